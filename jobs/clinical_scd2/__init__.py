@@ -1,0 +1,42 @@
+"""Audited Type 2 history on Spark and Delta Lake."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from clinical_scd2.errors import InputError, MismatchError, Scd2Error
+from clinical_scd2.version import __version__
+
+if TYPE_CHECKING:
+    from clinical_scd2.pipeline.dimension import Dimension
+    from clinical_scd2.pipeline.steps import add_scd2_metadata, apply_scd2, apply_workbook
+    from clinical_scd2.runtime.session import local_session
+    from clinical_scd2.transforms.unknown import append_unknown_record
+
+# Loaded on first use, so that Airflow workers and `scd2 --help` never import pyspark.
+_MODULES = {
+    "Dimension": "pipeline.dimension",
+    "add_scd2_metadata": "pipeline.steps",
+    "apply_scd2": "pipeline.steps",
+    "apply_workbook": "pipeline.steps",
+    "local_session": "runtime.session",
+    "append_unknown_record": "transforms.unknown",
+}
+
+__all__ = [
+    "Dimension",
+    "InputError",
+    "MismatchError",
+    "Scd2Error",
+    "__version__",
+    "add_scd2_metadata",
+    "append_unknown_record",
+    "apply_scd2",
+    "apply_workbook",
+    "local_session",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

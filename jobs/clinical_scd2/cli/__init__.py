@@ -1,0 +1,1 @@
+"""The `scd2` command."""

@@ -1,0 +1,1 @@
+"""The history as an HTML page or a workbook."""

@@ -1,0 +1,1 @@
+"""Spark on one machine: Java, jars and settings."""

@@ -1,0 +1,1 @@
+"""Readers of workbooks and exports. None of them needs Spark."""

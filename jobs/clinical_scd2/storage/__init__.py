@@ -1,0 +1,1 @@
+"""Delta tables, the ledger and the folders of runs."""

@@ -1,0 +1,8 @@
+"""What spark-submit runs: one task of the DAG."""
+
+import sys
+
+from clinical_scd2.job import main
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Airflow operators for the stages of clinical-scd2."""
