@@ -1,0 +1,61 @@
+"""The history's own columns, and safe references to users' columns."""
+
+from collections.abc import Iterable
+from datetime import date, datetime
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+START = "effective_start_date"
+END = "effective_end_date"
+ACTIVE = "is_active_flag"
+UPDATED = "etl_updated_timestamp"
+METADATA = (START, END, ACTIVE, UPDATED)
+OPEN_END = date(9999, 12, 31)
+DAWN = date(1, 1, 1)
+
+# Working columns. A master may not use the prefix.
+RESERVED_PREFIX = "_scd2_"
+DAY = "_scd2_day"
+PRESENT = "_scd2_present"
+BATCH = "_scd2_batch"
+
+
+def quoted(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def col(name: str) -> Column:
+    """The column called `name`, whatever dots or quotes it holds."""
+    return F.col(quoted(name))
+
+
+def cols(names: Iterable[str]) -> list[Column]:
+    return [col(name) for name in names]
+
+
+def day(value: date) -> Column:
+    return F.lit(value.isoformat()).cast("date")
+
+
+def moment(value: datetime) -> Column:
+    """The instant `value`, whatever the zones of Python and the session."""
+    return F.lit(value.astimezone().isoformat()).cast("timestamp")
+
+
+def master_columns(df: DataFrame) -> list[str]:
+    return [name for name in df.columns if name not in METADATA and not name.startswith(RESERVED_PREFIX)]
+
+
+def types_of(df: DataFrame) -> dict[str, str]:
+    """Each column's type as `simpleString` spells it."""
+    return dict(df.dtypes)
+
+
+def comparable(value: Column, spark_type: str) -> Column:
+    """`value` in a form that Spark can compare and hash without confusing NULLs inside it."""
+    if spark_type.startswith("map<"):
+        value = F.array_sort(F.transform(F.map_entries(value), lambda entry: F.to_json(entry)))
+    if spark_type.startswith(("map<", "array<", "struct<", "variant")):
+        return F.to_json(value, {"timestampFormat": "yyyy-MM-dd HH:mm:ss.SSSSSSXXX"})
+    return value

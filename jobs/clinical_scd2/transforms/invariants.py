@@ -1,0 +1,29 @@
+"""Rule 2 as a Column."""
+
+from collections.abc import Sequence
+
+from pyspark.sql import Column, Window
+from pyspark.sql import functions as F
+
+from clinical_scd2.transforms.columns import ACTIVE, END, START, col, cols, comparable
+from clinical_scd2.transforms.metadata import active_flag
+
+
+def is_malformed(keys: Sequence[str]) -> Column:
+    """A row that cannot be a version: it lacks a key or a date, or holds on no day."""
+    lacks_key = F.array_contains(F.array(*[key.isNull() for key in cols(keys)]), True)
+    return lacks_key | ~F.coalesce(F.col(START) < F.col(END), F.lit(False))
+
+
+def violation(keys: Sequence[str], compare_cols: Sequence[str], types: dict[str, str]) -> Column:
+    """What is wrong with a version, or NULL."""
+    timeline = Window.partitionBy(*cols(keys)).orderBy(START)
+    content = F.struct(*[comparable(col(name), types[name]).alias(f"c{at}") for at, name in enumerate(compare_cols)])
+    previous_end = F.lag(END).over(timeline)
+    repeats_previous = (previous_end == F.col(START)) & F.lag(content).over(timeline).eqNullSafe(content)
+    return (
+        F.when(is_malformed(keys), "it is empty or has no key")
+        .when(previous_end > F.col(START), "it overlaps the version before it")
+        .when(repeats_previous, "it equals the version before it")
+        .when(~F.col(ACTIVE).eqNullSafe(active_flag(F.col(END))), "only an open version is active")
+    )
