@@ -1,0 +1,23 @@
+"""Writes a dimension's report, as a page or as a workbook."""
+
+from pathlib import Path
+
+from clinical_scd2.report.gather import Limits, gather
+from clinical_scd2.report.page import render_page
+from clinical_scd2.report.subject import Subject
+from clinical_scd2.report.target import check_target, save
+from clinical_scd2.report.workbook import render_workbook
+
+__all__ = ["Subject", "write_report"]
+
+PAGE_LIMITS = Limits(rows=20_000, cells=400_000)
+WORKBOOK_LIMITS = Limits(rows=100_000, cells=2_000_000)
+
+
+def write_report(subject: Subject, path: Path) -> None:
+    """Writes the form that the suffix of `path` names. A failure leaves any earlier file as it was."""
+    check_target(path)
+    if path.suffix.lower() == ".html":
+        save(render_page(gather(subject, PAGE_LIMITS)).encode(), path)
+    else:
+        save(render_workbook(gather(subject, WORKBOOK_LIMITS)), path)

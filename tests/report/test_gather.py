@@ -1,0 +1,87 @@
+from dataclasses import replace
+from datetime import date, datetime
+from decimal import Decimal
+
+from openpyxl import load_workbook
+
+from clinical_scd2.report.gather import Limits, gather
+from clinical_scd2.report.model import Day, Group, Version
+from clinical_scd2.report.page import render_page
+from clinical_scd2.report.wording import omissions
+from clinical_scd2.report.workbook import render_workbook
+from clinical_scd2.report.write import PAGE_LIMITS, write_report
+from clinical_scd2.spec import Spec
+from clinical_scd2.transforms.columns import OPEN_END
+from report.portfolio import APR_11, APR_15, APR_20, BASELINE, MAY_1, NOON, REPORT, SPEC, change, subject
+
+
+def test_the_report_holds_the_tables_and_their_exact_totals(spark):
+    assert gather(subject(spark), PAGE_LIMITS) == REPORT
+
+
+def test_a_past_day_has_that_days_figures_and_nothing_later(spark):
+    report = gather(replace(subject(spark), as_of=APR_11), PAGE_LIMITS)
+
+    assert report.days == REPORT.days[:2]
+    assert report.breakdowns == {"status": [Group("Active", 3, [Decimal("1550.10")])]}
+    assert report.versions == [each for each in REPORT.versions if each.start <= APR_11]
+    assert report.changes == REPORT.changes[:1]
+    assert (report.study_count, report.version_count) == (3, 5)
+
+
+def test_a_large_history_keeps_its_totals_and_lists_the_studies_that_changed_last(spark):
+    report = gather(subject(spark), Limits(rows=3, cells=1000))
+
+    assert (report.days, report.breakdowns) == (REPORT.days, REPORT.breakdowns)
+    assert report.versions == [each for each in REPORT.versions if each.key != ("S-2",)]
+    assert [each.effective_date for each in report.changes] == [APR_15, APR_15, APR_20]
+    studies, changes = omissions(report)
+    assert "Only the 3 that changed last are listed, with 5 of the 7 versions" in studies
+    assert "latest 3 changes" in changes
+
+
+def test_any_names_and_types_are_gathered_and_shown(spark):
+    spec = Spec(
+        name="sites",
+        master="lab.sites",
+        history="lab.sites_scd2",
+        keys=["site.no", "opened `on`"],
+        compare_cols=["huge", "rate", "name", "stage"],
+        additive_cols=["huge", "rate"],
+        choices={"stage": ["Open", "Closed"]},
+        timezone="Asia/Tokyo",
+    )
+    columns = {"site.no": "int", "opened `on`": "date", "huge": "decimal(38,2)", "rate": "float"}
+    columns |= {"name": "string", "stage": "string", "seen": "timestamp", "tags": "array<string>"}
+    huge = Decimal("123456789012345678901234567890.01")
+
+    def site(number, rate, stage):
+        values = {"huge": huge, "rate": rate, "name": "Same", "stage": stage, "seen": NOON, "tags": ["a"]}
+        return Version((number, APR_11), date(2026, 4, number), OPEN_END, values)
+
+    versions = [site(1, 0.1, "Closed"), site(2, 0.2, "Closed"), site(3, float("nan"), "Open"), site(4, None, None)]
+    changes = [change(None, APR_11, "enter", key=(number, APR_11)) for number in (1, 4)]
+    tables = replace(REPORT, spec=spec, columns=columns, compared=spec.compare_cols, versions=versions)
+    report = gather(subject(spark, replace(tables, changes=changes, ahead=[])), Limits(rows=10, cells=16))
+
+    assert report.closing == Day(MAY_1, 4, [Decimal("493827156049382715604938271560.04"), Decimal("0.3")])
+    assert {name: [group.value for group in groups] for name, groups in report.breakdowns.items()} == {
+        "stage": ["Open", "Closed", None]
+    }
+    assert [each.key for each in report.versions] == [(3, APR_11), (4, APR_11)]
+    in_tokyo = datetime.fromisoformat("2026-05-01 21:00")
+    assert [(each.key, each.recorded_at) for each in report.changes] == [((4, APR_11), in_tokyo)]
+    assert report.known_at == report.versions[0].values["seen"] == in_tokyo
+    assert report.versions[0].values["tags"] == '["a"]'
+    assert "493,827,156,049,382,715,604,938,271,560.04" in render_page(report)
+    assert render_workbook(report).startswith(b"PK")
+
+
+def test_a_day_before_the_baseline_and_no_additive_column_still_make_a_report(spark, tmp_path):
+    tables = replace(subject(spark), spec=SPEC.model_copy(update={"additive_cols": []}), as_of=date(2025, 1, 1))
+    write_report(tables, tmp_path / "early.XLSX")
+
+    book = load_workbook(tmp_path / "early.XLSX")
+    assert ("Studies in force", 0, 0, 0) in book["Summary"].values
+    assert f"The history begins on 1 Jan {BASELINE.year}" in book["Summary"]["A5"].value
+    assert book["Versions"].max_row == 1

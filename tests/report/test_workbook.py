@@ -1,0 +1,83 @@
+from dataclasses import replace
+from datetime import date, datetime
+from decimal import Decimal
+from io import BytesIO
+
+import pytest
+from openpyxl import load_workbook
+
+from clinical_scd2.report.model import Version
+from clinical_scd2.report.workbook import render_workbook
+from clinical_scd2.transforms.columns import OPEN_END
+from report.portfolio import BASELINE, NOON, REPORT, all_text
+
+at = datetime.fromisoformat
+
+
+def opened(report, **options):
+    return load_workbook(BytesIO(render_workbook(report)), **options)
+
+
+def test_studies_in_force_are_typed_filtered_and_totalled():
+    assert list(opened(REPORT, data_only=True)["Studies"].values) == [
+        ("Total of rows shown", 1220.3, None, None, None, None),
+        ("study", "budget", "status", "drug", "area", "effective_start_date"),
+        ("S-1", 1100, "Active", "Alpha", "Oncology", at("2026-04-15")),
+        ("S-2", 50.1, "Active", "Béta", "Oncology", at("2026-04-11")),
+        ("S-4", 70.2, "Planned", "Delta", "Oncology", at("2026-04-20")),
+    ]
+    sheet = opened(REPORT)["Studies"]
+    assert (sheet["B1"].value, sheet.auto_filter.ref) == ("=SUBTOTAL(109,B3:B5)", "A2:F5")
+    assert sheet["B3"].number_format == "#,##0.00"
+
+
+def test_the_summary_states_both_times_the_totals_and_what_is_left_out():
+    rows = list(opened(replace(REPORT, version_count=70))["Summary"].values)
+
+    assert ("As of", at("2026-05-01"), None, None) in rows
+    assert ("As known at (UTC)", NOON, None, None) in rows
+    assert ("Budget", 1300, 1220.3, -79.7) in rows
+    assert ("Active", 2, 1150.1, None) in rows
+    assert "first seen on 11 Apr 2026" in rows[4][0]
+    assert "7 of the 70 versions" in rows[5][0]
+
+
+def test_amounts_in_the_log_and_ahead_of_the_master_are_numbers():
+    book = opened(REPORT)
+
+    assert list(book["Changes"].values)[1][:10] == (
+        *("S-1", at("2026-04-11"), "budget", "add", 200, 1000, 1200),
+        *("applied", "Two more sites", "Clinical Operations"),
+    )
+    assert list(book["Ahead of master"].values)[1:] == [
+        ("S-2", "budget", None, 50.1, 50.1, at("2026-04-11")),
+        ("S-1", "budget", 1200, 1100, -100, at("2026-04-15")),
+    ]
+
+
+@pytest.mark.parametrize("text", ["=1+1", "{=1+1}", "@SUM(A1)", "mailto:x", "007", "<r>a & b</r>", '"<script>'])
+def test_users_text_stays_text(text):
+    book = opened(all_text(text))
+    cells = [cell for sheet in book for row in sheet.iter_rows() for cell in row]
+
+    assert [cell.value for cell in book["Versions"][2]][:3] == [text, 1, text]
+    assert [cell.value for cell in cells if cell.data_type == "f"] == ["=SUBTOTAL(109,B3)"]
+    assert not any(cell.hyperlink for cell in cells)
+
+
+@pytest.mark.parametrize(
+    ("value", "cell"),
+    [
+        (12345678901234567, "12345678901234567"),
+        (Decimal("1.500000000000000000"), 1.5),
+        (float("inf"), "inf"),
+        (date(1899, 1, 1), "1899-01-01"),
+        (OPEN_END, at("9999-12-31")),
+        (True, True),
+        ("\x1b[31mred", "\\x1b[31mred"),
+        pytest.param("x" * 40_000, "x" * 32_741 + " [cut: too long for Excel]", id="long"),
+    ],
+)
+def test_a_value_that_excel_would_alter_is_written_as_text(value, cell):
+    version = Version(("S-1",), BASELINE, OPEN_END, {**REPORT.versions[0].values, "area": value})
+    assert opened(replace(REPORT, versions=[version]))["Versions"]["E2"].value == cell
