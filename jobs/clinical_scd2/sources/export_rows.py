@@ -1,0 +1,114 @@
+"""An export's records as the master's columns."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from clinical_scd2.errors import MAX_PROBLEMS_SHOWN
+from clinical_scd2.sources.conventions import Conventions
+from clinical_scd2.sources.export_table import ExportTable, Record
+from clinical_scd2.sources.furniture import is_total, may_be_total
+from clinical_scd2.sources.grid import Cell, CellError, Row, Unreadable, column_letters, is_blank, quoted, trim
+from clinical_scd2.sources.numeric import is_numeric
+from clinical_scd2.sources.values import DATE_TYPES, shown, value_reader
+from clinical_scd2.spec import Spec
+from clinical_scd2.text import name_form
+
+
+class ExportRows:
+    """Picks the studies from a table's records and reads their values. `faults` gathers by row and column."""
+
+    def __init__(self, table: ExportTable, spec: Spec, types: Mapping[str, str]) -> None:
+        self.faults: dict[tuple[int, int], str] = {}
+        self._table = table
+        self._names = self._read_header({name_form(name): name for name in (*spec.named_columns, *types)})
+        stated = {name_form(name): type_ for name, type_ in (*spec.types.items(), *types.items())}
+        self.types = {name: stated.get(name_form(name), "string") for name in self._names.values()}
+        positions = {name_form(name): at for at, name in self._names.items()}
+        self.key_columns = [positions[name_form(key)] for key in spec.keys]
+        self.width = max(self._names) + 1
+        amounts = [at for at, name in self._names.items() if is_numeric(self.types[name])]
+        dates = [at for at, name in self._names.items() if self.types[name] in DATE_TYPES]
+        delimiter = table.sheet.delimiter
+        conventions = Conventions(
+            lambda: self._cells(amounts), lambda: self._cells(dates), spec.decimal_mark, spec.date_order, delimiter
+        )
+        self._readers = {at: value_reader(self.types[name], conventions) for at, name in self._names.items()}
+
+    def studies(self) -> Iterator[Record]:
+        """The studies, all of one width: no empty rows, totals, repeated headers or footnotes."""
+        width, key_column = self.width, self.key_columns[0]
+        key_header = self._table.header.cells[key_column]
+        previous = self._table.header.number
+        for number, cells in self._table.records():
+            follows_study = number == previous + 1
+            is_usual = len(cells) == width and cells[key_column] != key_header and not may_be_total(cells[key_column])
+            if (is_usual and follows_study) or self._is_study(number, cells, follows_study):
+                previous = number
+                yield number, cells if len(cells) == width else cells[:width]
+            elif len(self.faults) > 50 * MAX_PROBLEMS_SHOWN:
+                return
+
+    def by_column(self, batch: list[Record]) -> tuple[Sequence[int], list[list[str | None]]]:
+        numbers = [number for number, _ in batch]
+        columns = list(zip(*(cells for _, cells in batch), strict=True))
+        for at in range(min(self._names), self.width):
+            if at not in self._names and not all(map(is_blank, columns[at])):
+                self.faults[self._table.header.number, at] = "this column has values but no header. Give it one."
+        return numbers, [self._values(at, numbers, columns[at]) for at in self._names]
+
+    def _read_header(self, spellings: Mapping[str, str]) -> dict[int, str]:
+        header = self._table.header
+        names: dict[int, str] = {}
+        firsts: dict[str, int] = {}
+        for at, cell in sorted(header.cells.items()):
+            label = trim(shown(cell))
+            if isinstance(cell, Unreadable):
+                self.faults[header.number, at] = cell.why
+            elif label and (first := firsts.setdefault(name_form(label), at)) != at:
+                why = f"{quoted(label)} is also the header of column {column_letters(first)}. Keep one."
+                self.faults[header.number, at] = why
+            elif label:
+                names[at] = spellings.get(name_form(label), label)
+        return names
+
+    def _cells(self, columns: list[int]) -> Iterator[Cell]:
+        return (cells[at] for _, cells in self._table.records() for at in columns if at < len(cells))
+
+    def _is_study(self, number: int, cells: Sequence[Cell], follows_study: bool) -> bool:
+        filled = {at: cell for at, cell in enumerate(cells) if not is_blank(cell)}
+        if not filled or filled == self._table.header.cells or is_total(Row(number, filled), self.key_columns):
+            return False
+        first = next(iter(filled.values()))
+        is_sentence = len(filled) == 1 < len(self._names) and isinstance(first, str) and len(first.split()) > 2
+        if is_sentence and not follows_study:
+            return False
+        if len(cells) < self.width:
+            self.faults[number, len(cells)] = (
+                f"the row ends here, with {len(cells)} of the header's {self.width} fields. "
+                "Complete or delete it, or copy the file again if it is truncated."
+            )
+        elif max(filled) >= self.width:
+            self.faults[number, max(filled)] = (
+                "this value is past the last header. Add a header, or quote a value that holds the delimiter."
+            )
+        return len(cells) >= self.width > max(filled)
+
+    def _values(self, at: int, numbers: list[int], cells: Sequence[Cell]) -> list[str | None]:
+        is_key, is_text = at in self.key_columns, self.types[self._names[at]] == "string"
+        if is_text and self._table.sheet.delimiter and not is_key:
+            return [cell or None for cell in cells]  # type: ignore[misc]  # a CSV file holds only text
+        read = self._readers[at]
+        values: dict[Cell, str | None] = {}
+        faults: dict[Cell, str] = {}
+        for cell in dict.fromkeys(cells):
+            try:
+                if not is_blank(cell):
+                    values[cell] = trim(read(cell)) if is_key else read(cell)
+                elif is_key:
+                    faults[cell] = f"the key {self._names[at]} is empty. Fill it in, or delete the row."
+                elif is_text:
+                    values[cell] = read(cell) or None
+            except CellError as error:
+                faults[cell] = str(error)
+        if faults:
+            self.faults |= {(row, at): faults[cell] for row, cell in zip(numbers, cells, strict=True) if cell in faults}
+        return list(map(values.get, cells))
