@@ -59,12 +59,12 @@ def test_any_names_and_types_are_gathered_and_shown(spark):
         values = {"huge": huge, "rate": rate, "name": "Same", "stage": stage, "seen": NOON, "tags": ["a"]}
         return Version((number, APR_11), date(2026, 4, number), OPEN_END, values)
 
-    versions = [site(1, 0.1, "Closed"), site(2, 0.2, "Closed"), site(3, float("nan"), "Open"), site(4, None, None)]
+    versions = [site(1, 0.1, "Closed"), site(2, 0.2, "Closed"), site(3, float("nan"), "Open"), site(4, 0.4, None)]
     changes = [change(None, APR_11, "enter", key=(number, APR_11)) for number in (1, 4)]
     tables = replace(REPORT, spec=spec, columns=columns, compared=spec.compare_cols, versions=versions)
     report = gather(subject(spark, replace(tables, changes=changes, ahead=[])), Limits(rows=10, cells=16))
 
-    assert report.closing == Day(MAY_1, 4, [Decimal("493827156049382715604938271560.04"), Decimal("0.3")])
+    assert report.closing == Day(MAY_1, 4, [Decimal("493827156049382715604938271560.04"), Decimal("0.7")])
     assert {name: [group.value for group in groups] for name, groups in report.breakdowns.items()} == {
         "stage": ["Open", "Closed", None]
     }
@@ -72,6 +72,7 @@ def test_any_names_and_types_are_gathered_and_shown(spark):
     in_tokyo = datetime.fromisoformat("2026-05-01 21:00")
     assert [(each.key, each.recorded_at) for each in report.changes] == [((4, APR_11), in_tokyo)]
     assert report.known_at == report.versions[0].values["seen"] == in_tokyo
+    assert report.versions[1].values["rate"] == 0.4
     assert report.versions[0].values["tags"] == '["a"]'
     assert "493,827,156,049,382,715,604,938,271,560.04" in render_page(report)
     assert render_workbook(report).startswith(b"PK")

@@ -17,7 +17,7 @@ def test_the_overview_states_both_times_the_totals_and_draws_them(visit):
     page = visit(render_page(REPORT))
 
     assert texts(page, "header dd") == ["1 May 2026", "1 May 2026, 12:00:00 UTC", "11 Apr 2026"]
-    assert texts(page, ".tiles .card")[0] == "Budget 1,220.30 -79.70 since 1 Jan 2026"
+    assert texts(page, ".tiles .card")[0] == "Budget 1,220.30 -79.70 on the opening total"
     assert texts(page, ".breakdown tbody tr") == ["Active 2 1,150.10", "Planned 1 70.20"]
     assert texts(page, "#ahead tfoot tr") == ["Budget, net -49.90"]
     assert page.locator("#chart .point").count() == 5
@@ -34,6 +34,7 @@ def test_studies_are_searched_narrowed_and_sorted(visit):
         page.fill("#search", words)
         assert listed(page) == found
     page.fill("#search", "")
+    assert texts(page, "#studies td:nth-child(5)") == ["-300.00", "+70.20", "+100.00", "+50.10"]
     page.select_option("#scope", "inForce")
     page.click("#studies th >> text=Budget")
     assert listed(page) == ["S-1", "S-4", "S-2"]

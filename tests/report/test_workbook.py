@@ -9,7 +9,7 @@ from openpyxl import load_workbook
 from clinical_scd2.report.model import Version
 from clinical_scd2.report.workbook import render_workbook
 from clinical_scd2.transforms.columns import OPEN_END
-from report.portfolio import BASELINE, NOON, REPORT, all_text
+from report.portfolio import BASELINE, NOON, REPORT, all_text, change
 
 at = datetime.fromisoformat
 
@@ -28,7 +28,7 @@ def test_studies_in_force_are_typed_filtered_and_totalled():
     ]
     sheet = opened(REPORT)["Studies"]
     assert (sheet["B1"].value, sheet.auto_filter.ref) == ("=SUBTOTAL(109,B3:B5)", "A2:F5")
-    assert sheet["B3"].number_format == "#,##0.00"
+    assert sheet["B3"].number_format == "#,##0.00_)"
 
 
 def test_the_summary_states_both_times_the_totals_and_what_is_left_out():
@@ -53,6 +53,11 @@ def test_amounts_in_the_log_and_ahead_of_the_master_are_numbers():
         ("S-2", "budget", None, 50.1, 50.1, at("2026-04-11")),
         ("S-1", "budget", 1200, 1100, -100, at("2026-04-15")),
     ]
+
+
+def test_a_logged_amount_that_is_no_number_is_kept_as_text():
+    overflowed = change("S-1", BASELINE, "add", column="budget", value="1", new_value="overflow")
+    assert opened(replace(REPORT, changes=[overflowed]))["Changes"]["G2"].value == "overflow"
 
 
 @pytest.mark.parametrize("text", ["=1+1", "{=1+1}", "@SUM(A1)", "mailto:x", "007", "<r>a & b</r>", '"<script>'])

@@ -19,9 +19,14 @@ def total(amounts: Iterable[Decimal]) -> Decimal:
     return reduce(EXACT.add, amounts, Decimal(0))
 
 
+def as_number(value: Any) -> Decimal:
+    """A number or its text. Other text, which the log holds for a sum that overflowed, gives NaN."""
+    return Decimal(str(value), Context(traps=[]))
+
+
 def difference(new: Any, old: Any) -> Decimal:
     """`new` less `old`, given as numbers or as their text. NULL, NaN and infinity count as nothing."""
-    amounts = (Decimal(str(value or 0)) for value in (new, old))
+    amounts = (as_number(value) for value in (new, old))
     return EXACT.subtract(*(amount if amount.is_finite() else Decimal(0) for amount in amounts))
 
 

@@ -12,7 +12,7 @@ from clinical_scd2.report import timeline, wording
 from clinical_scd2.report.model import Report, difference
 from clinical_scd2.text import counted
 
-MAX_LISTED_COLUMNS = 4
+MAX_LISTED_COLUMNS = 3
 
 
 def render_page(report: Report) -> str:
@@ -37,13 +37,14 @@ def render_page(report: Report) -> str:
 def _script_data(report: Report) -> dict[str, Any]:
     others = [name for name in report.columns if name not in (*report.spec.keys, *report.compared)]
     columns = [*report.compared, *others]
-    listed = list(dict.fromkeys([*report.additive[:2], *report.breakdowns, *report.compared]))[:MAX_LISTED_COLUMNS]
+    listed = list(dict.fromkeys([*report.additive[:1], *report.breakdowns, *report.compared]))[:MAX_LISTED_COLUMNS]
     return {
         "keyLabel": " / ".join(map(wording.label, report.spec.keys)),
         "columns": [
             {"label": wording.label(name), "number": wording.is_number(report.columns[name])} for name in columns
         ],
         "listed": sorted(map(columns.index, listed), key=lambda place: columns[place] in report.additive),
+        "hasAmounts": bool(report.additive),
         "firstSeen": str(report.first_seen),
         "days": [str(each.day) for each in report.days],
         "measures": _measures(report),

@@ -35,6 +35,8 @@ def wall_clock(moment: datetime, zone: ZoneInfo) -> datetime:
 def _portable(name: str, kind: T.DataType) -> Column:
     if isinstance(kind, T.TimestampType):
         return F.unix_micros(col(name))
+    if isinstance(kind, T.FloatType):
+        return col(name).cast("string").cast("double")
     if isinstance(kind, T.BinaryType):
         return F.hex(col(name))
     if isinstance(kind, T.ArrayType | T.MapType | T.StructType):

@@ -10,7 +10,7 @@ from xlsxwriter import Workbook
 from xlsxwriter.utility import xl_range
 
 from clinical_scd2.report import wording
-from clinical_scd2.report.model import difference, total
+from clinical_scd2.report.model import as_number, difference, total
 
 INK = "#14304f"
 MAX_CELL_LENGTH = 32_767
@@ -30,6 +30,8 @@ class Amount(NamedTuple):
 class Sheet:
     def __init__(self, book: Workbook, name: str) -> None:
         self.cells = book.add_worksheet(name)
+        self.cells.set_landscape()
+        self.cells.fit_to_pages(1, 0)
         self._format = cache(lambda **style: book.add_format(style))
 
     def put(self, row: int, column: int, value: Any, **style: Any) -> None:
@@ -46,9 +48,10 @@ class Sheet:
         elif value is not None:
             self._put_text(row, column, wording.as_text(value), style)
 
-    def heading(self, row: int, names: Sequence[str]) -> None:
+    def heading(self, row: int, names: Sequence[str], align: str = "left") -> None:
+        """A row of names. All but the first take `align`."""
         for column, name in enumerate(names):
-            self.put(row, column, name, bold=True, font_color="white", bg_color=INK)
+            self.put(row, column, name, bold=True, font_color="white", bg_color=INK, align=align if column else "left")
 
     def listing(self, names: Sequence[str], rows: Sequence[Sequence[Any]], totals: bool = False) -> None:
         """Fills the sheet with a filtered list. Totals stand above it, where they follow the filter."""
@@ -58,9 +61,8 @@ class Sheet:
             for column, value in enumerate(row):
                 self.put(number, column, value)
         for column, name in enumerate(names):
-            sample = (row[column].value if isinstance(row[column], Amount) else row[column] for row in rows[:500])
-            longest = max([len(name), *(len(str(value)) for value in sample)])
-            self.cells.set_column(column, column, min(longest + 5, 50))
+            longest = max([len(name), *(_width(row[column]) for row in rows[:500])])
+            self.cells.set_column(column, column, min(longest + 4, 50))
         self.cells.autofilter(top, 0, top + len(rows), len(names) - 1)
         self.cells.freeze_panes(top + 1, 1)
         if totals:
@@ -77,7 +79,7 @@ class Sheet:
                 self.cells.write_formula(0, column, formula, style, result)
 
     def _put_amount(self, row: int, column: int, amount: Amount, style: dict[str, Any]) -> None:
-        if amount.value is not None and (number := Decimal(str(amount.value))).is_finite():
+        if (number := as_number(amount.value)).is_finite():
             pattern = _amount_pattern(amount.spark_type)
             self.cells.write_number(row, column, number, self._format(num_format=pattern, **style))
         else:
@@ -93,12 +95,18 @@ class Sheet:
             self.cells.write_string(row, column, text, self._format(**style))
 
 
+def _width(value: Any) -> int:
+    """An amount gets room for a total: Excel shows #### for a number that is too wide."""
+    return max(len(str(value.value)) * 4 // 3, 16) if isinstance(value, Amount) else len(str(value))
+
+
 def _fits_excel(number: float | Decimal) -> bool:
-    exact = Decimal(str(number))
+    exact = as_number(number)
     digits = "".join(map(str, exact.as_tuple().digits)).rstrip("0")
     return exact.is_finite() and (isinstance(number, float) or len(digits) <= EXCEL_DIGITS)
 
 
 def _amount_pattern(spark_type: str) -> str:
     places = wording.decimals(spark_type)
-    return "#,##0.00####" if places is None else f"#,##0.{'0' * places}".rstrip(".")
+    fraction = "00####" if places is None else "0" * places
+    return f"#,##0.{fraction}".rstrip(".") + "_)"

@@ -16,8 +16,6 @@ _EXCEL_EPOCH = date(1899, 12, 30)
 def fill_summary(book: Workbook, report: Report) -> None:
     sheet, rows = Sheet(book, "Summary"), count()
     sheet.cells.hide_gridlines(2)
-    sheet.cells.set_landscape()
-    sheet.cells.fit_to_pages(1, 0)
     sheet.cells.set_column(0, 0, 34)
     sheet.cells.set_column(1, 3 + len(report.additive), 26)
 
@@ -34,7 +32,7 @@ def fill_summary(book: Workbook, report: Report) -> None:
         line(note, italic=True)
 
     line()
-    sheet.heading(next(rows), ["Total", wording.day(report.opening.day), wording.day(report.as_of), "Change"])
+    sheet.heading(next(rows), ["Total", "Opening", wording.day(report.as_of), "Change"], "right")
     types = [report.columns[name] for name in report.additive]
     measures = [*map(wording.label, report.additive), "Studies in force"]
     opening, closing = ([*each.totals, each.studies] for each in (report.opening, report.closing))
@@ -43,7 +41,7 @@ def fill_summary(book: Workbook, report: Report) -> None:
 
     for name, groups in report.breakdowns.items():
         line()
-        sheet.heading(next(rows), [wording.label(name), "Studies", *measures[:-1]])
+        sheet.heading(next(rows), [wording.label(name), "Studies", *measures[:-1]], "right")
         for value, studies, totals in groups:
             line("(empty)" if value is None else value, Amount(studies, "int"), *map(Amount, totals, types))
         everything = map(Amount, report.closing.totals, types)

@@ -39,10 +39,19 @@ def studies(report: Report, columns: list[str]) -> Iterator[dict[str, Any]]:
             "values": [shown(report, name, last.values[name]) for name in columns],
             "changed": str(last.end if left else last.start),
             "versions": len(versions),
+            "net": _net_change(report, versions) if report.additive else None,
             "left": left,
             "ahead": key in ahead,
             "timeline": _timeline(report, versions, changes[key]),
         }
+
+
+def _net_change(report: Report, versions: list[Version]) -> str:
+    """The study's part in the change of the first additive column's total since the opening."""
+    name, first, last = report.additive[0], versions[0], versions[-1]
+    opening = first.values[name] if first.start <= report.opening.day else None
+    closing = last.values[name] if last.end > report.as_of else None
+    return wording.amount(difference(closing, opening), report.columns[name], signed=True)
 
 
 def _timeline(report: Report, versions: list[Version], changes: list[Change]) -> list[dict[str, Any]]:
@@ -75,8 +84,8 @@ def _changed_cells(report: Report, before: Version | None, version: Version) -> 
 
 def _log_entry(report: Report, change: Change) -> dict[str, str]:
     zone = report.spec.timezone
-    recorded = change.recorded_at and f"recorded {wording.moment(change.recorded_at, zone)}"
-    withdrawn = change.withdrawn_at and f"Withdrawn {wording.moment(change.withdrawn_at, zone)}"
+    recorded = f"recorded {wording.moment(change.recorded_at, zone)}" if change.recorded_at else None
+    withdrawn = f"Withdrawn {wording.moment(change.withdrawn_at, zone)}" if change.withdrawn_at else None
     notes = json.loads(change.notes or "{}")
     entry = {
         "action": _action(report, change),

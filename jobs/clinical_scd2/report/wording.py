@@ -5,7 +5,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
-from clinical_scd2.report.model import Report
+from clinical_scd2.report.model import Report, as_number
 from clinical_scd2.text import printable
 
 _NUMBER_TYPE = re.compile(r"(tiny|small|big)?int|float|double|decimal\(\d+,(?P<scale>\d+)\)")
@@ -23,7 +23,7 @@ def decimals(spark_type: str) -> int | None:
 
 def amount(value: Any, spark_type: str, signed: bool = False) -> str:
     """A number or its text, with thousands separators and never rounded."""
-    number = Decimal(str(value))
+    number = as_number(value)
     if not number.is_finite():
         return str(value)
     whole, _, fraction = f"{number:{'+' if signed and number else ''},f}".partition(".")

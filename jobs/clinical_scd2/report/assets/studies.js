@@ -8,7 +8,9 @@ const collator = new Intl.Collator("en", { numeric: true });
 const listColumns = [
   { label: data.keyLabel, text: (study) => study.key, show: (text) => element("button.key", text) },
   ...data.listed.map((place) => ({ ...data.columns[place], text: (study) => study.values[place] })),
-  { label: "Versions", number: true, text: (study) => String(study.versions) },
+  data.hasAmounts
+    ? { label: "Net change", number: true, text: (study) => study.net }
+    : { label: "Versions", number: true, text: (study) => String(study.versions) },
   { label: "Changed", text: (study) => study.changed, show: (text) => element("span.day", dayOf(text)) },
 ];
 const view = { order: listColumns.at(-1), descending: true, rows: PAGE, sorted: [], chosen: null };

@@ -28,9 +28,10 @@ function showTimeline(study) {
 function timelineDay(entry, values) {
   const cells = (entry.cells ?? []).map(([place, value, moved]) => {
     const before = values.has(place) && [element("span.before", valueOf(values.get(place))), " → "];
+    const isLong = `${values.get(place) ?? ""}${value}`.length > 70;
     values.set(place, value);
     return element(
-      "div.cell",
+      isLong ? "div.cell.long" : "div.cell",
       element("span.name", data.columns[place].label),
       element("span", before, element("b", valueOf(value)), moved && [" ", element("span.moved", moved)]),
     );
