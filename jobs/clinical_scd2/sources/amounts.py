@@ -14,6 +14,7 @@ _AMOUNT = re.compile(
     rf"(?P<after>[ )-]*(?:(?P<suffix>{_UNIT})[ )-]*)?)"
 )
 _SAME_SIGNS = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '")
+_SAME_SIGNS |= {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # the full-width forms of ASCII
 _SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
 _LOCALES = {".": ("en_US", "en_IN"), ",": ("de_DE",)}
 _CURRENCY_CODES = {"€": "EUR", "$": "USD", "US$": "USD", "£": "GBP", "₹": "INR"}
@@ -25,6 +26,18 @@ class Amount(NamedTuple):
 
     readings: dict[str, Decimal]
     unit: str
+
+
+class Currencies:
+    """Holds each column of a file to the first currency seen in it."""
+
+    def __init__(self) -> None:
+        self._firsts: dict[str, str] = {}
+
+    def check(self, column: str, unit: str) -> None:
+        code = _CURRENCY_CODES.get(unit, unit.upper())
+        if code and (first := self._firsts.setdefault(column, code)) != code:
+            raise CellError(f"this is in {code[:20]}, but earlier amounts are in {first[:20]}. Use one currency.")
 
 
 def parse_amount(text: str) -> Amount:
@@ -42,10 +55,6 @@ def parse_amount(text: str) -> Amount:
     if text.endswith("%"):
         raise CellError(f"{quoted(text)} is a percentage, not an amount. Type the amount itself.")
     raise CellError(f"{quoted(text)} is not an amount. Type a number, such as 12000.")
-
-
-def currency_code(unit: str) -> str:
-    return _CURRENCY_CODES.get(unit, unit)
 
 
 def _is_currency(unit: str) -> bool:

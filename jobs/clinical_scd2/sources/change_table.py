@@ -3,14 +3,17 @@
 import re
 from collections.abc import Callable, Collection, Iterator
 from datetime import date
+from functools import partial
 from typing import TypeVar
 
 from clinical_scd2.errors import Problem
+from clinical_scd2.sources.amounts import Currencies
 from clinical_scd2.sources.changes import Change, Op, Workbook
 from clinical_scd2.sources.conventions import Conventions
-from clinical_scd2.sources.furniture import is_banner, is_total, may_be_total, merge_fault
-from clinical_scd2.sources.grid import Cell, CellError, Number, Row, Sheet, column_letters, is_blank, quoted, trim
+from clinical_scd2.sources.furniture import is_banner, is_total, may_be_total
+from clinical_scd2.sources.grid import Cell, CellError, Row, Sheet, column_letters, is_blank, quoted, trim
 from clinical_scd2.sources.headers import EFFECTIVE_DATE, REASON, REQUESTED_BY, Header
+from clinical_scd2.sources.layout import Layout
 from clinical_scd2.sources.numeric import is_numeric
 from clinical_scd2.sources.shape import Shape
 from clinical_scd2.sources.values import DATE_TYPES, read_moment, read_text, shown, value_reader
@@ -18,13 +21,16 @@ from clinical_scd2.text import did_you_mean
 
 CLEAR = "(clear)"
 _ACCOUNTING_ZERO = re.compile(r"[€$£]?\s*[-\u2013\u2014]\s*[€$£]?")
+_CURRENCY_HEADERS = ("currency", "currency code", "currency_code", "ccy")
 T = TypeVar("T")
 
 
 class ChangeTable:
     """Reads one table of a sheet into `workbook`, its problems included."""
 
-    def __init__(self, sheet: Sheet, header: Header, rows: list[Row], shape: Shape, on: date | None) -> None:
+    def __init__(
+        self, sheet: Sheet, header: Header, rows: list[Row], shape: Shape, on: date | None, currencies: Currencies
+    ) -> None:
         self._sheet, self._header, self._rows, self._shape, self._on = sheet, header, rows, shape, on
         self._key_columns = [header.keys[key] for key in shape.keys if key in header.keys]
         self._edits = {at: edit for at, edit in header.edits.items() if at not in header.faults}
@@ -39,9 +45,14 @@ class ChangeTable:
             shape.date_order,
             sheet.delimiter,
         )
-        self._readers = {at: value_reader(type_, self._conventions) for at, type_ in types.items()}
+        self._readers = {
+            at: value_reader(names[at], type_, self._conventions, currencies) for at, type_ in types.items()
+        }
         self._choices = {name: {each.casefold(): each for each in listed} for name, listed in shape.choices.items()}
-        self._headed = {at for at, cell in header.row.cells.items() if not is_blank(cell)}
+        self._layout = Layout(sheet, header, rows, amounts)
+        self._currencies = currencies
+        self._amount_columns = {at: names[at] for at in amounts if at in self._edits}
+        self._currency_columns = [at for at, label in header.notes.items() if label.lower() in _CURRENCY_HEADERS]
         self._faults: dict[tuple[int, int], str] = {(header.row.number, at): why for at, why in header.faults.items()}
 
     def read_into(self, workbook: Workbook) -> None:
@@ -55,14 +66,17 @@ class ChangeTable:
 
     def _read_row(self, row: Row, workbook: Workbook) -> None:
         key_cell = self._sheet.place(row.number, self._key_columns[0])
-        if may_be_total(row.cells.get(self._key_columns[0], "")) and is_total(row, self._key_columns):
+        if may_be_total(row.cells.get(self._key_columns[0], "")) and is_total(row, self._key_columns, self._edits):
             workbook.remarks.append(f"{key_cell} starts a totals row, which is skipped.")
             return
         if row.merges and is_banner(row) and row.cells.keys().isdisjoint(self._edits):
             return
         cells = {at: cell for at, cell in row.cells.items() if not is_blank(cell)}
         edited = [at for at in self._edits if at in cells]
-        if not self._is_laid_out_soundly(row, cells, edited) or not edited:
+        self._faults |= self._layout.unseen(row, cells, edited)
+        misplaced = self._layout.misplaced(row, cells, edited)
+        self._faults |= misplaced
+        if misplaced or not edited:
             return
         faults_before = len(self._faults)
         keys = tuple(self._attempt(self._key, row, at) or "" for at in self._key_columns)
@@ -71,6 +85,8 @@ class ChangeTable:
         day = self._detail(self._day, row, cells, EFFECTIVE_DATE) or self._on
         reason, requester = (self._detail(self._text, row, cells, name) for name in (REASON, REQUESTED_BY))
         outcomes = [(at, self._attempt(self._outcome, row, at)) for at in edited]
+        for at in self._currency_columns:
+            self._attempt(partial(self._check_currency, edited), row, at)
         if len(self._faults) > faults_before:
             return
         notes = self._notes(cells)
@@ -79,47 +95,11 @@ class ChangeTable:
                 column, cell = self._edits[at].column, self._sheet.place(row.number, at)
                 workbook.changes.append(Change(keys, column, *outcome, day, cell, key_cell, reason, requester, notes))
 
-    def _is_laid_out_soundly(self, row: Row, cells: dict[int, Cell], edited: list[int]) -> bool:
-        """Notes what is hidden, merged or out of place in a row. False if its cells cannot be taken as they stand."""
-        header = self._header
-        for at in cells.keys() & header.uncompared.keys():
-            self._faults[header.row.number, at] = (
-                f"{header.uncompared[at]} is not compared, so a workbook cannot change it. "
-                "Remove the column, rename it to keep it as a note, or add it to compare_cols."
-            )
-        for at in edited:
-            if at in self._sheet.hidden_columns:
-                self._faults[header.row.number, at] = "this hidden column holds changes. Unhide it, or delete them."
-        if edited and self._sheet.hidden:
-            self._faults[header.row.number, self._key_columns[0]] = (
-                "this hidden sheet holds changes. Unhide it, or delete them."
-            )
-        if edited and row.hidden:
-            self._faults[row.number, self._key_columns[0]] = (
-                "this row is hidden or filtered out, but holds a change. Show it to apply it, or delete it."
-            )
-        faults = dict(self._stray_cells(row, cells))
-        watched = [*self._edits, *self._key_columns, *header.details.values()] if edited else self._edits
-        for area in row.merges:
-            if area.top > header.row.number and any(area.left <= at <= area.right for at in watched):
-                faults[area.top, area.left] = merge_fault(area)
-        self._faults |= faults
-        return not faults
-
-    def _stray_cells(self, row: Row, cells: dict[int, Cell]) -> Iterator[tuple[tuple[int, int], str]]:
-        """Values under no header that may be a change gone astray. Text beside the table is only a note."""
-        for at in cells.keys() - self._headed:
-            if row.width and at > max(self._headed):
-                why = "this field is past the last header. Quote a value that holds the delimiter, or add a header."
-                yield (row.number, at), why
-            elif at > min(self._headed) and self._key_columns[0] in cells and isinstance(cells[at], Number):
-                yield (row.number, at), "this number stands under no header. Move it, or give its column a header."
-
     def _notes(self, cells: dict[int, Cell]) -> dict[str, str]:
         return {
             self._header.notes.get(at) or f"column {column_letters(at)}": trim(shown(cell))
             for at, cell in cells.items()
-            if at in self._header.notes or (at not in self._headed and at > min(self._headed))
+            if at in self._header.notes or self._layout.has_no_header(at)
         }
 
     def _attempt(self, read: Callable[[Cell, int], T], row: Row, at: int) -> T | None:
@@ -132,6 +112,10 @@ class ChangeTable:
     def _detail(self, read: Callable[[Cell, int], T], row: Row, cells: dict[int, Cell], name: str) -> T | None:
         at = self._header.details.get(name, -1)
         return self._attempt(read, row, at) if at in cells else None
+
+    def _check_currency(self, edited: list[int], cell: Cell, _at: int) -> None:
+        for at in self._amount_columns.keys() & edited:
+            self._currencies.check(self._amount_columns[at], trim(shown(cell)))
 
     def _text(self, cell: Cell, _at: int) -> str:
         return trim(read_text(cell)).replace("\r\n", "\n")

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from clinical_scd2.errors import MAX_PROBLEMS_SHOWN, Problem, refusal
-from clinical_scd2.sources.export_rows import ExportRows
+from clinical_scd2.errors import Problem, refusal
+from clinical_scd2.sources.export_rows import MAX_FAULTS, ExportRows
 from clinical_scd2.sources.export_table import open_export
 from clinical_scd2.sources.grid import FileError, Sheet
 from clinical_scd2.spec import Spec
@@ -67,5 +67,5 @@ def _batches(rows: ExportRows) -> Iterator[tuple[Sequence[int], list[list[str | 
     studies = rows.studies()
     while batch := list(islice(studies, CELLS_PER_BATCH // rows.width + 1)):
         yield rows.by_column(batch)
-        if len(rows.faults) > 50 * MAX_PROBLEMS_SHOWN:
+        if len(rows.faults) > MAX_FAULTS:
             return

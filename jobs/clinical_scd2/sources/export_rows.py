@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from clinical_scd2.errors import MAX_PROBLEMS_SHOWN
+from clinical_scd2.sources.amounts import Currencies
 from clinical_scd2.sources.conventions import Conventions
 from clinical_scd2.sources.export_table import ExportTable, Record
-from clinical_scd2.sources.furniture import is_total, may_be_total
+from clinical_scd2.sources.furniture import ABOVE_HEADER, is_footnote, is_total, may_be_total, studies_above
 from clinical_scd2.sources.grid import Cell, CellError, Row, Unreadable, column_letters, is_blank, quoted, trim
 from clinical_scd2.sources.numeric import is_numeric
 from clinical_scd2.sources.values import DATE_TYPES, shown, value_reader
 from clinical_scd2.spec import Spec
 from clinical_scd2.text import name_form
+
+MAX_FAULTS = 10_000  # past this many, reading on helps nobody
+_PAST_HEADER = "this field is past the last header. Add a header, or quote a value that holds the delimiter."
 
 
 class ExportRows:
@@ -27,25 +30,38 @@ class ExportRows:
         self.width = max(self._names) + 1
         amounts = [at for at, name in self._names.items() if is_numeric(self.types[name])]
         dates = [at for at, name in self._names.items() if self.types[name] in DATE_TYPES]
-        delimiter = table.sheet.delimiter
+        delimiter, currencies = table.sheet.delimiter, Currencies()
         conventions = Conventions(
             lambda: self._cells(amounts), lambda: self._cells(dates), spec.decimal_mark, spec.date_order, delimiter
         )
-        self._readers = {at: value_reader(self.types[name], conventions) for at, name in self._names.items()}
+        self._readers = {
+            at: value_reader(name, self.types[name], conventions, currencies) for at, name in self._names.items()
+        }
+        for row in studies_above(table.above, table.header, self.key_columns, self._names.keys() - self.key_columns):
+            self.faults[row.number, self.key_columns[0]] = ABOVE_HEADER
 
     def studies(self) -> Iterator[Record]:
         """The studies, all of one width: no empty rows, totals, repeated headers or footnotes."""
         width, key_column = self.width, self.key_columns[0]
         key_header = self._table.header.cells[key_column]
-        previous = self._table.header.number
+        previous_key: Cell = ""
+        lengths: dict[int, int] = {}
         for number, cells in self._table.records():
-            follows_study = number == previous + 1
-            is_usual = len(cells) == width and cells[key_column] != key_header and not may_be_total(cells[key_column])
-            if (is_usual and follows_study) or self._is_study(number, cells, follows_study):
-                previous = number
+            is_full = (
+                len(cells) >= width
+                and cells.count("") < len(cells) - 1
+                and (len(cells) == width or set(cells[width:]) == {""})
+            )
+            is_usual = is_full and cells[key_column] != key_header and not may_be_total(cells[key_column])
+            if is_usual or self._is_study(number, cells, previous_key):
+                previous_key = cells[key_column]
+                lengths.setdefault(len(cells), number)
                 yield number, cells if len(cells) == width else cells[:width]
-            elif len(self.faults) > 50 * MAX_PROBLEMS_SHOWN:
+            elif len(self.faults) > MAX_FAULTS:
                 return
+        # Empty fields past the last header are harmless only if every row has them.
+        if self._table.sheet.delimiter and len(lengths) > 1 and (longest := max(lengths)) > self._table.header.width:
+            self.faults[lengths[longest], longest - 1] = _PAST_HEADER
 
     def by_column(self, batch: list[Record]) -> tuple[Sequence[int], list[list[str | None]]]:
         numbers = [number for number, _ in batch]
@@ -73,13 +89,15 @@ class ExportRows:
     def _cells(self, columns: list[int]) -> Iterator[Cell]:
         return (cells[at] for _, cells in self._table.records() for at in columns if at < len(cells))
 
-    def _is_study(self, number: int, cells: Sequence[Cell], follows_study: bool) -> bool:
+    def _is_study(self, number: int, cells: Sequence[Cell], previous_key: Cell) -> bool:
         filled = {at: cell for at, cell in enumerate(cells) if not is_blank(cell)}
-        if not filled or filled == self._table.header.cells or is_total(Row(number, filled), self.key_columns):
+        if (
+            not filled
+            or filled == self._table.header.cells
+            or is_total(Row(number, filled), self.key_columns, self._names)
+        ):
             return False
-        first = next(iter(filled.values()))
-        is_sentence = len(filled) == 1 < len(self._names) and isinstance(first, str) and len(first.split()) > 2
-        if is_sentence and not follows_study:
+        if len(self._names) > 1 and is_footnote(filled, previous_key):
             return False
         if len(cells) < self.width:
             self.faults[number, len(cells)] = (
@@ -87,9 +105,7 @@ class ExportRows:
                 "Complete or delete it, or copy the file again if it is truncated."
             )
         elif max(filled) >= self.width:
-            self.faults[number, max(filled)] = (
-                "this value is past the last header. Add a header, or quote a value that holds the delimiter."
-            )
+            self.faults[number, max(filled)] = _PAST_HEADER
         return len(cells) >= self.width > max(filled)
 
     def _values(self, at: int, numbers: list[int], cells: Sequence[Cell]) -> list[str | None]:

@@ -24,6 +24,7 @@ class ExportTable:
     """`records` gives each row under the header with its number, afresh on every call."""
 
     sheet: Sheet
+    above: list[Row]
     header: Row
     records: Callable[[], Iterator[Record]]
 
@@ -40,15 +41,21 @@ def open_export(path: Path, spec: Spec, known: Collection[str]) -> Iterator[Expo
             return
         text = Delimited(stream, spec.encoding, known)
         header = _header((as_row(*record) for record in enumerate(text, 1)), spec)
+        top = [as_row(*record) for record in islice(enumerate(text, 1), header.number - 1 if header else HEADING_ROWS)]
         if header is None:
-            raise _no_header([as_row(*record) for record in islice(enumerate(text, 1), HEADING_ROWS)], spec)
+            raise _no_header(top, spec)
+
+        # Text is kept exactly, unless the header shows that a space is part of the delimiter.
+        spaced = [str(cell).startswith(" ") for cell in header.cells.values()]
+        skip_spaces = not spaced[0] and all(spaced[1:])
 
         def records() -> Iterator[Record]:
             # A stream of its own, since settling a doubtful value reads the file a second time meanwhile.
             with path.open("rb") as again:
-                yield from islice(enumerate(Delimited(again, spec.encoding, known), 1), header.number, None)
+                lines = Delimited(again, spec.encoding, known, skip_spaces=skip_spaces)
+                yield from islice(enumerate(lines, 1), header.number, None)
 
-        yield ExportTable(Sheet("", [], delimiter=text.delimiter), header, records)
+        yield ExportTable(Sheet("", [], delimiter=text.delimiter), top, header, records)
 
 
 def _forms(row: Row) -> dict[str, int]:
@@ -87,7 +94,9 @@ def _excel_table(sheets: list[Sheet], spec: Spec) -> ExportTable:
         )
     sheet, header = best[0]
     key_columns = [_forms(header)[name_form(key)] for key in spec.keys]
-    return ExportTable(sheet, header, lambda: _excel_records(sheet, header, key_columns))
+    return ExportTable(
+        sheet, sheet.rows[: sheet.rows.index(header)], header, lambda: _excel_records(sheet, header, key_columns)
+    )
 
 
 def _excel_records(sheet: Sheet, header: Row, key_columns: list[int]) -> Iterator[Record]:
@@ -95,7 +104,7 @@ def _excel_records(sheet: Sheet, header: Row, key_columns: list[int]) -> Iterato
     for row in sheet.rows:
         if row.number <= header.number or all(map(is_blank, row.cells.values())) or is_banner(row):
             continue
-        if any(getattr(cell, "is_sum", False) for cell in row.cells.values()) and is_total(row, key_columns):
+        if any(getattr(cell, "is_sum", False) for cell in row.cells.values()) and is_total(row, key_columns, ()):
             continue
         cells = [row.cells.get(at, "") for at in range(max(width, max(row.cells) + 1))]
         for area in row.merges:

@@ -16,7 +16,7 @@ _UNREADABLE = (".xls", ".xlsb", ".xlt", ".xltx", ".xltm", ".ods", ".fods", ".num
 
 _YEAR, _NUMBER = r"(?:19|20|21)\d\d", r"\d\d?"
 _MONTH = rf"(?<![a-z])(?:{'|'.join(MONTHS)})(?![a-z])"
-_DAY = rf"{_NUMBER}(?:st|nd|rd|th)?"
+_DAY = rf"(?<![qv]){_NUMBER}(?:st|nd|rd|th)?"  # Q2 and v2 are not days
 # Year-first spellings are tried before the others, so that `v2_01_2026-04-11` has the date that it seems to have.
 _DATES_IN_NAME = [
     re.compile(rf"(?<!\d)(?:{pattern})(?!\d)", re.IGNORECASE | re.ASCII)
@@ -29,6 +29,7 @@ _DATES_IN_NAME = [
         rf"(?P<date>[0-3]\d[0-3]\d{_YEAR})",
     )
 ]
+_SHORT_DATE = re.compile(r"(?<![\dv])\d\d([._-])\d\d\1\d\d(?!\d)", re.IGNORECASE)
 
 
 def date_in_name(name: str, date_order: str | None = None) -> date | None:
@@ -42,6 +43,9 @@ def date_in_name(name: str, date_order: str | None = None) -> date | None:
             except CellError as error:
                 raise refusal(name, [Problem("", f"in its name, {error} Then rename the file.")]) from None
         rest = pattern.sub("/", rest)
+    if not days and (short := _SHORT_DATE.search(rest)):
+        why = f'"{short[0]}" in its name is ambiguous as a date. Rename it with a date such as 2026-04-11.'
+        raise refusal(name, [Problem("", why)])
     if len(days) > 1:
         listed = " and ".join(map(str, sorted(days)))
         raise refusal(name, [Problem("", f"its name has more than one date: {listed}. Rename it to keep one.")])

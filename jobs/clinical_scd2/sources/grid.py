@@ -11,7 +11,7 @@ from clinical_scd2.sources.number_formats import NumberFormat
 
 MAX_ROWS = 200_000
 MAX_CELLS = 4_000_000
-HEADING_ROWS = 100  # room for titles and headers, on top of MAX_ROWS
+HEADING_ROWS = 100  # how far down an export's header may be
 
 _INVISIBLE = "\u200b\u200c\u200d\u200e\u200f\u202a\u202c\u2060\ufeff"
 _BLANKS = "".join(char for char in map(chr, range(0x3001)) if char.isspace()) + _INVISIBLE
@@ -26,7 +26,7 @@ class CellError(InputError):
 
 
 class Number(NamedTuple):
-    """A numeric cell. `is_sum` marks the result of SUM or SUBTOTAL."""
+    """A numeric cell. `is_sum` marks a SUM or SUBTOTAL over the cell's own column."""
 
     value: float
     format: NumberFormat
@@ -103,7 +103,7 @@ def quoted(text: str) -> str:
 
 
 def check_size(rows: int, cells: int) -> None:
-    if rows > MAX_ROWS + HEADING_ROWS:
+    if rows > MAX_ROWS + 1:  # the header is free
         raise too_large(f"{MAX_ROWS:,} rows")
     if cells > MAX_CELLS:
         raise too_large(f"{MAX_CELLS:,} filled cells")

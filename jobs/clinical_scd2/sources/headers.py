@@ -15,7 +15,7 @@ from clinical_scd2.text import name_form
 
 EFFECTIVE_DATE, REASON, REQUESTED_BY = DETAILS = ("effective_date", "reason", "requested_by")
 MAX_HEADER_LENGTH = 300
-_OP = re.compile(r"\( ?(add|set) ?\)$", re.IGNORECASE)
+_OP = re.compile(r"[(\uff08] ?(add|set) ?[)\uff09]$", re.IGNORECASE)
 
 
 class Edit(NamedTuple):

@@ -2,9 +2,10 @@
 
 import re
 import sys
+from collections.abc import Callable
 from decimal import Context, Decimal
 
-from clinical_scd2.sources.amounts import currency_code, parse_amount
+from clinical_scd2.sources.amounts import parse_amount
 from clinical_scd2.sources.conventions import Conventions
 from clinical_scd2.sources.grid import Cell, CellError, Number, quoted, trim
 
@@ -14,7 +15,7 @@ _INTEGER_BITS = {"tinyint": 8, "smallint": 16, "int": 32, "bigint": 64}
 _FLOAT_LIMITS = {"float": 3.4028235e38, "double": sys.float_info.max}
 _DECIMAL = re.compile(r"decimal\((\d+), ?(\d+)\)")
 _PLAIN = re.compile(r"(-?[1-9][0-9]{0,37}|0)(?:\.([0-9]{1,2}))?")
-_SHORTENED_BY_EXCEL = re.compile(r"-?[0-9]([.,][0-9]{1,5})?E\+[0-9]{2}")
+_SHORTENED_BY_EXCEL = re.compile(r"-?[0-9]([.,][0-9]{1,5})?E\+(1[1-9]|[2-9][0-9])")  # from 12 digits on
 _MISLEADING_FORMATS = {
     "percent": "is formatted as a percentage. Type the amount itself, formatted as a number.",
     "scaled": "has a format that shows it scaled, as in thousands. Type the full amount, formatted as a number.",
@@ -45,7 +46,8 @@ def plain(value: Decimal) -> str:
 def stored_decimal(value: float) -> Decimal:
     """A cell's number without the binary noise past Excel's digits. Cents are never taken for noise."""
     exact = Decimal(repr(value))
-    return exact if exact == _EXACT.quantize(exact, Decimal("0.01")) else Decimal(f"{value:.{EXCEL_DIGITS - 1}e}")
+    is_typed = len(exact.as_tuple().digits) <= EXCEL_DIGITS or exact == _EXACT.quantize(exact, Decimal("0.01"))
+    return exact if is_typed else Decimal(f"{value:.{EXCEL_DIGITS - 1}e}")
 
 
 def check_all_digits_kept(cell: Number) -> None:
@@ -57,14 +59,14 @@ def check_all_digits_kept(cell: Number) -> None:
 
 
 class NumberReader:
-    """Reads one column's cells as plain digits, and holds them to one currency."""
+    """Reads one column's cells as plain digits. Each currency that it meets goes to `check_currency`."""
 
-    def __init__(self, type_: str, conventions: Conventions) -> None:
+    def __init__(self, type_: str, conventions: Conventions, check_currency: Callable[[str], None]) -> None:
         self._type = type_
         self._conventions = conventions
         self._least, self._greatest, self._scale = bounds(type_)
         self._safe_digits = self._greatest.adjusted()
-        self._currency = ""
+        self._check_currency = check_currency
 
     def __call__(self, cell: Cell) -> str:
         if isinstance(cell, str):
@@ -110,13 +112,6 @@ class NumberReader:
             f"{quoted(text)} is ambiguous: it could be {plain(large)} or {plain(small)}{limit}. Type it without "
             'a thousands separator, or set decimal_mark = "." or "," in the configuration.'
         )
-
-    def _check_currency(self, unit: str) -> None:
-        if unit:
-            code = currency_code(unit)
-            self._currency = self._currency or code
-            if code != self._currency:
-                raise CellError(f"this is in {code}, but the column began in {self._currency}. Use one currency.")
 
     def _fit(self, value: Decimal) -> str:
         if not self._least <= value <= self._greatest:

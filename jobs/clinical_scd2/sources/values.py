@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import datetime, time
 from functools import partial
 
+from clinical_scd2.sources.amounts import Currencies
 from clinical_scd2.sources.conventions import Conventions
 from clinical_scd2.sources.dates import parse_moment, settle_order
 from clinical_scd2.sources.grid import Cell, CellError, Number, Unreadable, quoted, trim
@@ -16,7 +17,7 @@ _BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "1"], "true") | dict.fromkey
 )
 
 
-def value_reader(type_: str, conventions: Conventions) -> Reader:
+def value_reader(column: str, type_: str, conventions: Conventions, currencies: Currencies) -> Reader:
     """The reader of one column's filled cells. It raises CellError."""
     if type_ == "string":
         return read_text
@@ -25,7 +26,7 @@ def value_reader(type_: str, conventions: Conventions) -> Reader:
     if type_ in DATE_TYPES:
         return partial(_read_date_or_timestamp, type_, conventions)
     if is_numeric(type_):
-        read_number = NumberReader(type_, conventions)
+        read_number = NumberReader(type_, conventions, partial(currencies.check, column))
         return lambda cell: read_number(_trusted(cell))
     return partial(_refuse_type, type_)
 

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from datetime import date
 
 from clinical_scd2.errors import Problem, refusal
+from clinical_scd2.sources.amounts import Currencies
 from clinical_scd2.sources.change_table import ChangeTable
 from clinical_scd2.sources.changes import Change, Workbook, order_problems
 from clinical_scd2.sources.delimited import read_csv
 from clinical_scd2.sources.files import MAX_FILE_MB, is_excel
-from clinical_scd2.sources.grid import MAX_ROWS, FileError, Row, Sheet, quoted, too_large
+from clinical_scd2.sources.furniture import ABOVE_HEADER, studies_above
+from clinical_scd2.sources.grid import FileError, Row, Sheet, quoted, too_large
 from clinical_scd2.sources.headers import DETAILS, Header, Vocabulary
 from clinical_scd2.sources.shape import Shape
 from clinical_scd2.sources.values import shown
@@ -39,16 +41,16 @@ def _read(sheets: list[Sheet], shape: Shape, on: date | None) -> Workbook:
     tables = [(sheet, list(_tables(sheet, vocabulary))) for sheet in sheets]
     if not any(header.edits or header.faults or rows for _, found in tables for header, rows in found):
         raise FileError(_why_no_header(sheets, shape))
-    if sum(len(rows) for _, found in tables for _, rows in found) > MAX_ROWS:
-        raise too_large(f"{MAX_ROWS:,} rows")
-    workbook = Workbook()
+    workbook, currencies = Workbook(), Currencies()
     for sheet, found in tables:
         if sheet.rows and not found:
             workbook.remarks.append(f"The sheet {quoted(sheet.name)} has no header row of changes, and is skipped.")
         for header, rows in found:
             for at, label in header.notes.items():
                 workbook.remarks.append(f"{sheet.place(header.row.number, at)} {quoted(label)} is kept as a note.")
-            ChangeTable(sheet, header, rows, shape, on).read_into(workbook)
+            ChangeTable(sheet, header, rows, shape, on, currencies).read_into(workbook)
+        if found:
+            workbook.problems += _changes_above(sheet, found[0][0])
     workbook.problems += order_problems(workbook.changes)
     return workbook
 
@@ -60,7 +62,8 @@ def _tables(sheet: Sheet, vocabulary: Vocabulary) -> Iterator[tuple[Header, list
     for row in sheet.rows:
         key = row.cells.get(next(iter(header.keys.values()), -1)) if header else None
         names_study = key is not None and vocabulary.name_of(key)[0] is None
-        if not names_study and (found := vocabulary.header(row)):
+        # A hidden sheet with no keys is a source of drop-down lists.
+        if not names_study and (found := vocabulary.header(row)) and (found.keys or not sheet.hidden):
             if header:
                 yield header, rows
             header, rows = found, []
@@ -68,6 +71,12 @@ def _tables(sheet: Sheet, vocabulary: Vocabulary) -> Iterator[tuple[Header, list
             rows.append(row)
     if header:
         yield header, rows
+
+
+def _changes_above(sheet: Sheet, header: Header) -> list[Problem]:
+    key_columns = list(header.keys.values())
+    strays = studies_above(sheet.rows, header.row, key_columns, header.edits) if key_columns else []
+    return [Problem(sheet.place(row.number, key_columns[0]), ABOVE_HEADER) for row in strays]
 
 
 def _why_no_header(sheets: list[Sheet], shape: Shape) -> str:

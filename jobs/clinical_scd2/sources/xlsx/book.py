@@ -39,10 +39,12 @@ def _worksheets(package: Package) -> list[Sheet]:
     _check_size_quickly(package, [link.part for _, link in listed])
     parts = {link.kind: link.part for link in links.values() if link.part in package}
     strings = parts.get("sharedStrings", "xl/sharedstrings.xml")
+    styles = package.tree(parts["styles"]) if "styles" in parts else Element("styleSheet")
     calculation = _attributes(workbook, "calcPr")
     book = Book(
         strings=shared_strings(package, strings) if strings in package else [],
-        formats=_formats(package.tree(parts["styles"])) if "styles" in parts else {},
+        formats=_formats(styles),
+        struck=_struck_styles(styles),
         counts_from_1904=is_true(_attributes(workbook, "workbookPr").get("date1904")),
         calculates_on_load=is_true(calculation.get("fullCalcOnLoad")),
         calculates_by_hand=calculation.get("calcMode") == "manual",
@@ -57,9 +59,11 @@ def _check_size_quickly(package: Package, parts: Iterable[str]) -> None:
     """Counts filled rows and cells in the raw bytes, so that too large a file is refused before it is parsed."""
     rows = cells = 0
     for part in parts:
+        unfinished = b""
         for chunk in package.chunks(part):
-            values = [(row.count(b"v>") + row.count(b"is>")) // 2 for row in chunk.split(b"row>")]
-            rows += sum(map(bool, values[:-1]))
+            *finished, unfinished = (unfinished[-(2**20) :] + chunk).split(b"row>")
+            values = [(row.count(b"v>") + row.count(b"is>")) // 2 for row in finished]
+            rows += len(values) - values.count(0)
             cells += sum(values)
             check_size(rows, cells)
 
@@ -70,6 +74,12 @@ def _link_id(sheet: Element) -> str:
 
 def _attributes(workbook: Element, tag: str) -> dict[str, str]:
     return next((element.attrib for element in workbook.iterfind(f"{{*}}{tag}")), {})
+
+
+def _struck_styles(styles: Element) -> set[str]:
+    strikes = [font.find("{*}strike") for font in styles.iterfind("{*}fonts/{*}font")]
+    fonts = {str(at) for at, strike in enumerate(strikes) if strike is not None and is_true(strike.get("val", "1"))}
+    return {str(at) for at, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf")) if style.get("fontId") in fonts}
 
 
 def _formats(styles: Element) -> dict[str, NumberFormat]:

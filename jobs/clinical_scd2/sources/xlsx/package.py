@@ -6,7 +6,7 @@ from io import BytesIO
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 from xml.parsers import expat
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 from defusedxml import DTDForbidden
 from defusedxml.ElementTree import fromstring
@@ -14,7 +14,7 @@ from defusedxml.ElementTree import fromstring
 from clinical_scd2.sources.grid import FileError, too_large
 
 MAX_UNZIPPED_MB = 500
-MAX_TREE_MB = 30
+MAX_TREE_MB = 20
 ZIP_START = b"PK\x03\x04"
 SAVE_AS_XLSX = "Open it and save it as an Excel Workbook (.xlsx)."
 _OLE_START = b"\xd0\xcf\x11\xe0"
@@ -45,6 +45,8 @@ class Package:
         # zipfile never yields more than an entry's declared size.
         if sum(entry.file_size for entry in entries) > MAX_UNZIPPED_MB * 2**20:
             raise too_large(f"{MAX_UNZIPPED_MB} MB unzipped")
+        if any(entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for entry in entries):
+            raise FileError(f"it is damaged, or compressed in a way that Excel does not use. {SAVE_AS_XLSX}")
         for part, kind in _OTHER_ARCHIVES.items():
             if part in self._parts:
                 raise FileError(f"it is {kind}. {SAVE_AS_XLSX}")

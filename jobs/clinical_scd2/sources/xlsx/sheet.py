@@ -5,13 +5,13 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import cache
 
-from clinical_scd2.sources.grid import Area, Cell, Number, Row, Sheet, Unreadable, check_size
+from clinical_scd2.sources.grid import Area, Cell, Number, Row, Sheet, Unreadable, check_size, column_letters
 from clinical_scd2.sources.xlsx.package import Package
 from clinical_scd2.sources.xlsx.stored import Book, is_true
 from clinical_scd2.sources.xlsx.strings import TAGS, TextScanner
 
 _COLUMNS = 16_384
-_SUM = re.compile(r"[=+]?(SUM|SUBTOTAL)\(", re.IGNORECASE)
+_SUM = re.compile(r"[=+]?(?:SUM\(|SUBTOTAL\(\d+,)(?:\$?(?P<column>[A-Z]+)\$?\d+[:)]|\w*\[)")
 _RECALCULATE = "Recalculate in Excel (Ctrl+Alt+F9) and save, or type the value."
 _NO_RESULT = f"the formula has not been calculated. {_RECALCULATE}"
 _ONLY_ZERO = "the formula holds 0, which may only mean that it was not calculated. Type the value in its place."
@@ -76,7 +76,8 @@ class _SheetScanner(TextScanner):
             if cell != "":
                 self._keep(cell)
         elif tag == "f":
-            self._is_sum, self.text = bool(_SUM.match(self.text)), ""
+            summed, self.text = _SUM.match(self.text), ""
+            self._is_sum = summed is not None and summed["column"] in (None, column_letters(self._column))
         elif tag == "rPh":
             self.phonetic = False
 

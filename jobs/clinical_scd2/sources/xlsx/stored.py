@@ -9,20 +9,24 @@ from clinical_scd2.sources.number_formats import NumberFormat
 from clinical_scd2.sources.xlsx.strings import unescape
 
 _GENERAL = NumberFormat()
-_LAST_SERIAL = 2_958_465  # 9999-12-31
+_LAST_DAYS = 2_958_465.99999999  # the end of 9999-12-31
+_STRUCK = "the cell is struck through. Delete it, or remove the strikethrough to have it read."
 
 
 @dataclass(frozen=True)
 class Book:
-    """What the sheets of a workbook share. `formats` is by style number, as cells spell it."""
+    """What the sheets of a workbook share. `formats` and `struck` go by style number, as cells spell it."""
 
     strings: list[str]
     formats: dict[str, NumberFormat]
+    struck: set[str]
     counts_from_1904: bool
     calculates_on_load: bool
     calculates_by_hand: bool
 
     def cell(self, kind: str, style: str, text: str) -> Cell:
+        if style in self.struck:
+            return Unreadable(self.strings[int(text)] if kind == "s" else text, _STRUCK)
         if kind == "s":
             return self.strings[int(text)]
         if kind == "n":
@@ -43,7 +47,7 @@ class Book:
             return Number(value, shown_as)
         # Excel counts a 29 February 1900 that never was; below 1 there is only a time of day.
         days = value + 1462 if self.counts_from_1904 else value + (value < 60)
-        if value < 1 or 60 <= days < 61 <= value + 1 or days >= _LAST_SERIAL + 1 - 1e-8:
+        if value < 1 or (int(value) == 60 and not self.counts_from_1904) or days > _LAST_DAYS:
             return Unreadable(text, f"{text} is formatted as a date but is none. Correct the cell or its format.")
         return datetime.combine(date(1899, 12, 30), time()) + timedelta(milliseconds=round(days * 86_400_000))
 

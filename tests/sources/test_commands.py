@@ -1,0 +1,122 @@
+"""`scd2 check` and `scd2 template`."""
+
+import json
+import shutil
+import subprocess
+import sys
+from datetime import date
+
+import openpyxl
+import pytest
+from typer.testing import CliRunner
+
+from clinical_scd2 import InputError
+from clinical_scd2.cli.app import app
+from clinical_scd2.shipped import SAMPLES
+
+CONFIG = """
+name = "study"
+master = "a.study"
+history = "a.study_scd2"
+keys = ["id"]
+compare_cols = ["budget", "status"]
+additive_cols = ["budget"]
+types = { budget = "decimal(18,2)" }
+choices = { status = ["Active", "Active, not recruiting", "=1+1"] }
+"""
+
+
+@pytest.fixture
+def scd2(tmp_path):
+    config = tmp_path / "study.toml"
+    config.write_text(CONFIG)
+    return lambda *words: CliRunner().invoke(app, ["--config", str(config), *map(str, words)], catch_exceptions=False)
+
+
+def test_check_prints_one_record_a_change(scd2, tmp_path):
+    path = tmp_path / "finance_2026-04-11.csv"
+    path.write_text("id,budget,status,effective_date\nS-1,-0.10,=1+1,\nS-2,(clear),,2026-04-01\n")
+    assert scd2("check", path, "--format", "csv").stdout.splitlines() == [
+        "id,column,op,value,effective_date",
+        "S-1,budget,add,-0.1,2026-04-11",
+        "S-1,status,set,'=1+1,2026-04-11",
+        "S-2,budget,set,,2026-04-01",
+    ]
+    records = json.loads(scd2("check", path, "--format", "json").stdout)
+    assert records[0] == {"id": "S-1", "column": "budget", "op": "add", "value": -0.1, "effective_date": "2026-04-11"}
+    assert scd2("check", path).stdout.splitlines()[-1].split() == [
+        "S-2",
+        "budget",
+        "set",
+        "(clear)",
+        "2026-04-01",
+        "B3",
+    ]
+
+
+def test_check_refuses_with_every_problem_and_obeys_no_escape(scd2, tmp_path):
+    path = tmp_path / "finance.csv"
+    path.write_text("id,budget\nS-1,\x1b[2J\n,5\n")
+    with pytest.raises(InputError) as raised:
+        scd2("check", path)
+    assert str(raised.value).splitlines()[1:] == [
+        '  B2  "\\x1b[2J" is not an amount. Type a number, such as 12000.',
+        "  A3  this row has a change but no study. Fill in the key, or delete the row.",
+    ]
+
+
+def test_check_reads_the_shipped_sample_without_spark():
+    script = "import sys; sys.modules['pyspark'] = None; from clinical_scd2.cli.app import main; main()"
+    command = [sys.executable, "-c", script, "check", SAMPLES / "finance_changes.xlsx", "--format", "json"]
+    records = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    assert (len(records), sum(each["value"] for each in records if each["op"] == "add")) == (12, 1_770_500.5)
+
+
+def test_a_template_guides_the_typing_and_starts_with_no_changes(scd2, tmp_path):
+    path = tmp_path / "new.xlsx"
+    scd2("template", path)
+    book = openpyxl.load_workbook(path)
+    sheet = book["Changes"]
+    rules = {str(rule.sqref)[0]: (rule.type, rule.formula1) for rule in sheet.data_validations.dataValidation}
+    assert [cell.value for cell in sheet[1]] == [
+        "id",
+        "budget (add)",
+        "status",
+        "effective_date",
+        "reason",
+        "requested_by",
+    ]
+    assert sheet.column_dimensions["A"].number_format == "@"
+    assert rules == {
+        "B": ("custom", 'IF(ISNUMBER(B2),ROUND(B2,2)=B2,B2="(clear)")'),
+        "C": ("list", "Choices!$A$1:$A$4"),
+        "D": ("date", "DATE(1990,1,1)"),
+    }
+    assert [(cell.value, cell.data_type) for cell in book["Choices"]["A"][2:]] == [("=1+1", "s"), ("(clear)", "s")]
+    assert json.loads(scd2("check", path, "--format", "json").stdout) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("old.xlsx", "exists"), ("a.csv", "end in .xlsx"), ("no/a.xlsx", "Cannot")]
+)
+def test_a_template_overwrites_nothing_and_names_a_bad_path(scd2, tmp_path, name, cause):
+    (tmp_path / "old.xlsx").write_text("someone's work")
+    with pytest.raises(InputError, match=cause):
+        scd2("template", tmp_path / name)
+    assert (tmp_path / "old.xlsx").read_text() == "someone's work"
+
+
+@pytest.mark.skipif(not shutil.which("soffice"), reason="LibreOffice is not installed")
+def test_a_template_filled_in_and_saved_by_libreoffice_reads_back(scd2, tmp_path):
+    path = tmp_path / "finance_2026-04-11.xlsx"
+    scd2("template", path)
+    book = openpyxl.load_workbook(path)
+    book["Changes"].append(["007", "=1000.1-1000", "active, not recruiting", date(2026, 4, 2)])
+    book.save(path)
+    profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
+    saving = ["soffice", profile, "--headless", "--convert-to", "xlsx", "--outdir", tmp_path / "saved", path]
+    subprocess.run(saving, capture_output=True, check=True)
+    assert scd2("check", tmp_path / "saved" / path.name, "--format", "csv").stdout.splitlines()[1:] == [
+        "007,budget,add,0.1,2026-04-02",
+        '007,status,set,"Active, not recruiting",2026-04-02',
+    ]
