@@ -121,6 +121,7 @@ def subject(spark, report=REPORT):
     period = {"effective_start_date": "date", "effective_end_date": "date", "is_active_flag": "int"}
     logged = dict.fromkeys(Change._fields[1:], "string")
     logged |= {"effective_date": "date", "recorded_at": "timestamp", "withdrawn_at": "timestamp", "position": "int"}
+    logged = {f"log_{name}" if name in map(str.lower, keys) else name: kind for name, kind in logged.items()}
     versions = [[*v.key, *v.values.values(), v.start, v.end, int(v.end == OPEN_END)] for v in report.versions]
     return Subject(
         spec=report.spec,

@@ -45,13 +45,13 @@ def test_any_names_and_types_are_gathered_and_shown(spark):
         name="sites",
         master="lab.sites",
         history="lab.sites_scd2",
-        keys=["site.no", "opened `on`"],
+        keys=["Source", "opened. `on`"],
         compare_cols=["huge", "rate", "name", "stage"],
         additive_cols=["huge", "rate"],
         choices={"stage": ["Open", "Closed"]},
         timezone="Asia/Tokyo",
     )
-    columns = {"site.no": "int", "opened `on`": "date", "huge": "decimal(38,2)", "rate": "float"}
+    columns = {"Source": "int", "opened. `on`": "date", "huge": "decimal(38,2)", "rate": "float"}
     columns |= {"name": "string", "stage": "string", "seen": "timestamp", "tags": "array<string>"}
     huge = Decimal("123456789012345678901234567890.01")
 

@@ -14,6 +14,7 @@ from clinical_scd2.report.rows import plain_rows, wall_clock
 from clinical_scd2.report.subject import Subject
 from clinical_scd2.spec import Spec
 from clinical_scd2.transforms.columns import END, START, col, cols, day, master_columns, types_of
+from clinical_scd2.transforms.conversion import is_numeric
 
 
 class Limits(NamedTuple):
@@ -24,11 +25,13 @@ class Limits(NamedTuple):
 
 
 def gather(subject: Subject, limits: Limits) -> Report:
-    spec, as_of = subject.spec, day(subject.as_of)
     types = types_of(subject.history)
     columns = {name: types[name] for name in master_columns(subject.history)}
+    additive = [name for name in subject.spec.additive_cols if is_numeric(columns.get(name, ""))]
+    spec, as_of = subject.spec.model_copy(update={"additive_cols": additive}), day(subject.as_of)
+    own = _own_names(spec.keys)
     versions = subject.history.where(col(START) <= as_of)
-    log = subject.log.where(F.col("effective_date") <= as_of)
+    log = subject.log.where(F.col(own["effective_date"]) <= as_of)
     study_count, version_count = versions.select(F.count_distinct(*cols(spec.keys)), F.count("*")).collect()[0]
 
     listed = versions
@@ -37,10 +40,11 @@ def gather(subject: Subject, limits: Limits) -> Report:
         studies = _latest_studies(versions, spec.keys, subject.as_of, room)
         listed, log = _of_studies(versions, studies, spec.keys), _of_studies(log, studies, spec.keys)
 
-    newest_first = [F.desc("effective_date"), *cols(spec.keys), F.desc("position"), F.desc("column")]
-    changes = _keyed_rows(log.orderBy(*newest_first).limit(limits.rows + 1), spec, Change._fields[1:])
-    oldest_first = [F.col("since"), *cols(spec.keys), F.col("column")]
-    ahead = _keyed_rows(subject.ahead.orderBy(*oldest_first).limit(limits.rows + 1), spec, Ahead._fields[1:])
+    newest_first = [F.desc(own["effective_date"]), *cols(spec.keys), F.desc(own["position"]), F.desc(own["column"])]
+    latest = log.orderBy(*newest_first).limit(limits.rows + 1)
+    changes = _keyed_rows(latest, spec, [own[name] for name in Change._fields[1:]])
+    longest = subject.ahead.orderBy(own["since"], *cols(spec.keys), own["column"]).limit(limits.rows + 1)
+    ahead = _keyed_rows(longest, spec, [own[name] for name in Ahead._fields[1:]])
     return Report(
         spec=spec,
         columns=columns,
@@ -59,6 +63,12 @@ def gather(subject: Subject, limits: Limits) -> Report:
         changes_cut=len(changes) > limits.rows,
         ahead_cut=len(ahead) > limits.rows,
     )
+
+
+def _own_names(keys: Sequence[str]) -> dict[str, str]:
+    """The columns of the log and of the cells ahead. One whose name a key has taken is prefixed."""
+    taken = {key.lower() for key in keys}
+    return {name: f"log_{name}" if name in taken else name for name in (*Change._fields, *Ahead._fields, "position")}
 
 
 def _latest_studies(versions: DataFrame, keys: Sequence[str], as_of: date, room: int) -> DataFrame:

@@ -11,6 +11,7 @@ from plotly.offline import get_plotlyjs
 from clinical_scd2.report import timeline, wording
 from clinical_scd2.report.model import Report, difference
 from clinical_scd2.text import counted
+from clinical_scd2.transforms.conversion import is_numeric
 
 MAX_LISTED_COLUMNS = 3
 
@@ -40,9 +41,7 @@ def _script_data(report: Report) -> dict[str, Any]:
     listed = list(dict.fromkeys([*report.additive[:1], *report.breakdowns, *report.compared]))[:MAX_LISTED_COLUMNS]
     return {
         "keyLabel": " / ".join(map(wording.label, report.spec.keys)),
-        "columns": [
-            {"label": wording.label(name), "number": wording.is_number(report.columns[name])} for name in columns
-        ],
+        "columns": [{"label": wording.label(name), "number": is_numeric(report.columns[name])} for name in columns],
         "listed": sorted(map(columns.index, listed), key=lambda place: columns[place] in report.additive),
         "hasAmounts": bool(report.additive),
         "firstSeen": str(report.first_seen),

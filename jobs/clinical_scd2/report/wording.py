@@ -8,17 +8,12 @@ from typing import Any
 from clinical_scd2.report.model import Report, as_number
 from clinical_scd2.text import printable
 
-_NUMBER_TYPE = re.compile(r"(tiny|small|big)?int|float|double|decimal\(\d+,(?P<scale>\d+)\)")
-
-
-def is_number(spark_type: str) -> bool:
-    return bool(_NUMBER_TYPE.fullmatch(spark_type))
-
 
 def decimals(spark_type: str) -> int | None:
     """The decimals that a number of this type shows; None where they vary, as in a float."""
-    match = _NUMBER_TYPE.fullmatch(spark_type)
-    return None if not match or spark_type in ("float", "double") else int(match["scale"] or 0)
+    if scale := re.fullmatch(r"decimal\(\d+,(\d+)\)", spark_type):
+        return int(scale[1])
+    return None if spark_type in ("float", "double") else 0
 
 
 def amount(value: Any, spark_type: str, signed: bool = False) -> str:
