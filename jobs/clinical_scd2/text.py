@@ -28,3 +28,7 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 def counted(number: int, singular: str, plural: str | None = None) -> str:
     """`1 study`, `2,500 studies`."""
     return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+def key_text(key: Iterable[object]) -> str:
+    return ", ".join(map(str, key))

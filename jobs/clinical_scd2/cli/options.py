@@ -1,14 +1,18 @@
 """What several commands share."""
 
+import datetime as dt
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from clinical_scd2.cli.output import Format
+from clinical_scd2.times import as_date
 
 if TYPE_CHECKING:
+    from clinical_scd2.pipeline.dimension import Dimension
     from clinical_scd2.spec import Spec
 
 FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print the records.")]
@@ -25,3 +29,25 @@ class Settings:
         from clinical_scd2.spec import Spec
 
         return Spec.read(self.config)
+
+    def dimension(self, files: Sequence[Path] = ()) -> "Dimension":
+        """Starts Spark, once the configuration is known to be good."""
+        from clinical_scd2.runtime.launch import local_launch
+        from clinical_scd2.runtime.progress import show_progress
+        from clinical_scd2.runtime.session import running_session, start_session
+
+        spec = self.spec()
+        show_progress()
+        spark = running_session() or start_session(local_launch(self.home, files=tuple(files)))
+
+        from clinical_scd2.pipeline.dimension import Dimension
+
+        return Dimension(spec, self.home, spark)
+
+
+def _date(text: str) -> dt.date:
+    return as_date(text, "UTC")
+
+
+def date_option(name: str, help_text: str) -> Any:
+    return typer.Option(name, parser=_date, metavar="YYYY-MM-DD", help=help_text, show_default=False)

@@ -8,15 +8,12 @@ import sys
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from enum import StrEnum
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
-from rich.cells import cell_len
-
+from clinical_scd2.tabular import Record, cell_text, table_lines
 from clinical_scd2.text import printable
 
-Record = Sequence[Any]
-ROWS_MEASURED = 1000
 _FORMULA = re.compile(r"\s*[=@+-]|[\t\r]")
 _PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
@@ -31,24 +28,9 @@ def write_records(columns: Sequence[str], records: Iterable[Record], form: Forma
     {Format.TABLE: _write_table, Format.CSV: _write_csv, Format.JSON: _write_json}[form](columns, records)
 
 
-def _text(value: Any) -> str:
-    return "" if value is None else f"{value:f}" if isinstance(value, Decimal) else str(value)
-
-
 def _write_table(columns: Sequence[str], records: Iterable[Record]) -> None:
-    """One line a record, never wrapped or cut. The first rows set the widths, so that the rest can stream."""
-    rest = iter(records)
-    first = list(islice(rest, ROWS_MEASURED))
-    places = range(len(columns))
-    widths = [max(cell_len(printable(_text(record[at]))) for record in (columns, *first)) for at in places]
-    numeric = [any(isinstance(record[at], int | float | Decimal) for record in first) for at in places]
-    for record in chain([columns, ["-" * width for width in widths]], first, rest):
-        cells = []
-        for value, width, right in zip(record, widths, numeric, strict=True):
-            text = printable(_text(value))
-            padding = " " * (width - cell_len(text))
-            cells.append(padding + text if right else text + padding)
-        print("  ".join(cells).rstrip())
+    for line in table_lines(columns, records):
+        print(line)
 
 
 def _write_csv(columns: Sequence[str], records: Iterable[Record]) -> None:
@@ -59,7 +41,7 @@ def _write_csv(columns: Sequence[str], records: Iterable[Record]) -> None:
 def _csv_field(value: Any) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     if not isinstance(value, str):
-        return printable(_text(value))
+        return cell_text(value)
     is_formula = _FORMULA.match(value) and not _PLAIN_NUMBER.fullmatch(value)
     return ("'" if is_formula else "") + printable(value, keep="\t\r\n" if "\n" in value else "\t")
 

@@ -15,6 +15,8 @@ from clinical_scd2.runtime.launch import Launch, local_launch
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
+log = logging.getLogger(__name__)
+
 
 def local_session() -> "SparkSession":
     """Spark with Delta on this machine's cores: loopback only, in UTC. A running session is returned as it is."""
@@ -35,6 +37,7 @@ def running_session() -> "SparkSession | None":
 def start_session(launch: Launch) -> "SparkSession":
     from pyspark.sql import SparkSession
 
+    log.info("Starting Spark ...")
     os.environ.update(launch.env)
     with tempfile.TemporaryFile("w+") as jvm_output:
         try:

@@ -144,7 +144,10 @@ def _applied(value: Column, edit: Column, edited: Mapping[str, str]) -> Column:
             exact = F.try_add(
                 *[F.coalesce(term, F.lit("0")).try_cast(sum_type(kind)) for term in (value, edit["value"])]
             )
-            total = F.when(is_column, exact.try_cast(kind).cast("string")).otherwise(total)
+            held = exact.try_cast(kind).cast("string")
+            if kind == "float":  # seven digits: it would round money away
+                held = F.when(held.try_cast(sum_type(kind)) == exact, held)
+            total = F.when(is_column, held).otherwise(total)
     return F.when(edit["op"] == "set", typed).otherwise(F.coalesce(total, F.lit(OVERFLOW)))
 
 

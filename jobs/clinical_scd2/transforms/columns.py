@@ -5,12 +5,13 @@ from datetime import date, datetime
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 START = "effective_start_date"
 END = "effective_end_date"
 ACTIVE = "is_active_flag"
 UPDATED = "etl_updated_timestamp"
-METADATA = (START, END, ACTIVE, UPDATED)
+METADATA = {START: "date", END: "date", ACTIVE: "int", UPDATED: "timestamp"}
 OPEN_END = date(9999, 12, 31)
 DAWN = date(1, 1, 1)
 
@@ -48,8 +49,22 @@ def master_columns(df: DataFrame) -> list[str]:
 
 
 def types_of(df: DataFrame) -> dict[str, str]:
-    """Each column's type as `simpleString` spells it."""
-    return dict(df.dtypes)
+    return {field.name: type_text(field.dataType) for field in df.schema}
+
+
+def type_of(df: DataFrame, name: str) -> str:
+    return type_text(df.select(col(name)).schema[0].dataType)
+
+
+def type_text(kind: T.DataType) -> str:
+    """A type as Spark's `simpleString` spells it, but safe to cast to: field names are quoted."""
+    if isinstance(kind, T.StructType):
+        return f"struct<{','.join(f'{quoted(field.name)}:{type_text(field.dataType)}' for field in kind)}>"
+    if isinstance(kind, T.ArrayType):
+        return f"array<{type_text(kind.elementType)}>"
+    if isinstance(kind, T.MapType):
+        return f"map<{type_text(kind.keyType)},{type_text(kind.valueType)}>"
+    return "string" if isinstance(kind, T.NullType | T.CharType | T.VarcharType) else kind.simpleString()
 
 
 def comparable(value: Column, spark_type: str) -> Column:

@@ -70,25 +70,47 @@ def is_refreshed(compare_cols: Sequence[str], types: Types) -> Column:
     return stands(compare_cols, types) & ~values("new", others, types).eqNullSafe(values("hist", others, types))
 
 
+def is_withdrawn() -> Column:
+    """A correction leaves no version that starts on the stored one's day."""
+    starts_absent = ~is_version() & (side("new", START) == side("hist", START))
+    return F.col("hist").isNotNull() & (F.col("new").isNull() | starts_absent)
+
+
 def join_source(
     historical_df: DataFrame, updated_source_df: DataFrame, keys: Sequence[str], compare_cols: Sequence[str]
 ) -> DataFrame:
     """`joined_df`. With one new state a study, it is the source left-joined to the active versions."""
     types = types_of(updated_source_df)
-    key_names = [f"key{at}" for at in range(len(keys))]
+    new = _collapsed(_packed(updated_source_df, "new", keys, types), _key_names(keys), compare_cols, types)
+    return _meet(new, _packed(historical_df, "hist", keys, types), _key_names(keys), compare_cols, types)
 
-    def packed(df: DataFrame, alias: str) -> DataFrame:
-        key_columns = [col(key).alias(name) for key, name in zip(keys, key_names, strict=True)]
-        return df.select(*key_columns, F.struct(*cols(types)).alias(alias))
 
-    new = _collapsed(packed(updated_source_df, "new"), key_names, compare_cols, types)
-    hist = packed(historical_df, "hist")
-    return _meet(new, hist, key_names, compare_cols, types)
+def versions_of(source_df: DataFrame, keys: Sequence[str], compare_cols: Sequence[str]) -> DataFrame:
+    """The history that a source makes by itself."""
+    types = types_of(source_df)
+    collapsed = _collapsed(_packed(source_df, "new", keys, types), _key_names(keys), compare_cols, types)
+    return collapsed.where(is_version()).select("new.*")
 
 
 def changed_records(joined_df: DataFrame, compare_cols: Sequence[str]) -> DataFrame:
     """`changed_df`: new keys, removals, corrections, and rows whose compared values differ. NULL is a value."""
     return joined_df.where(is_changed(compare_cols, side_types(joined_df)))
+
+
+def differing_records(joined_df: DataFrame, compare_cols: Sequence[str]) -> DataFrame:
+    """All that the later stages need of `joined_df`: the changed rows and the refreshed ones."""
+    types = side_types(joined_df)
+    return joined_df.where(is_changed(compare_cols, types) | is_refreshed(compare_cols, types))
+
+
+def _key_names(keys: Sequence[str]) -> list[str]:
+    return [f"key{at}" for at in range(len(keys))]
+
+
+def _packed(df: DataFrame, alias: str, keys: Sequence[str], types: Types) -> DataFrame:
+    """Each row as one struct, so that no name of the user's can clash with one of ours."""
+    key_columns = [col(key).alias(name) for key, name in zip(keys, _key_names(keys), strict=True)]
+    return df.select(*key_columns, F.struct(*cols(types)).alias(alias))
 
 
 def _collapsed(source: DataFrame, keys: Sequence[str], compare_cols: Sequence[str], types: Types) -> DataFrame:

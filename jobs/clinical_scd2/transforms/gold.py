@@ -7,7 +7,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.spec import Spec
-from clinical_scd2.transforms.columns import ACTIVE, END, START, col, cols, day, types_of
+from clinical_scd2.transforms.columns import ACTIVE, END, START, col, cols, day, type_of
 from clinical_scd2.transforms.conversion import converted, is_lost
 from clinical_scd2.transforms.unknown import UNKNOWN_KEY, one_row, unknown_values
 
@@ -43,11 +43,11 @@ def looked_up(facts_df: DataFrame, history_df: DataFrame, spec: Spec, baseline: 
         F.col(END).alias("_scd2_end"),
         surrogate_key(spec.keys, baseline).alias("_scd2_surrogate"),
     )
-    fact_day = day_of(col(on), types_of(facts_df.select(col(on))).popitem()[1], spec.timezone)
+    fact_day = day_of(col(on), type_of(facts_df, on), spec.timezone)
     matches = (F.col("_scd2_start") <= fact_day) & (fact_day < F.col("_scd2_end"))
     for at, key in enumerate(spec.keys):
-        theirs, ours = facts_df.select(col(key)).schema[0].dataType, history_df.schema[key].dataType
-        fact_key = converted(col(key), theirs.simpleString(), ours)
+        theirs, ours = type_of(facts_df, key), type_of(history_df, key)
+        fact_key = converted(col(key), theirs, ours)
         if theirs != ours:
             fact_key = F.when(~is_lost(col(key), theirs, ours), fact_key)
         matches &= fact_key == F.col(f"_scd2_key{at}")

@@ -1,18 +1,31 @@
 """Rule 2 as a Column."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 
-from pyspark.sql import Column, Window
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from clinical_scd2.transforms.columns import ACTIVE, END, START, col, cols, comparable
 from clinical_scd2.transforms.metadata import active_flag
 
 
+def lacks_key(keys: Sequence[str]) -> Column:
+    return reduce(or_, [key.isNull() for key in cols(keys)])
+
+
 def is_malformed(keys: Sequence[str]) -> Column:
     """A row that cannot be a version: it lacks a key or a date, or holds on no day."""
-    lacks_key = F.array_contains(F.array(*[key.isNull() for key in cols(keys)]), True)
-    return lacks_key | ~F.coalesce(F.col(START) < F.col(END), F.lit(False))
+    return lacks_key(keys) | ~F.coalesce(F.col(START) < F.col(END), F.lit(False))
+
+
+def well_formed(history_df: DataFrame, keys: Sequence[str]) -> DataFrame:
+    """Without the rows that only a hand edit leaves: malformed ones, and second ones for a study and start."""
+    rank = F.row_number().over(Window.partitionBy(*cols(keys), START).orderBy(END))
+    return (
+        history_df.where(~is_malformed(keys)).withColumn("_scd2_rank", rank).where("_scd2_rank = 1").drop("_scd2_rank")
+    )
 
 
 def violation(keys: Sequence[str], compare_cols: Sequence[str], types: dict[str, str]) -> Column:

@@ -8,6 +8,8 @@ from pyspark.sql import DataFrame
 
 from clinical_scd2.transforms.columns import RESERVED_PREFIX, col
 
+BROADCAST_ROWS = 1_000_000
+
 
 def join_on(left: DataFrame, right: DataFrame, names: Sequence[str], how: str) -> DataFrame:
     """Joins on equal `names`. The result has the left's columns in their order, then the right's others."""
@@ -20,3 +22,8 @@ def join_on(left: DataFrame, right: DataFrame, names: Sequence[str], how: str) -
 def union_all(frames: Iterable[DataFrame]) -> DataFrame:
     """The union by name. A column that a frame lacks is NULL there."""
     return reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), frames)
+
+
+def broadcast_if_small(keys_df: DataFrame, rows: int) -> DataFrame:
+    """A broadcast spares the wide side of a join its shuffle."""
+    return keys_df.hint("broadcast") if rows <= BROADCAST_ROWS else keys_df

@@ -11,9 +11,10 @@ from clinical_scd2.transforms.columns import ACTIVE, END, START, UPDATED, cols, 
 from clinical_scd2.transforms.detect import (
     carries_on,
     changed_records,
-    is_changed,
+    differing_records,
     is_refreshed,
     is_version,
+    is_withdrawn,
     join_source,
     side,
     side_types,
@@ -55,9 +56,12 @@ def refreshed_records(joined_df: DataFrame, compare_cols: Sequence[str]) -> Data
 
 def superseded_records(joined_df: DataFrame, compare_cols: Sequence[str]) -> DataFrame:
     """The stored rows that do not stay as they are."""
-    types = side_types(joined_df)
-    differs = is_changed(compare_cols, types) | is_refreshed(compare_cols, types)
-    return joined_df.where(F.col("hist").isNotNull() & differs).select("hist.*")
+    return differing_records(joined_df, compare_cols).where(F.col("hist").isNotNull()).select("hist.*")
+
+
+def withdrawn_records(joined_df: DataFrame) -> DataFrame:
+    """The stored rows that a correction removes."""
+    return joined_df.where(is_withdrawn()).select("hist.*")
 
 
 def unchanged_records(

@@ -55,5 +55,5 @@ def edited_states(
 
 def from_the_start(states_df: DataFrame, studies_df: DataFrame) -> DataFrame:
     """Adds each study's absence at the dawn of time, so that the source speaks for its whole past."""
-    absent = studies_df.withColumns({DAY: day(DAWN), PRESENT: F.lit(False)})
+    absent = studies_df.distinct().withColumns({DAY: day(DAWN), PRESENT: F.lit(False)})
     return states_df.unionByName(absent, allowMissingColumns=True)

@@ -1,0 +1,48 @@
+"""`scd2 demo`: the job on the shipped samples."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from clinical_scd2.cli.options import Settings
+from clinical_scd2.cli.output import Format
+from clinical_scd2.shipped import DEFAULT_CONFIG
+from clinical_scd2.text import printable
+
+if TYPE_CHECKING:
+    from clinical_scd2.pipeline.dimension import Dimension
+
+DEMO_HOME = Path("scd2-demo")
+
+
+def demo(
+    context: typer.Context,
+    show_only: Annotated[bool, typer.Option("--show-only", hidden=True, help="Only show what is in --home.")] = False,
+) -> None:
+    """Run the job on the samples, in ./scd2-demo, and show the history."""
+    home = context.obj.home if show_only else DEMO_HOME
+    dimension = Settings(DEFAULT_CONFIG, home).dimension()
+    if not show_only:
+        from clinical_scd2.pipeline.demo import seed
+
+        seed(dimension.spark, home)
+        print(*dimension.run().inputs, sep="\n", end="\n\n")
+    _show_marked(dimension)
+    page = home / "report.html"
+    dimension.report(page)
+    print(printable(f"\n* changed by the workbook. Explore with: scd2 --home {home} log", keep="\n"))
+    print(printable(f"The report is at {page.absolute()}"))
+
+
+def _show_marked(dimension: "Dimension") -> None:
+    from pyspark.sql import Window
+    from pyspark.sql import functions as F
+
+    from clinical_scd2.cli.frames import write_frame
+    from clinical_scd2.transforms.columns import ACTIVE, END, START, cols
+
+    keys = dimension.spec.keys
+    mark = F.when(F.count("*").over(Window.partitionBy(*cols(keys))) > 1, "*").alias(" ")
+    shown = dimension.history().select(mark, *cols([*keys, *dimension.spec.compare_cols, START, END, ACTIVE]))
+    write_frame(shown, [*keys, START], Format.TABLE)

@@ -1,0 +1,78 @@
+"""The history as a function of the ledger: reads the batches that a manifest lists, and applies the rules."""
+
+import datetime as dt
+from collections.abc import Collection, Sequence
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from clinical_scd2.storage.manifest import Manifest, Span
+from clinical_scd2.storage.rows import edit_keys, master_values, of_batches
+from clinical_scd2.transforms.cells import COLUMN, EDIT, cell_events
+from clinical_scd2.transforms.columns import DAY, PRESENT
+from clinical_scd2.transforms.detect import versions_of
+from clinical_scd2.transforms.joins import join_on
+from clinical_scd2.transforms.literals import small_frame
+from clinical_scd2.transforms.metadata import as_source
+from clinical_scd2.transforms.replay import edited_states, with_last_values
+
+_POSITIONS_PER_WORKBOOK = 1 << 32
+
+
+class Replay:
+    """Lazy plans over the ledger's `rows`, for all studies or only for those in the frame `studies`."""
+
+    def __init__(self, manifest: Manifest, rows: DataFrame, studies: DataFrame | None = None) -> None:
+        self.manifest = manifest
+        self.rows = rows
+        self.studies = studies
+        self.keys = manifest.spec.keys
+        edited = {name for workbook in manifest.workbooks for name in workbook.columns}
+        self.edited = {name: kind for name, kind in manifest.columns.items() if name in edited}
+
+    def studies_in(self, master_batches: Collection[str], edit_batches: Collection[str]) -> DataFrame:
+        """The keys of the rows in some batches, with repeats."""
+        key_types = self.manifest.key_types
+        master = of_batches(self.rows, "master", master_batches).select(
+            *master_values(self.rows, self.manifest, key_types)
+        )
+        return master.union(of_batches(self.rows, "edit", edit_batches).select(*edit_keys(key_types)))
+
+    def narrowed(self, df: DataFrame) -> DataFrame:
+        return df if self.studies is None else join_on(df, self.studies, self.keys, "left_semi")
+
+    def dated_rows(self, spans: Sequence[Span]) -> DataFrame:
+        """The master's columns, DAY and PRESENT."""
+        days = small_frame(self.rows.sparkSession, {"batch": "string", DAY: "date"}, [span[:2] for span in spans])
+        rows = of_batches(self.rows, "master", [span.batch for span in spans]).join(F.broadcast(days), "batch")
+        values = master_values(self.rows, self.manifest, self.manifest.columns)
+        return self.narrowed(rows.select(*values, DAY, F.col("present").alias(PRESENT)))
+
+    def master(self) -> DataFrame:
+        return with_last_values(self.dated_rows(self.manifest.master_spans), self.keys, self.manifest.lacking())
+
+    def edits(self, batches: Sequence[str]) -> DataFrame:
+        """The keys, DAY, COLUMN and EDIT. Of one day's edits, those of an earlier batch come first."""
+        rank = F.array_position(F.split(F.lit(",".join(batches)), ","), F.col("batch"))
+        position = (rank * _POSITIONS_PER_WORKBOOK + F.col("position")).alias("position")
+        edit = F.struct("op", "value", position, "batch", "cell", "reason", "requested_by", "notes")
+        edits = of_batches(self.rows, "edit", batches).select(
+            *edit_keys(self.manifest.key_types),
+            F.col("effective_date").alias(DAY),
+            F.col("column_name").alias(COLUMN),
+            edit.alias(EDIT),
+        )
+        return self.narrowed(edits)
+
+    def events(self) -> DataFrame | None:
+        """What happened to each edited cell. None if no workbook edits any."""
+        if not self.edited:
+            return None
+        edits = self.edits([span.batch for span in self.manifest.edit_spans])
+        return cell_events(self.master(), edits.where(F.col(COLUMN).isin(*self.edited)), self.keys, self.edited)
+
+    def states(self, events: DataFrame | None) -> DataFrame:
+        return self.master() if events is None else edited_states(self.master(), events, self.keys, self.edited)
+
+    def history(self, now: dt.datetime) -> DataFrame:
+        return versions_of(as_source(self.states(self.events()), now), self.keys, self.manifest.compared)

@@ -1,0 +1,82 @@
+"""One run's folder under `runs/`: the Parquet that its stages hand on, and a marker for each finished stage."""
+
+import hashlib
+import re
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pyspark.sql import DataFrame, SparkSession
+
+from clinical_scd2.storage.files import read_parquet, schema_text
+from clinical_scd2.storage.records import new_id
+from clinical_scd2.transforms.columns import types_of
+
+Marker = TypeVar("Marker", bound=BaseModel)
+FINISHED_RUNS_KEPT = 3
+UNFINISHED_SECONDS = 2 * 24 * 3600
+_PREFIX = "run-"
+_FINISHED = "finished"
+
+
+class Part(BaseModel):
+    """A DataFrame saved in a workspace."""
+
+    path: str
+    fields: str
+
+
+class Workspace:
+    def __init__(self, spark: SparkSession, runs: Path, run_id: str) -> None:
+        self._spark = spark
+        readable = re.sub(r"\W+", "-", run_id, flags=re.ASCII)[:48]
+        self.folder = runs / f"{_PREFIX}{readable}-{hashlib.sha256(run_id.encode()).hexdigest()[:8]}"
+
+    def new_path(self, name: str) -> Path:
+        """A path that no other try writes, so that a retry never spoils what a running task reads."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        return self.folder / f"{name}-{new_id()}"
+
+    def save(self, name: str, df: DataFrame) -> Part:
+        path = self.new_path(name)
+        df.write.parquet(str(path))
+        return Part(path=path.name, fields=schema_text(types_of(df)))
+
+    def read(self, part: Part) -> DataFrame:
+        return read_parquet(self._spark, self.folder / part.path, schema=part.fields)
+
+    def mark(self, name: str, marker: BaseModel) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        (self.folder / f"{name}.json").write_text(marker.model_dump_json(), encoding="utf-8")
+
+    def marker(self, name: str, kind: type[Marker]) -> Marker | None:
+        """None if it was never written, or only in part."""
+        try:
+            return kind.model_validate_json((self.folder / f"{name}.json").read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return None
+
+    @property
+    def is_finished(self) -> bool:
+        return (self.folder / _FINISHED).exists()
+
+    def reopen(self) -> None:
+        (self.folder / _FINISHED).unlink(missing_ok=True)
+
+    def finish(self) -> None:
+        """Marks this run as done, and prunes all but the newest finished runs, and long abandoned ones."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        (self.folder / _FINISHED).write_text("")
+        finished, stale = [], []
+        for folder in self.folder.parent.glob(f"{_PREFIX}*"):
+            with suppress(FileNotFoundError):  # another run is pruning too
+                changed = folder.stat().st_mtime
+                if (folder / _FINISHED).exists():
+                    finished.append((changed, folder))
+                elif changed < time.time() - UNFINISHED_SECONDS:
+                    stale.append(folder)
+        for folder in stale + [folder for _, folder in sorted(finished)[:-FINISHED_RUNS_KEPT]]:
+            shutil.rmtree(folder, ignore_errors=True)

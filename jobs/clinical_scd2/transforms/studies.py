@@ -1,0 +1,31 @@
+"""Finding the master's studies by the keys that people type."""
+
+from collections.abc import Mapping
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from clinical_scd2.transforms.columns import col
+
+
+def key_texts(key_types: Mapping[str, str]) -> Column:
+    return F.array(*[col(key).cast("string") for key in key_types])
+
+
+def matching_studies(studies_df: DataFrame, typed_df: DataFrame, key_types: Mapping[str, str]) -> DataFrame:
+    """Pairs `typed` keys with each `study` that they match, ignoring case and outer spaces. Both are lists of text."""
+    typed = [F.col("typed")[at].try_cast(kind) for at, kind in enumerate(key_types.values())]
+    wanted = typed_df.select("typed", _folded(typed).alias("folded"))
+    known = studies_df.select(key_texts(key_types).alias("study"), _folded(list(map(col, key_types))).alias("folded"))
+    return known.join(F.broadcast(wanted), "folded").select("typed", "study").distinct()
+
+
+def nearest_studies(studies_df: DataFrame, typed_df: DataFrame, key_types: Mapping[str, str]) -> DataFrame:
+    """Each `typed` key with the `study` that is fewest keystrokes from it."""
+    pairs = studies_df.select(key_texts(key_types).alias("study")).crossJoin(F.broadcast(typed_df))
+    distance = F.levenshtein(*[F.lower(F.array_join(name, "\t")) for name in ("typed", "study")])
+    return pairs.groupBy("typed").agg(F.min(F.struct(distance, "study"))["study"].alias("study"))
+
+
+def _folded(parts: list[Column]) -> Column:
+    return F.concat_ws("\x1f", *[F.lower(F.trim(part.cast("string"))) for part in parts])
