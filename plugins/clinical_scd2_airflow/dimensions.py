@@ -1,0 +1,46 @@
+"""The dimensions that a file or a folder configures."""
+
+from pathlib import Path
+
+from croniter import croniter
+
+from clinical_scd2.airflow_settings import MANUAL
+from clinical_scd2.errors import InputError, Problem, refusal
+from clinical_scd2.spec import Spec
+
+
+def read_dimensions(config: Path) -> list[Spec]:
+    files = sorted(config.glob("[!.]*.toml")) if config.is_dir() else [config]
+    if not files:
+        raise InputError(f"{config} holds no .toml file. Add one for each dimension.")
+    specs = {file: Spec.read(file) for file in files}
+    for file, spec in specs.items():
+        earlier = {other: specs[other] for other in files[: files.index(file)]}
+        if problems := [*_clashes(spec, earlier), *_folders_out_of_reach(spec), *_bad_schedule(spec.airflow.schedule)]:
+            raise refusal(str(file), problems)
+    return list(specs.values())
+
+
+def _clashes(spec: Spec, others: dict[Path, Spec]) -> list[Problem]:
+    return [
+        Problem(setting, f"{file.name} has the same one. Give each dimension its own.")
+        for file, other in others.items()
+        for setting in ("name", "history")
+        if getattr(spec, setting).lower() == getattr(other, setting).lower()
+    ]
+
+
+def _folders_out_of_reach(spec: Spec) -> list[Problem]:
+    """SCD2_HOME is a folder of the Airflow worker, which Databricks cannot see."""
+    return [
+        Problem(setting, f'Databricks needs a folder in a Volume. Add {setting} = "/Volumes/.../{setting}".')
+        for setting, folder in (("inbox", spec.inbox), ("runs", spec.runs))
+        if spec.airflow.engine == "databricks" and not (folder and folder.is_absolute())
+    ]
+
+
+def _bad_schedule(schedule: str) -> list[Problem]:
+    if schedule == MANUAL or croniter.is_valid(schedule):
+        return []
+    remedy = f'Write cron, such as "0 6 * * 1-5" or "@daily", or "{MANUAL}".'
+    return [Problem("airflow.schedule", f'"{schedule}" is not a schedule. {remedy}')]

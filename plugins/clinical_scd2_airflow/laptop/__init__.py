@@ -1,0 +1,1 @@
+"""A private Airflow on SQLite, for `make demo` and `make airflow`."""

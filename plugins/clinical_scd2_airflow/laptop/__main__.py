@@ -1,0 +1,18 @@
+"""python -m clinical_scd2_airflow.laptop demo|serve"""
+
+import sys
+
+import typer
+
+from clinical_scd2.errors import Scd2Error
+from clinical_scd2_airflow.laptop.demo import demo
+from clinical_scd2_airflow.laptop.serve import serve
+
+if __name__ == "__main__":
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.command()(demo)
+    app.command()(serve)
+    try:
+        app()
+    except Scd2Error as error:
+        sys.exit(str(error))

@@ -1,0 +1,32 @@
+"""The settings and the one-off commands of the private Airflow."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from clinical_scd2.errors import Scd2Error
+
+DAGS = Path(__file__).parents[3] / "dags"
+AIRFLOW = [sys.executable, "-m", "airflow"]
+SEED_SAMPLES = [sys.executable, "-m", "clinical_scd2.pipeline.demo"]
+
+
+def airflow_environment(airflow_home: Path, config: Path, home: Path) -> dict[str, str]:
+    """The shell's own Airflow settings are left out: they may name a real Airflow's database."""
+    foreign = ("AIRFLOW__", "AIRFLOW_CONFIG", "SPARK_REMOTE")
+    return {name: value for name, value in os.environ.items() if not name.startswith(foreign)} | {
+        "AIRFLOW_HOME": str(airflow_home.absolute()),
+        "AIRFLOW__CORE__DAGS_FOLDER": str(DAGS),
+        "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
+        "AIRFLOW__CORE__PARALLELISM": "3",  # JVMs at once, however many runs a backfill starts
+        "SCD2_CONFIG": str(config.absolute()),
+        "SCD2_HOME": str(home.absolute()),
+    }
+
+
+def run_quietly(command: list[str], env: dict[str, str]) -> None:
+    """Shows the command's output only if it fails."""
+    done = subprocess.run(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    if done.returncode:
+        raise Scd2Error(done.stdout.strip())

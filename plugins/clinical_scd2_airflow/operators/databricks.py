@@ -1,0 +1,81 @@
+"""A stage as a one-time wheel run on Databricks. The worker needs no Java and shares no disk with it."""
+
+from hashlib import sha256
+from typing import Any
+
+from airflow.providers.databricks.operators.databricks import DatabricksSubmitRunOperator
+from airflow.sdk import Context
+from airflow.sdk.exceptions import AirflowException
+
+from clinical_scd2.airflow_settings import AirflowSettings
+from clinical_scd2.job_protocol import Reply, Task
+from clinical_scd2.spec import Spec
+from clinical_scd2_airflow.operators.output import JobOutput
+from clinical_scd2_airflow.operators.stage import StageOperator
+
+
+class DatabricksStageOperator(StageOperator, DatabricksSubmitRunOperator):
+    template_fields = ()
+
+    def __init__(self, *, spec: Spec, **kwargs: Any) -> None:
+        super().__init__(
+            spec=spec,
+            databricks_conn_id=spec.airflow.connection or "databricks_default",
+            polling_period_seconds=spec.airflow.poll_seconds,
+            **kwargs,
+        )
+
+    def run_job(self, task: Task, context: Context) -> Reply:
+        self.json = _request(task, context["ti"].try_number)
+        try:
+            self.execute_resumable(context)
+        except AirflowException:
+            reply = self._reply() if self.run_id else None
+            if reply and reply.refusal:
+                return reply
+            raise
+        # Databricks does not promise a run's stdout. Without it, skip nothing and assume a change.
+        return self._reply() or Reply(published=not task.dry_run)
+
+    def is_job_active(self, status: str) -> bool:
+        """A try that finds the run of a lost worker still going waits for it, unless it is being cancelled."""
+        return super().is_job_active(status) and not status.startswith("TERMINATING")
+
+    def is_job_succeeded(self, status: str) -> bool:
+        """An earlier success never stands in for this try: a cleared task must really run."""
+        return False
+
+    def _reply(self) -> Reply | None:
+        """Copies the run's output into the task's log, which the provider does not."""
+        assert self.run_id
+        run_output = self._hook.get_run_output(self._hook.get_run(self.run_id)["tasks"][-1]["run_id"])
+        output = JobOutput()
+        for part in ("logs", "error_trace", "error"):
+            for line in output.log_lines(filter(None, run_output.get(part, "").split("\n"))):
+                self.log.info("%s", line)
+        return output.reply
+
+
+def _request(task: Task, try_number: int) -> dict[str, Any]:
+    settings = task.spec.airflow
+    wheel_task = {"package_name": "clinical_scd2", "entry_point": "task", "named_parameters": {"task": task.encode()}}
+    for_task, for_run = _compute(settings)
+    return {
+        "run_name": f"scd2_{task.spec.name} {task.stage} {task.date}",
+        # Databricks answers a known token with its run: the same for a repeated request, new for each try.
+        "idempotency_token": sha256(f"{task.run_id} {task.stage} {try_number}".encode()).hexdigest(),
+        "timeout_seconds": settings.timeout_minutes * 60,
+        "tasks": [{"task_key": task.stage, "python_wheel_task": wheel_task, **for_task}],
+        **for_run,
+    }
+
+
+def _compute(settings: AirflowSettings) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Where the wheel runs: the fields of the task, and those of the run."""
+    libraries = [{"whl": settings.wheel}]
+    if settings.cluster_id:
+        return {"existing_cluster_id": settings.cluster_id, "libraries": libraries}, {}
+    if settings.new_cluster:
+        return {"new_cluster": settings.new_cluster, "libraries": libraries}, {}
+    serverless = {"environment_version": settings.environment_version, "dependencies": [settings.wheel]}
+    return {"environment_key": "scd2"}, {"environments": [{"environment_key": "scd2", "spec": serverless}]}

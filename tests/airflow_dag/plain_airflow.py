@@ -1,0 +1,135 @@
+"""A real Airflow with no set-up and no server. It lives in a process of its own, as importing it takes over logging."""
+
+import json
+import os
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from multiprocessing import get_context
+from pathlib import Path
+
+import pytest
+
+from clinical_scd2.shipped import DEFAULT_CONFIG
+from clinical_scd2_airflow.laptop.environment import DAGS
+from clinical_scd2_airflow.laptop.redirect import output_to
+
+
+@dataclass
+class Run:
+    state: str
+    states: dict[str, str]
+    tries: dict[str, int]
+    errors: list[str]
+    asset_events: list[tuple[str, dict]]
+    links: dict[str, str]
+    log: str
+
+
+class PlainAirflow:
+    def __init__(self, process, folder):
+        self._process = process
+        self._log = folder / "run.log"
+        self.pid = process.submit(_install, folder).result()
+
+    def start(self, config, home, env=None, **options):
+        """Starts the DAG of `config`, with the options of `dag.test`."""
+        env = {"SCD2_CONFIG": str(config), "SCD2_HOME": str(home), **(env or {})}
+        return self._process.submit(_run, env, self._log, options)
+
+    def run(self, *args, **options):
+        return self.start(*args, **options).result()
+
+    def load(self, env, next_run_after=None):
+        """What the scheduler learns from the DAG file: the DAGs, and the import errors."""
+        return self._process.submit(_load, env, next_run_after).result()
+
+
+@pytest.fixture(scope="session")
+def airflow(tmp_path_factory):
+    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as process:
+        yield PlainAirflow(process, tmp_path_factory.mktemp("airflow"))
+
+
+def write_config(file, airflow_table="", top=""):
+    """The shipped dimension, with more settings."""
+    file.write_text(f"{top}\n{DEFAULT_CONFIG.read_text()}\n[airflow]\n{airflow_table}\n")
+    return file
+
+
+def connection(conn_id, **fields):
+    return {f"AIRFLOW_CONN_{conn_id.upper()}": json.dumps(fields)}
+
+
+def _install(folder):
+    for name in [name for name in os.environ if name.startswith(("AIRFLOW", "SCD2_CONFIG", "SCD2_HOME"))]:
+        del os.environ[name]
+    path = [entry for entry in os.get_exec_path() if Path(entry) != Path(sys.executable).parent]
+    os.environ.update(
+        AIRFLOW_HOME=str(folder),
+        AIRFLOW__CORE__DAGS_FOLDER=str(DAGS),
+        AIRFLOW__CORE__LOAD_EXAMPLES="False",
+        PATH=os.pathsep.join(path),
+    )
+    with output_to(folder / "install.log"):
+        from airflow.utils.db import initdb
+
+        initdb()
+    return os.getpid()
+
+
+def _load(env, moment):
+    from airflow.dag_processing.dagbag import DagBag
+    from airflow.serialization.serialized_objects import DagSerialization
+
+    def describe(dag):
+        stored = DagSerialization.from_dict(DagSerialization.to_dict(dag))
+        return {
+            "downstream": {task.task_id: task.downstream_task_ids for task in stored.tasks},
+            "limits": {(task.max_active_tis_per_dag, task.pool) for task in stored.tasks},
+            "retries": {(task.retries, task.retry_delay, task.retry_exponential_backoff) for task in stored.tasks},
+            "next_run": stored.timetable._get_next(moment) if moment and stored.timetable.can_be_scheduled else None,
+            "doc": stored.doc_md,
+        }
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in env.items():
+            patch.setenv(name, str(value))
+        bag = DagBag(DAGS)
+    return {name: describe(dag) for name, dag in bag.dags.items()}, "\n".join(bag.import_errors.values())
+
+
+def _run(env, log, options):
+    from airflow.dag_processing.dagbag import DagBag
+
+    errors = []
+    with pytest.MonkeyPatch.context() as patch, output_to(log):
+        for name, value in env.items():
+            patch.setenv(name, value)
+        bag = DagBag(DAGS)
+        assert not bag.import_errors, bag.import_errors
+        (dag,) = bag.dags.values()
+        for task in dag.tasks:
+            task.on_failure_callback = task.on_retry_callback = [lambda ctx: errors.append(str(ctx["exception"]))]
+        run = dag.test(**options)
+    return _outcome(run, errors, log.read_text())
+
+
+def _outcome(run, errors, log):
+    from airflow.models.asset import AssetEvent
+    from airflow.models.xcom import XComModel
+    from airflow.utils.session import create_session
+
+    with create_session() as session:
+        tasks = run.get_task_instances(session=session)
+        events = session.query(AssetEvent).filter_by(source_run_id=run.run_id)
+        links = session.query(XComModel).filter_by(run_id=run.run_id, key="_link_DatabricksJobRunLink")
+        return Run(
+            state=str(run.state),
+            states={task.task_id: str(task.state) for task in tasks},
+            tries={task.task_id: task.try_number for task in tasks},
+            errors=errors,
+            asset_events=[(event.asset.name, event.extra) for event in events],
+            links={link.task_id: link.value for link in links},
+            log=log,
+        )

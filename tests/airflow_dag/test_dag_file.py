@@ -1,0 +1,103 @@
+"""What the scheduler gets from the DAG file and the [airflow] table."""
+
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from airflow_dag.plain_airflow import write_config
+from clinical_scd2.errors import InputError
+from clinical_scd2_airflow.dimensions import read_dimensions
+from clinical_scd2_airflow.laptop.environment import DAGS, airflow_environment
+
+ON_DATABRICKS = 'engine = "databricks"\nwheel = "/Volumes/a/b/c/x.whl"\n'
+IN_A_VOLUME = 'inbox = "/Volumes/a/b/c/inbox"\nruns = "/Volumes/a/b/c/runs"'
+NOON = datetime(2026, 4, 11, 12, tzinfo=UTC)
+
+
+def test_with_no_settings_seven_tasks_run_daily_and_retry_with_backoff(airflow):
+    dags, errors = airflow.load({}, next_run_after=NOON)
+
+    assert (list(dags), errors) == (["scd2_clinical_study"], "")
+    dag = dags["scd2_clinical_study"]
+    assert dag["downstream"] == {
+        "snapshot_historical": {"build_source"},
+        "build_source": {"detect_changes"},
+        "detect_changes": {"expire", "insert", "preserve"},
+        "expire": {"publish"},
+        "insert": {"publish"},
+        "preserve": {"publish"},
+        "publish": set(),
+    }
+    assert dag["next_run"] == datetime(2026, 4, 12, tzinfo=UTC)
+    assert dag["retries"] == {(2, timedelta(minutes=1), 2.0)}
+    assert dag["limits"] == {(1, "default_pool")}
+    assert "purgo_playground.clinical_study_scd2" in dag["doc"]
+
+
+def test_a_folder_gives_one_dag_for_each_file_with_its_own_settings(airflow, tmp_path):
+    write_config(tmp_path / "a.toml", 'schedule = "0 6 * * *"\npool = "spark"', top='timezone = "Asia/Tokyo"')
+    sites = write_config(tmp_path / "b.toml", 'schedule = "manual"\none_task = true')
+    sites.write_text(sites.read_text().replace("clinical_study", "site"))
+    (tmp_path / ".#a.toml").write_text("an editor's lock file")
+
+    dags, errors = airflow.load({"SCD2_CONFIG": tmp_path}, next_run_after=NOON)
+
+    assert errors == ""
+    assert {name: (len(dag["downstream"]), dag["next_run"], dag["limits"]) for name, dag in dags.items()} == {
+        "scd2_clinical_study": (7, datetime(2026, 4, 11, 21, tzinfo=UTC), {(1, "spark")}),
+        "scd2_site": (1, None, {(1, "default_pool")}),
+    }
+
+
+@pytest.mark.parametrize(
+    ("table", "shown"),
+    [
+        ("retrys = 1", 'airflow.retrys  no such setting. Did you mean "retries"?'),
+        ('schedule = "dayly"', 'airflow.schedule  "dayly" is not a schedule'),
+    ],
+)
+def test_a_bad_setting_is_an_import_error_in_the_ui(airflow, tmp_path, table, shown):
+    dags, errors = airflow.load({"SCD2_CONFIG": write_config(tmp_path / "study.toml", table)})
+
+    assert dags == {}
+    assert shown in errors
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ('cluster_id = "0411-x"', 'cluster_id goes with engine = "databricks"'),
+        ('engine = "connect"\nspark_conf = {a = 1}', 'spark_conf goes with engine = "spark-submit"'),
+        ('engine = "databricks"', "needs wheel"),
+        (ON_DATABRICKS + 'cluster_id = "x"\nnew_cluster = {num_workers = 1}', "exclude each other"),
+        (ON_DATABRICKS, "runs  Databricks needs a folder in a Volume"),
+    ],
+)
+def test_settings_that_do_not_fit_together_are_refused(tmp_path, table, message):
+    with pytest.raises(InputError, match=message):
+        read_dimensions(write_config(tmp_path / "study.toml", table))
+
+
+def test_a_folder_needs_dimensions_that_differ(tmp_path):
+    with pytest.raises(InputError, match=r"holds no \.toml file"):
+        read_dimensions(tmp_path)
+    write_config(tmp_path / "a.toml")
+    write_config(tmp_path / "copy.toml")
+    with pytest.raises(InputError, match=r"name  a\.toml has the same one"):
+        read_dimensions(tmp_path)
+
+
+def test_the_databricks_engine_loads_with_no_spark_installed(tmp_path):
+    config = write_config(tmp_path / "study.toml", ON_DATABRICKS, top=IN_A_VOLUME)
+    script = (
+        "import runpy, sys;"
+        "sys.modules.update(dict.fromkeys(['pyspark', 'delta', 'airflow.providers.apache.spark.hooks']));"
+        "print(type(runpy.run_path(sys.argv[1])['scd2_clinical_study'].tasks[0]).__name__)"
+    )
+    env = airflow_environment(tmp_path, config, tmp_path)
+
+    printed = subprocess.check_output([sys.executable, "-c", script, DAGS / "scd2.py"], env=env, text=True)
+
+    assert printed.splitlines()[-1] == "DatabricksStageOperator"
