@@ -74,6 +74,14 @@ def test_a_study_may_be_called_total_or_have_only_a_key(stage):
     assert [study[0] for study in studies(stage(csv_bytes(rows)))] == ["Total", "S-2", "Aspirin", "Vitamin C"]
 
 
+def test_plain_columns_come_out_canonical_and_an_impossible_date_is_caught(stage):
+    data = b"study_id,budget,start\nS-1,100.00,2026-04-11\nS-2,-10.50,\nS-3,0.05,\nS-4,,\n"
+    expected = [["100", "2026-04-11"], ["-10.5", None], ["0.05", None], [None, None]]
+    assert [study[1:] for study in studies(stage(data, {"start": "date"}))] == expected
+    with pytest.raises(InputError, match=r"C2 .* is not a date"):
+        stage(data.replace(b"04-11", b"02-30"), {"start": "date"})
+
+
 def test_a_space_after_each_delimiter_is_no_part_of_the_text(stage):
     assert studies(stage(b"study_id, budget, status\nS-1, 5.5, Active\nS-2, , NA\n")) == CLEAN
 

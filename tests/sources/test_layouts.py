@@ -92,6 +92,14 @@ def test_what_the_sender_may_not_mean_is_refused(tweak, expected):
     assert_problems(xlsx(ROWS, tweak=tweak), expected)
 
 
+def test_formatted_empty_rows_keep_the_others_in_place():
+    def band(book, sheet):
+        sheet.set_row(1, 30)
+        sheet.write_row("A3", ["", "", ""], book.add_format({"bold": True}))
+
+    assert [change.cell for change in read(xlsx([HEADER, [], [], ROWS[2]], tweak=band)).changes] == ["Changes!B4"]
+
+
 def test_a_row_of_no_height_is_hidden():
     assert_problems(edited(xlsx(ROWS), '<row r="3"', '<row ht="0" r="3"'), {"Changes!A3": "hidden"})
 
@@ -123,8 +131,8 @@ def test_storage_order_size_tags_and_missing_references_do_not_matter():
         assert changes(zipped(parts | {SHEET: stored})) == CLEAN
 
 
-def test_an_inline_string_is_read_without_its_phonetic_guide():
-    inline = '<c r="C2" t="inlineStr"><is><r><t>Act</t></r><r><t>ive</t></r><rPh><t>akt</t></rPh></is></c>'
+def test_an_inline_string_is_read_without_its_stored_number_and_phonetic_guide():
+    inline = '<c r="C2" t="inlineStr"><v>1</v><is><r><t>Act</t></r><r><t>ive</t></r><rPh><t>akt</t></rPh></is></c>'
     assert changes(edited(xlsx(ROWS), '<c r="C2" t="s"><v>4</v></c>', inline)) == CLEAN
 
 

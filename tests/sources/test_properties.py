@@ -14,8 +14,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from clinical_scd2 import InputError
+from clinical_scd2.sources.amounts import Currencies
+from clinical_scd2.sources.conventions import Conventions
 from clinical_scd2.sources.files import date_in_name
 from clinical_scd2.sources.number_formats import number_format
+from clinical_scd2.sources.plain_columns import plain_column
+from clinical_scd2.sources.values import value_reader
 from sources.building import ON, SHAPE, Formula, Styled, csv_bytes, read, unzipped, xlsx, zipped
 
 FUZZ = int(os.environ.get("SCD2_FUZZ", 0))
@@ -114,6 +118,17 @@ def test_any_file_name_and_number_format(name, code):
         assert isinstance(date_in_name(name), date | None)
     meaning = number_format(code)
     assert not meaning.mask or set("42") <= set(meaning.spell("42"))
+
+
+@seeded
+@given(
+    st.lists(st.from_regex(r"|-?[019]{1,4}(\.[05]{1,3})?|2026-0[02]-[13]0", fullmatch=True), min_size=1, max_size=2),
+    st.sampled_from([*TYPES, "decimal(4,1)", "double"]),
+)
+def test_the_short_way_for_plain_columns_agrees_with_the_cell_readers(fields, type_):
+    read_cell = value_reader("amount", type_, Conventions(list, list), Currencies())
+    plain = plain_column(fields, type_, is_key=False)
+    assert plain is None or list(plain) == [read_cell(field) if field else None for field in fields]
 
 
 RICH = xlsx(

@@ -13,7 +13,7 @@ from sources.building import changes, read, refusal_of, shared
 READ_RIGHTLY_BY_OPENPYXL = (
     "chartsheet-first.xlsx currency.xlsx dimension-a1.xlsx dimension-last-row.xlsx dimension-title-row.xlsx "
     "duplicate-headers.xlsx float-noise.xlsx formula-empty-string.xlsx google-sheets.xlsx hidden-first-sheet.xlsx "
-    "hidden-row-column.xlsx leading-zeros.xlsx macro.xlsm merged.xlsx no-styles.xlsx "
+    "hidden-row-column.xlsx inline-strings.xlsx leading-zeros.xlsx macro.xlsm merged.xlsx no-styles.xlsx "
     "numbers-as-text.xlsx percent.xlsx prefix-and-dimension.xlsx prefix-relationships.xlsx repeated-row-tags.xlsx "
     "rich-text.xlsx title-and-total-rows.xlsx wps-rounded-display.xlsx"
 )
@@ -52,7 +52,6 @@ def test_every_cell_agrees_with_openpyxl(name):
     [
         ("dates-1904.xlsx", {"A1": "2021-01-01", "A3": "255:10:10"}),
         ("dates-iso.xlsx", {"A1": "2021-01-01", "A2": "2021-01-01 10:10:10"}),
-        ("inline-strings.xlsx", {"B1": "BeforeHierarchy", "E2": "RQ11610"}),
         ("strict.xlsx", {"A1": "Lorem", "B1": "111", "A10": "at", "B10": "4995"}),
         ("part-name-case.xlsx", {"A1": "s1--A1", "E5": "s1--E5"}),
         ("leading-zeros.xlsx", {"A1": "00048929"}),

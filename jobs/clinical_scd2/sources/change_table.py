@@ -11,7 +11,7 @@ from clinical_scd2.sources.amounts import Currencies
 from clinical_scd2.sources.changes import Change, Op, Workbook
 from clinical_scd2.sources.conventions import Conventions
 from clinical_scd2.sources.furniture import is_banner, is_total, may_be_total
-from clinical_scd2.sources.grid import Cell, CellError, Row, Sheet, column_letters, is_blank, quoted, trim
+from clinical_scd2.sources.grid import MAX_FAULTS, Cell, CellError, Row, Sheet, column_letters, is_blank, quoted, trim
 from clinical_scd2.sources.headers import EFFECTIVE_DATE, REASON, REQUESTED_BY, Header
 from clinical_scd2.sources.layout import Layout
 from clinical_scd2.sources.numeric import is_numeric
@@ -59,6 +59,8 @@ class ChangeTable:
         if len(self._key_columns) == len(self._shape.keys):
             for row in self._rows:
                 self._read_row(row, workbook)
+                if len(self._faults) > MAX_FAULTS:
+                    break
         workbook.problems += [Problem(self._sheet.place(*at), why) for at, why in sorted(self._faults.items())]
 
     def _cells(self, columns: Collection[int]) -> Iterator[Cell]:

@@ -6,9 +6,9 @@ from itertools import islice
 from pathlib import Path
 
 from clinical_scd2.errors import Problem, refusal
-from clinical_scd2.sources.export_rows import MAX_FAULTS, ExportRows
+from clinical_scd2.sources.export_rows import ExportRows
 from clinical_scd2.sources.export_table import open_export
-from clinical_scd2.sources.grid import FileError, Sheet
+from clinical_scd2.sources.grid import MAX_FAULTS, FileError, Sheet
 from clinical_scd2.spec import Spec
 
 CELLS_PER_BATCH = 200_000
@@ -62,7 +62,7 @@ def _write(rows: ExportRows, target: Path, label: int) -> int:
     return count
 
 
-def _batches(rows: ExportRows) -> Iterator[tuple[Sequence[int], list[list[str | None]]]]:
+def _batches(rows: ExportRows) -> Iterator[tuple[Sequence[int], list[Sequence[str | None]]]]:
     """The studies by column, a batch at a time, until there are more problems than anyone would read."""
     studies = rows.studies()
     while batch := list(islice(studies, CELLS_PER_BATCH // rows.width + 1)):

@@ -1,18 +1,29 @@
 """An export's records as the master's columns."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import cast
 
 from clinical_scd2.sources.amounts import Currencies
 from clinical_scd2.sources.conventions import Conventions
 from clinical_scd2.sources.export_table import ExportTable, Record
 from clinical_scd2.sources.furniture import ABOVE_HEADER, is_footnote, is_total, may_be_total, studies_above
-from clinical_scd2.sources.grid import Cell, CellError, Row, Unreadable, column_letters, is_blank, quoted, trim
+from clinical_scd2.sources.grid import (
+    MAX_FAULTS,
+    Cell,
+    CellError,
+    Row,
+    Unreadable,
+    column_letters,
+    is_blank,
+    quoted,
+    trim,
+)
 from clinical_scd2.sources.numeric import is_numeric
+from clinical_scd2.sources.plain_columns import plain_column
 from clinical_scd2.sources.values import DATE_TYPES, shown, value_reader
 from clinical_scd2.spec import Spec
 from clinical_scd2.text import name_form
 
-MAX_FAULTS = 10_000  # past this many, reading on helps nobody
 _PAST_HEADER = "this field is past the last header. Add a header, or quote a value that holds the delimiter."
 
 
@@ -63,7 +74,7 @@ class ExportRows:
         if self._table.sheet.delimiter and len(lengths) > 1 and (longest := max(lengths)) > self._table.header.width:
             self.faults[lengths[longest], longest - 1] = _PAST_HEADER
 
-    def by_column(self, batch: list[Record]) -> tuple[Sequence[int], list[list[str | None]]]:
+    def by_column(self, batch: list[Record]) -> tuple[Sequence[int], list[Sequence[str | None]]]:
         numbers = [number for number, _ in batch]
         columns = list(zip(*(cells for _, cells in batch), strict=True))
         for at in range(min(self._names), self.width):
@@ -108,10 +119,12 @@ class ExportRows:
             self.faults[number, max(filled)] = _PAST_HEADER
         return len(cells) >= self.width > max(filled)
 
-    def _values(self, at: int, numbers: list[int], cells: Sequence[Cell]) -> list[str | None]:
+    def _values(self, at: int, numbers: list[int], cells: Sequence[Cell]) -> Sequence[str | None]:
         is_key, is_text = at in self.key_columns, self.types[self._names[at]] == "string"
-        if is_text and self._table.sheet.delimiter and not is_key:
-            return [cell or None for cell in cells]  # type: ignore[misc]  # a CSV file holds only text
+        if self._table.sheet.delimiter:
+            plain = plain_column(cast(Sequence[str], cells), self.types[self._names[at]], is_key=is_key)
+            if plain is not None:
+                return plain
         read = self._readers[at]
         values: dict[Cell, str | None] = {}
         faults: dict[Cell, str] = {}

@@ -30,7 +30,9 @@ def is_total(row: Row, key_columns: Collection[int], value_columns: Collection[i
 
 def may_be_total(key: Cell) -> bool:
     """A quick test of the first key's cell, which spares most rows `is_total`."""
-    return isinstance(key, str) and (not trim(key) or "total" in key.lower() or bool(_TOTAL.fullmatch(trim(key))))
+    if not isinstance(key, str) or (key[-1:].isdigit() and " " not in key):
+        return False
+    return not trim(key) or "total" in key.lower() or bool(_TOTAL.fullmatch(trim(key)))
 
 
 def is_banner(row: Row) -> bool:

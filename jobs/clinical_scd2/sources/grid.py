@@ -11,6 +11,7 @@ from clinical_scd2.sources.number_formats import NumberFormat
 
 MAX_ROWS = 200_000
 MAX_CELLS = 4_000_000
+MAX_FAULTS = 10_000  # past this many problems, reading on helps nobody
 HEADING_ROWS = 100  # how far down an export's header may be
 
 _INVISIBLE = "\u200b\u200c\u200d\u200e\u200f\u202a\u202c\u2060\ufeff"

@@ -1,7 +1,7 @@
 """The zip archive of a workbook: what it really is, how large, and its XML parts."""
 
 import posixpath
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from io import BytesIO
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
@@ -65,26 +65,6 @@ class Package:
             raise too_large(f"{MAX_TREE_MB} MB of styles and names")
         return fromstring(b"".join(self.chunks(part)), forbid_dtd=True)
 
-    def scan(
-        self,
-        part: str,
-        start: Callable[[str, dict[str, str]], None],
-        end: Callable[[str], None],
-        text: Callable[[str], None],
-    ) -> None:
-        """Streams a large part through the handlers. A tag reaches them as `namespace name`."""
-        parser = expat.ParserCreate(namespace_separator=" ")
-        parser.buffer_text = True
-        parser.StartDoctypeDeclHandler = _forbid_dtd
-        parser.StartElementHandler, parser.EndElementHandler, parser.CharacterDataHandler = start, end, text
-        fed = 0
-        for chunk in self.chunks(part):
-            parser.Parse(chunk)
-            fed += len(chunk)
-            if fed - parser.CurrentByteIndex > MAX_TREE_MB * 2**20:
-                raise too_large(f"{MAX_TREE_MB} MB in one XML tag")
-        parser.Parse(b"", True)
-
     def links(self, part: str) -> dict[str, Link]:
         """The parts that `part` refers to, by id. The archive's own are those of the part ""."""
         folder, name = posixpath.split(part)
@@ -94,6 +74,26 @@ class Package:
             target = posixpath.normpath(posixpath.join("/", folder, link.attrib["Target"].replace("\\", "/")))
             links[link.attrib["Id"]] = Link(posixpath.basename(link.attrib["Type"]), target.lstrip("/").lower())
         return links
+
+
+def scan(
+    chunks: Iterable[bytes],
+    start: Callable[[str, dict[str, str]], None],
+    end: Callable[[str], None],
+    text: Callable[[str], None],
+) -> None:
+    """Streams a large part through the handlers. A tag reaches them as `namespace name`."""
+    parser = expat.ParserCreate(namespace_separator=" ")
+    parser.buffer_text = True
+    parser.StartDoctypeDeclHandler = _forbid_dtd
+    parser.StartElementHandler, parser.EndElementHandler, parser.CharacterDataHandler = start, end, text
+    fed = 0
+    for chunk in chunks:
+        parser.Parse(chunk)
+        fed += len(chunk)
+        if fed - parser.CurrentByteIndex > MAX_TREE_MB * 2**20:
+            raise too_large(f"{MAX_TREE_MB} MB in one XML tag")
+    parser.Parse(b"", True)
 
 
 def _forbid_dtd(name: str, system_id: str | None, public_id: str | None, _has_subset: bool) -> None:

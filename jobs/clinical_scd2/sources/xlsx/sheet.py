@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from functools import cache
 
 from clinical_scd2.sources.grid import Area, Cell, Number, Row, Sheet, Unreadable, check_size, column_letters
-from clinical_scd2.sources.xlsx.package import Package
+from clinical_scd2.sources.xlsx.package import Package, scan
 from clinical_scd2.sources.xlsx.stored import Book, is_true
 from clinical_scd2.sources.xlsx.strings import TAGS, TextScanner
 
 _COLUMNS = 16_384
 _SUM = re.compile(r"[=+]?(?:SUM\(|SUBTOTAL\(\d+,)(?:\$?(?P<column>[A-Z]+)\$?\d+[:)]|\w*\[)")
+# A row that is only formatted, of which there may be a million. The next row's own number makes it needless.
+_EMPTY_ROW = re.compile(rb'<row r="[^<>]*+>(?:(?<=/>)|(?:<c [^<>]*+(?<=/)>)*+</row>)(?=<row r=")')
 _RECALCULATE = "Recalculate in Excel (Ctrl+Alt+F9) and save, or type the value."
 _NO_RESULT = f"the formula has not been calculated. {_RECALCULATE}"
 _ONLY_ZERO = "the formula holds 0, which may only mean that it was not calculated. Type the value in its place."
@@ -20,7 +22,8 @@ _BY_HAND = "calculation is set to manual, so this formula may be stale. Set it t
 
 def read_sheet(package: Package, part: str, book: Book, name: str, hidden: bool) -> Sheet:
     scanner = _SheetScanner(book)
-    package.scan(part, scanner.start, scanner.end, scanner.gather)
+    chunks = (_EMPTY_ROW.sub(b"", chunk) for chunk in package.chunks(part))
+    scan(chunks, scanner.start, scanner.end, scanner.gather)
     return Sheet(name, scanner.finish(), hidden, scanner.hidden_columns)
 
 
@@ -52,6 +55,8 @@ class _SheetScanner(TextScanner):
         elif tag == "v" or tag == "t":
             self._has_value = True
             self.gathering = not self.phonetic
+        elif tag == "is":
+            self.text = ""  # some programs store a number before the text that they show
         elif tag == "row":
             self._row, self._column = int(float(attributes.get("r", self._row + 1))), -1
             self._row_hidden = _is_hidden(attributes, "ht")

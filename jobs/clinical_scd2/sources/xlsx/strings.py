@@ -3,7 +3,7 @@
 import re
 
 from clinical_scd2.sources.grid import check_size, too_large
-from clinical_scd2.sources.xlsx.package import Package
+from clinical_scd2.sources.xlsx.package import Package, scan
 
 MAX_CELL_CHARACTERS = 1_000_000
 MAX_CHARACTERS = 100_000_000
@@ -11,7 +11,7 @@ _NAMESPACES = (
     "http://schemas.openxmlformats.org/spreadsheetml/2006/main",
     "http://purl.oclc.org/ooxml/spreadsheetml/main",
 )
-_NAMES = ("c", "v", "f", "t", "si", "rPh", "row", "col", "mergeCell")
+_NAMES = ("c", "v", "f", "t", "is", "si", "rPh", "row", "col", "mergeCell")
 TAGS = {f"{namespace} {name}": name for namespace in _NAMESPACES for name in _NAMES}
 _ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")
 
@@ -63,5 +63,5 @@ class _SharedStrings(TextScanner):
 
 def shared_strings(package: Package, part: str) -> list[str]:
     scanner = _SharedStrings()
-    package.scan(part, scanner.start, scanner.end, scanner.gather)
+    scan(package.chunks(part), scanner.start, scanner.end, scanner.gather)
     return scanner.strings
