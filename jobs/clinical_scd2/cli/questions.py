@@ -54,9 +54,10 @@ def log(
     dimension = context.obj.dimension()
 
     from clinical_scd2.cli.frames import of_studies, write_frame
+    from clinical_scd2.transforms.change_log import own_name
 
     keys, entries = dimension.spec.keys, dimension.log(moment or None)
-    order = [*keys, "effective_date", "position", "column", "recorded_at"]
+    order = [*keys, *(own_name(name, keys) for name in ("effective_date", "position", "column", "recorded_at"))]
     write_frame(of_studies(entries, keys, key), order, form)
 
 

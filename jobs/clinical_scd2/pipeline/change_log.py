@@ -17,6 +17,7 @@ from clinical_scd2.transforms.change_log import (
     against_edits,
     edit_entries,
     master_entries,
+    own_name,
 )
 from clinical_scd2.transforms.columns import DAY, PRESENT, cols
 from clinical_scd2.transforms.joins import join_on, union_all
@@ -35,9 +36,9 @@ _ABOUT = {
 
 def change_log(replay: Replay) -> DataFrame:
     manifest, keys = replay.manifest, replay.keys
-    counting = {each.id for each in (*manifest.states, *manifest.workbooks)}
-    states = [state for commit in manifest.commits for state in commit.states]
-    workbooks = [workbook for commit in manifest.commits for workbook in commit.workbooks]
+    counting = {state.id for state in manifest.states} | {workbook.id for workbook in manifest.workbooks}
+    states = [each for each in manifest.inputs.values() if isinstance(each, State)]
+    workbooks = [each for each in manifest.inputs.values() if isinstance(each, Workbook)]
 
     entries = [_counting_states(replay)]
     if (events := replay.events()) is not None:
@@ -55,7 +56,7 @@ def change_log(replay: Replay) -> DataFrame:
         return each.id, each.name + version, commit.at, commit.by, *withdrawal
 
     fields = {INPUT: "string", **{f"_scd2_{name}": kind for name, kind in _ABOUT.items()}, "_scd2_status": "string"}
-    inputs = small_frame(replay.rows.sparkSession, fields, [*map(about, states), *map(about, workbooks)])
+    inputs = small_frame(replay.rows.sparkSession, fields, list(map(about, manifest.inputs.values())))
     entry = F.col(ENTRY).withField("status", F.coalesce("_scd2_status", F.col(ENTRY)["status"]))
     columns = {
         "effective_date": F.col(DAY),
@@ -66,9 +67,7 @@ def change_log(replay: Replay) -> DataFrame:
         **{name: F.col(f"_scd2_{name}") for name in _ABOUT},
         "position": F.col(POSITION),
     }
-    # A key column may have one of the log's own names.
-    taken = {key.lower() for key in keys}
-    named = [value.alias(f"log_{name}" if name in taken else name) for name, value in columns.items()]
+    named = [value.alias(own_name(name, keys)) for name, value in columns.items()]
     return union_all(entries).join(F.broadcast(inputs), INPUT).select(*cols(keys), *named)
 
 

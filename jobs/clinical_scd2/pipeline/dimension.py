@@ -22,7 +22,7 @@ from clinical_scd2.storage.manifest import Manifest
 from clinical_scd2.storage.store import Store
 from clinical_scd2.text import did_you_mean
 from clinical_scd2.times import as_date, as_moment
-from clinical_scd2.transforms.change_log import cells_ahead
+from clinical_scd2.transforms.change_log import cells_ahead, own_name
 from clinical_scd2.transforms.columns import METADATA, cols, day, moment
 from clinical_scd2.transforms.gold import gold_records, looked_up
 from clinical_scd2.transforms.joins import join_on
@@ -101,7 +101,8 @@ class Dimension:
         if since is None:
             return entries
         start = moment(as_moment(since, self.spec.timezone, bare_day_at=dt.time.min))
-        return entries.where((entries["recorded_at"] >= start) | (entries["withdrawn_at"] >= start))
+        recorded, withdrawn = (entries[own_name(name, self.spec.keys)] for name in ("recorded_at", "withdrawn_at"))
+        return entries.where((recorded >= start) | (withdrawn >= start))
 
     def lookup(self, facts_df: DataFrame, on: str) -> DataFrame:
         """The facts with `<name>_key`: the version in force on their date or timestamp `on`, else -1."""
@@ -119,7 +120,9 @@ class Dimension:
         replay = Replay(manifest, self._store().ledger.rows())
         if (events := replay.events()) is None:
             fields = {"column": "string", "master_value": "string", "history_value": "string", "since": "date"}
-            ahead = empty_frame(self.spark, manifest.key_types | fields)
+            ahead = empty_frame(
+                self.spark, manifest.key_types | {own_name(name, self.spec.keys): kind for name, kind in fields.items()}
+            )
         else:
             present = self._on(history, on).select(*cols(self.spec.keys))
             ahead = join_on(cells_ahead(events, self.spec.keys, day(on)), present, self.spec.keys, "left_semi")

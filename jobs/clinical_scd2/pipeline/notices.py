@@ -71,7 +71,7 @@ def _too_large(attempt: Attempt, events: DataFrame, edit: Row) -> Scd2Error:
     same_cell = (key_texts(manifest.key_types) == F.lit(edit.study)) & (F.col(COLUMN) == edit.column)
     cells = {row.batch: row.cell for row in events.where(same_cell).select(f"{EDIT}.*").collect()}
     cells[edit.batch] = edit.cell
-    for workbook in sorted(commit.workbooks[::-1], key=lambda each: each.id != edit.batch):
+    for workbook in sorted(commit.workbooks, key=lambda each: each.id != edit.batch):
         if workbook.id in cells:
             return TotalTooLargeError(workbook.name, Problem(cells[workbook.id], message))
     resaved = [each.name for each in commit.workbooks if len(manifest.versions[each.name]) > 1]

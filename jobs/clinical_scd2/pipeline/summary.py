@@ -66,8 +66,8 @@ def _input_lines(plan: Plan, manifest: Manifest) -> list[str]:
     for workbook in commit.workbooks:
         replaces = ", replacing its earlier content" if len(manifest.versions[workbook.name]) > 1 else ""
         lines.append(f"Workbook of {workbook.date}: {workbook.name}, {counted(workbook.edits, 'change')}{replaces}")
-    inputs = {each.id: each for known in manifest.commits for each in (*known.states, *known.workbooks)}
-    lines += [f"Retracted {inputs[each.input].name} of {inputs[each.input].date}" for each in commit.retractions]
+    retracted = [manifest.inputs[retraction.input] for retraction in commit.retractions]
+    lines += [f"Retracted {each.name} of {each.date}" for each in retracted]
     if len(lines) > _INPUTS_LISTED:
         lines[3:-10] = [f"... {len(lines) - 13:,} more ..."]
     return lines

@@ -69,7 +69,7 @@ def _named(draft: Draft, paths: list[Path], in_inbox: Path | None, run_date: dt.
         raise _refused(name, f"a workbook of this name was taken in for {held.date}. {remedy}")
     if held and counts and held.sha256 == _sha256(data):
         return None
-    return WorkbookFile(name, day, data, _sha256(data), in_inbox and _sha256(read_bytes(in_inbox)))
+    return WorkbookFile(name, day, data, _sha256(data), _sha256(read_bytes(in_inbox)) if in_inbox else None)
 
 
 def _held(draft: Draft, name: str) -> Workbook | None:

@@ -33,6 +33,7 @@ class Manifest:
         self.commits = list(commits)
         self.contents: dict[str, Content] = {}
         self.encodings: dict[tuple[str, str | None], Encoding] = {}
+        self.inputs: dict[str, State | Workbook] = {}
         self.recorded_in: dict[str, Commit] = {}
         self.withdrawn: dict[str, Withdrawal] = {}
         self.skipped: set[str] = set()
@@ -49,13 +50,13 @@ class Manifest:
             self.encodings[encoding.content, encoding.base] = encoding
             self._first_encodings.setdefault(encoding.content, encoding)
         for state in commit.states:
-            self.recorded_in[state.id] = commit
+            self.inputs[state.id], self.recorded_in[state.id] = state, commit
             for origin in (origin for origin in _RANK if _RANK[origin] <= _RANK[state.origin]):
                 if earlier := self.latest_states.get((state.date, origin)):
                     self.withdrawn.setdefault(earlier.id, Withdrawal("replaced", commit))
             self.latest_states[state.date, state.origin] = state
         for workbook in commit.workbooks:
-            self.recorded_in[workbook.id] = commit
+            self.inputs[workbook.id], self.recorded_in[workbook.id] = workbook, commit
             versions = self.versions.get(workbook.name, [])
             if versions and self.is_retracted(versions[-1].id):
                 versions = []

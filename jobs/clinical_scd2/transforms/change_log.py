@@ -19,6 +19,11 @@ CHAIN = "_scd2_chain"
 IS_OPENING = "_scd2_opening"
 
 
+def own_name(name: str, keys: Sequence[str]) -> str:
+    """What the log calls one of its columns, which a key may be called too."""
+    return f"log_{name}" if name in map(str.lower, keys) else name
+
+
 def _entry(**fields: Column) -> Column:
     return F.struct(*[fields.get(name, F.lit(None)).cast("string").alias(name) for name in ENTRY_FIELDS]).alias(ENTRY)
 
@@ -89,8 +94,8 @@ def cells_ahead(events_df: DataFrame, keys: Sequence[str], on: Column) -> DataFr
     level_until = F.max(F.when(is_level, F.col(DAY))).over(Window.partitionBy(*cell))
     events = events_df.where(F.col(DAY) <= on).withColumn("_scd2_level", level_until)
     ahead = events.where(F.coalesce(F.col(DAY) > F.col("_scd2_level"), F.lit(True)))
-    return ahead.groupBy(*cols(keys), F.col(COLUMN).alias("column")).agg(
-        F.max_by(outcome["master"], DAY).alias("master_value"),
-        F.max_by(outcome["value"], DAY).alias("history_value"),
-        F.min(DAY).alias("since"),
+    return ahead.groupBy(*cols(keys), F.col(COLUMN).alias(own_name("column", keys))).agg(
+        F.max_by(outcome["master"], DAY).alias(own_name("master_value", keys)),
+        F.max_by(outcome["value"], DAY).alias(own_name("history_value", keys)),
+        F.min(DAY).alias(own_name("since", keys)),
     )

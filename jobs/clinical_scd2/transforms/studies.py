@@ -23,7 +23,7 @@ def matching_studies(studies_df: DataFrame, typed_df: DataFrame, key_types: Mapp
 def nearest_studies(studies_df: DataFrame, typed_df: DataFrame, key_types: Mapping[str, str]) -> DataFrame:
     """Each `typed` key with the `study` that is fewest keystrokes from it."""
     pairs = studies_df.select(key_texts(key_types).alias("study")).crossJoin(F.broadcast(typed_df))
-    distance = F.levenshtein(*[F.lower(F.array_join(name, "\t")) for name in ("typed", "study")])
+    distance = F.levenshtein(F.lower(F.array_join("typed", "\t")), F.lower(F.array_join("study", "\t")))
     return pairs.groupBy("typed").agg(F.min(F.struct(distance, "study"))["study"].alias("study"))
 
 

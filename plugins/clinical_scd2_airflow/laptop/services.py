@@ -12,7 +12,7 @@ import psutil
 
 from clinical_scd2.errors import Scd2Error
 
-_GRACE_SECONDS = 10
+_GRACE_SECONDS = 5
 
 
 class Services:
