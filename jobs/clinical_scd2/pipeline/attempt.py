@@ -15,6 +15,7 @@ from clinical_scd2.transforms.invariants import well_formed
 from clinical_scd2.transforms.joins import broadcast_if_small, join_on, union_all
 from clinical_scd2.transforms.literals import empty_frame
 from clinical_scd2.transforms.metadata import opened
+from clinical_scd2.transforms.studies import is_one_of
 
 
 class Attempt:
@@ -45,10 +46,22 @@ class Attempt:
         stored = self.store.tables.read(history, self.plan.versions[history])
         return well_formed(conformed(stored, layout), self.keys) if self.plan.rewrite else stored
 
+    def narrowed(self, df: DataFrame, studies_df: DataFrame) -> DataFrame:
+        """The rows of `df` for `studies_df`, which are touched studies. Those of other touched ones may stay too."""
+        if self.scope.everything:
+            return df
+        if self.scope.studies is not None:
+            return df.where(self.may_be_touched())
+        return join_on(df, broadcast_if_small(studies_df, self.scope.rows), self.keys, "left_semi")
+
+    def may_be_touched(self, table: str = "") -> str:
+        """A SQL condition that lets a scan skip most of a large table, if the touched studies are few."""
+        return "true" if self.scope.studies is None else is_one_of(self.manifest.key_types, self.scope.studies, table)
+
     def versions_of(self, studies_df: DataFrame) -> DataFrame:
-        """The rows of `historical_df` for some of the touched studies."""
+        """The rows of `historical_df` for exactly these of the touched studies."""
         studies_df = studies_df if self.scope.everything else broadcast_if_small(studies_df, self.scope.rows)
-        return join_on(self.historical_df, studies_df, self.keys, "left_semi")
+        return join_on(self.historical_df.where(self.may_be_touched()), studies_df, self.keys, "left_semi")
 
     def output(self, stage: str) -> StageOutput | None:
         return self.workspace.marker(f"{stage}-{self.plan.attempt}", StageOutput)

@@ -85,7 +85,9 @@ class Encoder:
             F.array(*[F.coalesce(F.trim(key.cast("string")) == "", F.lit(True)) for key in cols(self._keys)]), True
         )
         change = F.when(is_empty, EMPTY_KEY).otherwise(F.col(CHANGE)).alias(CHANGE)
-        for slot, kind, count in found.groupBy(SLOT, change).count().collect():
+        # The state after one with an empty key is not to blame for dropping that row.
+        counted = found.where(~(is_empty & (F.col(CHANGE) == REMOVED)))
+        for slot, kind, count in counted.groupBy(SLOT, change).count().collect():
             self.links[slot].counts[kind] = count
         return found
 

@@ -12,7 +12,7 @@ from clinical_scd2.pipeline.replay import Replay
 from clinical_scd2.pipeline.snapshot import gold_settings
 from clinical_scd2.pipeline.summary import Summary
 from clinical_scd2.storage.records import Receipt
-from clinical_scd2.storage.tables import DELETE
+from clinical_scd2.storage.tables import DELETE, TARGET
 from clinical_scd2.transforms import records
 from clinical_scd2.transforms.columns import START, cols
 from clinical_scd2.transforms.gold import gold_records, key_name, with_surrogate_key
@@ -49,7 +49,9 @@ def write_outputs(attempt: Attempt, summary: Summary, run_id: str) -> bool:
         store.write_whole("history", _final_scd2_df(attempt), attempt.manifest)
         written.add("history")
     elif has_changes:
-        store.tables.merge(store.spec.history, _changes(attempt), [*attempt.keys, START])
+        store.tables.merge(
+            store.spec.history, _changes(attempt), [*attempt.keys, START], attempt.may_be_touched(TARGET)
+        )
         written.add("history")
     summary.published = bool(written)
     if store.spec.gold and _refresh_gold(attempt, has_changes=bool(written)):
@@ -111,7 +113,7 @@ def _refresh_gold(attempt: Attempt, *, has_changes: bool) -> bool:
         return True
     if has_changes:
         changes = with_surrogate_key(_changes(attempt), spec, baseline)
-        store.tables.merge(store.outputs["gold"], changes, [key_name(spec)])
+        store.tables.merge(store.outputs["gold"], changes, [key_name(spec)], attempt.may_be_touched(TARGET))
     return has_changes
 
 
@@ -126,7 +128,7 @@ def _refresh_log(attempt: Attempt) -> bool:
         store.write_whole("log", change_log(replay), attempt.manifest)
     else:
         studies = replay.studies_in(scope.master_batches, scope.edit_batches).distinct()
-        touched = Replay(attempt.manifest, replay.rows, broadcast_if_small(studies, scope.rows))
+        touched = Replay(attempt.manifest, replay.rows, lambda df: attempt.narrowed(df, studies))
         store.tables.swap_rows(store.outputs["log"], studies, change_log(touched))
     return True
 

@@ -1,7 +1,7 @@
 """The history as a function of the ledger: reads the batches that a manifest lists, and applies the rules."""
 
 import datetime as dt
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -9,9 +9,8 @@ from pyspark.sql import functions as F
 from clinical_scd2.storage.manifest import Manifest, Span
 from clinical_scd2.storage.rows import edit_keys, master_values, of_batches
 from clinical_scd2.transforms.cells import COLUMN, EDIT, cell_events
-from clinical_scd2.transforms.columns import DAY, PRESENT
+from clinical_scd2.transforms.columns import DAY, PRESENT, day
 from clinical_scd2.transforms.detect import versions_of
-from clinical_scd2.transforms.joins import join_on
 from clinical_scd2.transforms.literals import small_frame
 from clinical_scd2.transforms.metadata import as_source
 from clinical_scd2.transforms.replay import edited_states, with_last_values
@@ -20,12 +19,14 @@ _POSITIONS_PER_WORKBOOK = 1 << 32
 
 
 class Replay:
-    """Lazy plans over the ledger's `rows`, for all studies or only for those in the frame `studies`."""
+    """Lazy plans over the ledger's `rows`, for all studies or only for those that `narrowed` keeps of a frame."""
 
-    def __init__(self, manifest: Manifest, rows: DataFrame, studies: DataFrame | None = None) -> None:
+    def __init__(
+        self, manifest: Manifest, rows: DataFrame, narrowed: Callable[[DataFrame], DataFrame] = lambda df: df
+    ) -> None:
         self.manifest = manifest
         self.rows = rows
-        self.studies = studies
+        self.narrowed = narrowed
         self.keys = manifest.spec.keys
         edited = {name for workbook in manifest.workbooks for name in workbook.columns}
         self.edited = {name: kind for name, kind in manifest.columns.items() if name in edited}
@@ -37,9 +38,6 @@ class Replay:
             *master_values(self.rows, self.manifest, key_types)
         )
         return master.union(of_batches(self.rows, "edit", edit_batches).select(*edit_keys(key_types)))
-
-    def narrowed(self, df: DataFrame) -> DataFrame:
-        return df if self.studies is None else join_on(df, self.studies, self.keys, "left_semi")
 
     def dated_rows(self, spans: Sequence[Span]) -> DataFrame:
         """The master's columns, DAY and PRESENT."""
@@ -71,8 +69,16 @@ class Replay:
         edits = self.edits([span.batch for span in self.manifest.edit_spans])
         return cell_events(self.master(), edits.where(F.col(COLUMN).isin(*self.edited)), self.keys, self.edited)
 
-    def states(self, events: DataFrame | None) -> DataFrame:
-        return self.master() if events is None else edited_states(self.master(), events, self.keys, self.edited)
+    def states(self, events: DataFrame | None, since: dt.date | None = None) -> DataFrame:
+        """Each study's state on each date that something happened to it, or only on those from `since` on."""
+        manifest = self.manifest
+        # Earlier rows of the master matter only under a later edit, or where a later row lacks a column.
+        if since and not manifest.lacking() and all(span.last_day < since for span in manifest.edit_spans):
+            master = self.dated_rows([span for span in manifest.master_spans if span.first_day >= since])
+        else:
+            master = self.master()
+        states = master if events is None else edited_states(master, events, self.keys, self.edited)
+        return states.where(F.col(DAY) >= day(since)) if since else states
 
     def history(self, now: dt.datetime) -> DataFrame:
         return versions_of(as_source(self.states(self.events()), now), self.keys, self.manifest.compared)

@@ -13,6 +13,7 @@ class Scope(BaseModel):
     master_batches: list[str] = []  # otherwise, the studies with rows in these batches
     edit_batches: list[str] = []
     rows: int = 0
+    studies: list[list[str]] | None = None  # their keys, if they are few, as `is_one_of` takes them
     since: dt.date | None = None  # the history before this day stands, so the source may start here
     earliest: dt.date = dt.date.max  # of the inputs that came or went
     opening: bool = False  # there is no history yet, and the master's earliest state stands in for it

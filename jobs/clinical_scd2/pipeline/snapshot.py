@@ -2,20 +2,28 @@
 
 import datetime as dt
 import json
+import re
 from collections.abc import Mapping
+
+from pyspark.sql import functions as F
 
 from clinical_scd2.errors import Problem
 from clinical_scd2.pipeline.draft import Draft
 from clinical_scd2.pipeline.intake import take_in
 from clinical_scd2.pipeline.plan import Plan
+from clinical_scd2.pipeline.replay import Replay
 from clinical_scd2.pipeline.request import Request
 from clinical_scd2.pipeline.scope import Scope, first_scope, scope_since
 from clinical_scd2.spec import Spec
 from clinical_scd2.storage.manifest import Manifest
 from clinical_scd2.storage.store import Store
 from clinical_scd2.storage.workspace import Workspace
-from clinical_scd2.transforms.columns import METADATA, types_of
-from clinical_scd2.transforms.invariants import well_formed
+from clinical_scd2.transforms.columns import METADATA, cols, types_of
+from clinical_scd2.transforms.invariants import lacks_key, well_formed
+
+STUDIES_LISTED = 100
+_EDITS_A_STUDY = 5
+_SPELLED_EXACTLY = re.compile(r"(string|(tiny|small|big)?int|date)$|decimal")
 
 
 def gold_settings(spec: Spec) -> str:
@@ -40,7 +48,24 @@ def make_plan(store: Store, workspace: Workspace, request: Request, barred: Mapp
     if manifest.commits:
         _pin(store, plan)
         _decide(store, plan, manifest, is_rebuild=request.command == "rebuild")
+    if plan.scope and not plan.scope.everything:
+        plan.scope.studies = _few_studies(draft, manifest, plan.scope)
     return plan
+
+
+def _few_studies(draft: Draft, manifest: Manifest, scope: Scope) -> list[list[str]] | None:
+    if scope.rows == 0:
+        return []
+    if scope.rows > _EDITS_A_STUDY * STUDIES_LISTED or not all(
+        map(_SPELLED_EXACTLY.match, manifest.key_types.values())
+    ):
+        return None
+    touched = Replay(manifest, draft.rows()).studies_in(scope.master_batches, scope.edit_batches)
+    texts = touched.where(~lacks_key(draft.spec.keys)).select(
+        *[F.hex(key.cast("string")) for key in cols(draft.spec.keys)]
+    )
+    studies = sorted(set(map(tuple, texts.collect())))
+    return list(map(list, studies)) if len(studies) <= STUDIES_LISTED else None
 
 
 def _pin(store: Store, plan: Plan) -> None:

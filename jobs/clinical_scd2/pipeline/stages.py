@@ -10,8 +10,7 @@ from clinical_scd2.pipeline.plan import StageOutput
 from clinical_scd2.pipeline.replay import Replay
 from clinical_scd2.storage.tables import DELETE
 from clinical_scd2.transforms import detect, records
-from clinical_scd2.transforms.columns import DAY, cols, day
-from clinical_scd2.transforms.joins import broadcast_if_small
+from clinical_scd2.transforms.columns import cols
 from clinical_scd2.transforms.metadata import as_source
 from clinical_scd2.transforms.replay import from_the_start
 
@@ -23,13 +22,12 @@ def build_source(attempt: Attempt) -> StageOutput:
         studies = attempt.historical_df.select(*cols(attempt.keys))
     else:
         studies = replay.studies_in(scope.master_batches, scope.edit_batches)
-        replay = Replay(attempt.manifest, replay.rows, broadcast_if_small(studies, scope.rows))
+        replay = Replay(attempt.manifest, replay.rows, lambda df: attempt.narrowed(df, studies))
     output, events = StageOutput(), replay.events()
     if events is not None:
         events = attempt.workspace.read(attempt.workspace.save("cell_events", events))
         add_notices(attempt, events, output)
-    states = replay.states(events)
-    states = states.where(F.col(DAY) >= day(scope.since)) if scope.since else from_the_start(states, studies)
+    states = replay.states(events, scope.since) if scope.since else from_the_start(replay.states(events), studies)
     output.parts = attempt.saved(updated_source_df=as_source(states, attempt.plan.now)).parts
     return output
 
@@ -37,9 +35,7 @@ def build_source(attempt: Attempt) -> StageOutput:
 def detect_changes(attempt: Attempt) -> StageOutput:
     """`changed_df`, saved together with the rows of `joined_df` that differ only outside `compare_cols`."""
     source = attempt.read("build_source", "updated_source_df")
-    stored = (
-        attempt.historical_df if attempt.scope.everything else attempt.versions_of(source.select(*cols(attempt.keys)))
-    )
+    stored = attempt.narrowed(attempt.historical_df, source.select(*cols(attempt.keys)))
     joined_df = detect.join_source(stored, source, attempt.keys, attempt.compare_cols)
     return attempt.saved(differing_df=detect.differing_records(joined_df, attempt.compare_cols))
 

@@ -15,6 +15,7 @@ from clinical_scd2.storage import records
 from clinical_scd2.storage.rows import master_values, of_batches
 
 log = logging.getLogger(__name__)
+REMARKS_LISTED = 10
 
 
 def take_in_workbooks(draft: Draft, run_date: dt.date) -> None:
@@ -34,7 +35,7 @@ def take_in_workbooks(draft: Draft, run_date: dt.date) -> None:
     studies = rows.select(*master_values(rows, manifest, manifest.key_types))
     count = manifest.contents[manifest.states[-1].content].studies + 1
     keys = StudyKeys(studies, manifest.key_types, [workbook for _, workbook in read], count)
-    books, files = [], {file.name: file for file, _ in read}
+    books, files = [], {file.name: (file, workbook) for file, workbook in read}
     for file, workbook in read:
         if problems := [*workbook.problems, *keys.problems(workbook), *_other_problems(draft, file, workbook)]:
             draft.refuse(file.name, in_sheet_order(problems))
@@ -45,7 +46,9 @@ def take_in_workbooks(draft: Draft, run_date: dt.date) -> None:
         if book.record.name in refused:
             draft.refuse(book.record.name, refused[book.record.name])
         else:
-            _stage(draft, book, files[book.record.name].data)
+            file, workbook = files[book.record.name]
+            _stage(draft, book, file.data)
+            draft.notes += [f"{file.name}: {remark}" for remark in workbook.remarks[:REMARKS_LISTED]]
 
 
 def edits_of(workbook: Workbook, keys: StudyKeys, on: dt.date) -> list[Edit]:

@@ -15,6 +15,12 @@ DELTA_CONF = {
 # Written by `python -m clinical_scd2.runtime`. A JVM that it does not fit ignores it.
 CLASS_ARCHIVE = Path(sys.prefix, "clinical-scd2.jsa")
 SMALL_DATA_BYTES = 32 << 20
+_PAY_OFF_ON_LARGE_DATA = (
+    "spark.sql.adaptive.enabled",
+    "spark.sql.codegen.wholeStage",
+    "spark.sql.constraintPropagation.enabled",
+    "spark.sql.subexpressionElimination.enabled",
+)
 _MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -58,11 +64,12 @@ def local_launch(home: Path | None = None, share: int = 1, files: tuple[Path, ..
         "spark.sql.sources.parallelPartitionDiscovery.parallelism": str(cores),
         "spark.sql.sources.parallelPartitionDiscovery.threshold": "10000",
         "spark.sql.autoBroadcastJoinThreshold": "32m",
+        "spark.databricks.delta.merge.materializeSource": "none",  # ours are files that never change
         "spark.databricks.delta.snapshotPartitions": "1",
         "spark.databricks.delta.optimize.minFileSize": str(16 << 20),
     }
     if small:
-        conf |= {"spark.sql.codegen.wholeStage": "false", "spark.sql.adaptive.enabled": "false"}
+        conf |= dict.fromkeys(_PAY_OFF_ON_LARGE_DATA, "false")
     return Launch(conf, java_environment(), spark_home() / "bin" / "spark-submit")
 
 

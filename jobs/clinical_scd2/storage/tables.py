@@ -18,6 +18,7 @@ from clinical_scd2.transforms.columns import quoted
 from clinical_scd2.transforms.joins import union_all
 
 DELETE = "_scd2_delete"
+TARGET = "_scd2_t."  # in a MERGE's condition, before a column of the table
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _UPKEEP = ("OPTIMIZE", "VACUUM", "REORG", "SET TBLPROPERTIES", "UNSET TBLPROPERTIES", "UPGRADE PROTOCOL", "CLUSTER BY")
 _NOT_DELTA = ("DELTA_ONLY_OPERATION", "DELTA_MISSING_DELTA_TABLE", "EXPECT_TABLE_NOT_VIEW", "DELTA_UNSUPPORTED")
@@ -144,10 +145,13 @@ class Tables:
     def append(self, name: str, df: DataFrame, options: Mapping[str, str]) -> None:
         self._write(name, df, "append", options)
 
-    def merge(self, name: str, changes: DataFrame, identity: Sequence[str]) -> None:
-        """One commit that deletes the rows flagged in the column DELETE, and inserts or updates the others."""
+    def merge(self, name: str, changes: DataFrame, identity: Sequence[str], within: str) -> None:
+        """One commit that deletes the rows flagged in the column DELETE, and inserts or updates the others.
+
+        `within` is a condition on TARGET that all the matching rows meet.
+        """
         updates = ", ".join(f"{name} = _scd2_s.{name}" for name in map(quoted, changes.drop(DELETE).columns))
-        self._merge(name, changes, _same(identity), f"WHEN MATCHED THEN UPDATE SET {updates}")
+        self._merge(name, changes, f"{_same(identity)} AND {within}", f"WHEN MATCHED THEN UPDATE SET {updates}")
 
     def swap_rows(self, name: str, studies: DataFrame, rows: DataFrame) -> None:
         """One commit that replaces all rows of `studies`, a frame of keys, by `rows`."""

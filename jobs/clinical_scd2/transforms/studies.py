@@ -1,15 +1,30 @@
-"""Finding the master's studies by the keys that people type."""
+"""Finding studies by their keys, as people type them or as a short list."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from clinical_scd2.transforms.columns import col
+from clinical_scd2.transforms.columns import col, quoted
 
 
 def key_texts(key_types: Mapping[str, str]) -> Column:
     return F.array(*[col(key).cast("string") for key in key_types])
+
+
+def is_one_of(key_types: Mapping[str, str], studies: Sequence[Sequence[str]], table: str = "") -> str:
+    """SQL for a few studies, whose keys' text is given in hexadecimal, so that none can end a literal.
+
+    Parquet skips pages for equalities joined by OR. For IN or a join it reads them all.
+    """
+
+    def equals(study: Sequence[str]) -> str:
+        parts = zip(key_types.items(), study, strict=True)
+        return " AND ".join(
+            f"{table}{quoted(key)} = CAST(CAST(X'{text}' AS string) AS {kind})" for (key, kind), text in parts
+        )
+
+    return f"({' OR '.join(map(equals, studies)) or 'false'})"
 
 
 def matching_studies(studies_df: DataFrame, typed_df: DataFrame, key_types: Mapping[str, str]) -> DataFrame:

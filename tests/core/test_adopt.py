@@ -1,0 +1,76 @@
+"""Moving in from another tool's Type 2 table."""
+
+from datetime import UTC, date, datetime
+
+import pytest
+
+from clinical_scd2 import InputError
+from support.site import OPEN, TODAY, april
+
+DBT = "id string, budget int, status string, dbt_scd_id string, dbt_valid_from timestamp, dbt_valid_to timestamp"
+BY_HAND = "id string, budget int, status string, valid_from date, valid_to date, is_current boolean"
+NOW = str(TODAY).removeprefix("2026-")
+
+
+def at(day, hour=3):
+    return datetime(2026, 4, day, hour, tzinfo=UTC)
+
+
+@pytest.mark.parametrize("keep", ["master", "table"])
+def test_a_dbt_snapshot_becomes_the_past(site, keep):
+    snapshot = [
+        ("S-1", 1, "A", "x", at(1), at(3, 9)),
+        ("S-1", 2, "A", "x", at(3, 9), at(3, 17)),
+        ("S-1", 3, "A", "x", at(3, 17), None),
+        ("S-2", 5, "A", "x", at(1), at(2)),
+        ("S-2", 5, "A", "x", at(4), None),
+        ("S-3", 7, "A", "x", at(2), at(5)),
+    ]
+    site.write_table(snapshot, DBT, name="p.snapshot")
+    site.write_table([("S-1", 4, "A"), ("S-2", 5, "A")])
+    untouched, columns = site.commits(), ("p.snapshot", "dbt_valid_from", "dbt_valid_to")
+    if keep == "master":
+        with pytest.raises(
+            InputError, match=r"1 difference; nothing changed.\n.*\n.*\n  S-1 +budget +3 +4\n--keep master"
+        ):
+            site.dim.adopt(*columns)
+        assert site.commits() == untouched
+
+    site.dim.adopt(*columns, keep=keep)
+    site.workbook(f"a_{TODAY}.csv", ("id", "budget"), ("S-1", 10))
+    site.dim.run()
+    site.dim.verify()
+    assert site.dim.history().columns[:4] == ["id", "budget", "status", "effective_start_date"]
+    assert site.history("id", "budget") == [
+        ("S-1", 1, "04-01", "04-03"),
+        ("S-1", 3, "04-03", NOW),
+        ("S-1", 14 if keep == "master" else 13, NOW, OPEN),
+        ("S-2", 5, "04-01", "04-02"),
+        ("S-2", 5, "04-04", OPEN),
+        ("S-3", 7, "04-02", "04-05"),
+    ]
+    assert [commit for commit in site.commits() if "history" not in commit] == untouched
+
+
+def test_ends_that_may_be_last_days_need_a_decision(site):
+    rows = [("S-1", 1, "A", april(1), april(1), False), ("S-1", 2, "A", april(2), date(2999, 12, 31), True)]
+    site.write_table(rows, BY_HAND, name="p.old")
+    with pytest.raises(InputError, match="pass --end-inclusive"):
+        site.dim.adopt("p.old", "valid_from", "valid_to")
+    site.dim.adopt("p.old", "VALID_FROM", "valid_to", end_inclusive=True)
+    assert site.history() == [("S-1", 1, "A", "04-01", "04-02"), ("S-1", 2, "A", "04-02", OPEN)]
+    assert "is_current" not in site.dim.history().columns
+    assert not site.dim.rebuild().published
+    with pytest.raises(InputError, match="already has a history"):
+        site.dim.adopt("p.old", "valid_from", "valid_to")
+
+
+def test_overlaps_are_refused_by_key(site):
+    rows = [(key, 1, "A", april(1), end, False) for key, end in (("S-1", april(5)), ("S-2", None), ("S-3", april(3)))]
+    site.write_table(rows + [(row[0], 2, "A", april(3), None, True) for row in rows], BY_HAND, name="p.old")
+    with pytest.raises(InputError) as refused:
+        site.dim.adopt("p.old", "valid_from", "valid_to")
+    assert str(refused.value).splitlines()[1:] == [
+        f'  the version of "{key}" from 2026-04-03 overlaps the version before it. Correct it.'
+        for key in ("S-1", "S-2")
+    ]
