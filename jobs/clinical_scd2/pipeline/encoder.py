@@ -13,6 +13,7 @@ from clinical_scd2.storage.pending import WholeVersion
 from clinical_scd2.storage.records import Encoding, State
 from clinical_scd2.storage.rows import master_rows, master_values, of_batches, tombstones
 from clinical_scd2.transforms.columns import PRESENT, col, cols, master_columns, types_of
+from clinical_scd2.transforms.conversion import conformed
 from clinical_scd2.transforms.encoding import (
     ADDED,
     CHANGE,
@@ -106,14 +107,14 @@ class Encoder:
 
         frames = []
         if stored:
-            ledger = of_batches(draft.rows(), "master", stored)
-            own = [name for name in ledger.columns if name.startswith("m_")]
-            frames.append(ledger.select("kind", "batch", "present", "digest", *own))
+            frames.append(of_batches(draft.rows(), "master", stored))
         for df, contents in self._offer.frames:
             if fresh.intersection(contents):
                 columns = {name: kind for name, kind in types_of(df).items() if name in master_columns(df)}
                 frames.append(master_rows(df, columns, self._keys, F.col(CONTENT)))
-        rows = union_all(frames)
+        own = {name: kind for frame in frames for name, kind in types_of(frame).items() if name.startswith("m_")}
+        layout = {"kind": "string", "batch": "string", "present": "boolean", **own, "digest": "bigint"}
+        rows = union_all(conformed(frame, layout) for frame in frames)
         placing = small_frame(draft.store.spark, {"batch": "string", SLOT: "int", DEPTH: "int"}, places)
         return rows.join(F.broadcast(placing), "batch").select(
             *master_values(rows, self._trial, self._trial.key_types),
@@ -128,7 +129,8 @@ class Encoder:
         links = [self.links[slot] for slot in slots]
         batches = {slot: link.encoding.batch for slot, link in zip(slots, links, strict=True)}
         batch = F.split(F.lit(",".join(batches.get(slot, "") for slot in range(max(slots) + 1))), ",")[F.col(SLOT)]
-        identity = [*self._keys, SLOT]
+        # A join on the keys alone runs before the wide rows are hashed and packed.
+        identity = [*self._keys, SLOT] if len(slots) > 1 else self._keys
         changes = self._differences.where(F.col(SLOT).isin(*slots))
         differing = changes.where(F.col(CHANGE).isin(ADDED, CHANGED)).select(*cols(identity))
         count = sum(link.encoding.rows for link in links)

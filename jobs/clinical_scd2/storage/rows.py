@@ -48,8 +48,9 @@ def master_rows(df: DataFrame, columns: Mapping[str, str], keys: Sequence[str], 
         F.lit("master").alias("kind"),
         batch.alias("batch"),
         F.lit(True).alias("present"),
-        digest({name: kind for name, kind in columns.items() if name not in keys}).alias("digest"),
         *[col(name).cast(kind).alias(stored_name(name, kind)) for name, kind in columns.items()],
+        # Last: Spark's constraint propagation doubles its work for each column that is renamed after its use here.
+        digest({name: kind for name, kind in columns.items() if name not in keys}).alias("digest"),
     )
 
 

@@ -44,6 +44,14 @@ def moment(value: datetime) -> Column:
     return F.lit(value.astimezone().isoformat()).cast("timestamp")
 
 
+def unpacked(df: DataFrame, record: Column) -> DataFrame:
+    """The fields of the struct `record` as columns.
+
+    After `select("record.*")`, Spark would rewrite each condition on them once for every subset of the fields.
+    """
+    return df.select(F.inline(F.array(record)))
+
+
 def master_columns(df: DataFrame) -> list[str]:
     return [name for name in df.columns if name not in METADATA and not name.startswith(RESERVED_PREFIX)]
 

@@ -24,6 +24,7 @@ from clinical_scd2.transforms.columns import (
     day,
     quoted,
     types_of,
+    unpacked,
 )
 from clinical_scd2.transforms.metadata import active_flag
 
@@ -89,12 +90,12 @@ def versions_of(source_df: DataFrame, keys: Sequence[str], compare_cols: Sequenc
     """The history that a source makes by itself."""
     types = types_of(source_df)
     collapsed = _collapsed(_packed(source_df, "new", keys, types), _key_names(keys), compare_cols, types)
-    return collapsed.where(is_version()).select("new.*")
+    return unpacked(collapsed.where(is_version()), F.col("new"))
 
 
 def changed_records(joined_df: DataFrame, compare_cols: Sequence[str]) -> DataFrame:
     """`changed_df`: new keys, removals, corrections, and rows whose compared values differ. NULL is a value."""
-    return joined_df.where(is_changed(compare_cols, side_types(joined_df)))
+    return unpacked(joined_df.where(is_changed(compare_cols, side_types(joined_df))), F.struct("new", "hist"))
 
 
 def differing_records(joined_df: DataFrame, compare_cols: Sequence[str]) -> DataFrame:
@@ -140,9 +141,9 @@ def _collapsed(source: DataFrame, keys: Sequence[str], compare_cols: Sequence[st
     start = F.max(F.when(F.col("opens"), F.col(DAY))).over(so_far)
     runs = marked.withColumn("since", start).where("closes")
     end = F.when(F.col(PRESENT), F.col("until")).otherwise(F.col("since"))
-    own = [side("new", name).alias(name) for name in types if name not in (START, END, ACTIVE, UPDATED)]
-    metadata = [F.col("since").alias(START), end.alias(END), active_flag(end).alias(ACTIVE), side("new", UPDATED)]
-    return runs.select(*keys, F.struct(*own, *metadata).alias("new"))
+    # The struct is changed whole. Built field by field, it would slow Spark's planning as `unpacked` describes.
+    version = F.col("new").withField(START, F.col("since")).withField(END, end).withField(ACTIVE, active_flag(end))
+    return runs.select(*keys, version.alias("new"))
 
 
 def _meet(new: DataFrame, hist: DataFrame, keys: Sequence[str], compare_cols: Sequence[str], types: Types) -> DataFrame:

@@ -7,7 +7,7 @@ from datetime import datetime
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from clinical_scd2.transforms.columns import ACTIVE, END, START, UPDATED, cols, moment
+from clinical_scd2.transforms.columns import ACTIVE, END, START, UPDATED, cols, moment, unpacked
 from clinical_scd2.transforms.detect import (
     carries_on,
     changed_records,
@@ -36,32 +36,31 @@ def expired_records(changed_df: DataFrame, compare_cols: Sequence[str], now: dat
     """Stored versions that end earlier than they did: on their successor's start, or on the day of a removal."""
     carried = carries_on(compare_cols, side_types(changed_df))
     is_succeeded = ~carried & (side("hist", START) < side("new", START))
-    end = F.when(carried, side("new", END)).otherwise(side("new", START))
-    record = F.when(carried, _continued()).otherwise(F.col("hist"))
+    record = F.when(carried, _continued()).otherwise(F.col("hist").withField(END, side("new", START)))
     expired = changed_df.where(is_succeeded | (carried & _ends_earlier()))
-    return _unpacked(expired, record.withField(END, end)).withColumns({ACTIVE: F.lit(0), UPDATED: moment(now)})
+    return unpacked(expired, record).withColumns({ACTIVE: F.lit(0), UPDATED: moment(now)})
 
 
 def new_records(changed_df: DataFrame, compare_cols: Sequence[str]) -> DataFrame:
     """The `new` side. After a correction, one may restate or lengthen a stored version."""
     carried = carries_on(compare_cols, side_types(changed_df))
     record = F.when(carried, _continued()).otherwise(F.col("new"))
-    return _unpacked(changed_df.where(is_version() & ~(carried & _ends_earlier())), record)
+    return unpacked(changed_df.where(is_version() & ~(carried & _ends_earlier())), record)
 
 
 def refreshed_records(joined_df: DataFrame, compare_cols: Sequence[str]) -> DataFrame:
     """Versions that stand, with newer values in columns that are not compared."""
-    return _unpacked(joined_df.where(is_refreshed(compare_cols, side_types(joined_df))), _continued())
+    return unpacked(joined_df.where(is_refreshed(compare_cols, side_types(joined_df))), _continued())
 
 
 def superseded_records(joined_df: DataFrame, compare_cols: Sequence[str]) -> DataFrame:
     """The stored rows that do not stay as they are."""
-    return differing_records(joined_df, compare_cols).where(F.col("hist").isNotNull()).select("hist.*")
+    return unpacked(differing_records(joined_df, compare_cols).where(F.col("hist").isNotNull()), F.col("hist"))
 
 
 def withdrawn_records(joined_df: DataFrame) -> DataFrame:
     """The stored rows that a correction removes."""
-    return joined_df.where(is_withdrawn()).select("hist.*")
+    return unpacked(joined_df.where(is_withdrawn()), F.col("hist"))
 
 
 def unchanged_records(
@@ -102,7 +101,3 @@ def _continued() -> Column:
 
 def _ends_earlier() -> Column:
     return side("new", END) < side("hist", END)
-
-
-def _unpacked(df: DataFrame, record: Column) -> DataFrame:
-    return df.select(record.alias("record")).select("record.*")
