@@ -28,8 +28,7 @@ def differences(digests_df: DataFrame, keys: Sequence[str], slots: Sequence[int]
     `digests_df` has the keys, SLOT, DEPTH, PRESENT and DIGEST of those states and of their predecessors.
     A key that a new state holds twice gets further rows, as REPEATED or CONFLICTING.
     """
-    # Spark sorts by a value's first 8 bytes, which keys often share and their hashes do not.
-    order = Window.partitionBy(F.xxhash64(*cols(keys)), *cols(keys)).orderBy(SLOT, DEPTH, DIGEST)
+    order = Window.partitionBy(*cols(keys)).orderBy(SLOT, DEPTH, DIGEST)
     slot = F.col(SLOT)
 
     # Of a stored state's rows for one key, the deepest counts.
