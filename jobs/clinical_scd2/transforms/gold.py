@@ -19,8 +19,7 @@ def key_name(spec: Spec) -> str:
 def surrogate_key(keys: Sequence[str], baseline: date) -> Column:
     """A hash of canonical text, so that no type matters. Never negative, and blind to where the baseline lies."""
     start = F.when(F.col(START) > day(baseline), F.col(START))
-    text = F.to_json(F.array(*[part.cast("string") for part in (*cols(keys), start)]))
-    return F.shiftrightunsigned(F.xxhash64(text), 1)
+    return F.shiftrightunsigned(F.xxhash64(*[part.cast("string") for part in (*cols(keys), start)]), 1)
 
 
 def with_surrogate_key(history_df: DataFrame, spec: Spec, baseline: date) -> DataFrame:
