@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 import pytest
 
 from clinical_scd2 import InputError
-from support.site import OPEN, TODAY, april
+from support.site import OPEN, TODAY, april, slow
 
 DBT = "id string, budget int, status string, dbt_scd_id string, dbt_valid_from timestamp, dbt_valid_to timestamp"
 BY_HAND = "id string, budget int, status string, valid_from date, valid_to date, is_current boolean"
@@ -16,7 +16,7 @@ def at(day, hour=3):
     return datetime(2026, 4, day, hour, tzinfo=UTC)
 
 
-@pytest.mark.parametrize("keep", ["master", "table"])
+@pytest.mark.parametrize("keep", ["master", slow("table")])
 def test_a_dbt_snapshot_becomes_the_past(site, keep):
     snapshot = [
         ("S-1", 1, "A", "x", at(1), at(3, 9)),

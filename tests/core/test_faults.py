@@ -14,7 +14,7 @@ from clinical_scd2.job import run_task
 from clinical_scd2.job_protocol import STAGES, Task
 from clinical_scd2.pipeline import publish
 from clinical_scd2.storage.tables import Tables
-from support.site import OPEN, Site, april
+from support.site import OPEN, Site, april, slow
 
 STUDIES = [("S-1", 100, "A"), ("S-2", 200, "A")]
 OLD = [("S-1", 100, "A", "01-01", OPEN), ("S-2", 200, "A", "01-01", OPEN)]
@@ -56,7 +56,7 @@ def kill_when(process, condition):
     process.communicate()
 
 
-@pytest.mark.parametrize("commits", [1, *(pytest.param(count, marks=pytest.mark.slow) for count in (2, 3, 4))])
+@pytest.mark.parametrize("commits", [1, slow(2), slow(3), slow(4)])
 def test_sigkill_after_each_commit(due, commits):
     """The commits are the ledger's, the history's, gold's and the receipt."""
     due.configure(gold="p.gold")
@@ -93,6 +93,7 @@ def subprocess_made(site, pattern):
         return False
 
 
+@pytest.mark.slow
 def test_three_runs_at_once_add_the_money_once(due):
     before = due.commits()
     runs = [start(due, "run") for _ in range(3)]
@@ -103,7 +104,7 @@ def test_three_runs_at_once_add_the_money_once(due):
     assert len(due.commits()) == len(before) + 3
 
 
-@pytest.mark.parametrize(("write", "calls"), [("append", 1), ("merge", 1), ("append", 2)])
+@pytest.mark.parametrize(("write", "calls"), [slow("append", 1), slow("merge", 1), ("append", 2)])
 def test_a_failed_write_is_finished_by_the_next_run(due, monkeypatch, write, calls):
     real, seen = getattr(Tables, write), []
 
@@ -158,6 +159,7 @@ def test_any_task_may_be_retried_or_cleared(due):
     assert due.commits() == commits
 
 
+@pytest.mark.slow
 def test_a_cleared_retraction_is_not_applied_to_newer_content(due):
     due.dim.run()
     retraction = {"run_id": "retraction", "action": "retract", "target": "a_2026-04-05.csv", "reason": "wrong"}
@@ -168,7 +170,7 @@ def test_a_cleared_retraction_is_not_applied_to_newer_content(due):
     assert due.history() == NEW
 
 
-@pytest.mark.parametrize("step", ["commit_ledger", "write_outputs"])
+@pytest.mark.parametrize("step", ["commit_ledger", slow("write_outputs")])
 def test_without_a_lock_the_loser_of_a_race_starts_again(spark, tmp_path, monkeypatch, step):
     """In a catalog nothing fences a writer. A whole second run happens just before one step of the first."""
     spark.sql("CREATE DATABASE race")

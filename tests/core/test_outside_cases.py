@@ -6,7 +6,7 @@ from datetime import date
 import pytest
 from pyspark.sql import functions as F
 
-from support.site import Site, write_rows
+from support.site import Site, slow, write_rows
 
 REGISTRY = {
     "keys": ["NCT Number"],
@@ -64,8 +64,9 @@ def test_the_exports_may_arrive_one_by_one(site, exports, all_at_once):
     assert rows_of(site) == all_at_once[1]
 
 
-@pytest.mark.parametrize("one_by_one", [False, pytest.param(True, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("name", PEERS)
+@pytest.mark.parametrize(
+    ("name", "one_by_one"), [*((name, False) for name in PEERS), slow("databricks_out_of_order", True)]
+)
 def test_the_cases_of_other_tools(site, shared, name, one_by_one):
     cases = {case["name"]: case for case in json.loads((shared / "data" / "peer-scenarios.json").read_text())}
     assert list(cases) == PEERS

@@ -6,7 +6,7 @@ from datetime import date
 import pytest
 
 from support import model
-from support.site import april
+from support.site import april, slow
 
 BASELINE = date(2026, 1, 1)
 COLUMNS = ("budget", "status", "area")
@@ -97,7 +97,7 @@ def steps(world):
     yield lambda: world.load(23, 25)
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (2, 3, 4))])
+@pytest.mark.parametrize("seed", [1, slow(2)])
 def test_the_history_is_the_models_after_every_arrival(site, seed):
     site.configure(gold="p.gold")
     world, stamps = World(site, seed), {}

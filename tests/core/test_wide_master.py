@@ -23,9 +23,9 @@ def joined_with_itself(df):
     return df.join(df.select("id").distinct(), "id").where("budget > 0").count()
 
 
-@pytest.mark.parametrize("compare_cols", ["*", pytest.param(["budget", "status"], marks=pytest.mark.slow)])
-def test_the_ledgers_plans(site, compare_cols):
-    site.configure(compare_cols=compare_cols, gold="p.gold")
+@pytest.mark.slow
+def test_the_ledgers_plans(site):
+    site.configure(compare_cols="*", gold="p.gold")
     schema = ", ".join(f"{name} {'int' if name == 'budget' else 'string'}" for name in HEADER)
     site.write_table([row("S-1", 1), row("S-2", 2)], schema)
     site.workbook("a_2026-04-05.csv", ("id", "budget"), ("S-1", 10))

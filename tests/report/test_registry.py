@@ -2,22 +2,12 @@ import pytest
 from openpyxl import load_workbook
 
 from clinical_scd2 import Dimension
-
-REGISTRY = """
-name = "registry"
-master = "registry.studies"
-history = "registry.studies_scd2"
-keys = ["NCT Number"]
-compare_cols = ["Status", "Enrollment", "Interventions"]
-additive_cols = ["Enrollment"]
-types = { Enrollment = "int" }
-"""
+from support.site import REGISTRY_CONFIG
 
 
 @pytest.mark.slow
 def test_the_registrys_whole_history_is_in_both_forms(spark, shared, visit, tmp_path):
-    (tmp_path / "registry.toml").write_text(REGISTRY)
-    dimension = Dimension.open(tmp_path / "registry.toml", home=tmp_path, spark=spark)
+    dimension = Dimension.open(REGISTRY_CONFIG, home=tmp_path, spark=spark)
     dimension.load(sorted((shared / "data" / "registry").glob("*.csv")))
     dimension.report(tmp_path / "registry.html")
     dimension.report(tmp_path / "registry.xlsx")

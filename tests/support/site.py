@@ -7,11 +7,13 @@ import sys
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
+import pytest
 from openpyxl import Workbook
 
 from clinical_scd2 import Dimension
 
 SCD2 = str(Path(sys.executable).with_name("scd2"))
+REGISTRY_CONFIG = Path(__file__).with_name("registry.toml")
 OPEN = "open"
 TODAY = datetime.now(UTC).date()
 SETTINGS = {
@@ -24,6 +26,11 @@ SETTINGS = {
     "baseline_date": date(2026, 1, 1),
     "types": {"budget": "int"},
 }
+
+
+def slow(*values):
+    """A case of a parametrized test that only `make test-slow` runs."""
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def april(day):

@@ -1,0 +1,35 @@
+"""`make demo`."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from clinical_scd2.job_protocol import STAGES
+
+
+def demo(folder, **env):
+    command = [sys.executable, "-m", "clinical_scd2_airflow.laptop", "demo"]
+    return subprocess.run(command, cwd=folder, env=os.environ | env, capture_output=True, text=True)
+
+
+@pytest.mark.slow
+def test_the_demo_names_each_task_shows_the_history_and_leaves_a_real_airflow_alone(tmp_path):
+    database = tmp_path / "production.db"
+
+    done = demo(tmp_path, AIRFLOW__DATABASE__SQL_ALCHEMY_CONN=f"sqlite:///{database}")
+
+    assert done.returncode == 0, done.stderr
+    assert sorted(line.split()[-1] for line in done.stderr.splitlines() if line.startswith("  [")) == sorted(STAGES)
+    assert "9999-12-31" in done.stdout
+    assert not any(noise in done.stdout + done.stderr for noise in ("WARN", "[info", "Traceback"))
+    assert not database.exists()
+
+
+@pytest.mark.slow
+def test_a_demo_that_cannot_run_says_why(tmp_path):
+    done = demo(tmp_path, JAVA_HOME=str(tmp_path))
+
+    assert done.returncode == 1
+    assert "Java" in done.stderr.splitlines()[-1]

@@ -1,0 +1,155 @@
+"""`make airflow` and its UI in a real browser. The job is scripted behind the Databricks stand-in."""
+
+import shutil
+import signal
+import stat
+from datetime import UTC, date, datetime
+from zoneinfo import ZoneInfo
+
+import psutil
+import pytest
+from databricks.sdk.service.jobs import RunOutput
+from playwright.sync_api import expect, sync_playwright
+
+from airflow_dag.plain_airflow import write_config
+from clinical_scd2.job_protocol import Reply, Task
+from clusters.jobs_api import JobsApi
+from clusters.laptop_server import laptop_airflow
+from clusters.spark_servers import PATIENCE_SECONDS
+
+pytestmark = pytest.mark.slow
+
+DAG = "scd2_clinical_study"
+REFUSAL = 'finance.xlsx was not applied; nothing changed.\n  Changes!B9  "<b>12k</b>" is not an amount.'
+ZONE = "Pacific/Auckland"
+
+
+def task_of(request):
+    return Task.decode(request["tasks"][0]["python_wheel_task"]["named_parameters"]["task"])
+
+
+def refuse_retractions(request):
+    if task_of(request).action == "retract":
+        return RunOutput(error=f"InputError\n{Reply(refusal=REFUSAL).line()}")
+    return RunOutput(logs=Reply().line())
+
+
+@pytest.fixture(scope="module")
+def databricks():
+    with JobsApi(refuse_retractions) as api:
+        yield api
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("ui")
+
+
+@pytest.fixture(scope="module")
+def server(folder, databricks):
+    """Its DAG is unpaused, and the scheduled run that this starts has finished."""
+    config = write_config(
+        folder / "study.toml",
+        'engine = "databricks"\nwheel = "/Volumes/a/x.whl"\none_task = true\npoll_seconds = 1',
+        top=f'inbox = "/Volumes/a/inbox"\nruns = "/Volumes/a/runs"\ntimezone = "{ZONE}"',
+    )
+    with laptop_airflow(folder, {"SCD2_CONFIG": config} | databricks.connection) as (launcher, api):
+        api.unpause(DAG)
+        api.finished_runs(DAG)
+        yield launcher, api
+
+
+@pytest.fixture
+def page(server):
+    """The DAG's page, logged in."""
+    chromium = shutil.which("chromium") or pytest.skip("needs chromium")
+    _, api = server
+    expect.set_options(timeout=PATIENCE_SECONDS * 200)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_page(viewport={"width": 1400, "height": 1400}, locale="en-US", timezone_id="UTC")
+        page.set_default_timeout(PATIENCE_SECONDS * 200)
+        page.goto(api.url)
+        page.locator("[name=username]").fill("admin")
+        page.locator("[name=password]").fill(api.password)
+        page.get_by_role("button", name="Sign in").click()
+        page.wait_for_url(f"{api.url}/")
+        page.goto(f"{api.url}/dags/{DAG}")
+        yield page
+
+
+def test_it_listens_on_loopback_only_and_keeps_its_secrets_private(server, folder):
+    launcher, api = server
+    family = psutil.Process(launcher.pid).children(recursive=True)
+
+    sockets = [each for each in psutil.net_connections() if each.pid in {process.pid for process in family}]
+    assert {f"http://{each.laddr.ip}:{each.laddr.port}" for each in sockets if each.status == "LISTEN"} == {api.url}
+    for name in ("passwords.json", "airflow.cfg", "airflow.db"):
+        assert stat.S_IMODE((folder / "airflow-home" / name).stat().st_mode) == 0o600
+
+
+def test_a_scheduled_run_has_its_zones_date_and_a_clear_submits_it_again(server, databricks):
+    _, api = server
+    scheduled = api.runs(DAG)[0]
+    before = len(databricks.runs)
+
+    api.clear(DAG, scheduled["dag_run_id"], "run")
+
+    first, again = task_of(databricks.runs[0].request), task_of(databricks.runs[-1].request)
+    assert (len(databricks.runs), again) == (before + 1, first)
+    midnight = datetime.combine(first.date, datetime.min.time(), ZoneInfo(ZONE)).astimezone(UTC)
+    assert datetime.fromisoformat(scheduled["logical_date"]) == midnight
+
+
+def test_the_form_retracts_and_the_log_shows_the_refusal_and_the_link(server, page, databricks):
+    _, api = server
+    before = len(api.runs(DAG))
+    page.get_by_role("button", name="Trigger").first.click()
+    form = page.get_by_role("dialog")
+    form.get_by_role("combobox", name="Action").fill("retract")
+    page.keyboard.press("Enter")
+    form.locator("[name=element_target]").fill("finance.xlsx")
+    form.locator("[name=element_reason]").fill("sent {{ twice }}")
+    form.get_by_text("Dry run").click()
+    form.get_by_role("button", name="Trigger").click()
+
+    run = api.finished_runs(DAG, at_least=before + 1)[-1]
+
+    task = task_of(databricks.runs[-1].request)
+    assert (task.target, task.reason, task.dry_run, task.by) == ("finance.xlsx", "sent {{ twice }}", True, "admin")
+    assert [(each["state"], each["try_number"]) for each in api.tasks(DAG, run["dag_run_id"])] == [("failed", 1)]
+    page.goto(f"{api.url}/dags/{DAG}/runs/{run['dag_run_id']}/tasks/run")
+    expect(page.get_by_text('Changes!B9  "<b>12k</b>" is not an amount.').last).to_be_visible()
+    page.goto(f"{page.url}/details")
+    link = page.get_by_role("link", name="See Databricks Job Run")
+    expect(link).to_have_attribute("href", f"{databricks.url}/run/{len(databricks.runs)}")
+
+
+def test_the_form_backfills_by_the_zones_dates(server, page, databricks):
+    _, api = server
+    before = len(api.runs(DAG))
+    page.get_by_role("button", name="Trigger").first.click()
+    form = page.get_by_role("dialog")
+    form.get_by_text("Backfill", exact=True).click()
+    for day in ("2026/04/10", "2026/04/12"):  # in UTC, whose noon is midnight in Auckland
+        form.get_by_text("Select date and time").first.click()
+        page.get_by_placeholder("YYYY/MM/DD").last.fill(day)
+        page.get_by_placeholder("HH:mm").last.fill("00:00")
+        form.get_by_text("Date Range").click()
+    form.get_by_role("button", name="Run Backfill").click()
+
+    api.finished_runs(DAG, at_least=before + 2)
+
+    assert [task_of(run.request).date for run in databricks.runs[-2:]] == [date(2026, 4, 11), date(2026, 4, 12)]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_every_process(tmp_path, number):
+    with laptop_airflow(tmp_path, {"SCD2_HOME": tmp_path / "home"}) as (launcher, _):
+        family = psutil.Process(launcher.pid).children(recursive=True)
+
+        launcher.send_signal(number)
+
+        assert launcher.wait() == 0
+    assert len(family) >= 3
+    assert [each for each in family if each.is_running() and each.status() != psutil.STATUS_ZOMBIE] == []
