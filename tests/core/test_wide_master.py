@@ -6,6 +6,7 @@ from clinical_scd2 import add_scd2_metadata, apply_scd2, apply_workbook
 from support.site import OPEN, april
 
 HEADER = ("id", "budget", "status", *(f"c{at}" for at in range(57)))
+SCHEMA = ", ".join(f"{name} {'int' if name == 'budget' else 'string'}" for name in HEADER)
 
 
 @pytest.fixture(autouse=True)
@@ -26,8 +27,7 @@ def joined_with_itself(df):
 @pytest.mark.slow
 def test_the_ledgers_plans(site):
     site.configure(compare_cols="*", gold="p.gold")
-    schema = ", ".join(f"{name} {'int' if name == 'budget' else 'string'}" for name in HEADER)
-    site.write_table([row("S-1", 1), row("S-2", 2)], schema)
+    site.write_table([row("S-1", 1), row("S-2", 2)], SCHEMA)
     site.workbook("a_2026-04-05.csv", ("id", "budget"), ("S-1", 10))
     site.dim.run()
     site.dim.load(site.export(april(1), [row("S-1", 1), row("S-2", 3)], HEADER))
@@ -45,3 +45,14 @@ def test_the_plans_of_the_steps(site, compare_cols):
     historical_df = add_scd2_metadata(master.withColumn("budget", master.budget.cast("int")))
     source = apply_workbook(historical_df, site.file("a.csv", ("id", "budget"), ("S-1", 10)), "id", "budget")
     assert joined_with_itself(apply_scd2(historical_df, source, "id", compare_cols).final_scd2_df) == 3
+
+
+@pytest.mark.slow
+def test_the_plans_of_adopt_and_the_report(site):
+    site.configure(compare_cols="*")
+    site.write_table([row("S-1", 2)], SCHEMA)
+    site.write_table([(*row("S-1", 1), april(1), None)], f"{SCHEMA}, since date, until date", name="p.old")
+    site.dim.adopt("p.old", "since", "until", keep="table")
+    assert site.history("id", "budget") == [("S-1", 1, "04-01", OPEN)]
+    site.dim.report(site.home / "report.html")
+    assert "S-1" in (site.home / "report.html").read_text()
