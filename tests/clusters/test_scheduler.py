@@ -41,7 +41,7 @@ def test_a_backfill_a_retraction_and_clears_end_in_the_history_of_scd2_run(conne
 
     with laptop_airflow(tmp_path, env) as (launcher, api):
         api.unpause(DAG)
-        (today,) = api.finished_runs(DAG)
+        today = api.trigger(DAG)
         assert sorted(task["state"] for task in api.tasks(DAG, today["dag_run_id"])) == ["skipped"] * 6 + ["success"]
 
         shutil.copytree(reference.inbox, ours.inbox)

@@ -3,7 +3,7 @@
 import shutil
 import signal
 import stat
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
 import psutil
@@ -47,15 +47,17 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(folder, databricks):
-    """Its DAG is unpaused, and the scheduled run that this starts has finished."""
+    """Its DAG is unpaused. A second one, scd2_minutely, is paused."""
+    (folder / "dimensions").mkdir()
     config = write_config(
-        folder / "study.toml",
+        folder / "dimensions" / "study.toml",
         'engine = "databricks"\nwheel = "/Volumes/a/x.whl"\none_task = true\npoll_seconds = 1',
         top=f'inbox = "/Volumes/a/inbox"\nruns = "/Volumes/a/runs"\ntimezone = "{ZONE}"',
     )
-    with laptop_airflow(folder, {"SCD2_CONFIG": config} | databricks.connection) as (launcher, api):
+    minutely = config.read_text().replace('"clinical_study"', '"minutely"').replace("_scd2", "_minutely")
+    config.with_name("minutely.toml").write_text(f'{minutely}\nschedule = "* * * * *"')
+    with laptop_airflow(folder, {"SCD2_CONFIG": config.parent} | databricks.connection) as (launcher, api):
         api.unpause(DAG)
-        api.finished_runs(DAG)
         yield launcher, api
 
 
@@ -90,15 +92,22 @@ def test_it_listens_on_loopback_only_and_keeps_its_secrets_private(server, folde
 
 def test_a_scheduled_run_has_its_zones_date_and_a_clear_submits_it_again(server, databricks):
     _, api = server
-    scheduled = api.runs(DAG)[0]
-    before = len(databricks.runs)
+    api.unpause("scd2_minutely")
+    scheduled = api.finished_runs("scd2_minutely")[0]
+    api.call("PATCH", "dags/scd2_minutely", is_paused=True)
+    assert (scheduled["run_type"], scheduled["state"]) == ("scheduled", "success")
+    assert (
+        task_of(databricks.runs[0].request).date
+        == datetime.fromisoformat(scheduled["logical_date"]).astimezone(ZoneInfo(ZONE)).date()
+    )
+    assert api.runs(DAG) == []  # unpausing alone starts no run
 
-    api.clear(DAG, scheduled["dag_run_id"], "run")
+    run = api.trigger(DAG, logical_date="2026-03-01T11:30:00Z")
+    api.clear(DAG, run["dag_run_id"], "run")
 
-    first, again = task_of(databricks.runs[0].request), task_of(databricks.runs[-1].request)
-    assert (len(databricks.runs), again) == (before + 1, first)
-    midnight = datetime.combine(first.date, datetime.min.time(), ZoneInfo(ZONE)).astimezone(UTC)
-    assert datetime.fromisoformat(scheduled["logical_date"]) == midnight
+    tasks = [task_of(each.request) for each in databricks.runs]
+    first, again = [task for task in tasks if task.spec.name != "minutely"]
+    assert (first.date, again) == (date(2026, 3, 2), first)
 
 
 def test_the_form_retracts_and_the_log_shows_the_refusal_and_the_link(server, page, databricks):
