@@ -48,6 +48,7 @@ def serve(
         "AIRFLOW__API__BASE_URL": url,
         "AIRFLOW__CORE__HOSTNAME_CALLABLE": f"{__name__}.hostname",
         "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(passwords.absolute()),
+        "AIRFLOW__DATABASE__SQL_ALCHEMY_CONNECT_ARGS": f"{__package__}.sqlite.CONNECT_ARGS",
     }
 
     typer.echo("Starting Airflow", err=True)
