@@ -47,11 +47,11 @@ def _from_inbox(draft: Draft, path: Path, run_date: dt.date) -> WorkbookFile | N
         draft.notes.append(f"{path.name} waits for a run of {day} or later.")
         return None
     data = read_bytes(path)
-    held = _held(draft, path.name)
+    held, sha256 = _held(draft, path.name), _sha256(data)
     # An inbox file that was already there when a correction was named must not undo that correction.
-    if held and _sha256(data) in (held.sha256, held.inbox_sha256):
+    if held and sha256 in (held.sha256, held.inbox_sha256):
         return None
-    return WorkbookFile(path.name, day, data, _sha256(data), _sha256(data))
+    return WorkbookFile(path.name, day, data, sha256, sha256)
 
 
 def _named(draft: Draft, paths: list[Path], in_inbox: Path | None, run_date: dt.date) -> WorkbookFile | None:
@@ -59,7 +59,7 @@ def _named(draft: Draft, paths: list[Path], in_inbox: Path | None, run_date: dt.
     data, *others = {read_bytes(path) for path in paths}
     if others:
         raise _refused(name, "different files have this name, and a workbook is known by its name. Rename one.")
-    held = _held(draft, name)
+    held, sha256 = _held(draft, name), _sha256(data)
     counts = held is not None and not draft.base.is_retracted(held.id)
     day = date_in_name(name, draft.spec.date_order) or run_date
     if day > run_date:
@@ -67,9 +67,9 @@ def _named(draft: Draft, paths: list[Path], in_inbox: Path | None, run_date: dt.
     if held and counts and held.date != day:
         remedy = f"To correct it, run it with --date {held.date}. To add it as a new workbook, put a date in its name."
         raise _refused(name, f"a workbook of this name was taken in for {held.date}. {remedy}")
-    if held and counts and held.sha256 == _sha256(data):
+    if held and counts and held.sha256 == sha256:
         return None
-    return WorkbookFile(name, day, data, _sha256(data), _sha256(read_bytes(in_inbox)) if in_inbox else None)
+    return WorkbookFile(name, day, data, sha256, _sha256(read_bytes(in_inbox)) if in_inbox else None)
 
 
 def _held(draft: Draft, name: str) -> Workbook | None:

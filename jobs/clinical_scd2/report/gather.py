@@ -13,6 +13,7 @@ from clinical_scd2.report.model import Ahead, Change, Report, Version
 from clinical_scd2.report.rows import plain_rows, wall_clock
 from clinical_scd2.report.subject import Subject
 from clinical_scd2.spec import Spec
+from clinical_scd2.transforms.change_log import own_name
 from clinical_scd2.transforms.columns import END, START, col, cols, day, master_columns, types_of
 from clinical_scd2.transforms.conversion import is_numeric
 
@@ -29,7 +30,7 @@ def gather(subject: Subject, limits: Limits) -> Report:
     columns = {name: types[name] for name in master_columns(subject.history)}
     additive = [name for name in subject.spec.additive_cols if is_numeric(columns.get(name, ""))]
     spec, as_of = subject.spec.model_copy(update={"additive_cols": additive}), day(subject.as_of)
-    own = _own_names(spec.keys)
+    own = {name: own_name(name, spec.keys) for name in (*Change._fields, *Ahead._fields, "position")}
     versions = subject.history.where(col(START) <= as_of)
     log = subject.log.where(F.col(own["effective_date"]) <= as_of)
     study_count, version_count = versions.select(F.count_distinct(*cols(spec.keys)), F.count("*")).collect()[0]
@@ -63,12 +64,6 @@ def gather(subject: Subject, limits: Limits) -> Report:
         changes_cut=len(changes) > limits.rows,
         ahead_cut=len(ahead) > limits.rows,
     )
-
-
-def _own_names(keys: Sequence[str]) -> dict[str, str]:
-    """The columns of the log and of the cells ahead. One whose name a key has taken is prefixed."""
-    taken = {key.lower() for key in keys}
-    return {name: f"log_{name}" if name in taken else name for name in (*Change._fields, *Ahead._fields, "position")}
 
 
 def _latest_studies(versions: DataFrame, keys: Sequence[str], as_of: date, room: int) -> DataFrame:

@@ -19,7 +19,6 @@ DAWN = date(1, 1, 1)
 RESERVED_PREFIX = "_scd2_"
 DAY = "_scd2_day"
 PRESENT = "_scd2_present"
-BATCH = "_scd2_batch"
 
 
 def quoted(name: str) -> str:
