@@ -18,10 +18,10 @@ from pathlib import Path
 
 import xlsxwriter
 
+from clinical_scd2.config.spec import Spec
+from clinical_scd2.readers.export import stage_export
+from clinical_scd2.readers.workbook import Shape, read_workbook
 from clinical_scd2.shipped import DEFAULT_CONFIG
-from clinical_scd2.sources.export import stage_export
-from clinical_scd2.sources.workbook import Shape, read_workbook
-from clinical_scd2.spec import Spec
 
 SPEC = Spec.read(DEFAULT_CONFIG)
 ON = date(2026, 4, 11)

@@ -2,7 +2,7 @@
 
 import sys
 
-from clinical_scd2.job import main
+from clinical_scd2.job.task import main
 
 if __name__ == "__main__":
     sys.exit(main())

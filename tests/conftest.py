@@ -4,6 +4,7 @@ import pytest
 
 from clinical_scd2.runtime.launch import local_launch
 from clinical_scd2.runtime.session import start_session
+from support.site import Site
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -27,3 +28,9 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("needs the outside data in ../shared")
     return SHARED
+
+
+@pytest.fixture
+def site(spark, tmp_path):
+    # Spark reads some paths as patterns or URIs, so every test runs in a folder that would trip it.
+    return Site(spark, tmp_path / "my [home] 100%")

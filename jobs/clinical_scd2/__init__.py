@@ -3,23 +3,23 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from clinical_scd2.errors import InputError, MismatchError, Scd2Error
+from clinical_scd2.core.errors import InputError, MismatchError, Scd2Error
 from clinical_scd2.version import __version__
 
 if TYPE_CHECKING:
-    from clinical_scd2.pipeline.dimension import Dimension
-    from clinical_scd2.pipeline.steps import add_scd2_metadata, apply_scd2, apply_workbook
+    from clinical_scd2.dataframes import add_scd2_metadata, apply_scd2, apply_workbook
+    from clinical_scd2.dimension import Dimension
+    from clinical_scd2.frames.unknown import append_unknown_record
     from clinical_scd2.runtime.session import local_session
-    from clinical_scd2.transforms.unknown import append_unknown_record
 
 # Loaded on first use, so that Airflow workers and `scd2 --help` never import pyspark.
 _MODULES = {
-    "Dimension": "pipeline.dimension",
-    "add_scd2_metadata": "pipeline.steps",
-    "apply_scd2": "pipeline.steps",
-    "apply_workbook": "pipeline.steps",
+    "Dimension": "dimension",
+    "add_scd2_metadata": "dataframes",
+    "apply_scd2": "dataframes",
+    "apply_workbook": "dataframes",
     "local_session": "runtime.session",
-    "append_unknown_record": "transforms.unknown",
+    "append_unknown_record": "frames.unknown",
 }
 
 __all__ = [

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from airflow.sdk import DAG, Asset, CronTriggerTimetable, chain
 
-from clinical_scd2.airflow_settings import MANUAL
-from clinical_scd2.job_protocol import ALL_STAGES
-from clinical_scd2.spec import Spec
+from clinical_scd2.config.airflow import MANUAL
+from clinical_scd2.config.spec import Spec
+from clinical_scd2.job.protocol import ALL_STAGES
 from clinical_scd2_airflow.descriptions import STAGE_DOCS, dag_doc
 from clinical_scd2_airflow.dimensions import read_dimensions
 from clinical_scd2_airflow.form import form_params

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from clinical_scd2.job_protocol import ALL_STAGES
-from clinical_scd2.spec import Spec
+from clinical_scd2.config.spec import Spec
+from clinical_scd2.job.protocol import ALL_STAGES
 
 STAGE_DOCS = {
     "snapshot_historical": "Checks the new inputs and pins `historical_df`. With nothing new, the rest is skipped.",

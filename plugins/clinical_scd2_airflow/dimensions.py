@@ -4,9 +4,9 @@ from pathlib import Path
 
 from croniter import croniter
 
-from clinical_scd2.airflow_settings import MANUAL
-from clinical_scd2.errors import InputError, Problem, refusal
-from clinical_scd2.spec import Spec
+from clinical_scd2.config.airflow import MANUAL
+from clinical_scd2.config.spec import Spec
+from clinical_scd2.core.errors import InputError, Problem, refusal
 
 
 def read_dimensions(config: Path) -> list[Spec]:
@@ -35,7 +35,7 @@ def _folders_out_of_reach(spec: Spec) -> list[Problem]:
     return [
         Problem(setting, f'Databricks needs a folder in a Volume. Add {setting} = "/Volumes/.../{setting}".')
         for setting, folder in (("inbox", spec.inbox), ("runs", spec.runs))
-        if spec.airflow.engine == "databricks" and not (folder and folder.is_absolute())
+        if spec.airflow.engine == "databricks" and not (folder and Path(folder).is_absolute())
     ]
 
 

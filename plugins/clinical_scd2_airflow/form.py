@@ -6,7 +6,7 @@ from typing import Any
 from airflow.sdk import Param
 from airflow.sdk.exceptions import AirflowFailException
 
-from clinical_scd2.text import did_you_mean, printable
+from clinical_scd2.core.text import did_you_mean, printable
 
 
 def form_params() -> dict[str, Param]:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from airflow_dag.plain_airflow import write_config
-from clinical_scd2.errors import InputError
+from clinical_scd2.core.errors import InputError
 from clinical_scd2_airflow.dimensions import read_dimensions
 from clinical_scd2_airflow.laptop.environment import DAGS, airflow_environment
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from clinical_scd2.job_protocol import STAGES
+from clinical_scd2.job.protocol import STAGES
 
 
 def demo(folder, **env):

@@ -9,8 +9,8 @@ from importlib.metadata import version
 import pytest
 
 from airflow_dag.plain_airflow import connection, write_config
-from clinical_scd2.job_protocol import STAGES, Reply, Task
-from clinical_scd2.spec import Spec
+from clinical_scd2.config.spec import Spec
+from clinical_scd2.job.protocol import STAGES, Reply, Task
 
 SCRIPT = """\
 import json, pathlib, sys

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from openpyxl import Workbook
 
 from airflow_dag.command_line import scd2, shown_history
-from clinical_scd2.job_protocol import STAGES
+from clinical_scd2.job.protocol import STAGES
 from support.site import REGISTRY_CONFIG
 
 COLUMNS = ["NCT Number", "Status", "Enrollment", "Interventions"]

@@ -7,7 +7,7 @@ import pytest
 from databricks.sdk.service.jobs import RunOutput
 
 from airflow_dag.plain_airflow import write_config
-from clinical_scd2.job_protocol import Reply, Task
+from clinical_scd2.job.protocol import Reply, Task
 from clusters.jobs_api import JobsApi
 
 WHEEL = "/Volumes/main/scd2/files/clinical_scd2.whl"

@@ -13,7 +13,7 @@ import pytest
 from databricks.sdk.service.jobs import RunOutput
 
 from airflow_dag.plain_airflow import write_config
-from clinical_scd2.job_protocol import STAGES
+from clinical_scd2.job.protocol import STAGES
 from clinical_scd2.shipped import SAMPLES
 from clinical_scd2_airflow.laptop.environment import DAGS
 from clusters.jobs_api import JobsApi

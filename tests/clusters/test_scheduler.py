@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from airflow_dag.plain_airflow import connection
-from clinical_scd2.job_protocol import STAGES, Task
+from clinical_scd2.job.protocol import STAGES, Task
 from clusters.laptop_server import laptop_airflow
 from clusters.small_dimension import SmallDimension
 from clusters.spark_servers import remote, wait_for

@@ -12,7 +12,7 @@ from databricks.sdk.service.jobs import RunOutput
 from playwright.sync_api import expect, sync_playwright
 
 from airflow_dag.plain_airflow import write_config
-from clinical_scd2.job_protocol import Reply, Task
+from clinical_scd2.job.protocol import Reply, Task
 from clusters.jobs_api import JobsApi
 from clusters.laptop_server import laptop_airflow
 from clusters.spark_servers import PATIENCE_SECONDS

@@ -4,10 +4,10 @@ from dataclasses import replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+from clinical_scd2.config.spec import Spec
+from clinical_scd2.frames.columns import OPEN_END
 from clinical_scd2.report.model import Ahead, Change, Day, Group, Report, Version
 from clinical_scd2.report.subject import Subject
-from clinical_scd2.spec import Spec
-from clinical_scd2.transforms.columns import OPEN_END
 
 BASELINE = date(2026, 1, 1)
 APR_11, APR_15, APR_20, MAY_1 = date(2026, 4, 11), date(2026, 4, 15), date(2026, 4, 20), date(2026, 5, 1)

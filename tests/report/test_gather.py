@@ -4,14 +4,14 @@ from decimal import Decimal
 
 from openpyxl import load_workbook
 
+from clinical_scd2.config.spec import Spec
+from clinical_scd2.frames.columns import OPEN_END
 from clinical_scd2.report.gather import Limits, gather
 from clinical_scd2.report.model import Day, Group, Version
 from clinical_scd2.report.page import render_page
 from clinical_scd2.report.wording import omissions
 from clinical_scd2.report.workbook import render_workbook
 from clinical_scd2.report.write import PAGE_LIMITS, write_report
-from clinical_scd2.spec import Spec
-from clinical_scd2.transforms.columns import OPEN_END
 from report.portfolio import APR_11, APR_15, APR_20, BASELINE, MAY_1, NOON, REPORT, SPEC, change, subject
 
 

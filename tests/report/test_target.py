@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from clinical_scd2.errors import InputError
+from clinical_scd2.core.errors import InputError
 from clinical_scd2.report.target import check_target, save
 
 

@@ -6,9 +6,9 @@ from io import BytesIO
 import pytest
 from openpyxl import load_workbook
 
+from clinical_scd2.frames.columns import OPEN_END
 from clinical_scd2.report.model import Version
 from clinical_scd2.report.workbook import render_workbook
-from clinical_scd2.transforms.columns import OPEN_END
 from report.portfolio import BASELINE, NOON, REPORT, all_text, change
 
 at = datetime.fromisoformat

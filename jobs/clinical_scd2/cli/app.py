@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
-from clinical_scd2.cli import demo, questions, workbooks, writes
+from clinical_scd2.cli import demo, reads, workbooks, writes
 from clinical_scd2.cli.options import Settings
-from clinical_scd2.errors import InputError, Scd2Error
+from clinical_scd2.core.errors import InputError, Scd2Error
+from clinical_scd2.core.text import printable
 from clinical_scd2.shipped import DEFAULT_CONFIG, DEFAULT_HOME
-from clinical_scd2.text import printable
 from clinical_scd2.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -20,14 +20,14 @@ for command in (
     demo.demo,
     writes.run,
     writes.load,
-    questions.show,
+    reads.show,
     workbooks.check,
     workbooks.template,
-    questions.log,
-    questions.report,
+    reads.log,
+    reads.report,
     writes.retract,
     writes.adopt,
-    questions.verify,
+    reads.verify,
     writes.rebuild,
 ):
     app.command()(command)

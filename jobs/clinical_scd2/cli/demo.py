@@ -7,11 +7,11 @@ import typer
 
 from clinical_scd2.cli.options import Settings
 from clinical_scd2.cli.output import Format
+from clinical_scd2.core.text import printable
 from clinical_scd2.shipped import DEFAULT_CONFIG
-from clinical_scd2.text import printable
 
 if TYPE_CHECKING:
-    from clinical_scd2.pipeline.dimension import Dimension
+    from clinical_scd2.dimension import Dimension
 
 DEMO_HOME = Path("scd2-demo")
 
@@ -24,7 +24,7 @@ def demo(
     home = context.obj.home if show_only else DEMO_HOME
     dimension = Settings(DEFAULT_CONFIG, home).dimension()
     if not show_only:
-        from clinical_scd2.pipeline.demo import seed
+        from clinical_scd2.samples import seed
 
         seed(dimension.spark, home)
         print(*dimension.run().inputs, sep="\n", end="\n\n")
@@ -40,7 +40,7 @@ def _show_marked(dimension: "Dimension") -> None:
     from pyspark.sql import functions as F
 
     from clinical_scd2.cli.frames import write_frame
-    from clinical_scd2.transforms.columns import ACTIVE, END, START, cols
+    from clinical_scd2.frames.columns import ACTIVE, END, START, cols
 
     keys = dimension.spec.keys
     mark = F.when(F.count("*").over(Window.partitionBy(*cols(keys))) > 1, "*").alias(" ")

@@ -8,7 +8,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.cli.output import Format, write_records
-from clinical_scd2.transforms.columns import col, cols, comparable, types_of
+from clinical_scd2.frames.columns import col, cols, comparable, types_of
 
 
 def of_studies(df: DataFrame, keys: Sequence[str], wanted: Sequence[str] | None) -> DataFrame:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from clinical_scd2.cli.output import Format
-from clinical_scd2.times import as_date
+from clinical_scd2.core.times import as_date
 
 if TYPE_CHECKING:
-    from clinical_scd2.pipeline.dimension import Dimension
-    from clinical_scd2.spec import Spec
+    from clinical_scd2.config.spec import Spec
+    from clinical_scd2.dimension import Dimension
 
 FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print the records.")]
 
@@ -26,7 +26,7 @@ class Settings:
     home: Path
 
     def spec(self) -> "Spec":
-        from clinical_scd2.spec import Spec
+        from clinical_scd2.config.spec import Spec
 
         return Spec.read(self.config)
 
@@ -40,7 +40,7 @@ class Settings:
         show_progress()
         spark = running_session() or start_session(local_launch(self.home, files=tuple(files)))
 
-        from clinical_scd2.pipeline.dimension import Dimension
+        from clinical_scd2.dimension import Dimension
 
         return Dimension(spec, self.home, spark)
 

@@ -11,8 +11,8 @@ from enum import StrEnum
 from itertools import chain
 from typing import Any
 
-from clinical_scd2.tabular import Record, cell_text, table_lines
-from clinical_scd2.text import printable
+from clinical_scd2.core.text import printable
+from clinical_scd2.wording.tabular import Record, cell_text, table_lines
 
 _FORMULA = re.compile(r"\s*[=@+-]|[\t\r]")
 _PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")

@@ -9,11 +9,11 @@ import typer
 
 from clinical_scd2.cli.options import FormatOption
 from clinical_scd2.cli.output import Format, Record, write_records
-from clinical_scd2.errors import InputError, refusal
-from clinical_scd2.text import counted, printable
+from clinical_scd2.core.errors import InputError, refusal
+from clinical_scd2.core.text import counted, printable
 
 if TYPE_CHECKING:
-    from clinical_scd2.sources.workbook import Change, Shape
+    from clinical_scd2.readers.workbook import Change, Shape
 
 MAX_REMARKS_SHOWN = 20
 
@@ -24,8 +24,8 @@ def check(
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Show how a workbook is read, one line a change. Nothing is applied."""
-    from clinical_scd2.sources.files import date_in_name, read_bytes
-    from clinical_scd2.sources.workbook import Shape, read_workbook
+    from clinical_scd2.readers.files import date_in_name, read_bytes
+    from clinical_scd2.readers.workbook import Shape, read_workbook
 
     shape = Shape.of(context.obj.spec())
     data = read_bytes(file)
@@ -50,8 +50,8 @@ def check(
 
 def template(context: typer.Context, file: Annotated[Path, typer.Argument(help="The .xlsx file to write.")]) -> None:
     """Write a workbook to fill in."""
-    from clinical_scd2.sources.shape import Shape
-    from clinical_scd2.sources.template import template_bytes
+    from clinical_scd2.readers.shape import Shape
+    from clinical_scd2.readers.template import template_bytes
 
     if file.suffix.lower() != ".xlsx":
         raise InputError(f"A template is an Excel workbook, so {file} must end in .xlsx. Rename it.")
@@ -67,8 +67,8 @@ def template(context: typer.Context, file: Annotated[Path, typer.Argument(help="
 
 
 def _record(change: "Change", shape: "Shape", form: Format) -> Record:
-    from clinical_scd2.sources.change_table import CLEAR
-    from clinical_scd2.sources.numeric import is_numeric
+    from clinical_scd2.readers.change_table import CLEAR
+    from clinical_scd2.readers.numeric import is_numeric
 
     if form is Format.TABLE:
         shown = CLEAR if change.value is None else change.value

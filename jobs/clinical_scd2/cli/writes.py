@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from clinical_scd2.cli.options import date_option
-from clinical_scd2.text import printable
+from clinical_scd2.core.text import printable
 
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change, and commit nothing.")]
 
@@ -74,7 +74,7 @@ def adopt(
     """Take in another tool's Type 2 table as the past."""
     dimension = context.obj.dimension()
 
-    from clinical_scd2.pipeline.adopt_master import UndecidedError
+    from clinical_scd2.intake.adopt.today import UndecidedError
 
     def adopted(side: str | None) -> object:
         return dimension.adopt(
@@ -99,7 +99,7 @@ def _side(answer: str) -> Side:
 
 def _print_summary(write: Callable[[], object]) -> None:
     """The good inputs' summary is printed even when others were refused."""
-    from clinical_scd2.pipeline.summary import RefusedError
+    from clinical_scd2.publish.summary import RefusedError
 
     try:
         print(write())

@@ -8,9 +8,9 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 from pyspark.sql.types import DecimalType, IntegralType, StringType
 
+from clinical_scd2.config.spec import Spec
+from clinical_scd2.frames.columns import END, START, col, day
 from clinical_scd2.report.model import EXACT, Day, Group
-from clinical_scd2.spec import Spec
-from clinical_scd2.transforms.columns import END, START, col, day
 
 MAX_GROUPS = 20
 MAX_BREAKDOWNS = 3

@@ -8,14 +8,14 @@ from zoneinfo import ZoneInfo
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
+from clinical_scd2.config.spec import Spec
+from clinical_scd2.core.types import is_numeric
+from clinical_scd2.frames.columns import END, START, col, cols, day, master_columns, types_of
+from clinical_scd2.replay.log_entries import own_name
 from clinical_scd2.report.figures import breakdowns, daily_totals
 from clinical_scd2.report.model import Ahead, Change, Report, Version
 from clinical_scd2.report.rows import plain_rows, wall_clock
 from clinical_scd2.report.subject import Subject
-from clinical_scd2.spec import Spec
-from clinical_scd2.transforms.change_log import own_name
-from clinical_scd2.transforms.columns import END, START, col, cols, day, master_columns, types_of
-from clinical_scd2.transforms.conversion import is_numeric
 
 
 class Limits(NamedTuple):

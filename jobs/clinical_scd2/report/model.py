@@ -7,7 +7,7 @@ from decimal import Context, Decimal
 from functools import reduce
 from typing import Any, NamedTuple
 
-from clinical_scd2.spec import Spec
+from clinical_scd2.config.spec import Spec
 
 Key = tuple[Any, ...]
 

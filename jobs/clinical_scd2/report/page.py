@@ -8,10 +8,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
+from clinical_scd2.core.text import counted
+from clinical_scd2.core.types import is_numeric
 from clinical_scd2.report import timeline, wording
 from clinical_scd2.report.model import Report, difference
-from clinical_scd2.text import counted
-from clinical_scd2.transforms.conversion import is_numeric
 
 MAX_LISTED_COLUMNS = 3
 

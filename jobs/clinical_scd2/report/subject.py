@@ -5,7 +5,7 @@ from datetime import date, datetime
 
 from pyspark.sql import DataFrame
 
-from clinical_scd2.spec import Spec
+from clinical_scd2.config.spec import Spec
 
 
 @dataclass(frozen=True)

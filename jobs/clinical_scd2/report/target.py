@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from uuid import uuid4
 
-from clinical_scd2.errors import InputError
-from clinical_scd2.text import printable
+from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.text import printable
 
 
 def check_target(path: Path) -> None:

@@ -5,8 +5,8 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
+from clinical_scd2.core.text import printable
 from clinical_scd2.report.model import Report, as_number
-from clinical_scd2.text import printable
 
 
 def decimals(spark_type: str) -> int | None:

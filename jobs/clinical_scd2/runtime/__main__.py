@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from clinical_scd2.errors import Scd2Error
+from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.runtime.java import OWN_JAVA, require_java
 from clinical_scd2.runtime.launch import CLASS_ARCHIVE, local_launch
 
@@ -34,7 +34,7 @@ def archive_classes() -> None:
         launch.conf["spark.driver.extraJavaOptions"] += f' "-XX:ArchiveClassesAtExit={archive}"'
         settings = [word for name, value in launch.conf.items() for word in ("--conf", f"{name}={value}")]
         script = Path(scratch, "exercise.py")
-        script.write_text(f"from clinical_scd2.pipeline.demo import exercise\nexercise({str(home)!r})\n")
+        script.write_text(f"from clinical_scd2.samples import exercise\nexercise({str(home)!r})\n")
         done = subprocess.run(
             [str(launch.spark_submit), *settings, str(script)],
             env=os.environ | launch.env,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from clinical_scd2.errors import Scd2Error
+from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.runtime.java import java_environment, require_java, spark_home
 
 DELTA = "io.delta:delta-spark_4.2_2.13:4.4.1"

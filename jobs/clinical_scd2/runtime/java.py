@@ -8,7 +8,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from clinical_scd2.errors import Scd2Error
+from clinical_scd2.core.errors import Scd2Error
 
 OWN_JAVA = Path(sys.prefix, "jdk")  # where `make install` puts one
 NO_JAVA = "Spark needs Java 17 or 21: install one (Debian: apt install openjdk-17-jre-headless), or set JAVA_HOME."

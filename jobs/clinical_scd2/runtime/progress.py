@@ -3,7 +3,7 @@
 import logging
 import sys
 
-from clinical_scd2.text import printable
+from clinical_scd2.core.text import printable
 
 
 class _Progress(logging.Handler):

@@ -1,1 +1,1 @@
-"""Delta tables, the ledger and the folders of runs."""
+"""Delta tables by name, and the folders of runs."""

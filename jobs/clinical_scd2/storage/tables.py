@@ -12,10 +12,10 @@ from typing import NamedTuple, Self
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from clinical_scd2.spec import Spec
+from clinical_scd2.config.spec import Spec
+from clinical_scd2.frames.columns import quoted
+from clinical_scd2.frames.joins import union_all
 from clinical_scd2.storage.files import read_parquet
-from clinical_scd2.transforms.columns import quoted
-from clinical_scd2.transforms.joins import union_all
 
 DELETE = "_scd2_delete"
 TARGET = "_scd2_t."  # in a MERGE's condition, before a column of the table

@@ -4,20 +4,24 @@ import hashlib
 import re
 import shutil
 import time
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pyspark.sql import DataFrame, SparkSession
 
-from clinical_scd2.storage.files import read_parquet, schema_text
-from clinical_scd2.storage.records import new_id
-from clinical_scd2.transforms.columns import types_of
+from clinical_scd2.core.ids import new_id
+from clinical_scd2.frames.columns import types_of
+from clinical_scd2.frames.literals import small_frame
+from clinical_scd2.storage.files import read_parquet, schema_text, write_parquet
 
 Marker = TypeVar("Marker", bound=BaseModel)
 FINISHED_RUNS_KEPT = 3
 UNFINISHED_SECONDS = 2 * 24 * 3600
+_ROWS_WITHOUT_FILE = 20_000
 _PREFIX = "run-"
 _FINISHED = "finished"
 
@@ -44,6 +48,20 @@ class Workspace:
         path = self.new_path(name)
         df.write.parquet(str(path))
         return Part(path=path.name, fields=schema_text(types_of(df)))
+
+    def write(self, name: str, types: Mapping[str, str], rows: Iterable[Sequence[object]]) -> Part:
+        """Streams Python's `rows` into a file for the engine."""
+        path = self.new_path(name).with_suffix(".parquet")
+        write_parquet(path, types, rows)
+        return Part(path=path.name, fields=schema_text(types))
+
+    def frame(self, name: str, types: Mapping[str, str], rows: Iterable[Sequence[object]]) -> DataFrame:
+        """Python's `rows` as a DataFrame. A few need no file, and so no right to write."""
+        rest = iter(rows)
+        first = list(islice(rest, _ROWS_WITHOUT_FILE + 1))
+        if len(first) <= _ROWS_WITHOUT_FILE:
+            return small_frame(self._spark, types, first)
+        return self.read(self.write(name, types, chain(first, rest)))
 
     def read(self, part: Part) -> DataFrame:
         return read_parquet(self._spark, self.folder / part.path, schema=part.fields)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from clinical_scd2.errors import Scd2Error
+from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2_airflow.laptop.demo import demo
 from clinical_scd2_airflow.laptop.serve import serve
 

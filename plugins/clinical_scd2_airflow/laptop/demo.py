@@ -10,7 +10,7 @@ from typing import Annotated, Any, TextIO
 
 import typer
 
-from clinical_scd2.errors import Scd2Error
+from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.shipped import DEFAULT_CONFIG
 from clinical_scd2_airflow.laptop.environment import AIRFLOW, DAGS, SEED_SAMPLES, airflow_environment, run_quietly
 from clinical_scd2_airflow.laptop.redirect import output_to

@@ -5,11 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from clinical_scd2.errors import Scd2Error
+from clinical_scd2.core.errors import Scd2Error
 
 DAGS = Path(__file__).parents[3] / "dags"
 AIRFLOW = [sys.executable, "-m", "airflow"]
-SEED_SAMPLES = [sys.executable, "-m", "clinical_scd2.pipeline.demo"]
+SEED_SAMPLES = [sys.executable, "-m", "clinical_scd2.samples"]
 
 
 def airflow_environment(airflow_home: Path, config: Path, home: Path) -> dict[str, str]:

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from clinical_scd2.errors import Scd2Error
+from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.shipped import DEFAULT_CONFIG, DEFAULT_HOME
 from clinical_scd2_airflow.dimensions import read_dimensions
 from clinical_scd2_airflow.laptop.environment import AIRFLOW, SEED_SAMPLES, airflow_environment, run_quietly

@@ -10,7 +10,7 @@ from typing import Self
 import httpx
 import psutil
 
-from clinical_scd2.errors import Scd2Error
+from clinical_scd2.core.errors import Scd2Error
 
 _GRACE_SECONDS = 5
 

@@ -7,7 +7,7 @@ import sys
 from airflow.providers.apache.spark.hooks.spark_connect import SparkConnectHook
 from airflow.sdk import Context
 
-from clinical_scd2.job_protocol import Reply, Task
+from clinical_scd2.job.protocol import Reply, Task
 from clinical_scd2_airflow.operators.output import JobOutput
 from clinical_scd2_airflow.operators.stage import StageOperator
 
@@ -19,7 +19,7 @@ class SparkConnectStageOperator(StageOperator):
         server = SparkConnectHook(self.spec.airflow.connection or SparkConnectHook.default_conn_name)
         output = JobOutput()
         self._client = subprocess.Popen(
-            [sys.executable, "-m", "clinical_scd2.job", f"--task={task.encode()}"],
+            [sys.executable, "-m", "clinical_scd2.job.task", f"--task={task.encode()}"],
             env=os.environ | {"SPARK_REMOTE": server.get_connection_url()},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -7,9 +7,9 @@ from airflow.providers.databricks.operators.databricks import DatabricksSubmitRu
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowException
 
-from clinical_scd2.airflow_settings import AirflowSettings
-from clinical_scd2.job_protocol import Reply, Task
-from clinical_scd2.spec import Spec
+from clinical_scd2.config.airflow import AirflowSettings
+from clinical_scd2.config.spec import Spec
+from clinical_scd2.job.protocol import Reply, Task
 from clinical_scd2_airflow.operators.output import JobOutput
 from clinical_scd2_airflow.operators.stage import StageOperator
 

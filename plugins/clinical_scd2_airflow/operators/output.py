@@ -3,8 +3,8 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 
-from clinical_scd2.errors import Scd2Error
-from clinical_scd2.job_protocol import Reply
+from clinical_scd2.core.errors import Scd2Error
+from clinical_scd2.job.protocol import Reply
 
 _LINES_IN_ERROR = 20
 

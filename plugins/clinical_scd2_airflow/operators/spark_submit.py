@@ -11,7 +11,7 @@ from airflow.providers.apache.spark.hooks.spark_submit import SparkSubmitHook
 from airflow.sdk import BaseHook, Connection, Context
 from airflow.sdk.exceptions import AirflowException
 
-from clinical_scd2.job_protocol import Reply, Task
+from clinical_scd2.job.protocol import Reply, Task
 from clinical_scd2.runtime.jars import delta_jars
 from clinical_scd2.runtime.launch import DELTA_CONF, local_launch
 from clinical_scd2.shipped import SUBMIT_SCRIPT

@@ -7,8 +7,8 @@ from typing import Any
 from airflow.sdk import BaseOperator, Context, SkipMixin
 from airflow.sdk.exceptions import AirflowFailException
 
-from clinical_scd2.job_protocol import STAGES, Reply, Task
-from clinical_scd2.spec import Spec
+from clinical_scd2.config.spec import Spec
+from clinical_scd2.job.protocol import STAGES, Reply, Task
 from clinical_scd2_airflow.form import read_form
 
 

@@ -8,9 +8,9 @@ import tempfile
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
+from clinical_scd2.ledger.records import FORMAT
 from clinical_scd2.runtime.launch import local_launch
 from clinical_scd2.runtime.session import start_session
-from clinical_scd2.storage.records import FORMAT
 from support.site import Site, april
 
 os.environ["LOGNAME"] = "scd2"

@@ -1,0 +1,1 @@
+"""Ask: what can be read from a ledger and its history."""

@@ -1,0 +1,1 @@
+"""Compare: what the replay expires, inserts and preserves in the stored history."""

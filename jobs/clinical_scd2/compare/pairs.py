@@ -1,0 +1,176 @@
+"""Where a source differs from the stored versions.
+
+The source speaks for each of its studies from that study's earliest date on. Its states are collapsed to
+versions (`new`), and each meets the stored version (`hist`) that holds its start. Stored versions that no
+state meets stand alone, with `new` NULL: a correction has withdrawn them.
+"""
+
+from collections.abc import Sequence
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from clinical_scd2.frames.columns import (
+    ACTIVE,
+    DAY,
+    END,
+    OPEN_END,
+    PRESENT,
+    START,
+    UPDATED,
+    col,
+    cols,
+    comparable,
+    day,
+    quoted,
+    types_of,
+    unpacked,
+)
+from clinical_scd2.frames.metadata import active_flag
+
+Types = dict[str, str]
+
+
+def side(alias: str, name: str) -> Column:
+    return F.col(f"{alias}.{quoted(name)}")
+
+
+def side_types(joined_df: DataFrame) -> Types:
+    return types_of(joined_df.select("new.*"))
+
+
+def values(alias: str, names: Sequence[str], types: Types) -> Column:
+    """The named columns of one side as one value, in which NULL equals NULL."""
+    return F.struct(*[comparable(side(alias, name), types[name]).alias(f"c{at}") for at, name in enumerate(names)])
+
+
+def is_version() -> Column:
+    """The `new` side is a version, and not an absence or nothing."""
+    return F.coalesce(side("new", START) < side("new", END), F.lit(False))
+
+
+def carries_on(compare_cols: Sequence[str], types: Types) -> Column:
+    """The stored version lives on: the source has the same compared values."""
+    same = values("new", compare_cols, types).eqNullSafe(values("hist", compare_cols, types))
+    return is_version() & F.col("hist").isNotNull() & same
+
+
+def stands(compare_cols: Sequence[str], types: Types) -> Column:
+    """The stored version lives on and keeps its end."""
+    same_end = (side("new", END) == side("hist", END)) & side("new", ACTIVE).eqNullSafe(side("hist", ACTIVE))
+    return carries_on(compare_cols, types) & same_end
+
+
+def is_changed(compare_cols: Sequence[str], types: Types) -> Column:
+    return (is_version() | F.col("hist").isNotNull()) & ~stands(compare_cols, types)
+
+
+def is_refreshed(compare_cols: Sequence[str], types: Types) -> Column:
+    """Only columns that are not compared differ (rule 9)."""
+    others = [name for name in types if name not in (*compare_cols, START, END, ACTIVE, UPDATED)]
+    return stands(compare_cols, types) & ~values("new", others, types).eqNullSafe(values("hist", others, types))
+
+
+def is_withdrawn() -> Column:
+    """A correction leaves no version that starts on the stored one's day."""
+    starts_absent = ~is_version() & (side("new", START) == side("hist", START))
+    return F.col("hist").isNotNull() & (F.col("new").isNull() | starts_absent)
+
+
+def join_source(
+    historical_df: DataFrame, updated_source_df: DataFrame, keys: Sequence[str], compare_cols: Sequence[str]
+) -> DataFrame:
+    """`joined_df`. With one new state a study, it is the source left-joined to the active versions."""
+    types = types_of(updated_source_df)
+    new = _collapsed(_packed(updated_source_df, "new", keys, types), _key_names(keys), compare_cols, types)
+    return _meet(new, _packed(historical_df, "hist", keys, types), _key_names(keys), compare_cols, types)
+
+
+def versions_of(source_df: DataFrame, keys: Sequence[str], compare_cols: Sequence[str]) -> DataFrame:
+    """The history that a source makes by itself."""
+    types = types_of(source_df)
+    collapsed = _collapsed(_packed(source_df, "new", keys, types), _key_names(keys), compare_cols, types)
+    return unpacked(collapsed.where(is_version()), F.col("new"))
+
+
+def changed_records(joined_df: DataFrame, compare_cols: Sequence[str]) -> DataFrame:
+    """`changed_df`: new keys, removals, corrections, and rows whose compared values differ. NULL is a value."""
+    return unpacked(joined_df.where(is_changed(compare_cols, side_types(joined_df))), F.struct("new", "hist"))
+
+
+def differing_records(joined_df: DataFrame, compare_cols: Sequence[str]) -> DataFrame:
+    """All that the later stages need of `joined_df`: the changed rows and the refreshed ones."""
+    types = side_types(joined_df)
+    return joined_df.where(is_changed(compare_cols, types) | is_refreshed(compare_cols, types))
+
+
+def _key_names(keys: Sequence[str]) -> list[str]:
+    return [f"key{at}" for at in range(len(keys))]
+
+
+def _packed(df: DataFrame, alias: str, keys: Sequence[str], types: Types) -> DataFrame:
+    """Each row as one struct, so that no name of the user's can clash with one of ours."""
+    key_columns = [col(key).alias(name) for key, name in zip(keys, _key_names(keys), strict=True)]
+    return df.select(*key_columns, F.struct(*cols(types)).alias(alias))
+
+
+def _collapsed(source: DataFrame, keys: Sequence[str], compare_cols: Sequence[str], types: Types) -> DataFrame:
+    """One row for each run of equal states, with the values of its last day (rules 2, 3 and 9)."""
+    begins = F.struct(side("new", START).alias("day"), is_version().alias("present"))
+    ends = F.struct(side("new", END).alias("day"), F.lit(False).alias("present"))
+    is_closed = is_version() & (side("new", END) < day(OPEN_END))
+    bounds = F.when(is_closed, F.array(begins, ends)).otherwise(F.array(begins))
+    states = source.select(*keys, "new", F.inline(bounds).alias(DAY, PRESENT))
+
+    timeline = Window.partitionBy(*keys).orderBy(DAY, PRESENT)
+    so_far = timeline.rowsBetween(Window.unboundedPreceding, Window.currentRow)
+    content = F.when(F.col(PRESENT), values("new", compare_cols, types))
+    last_of_day = ~F.lead(DAY).over(timeline).eqNullSafe(F.col(DAY))
+    daily = states.withColumn("last_of_day", last_of_day).where("last_of_day").withColumn("content", content)
+
+    def borders(neighbour_day: Column, neighbour_content: Column) -> Column:
+        return neighbour_day.isNull() | ~neighbour_content.eqNullSafe(F.col("content"))
+
+    marked = daily.withColumns(
+        {
+            "opens": borders(F.lag(DAY).over(timeline), F.lag("content").over(timeline)),
+            "closes": borders(F.lead(DAY).over(timeline), F.lead("content").over(timeline)),
+            "until": F.coalesce(F.lead(DAY).over(timeline), day(OPEN_END)),
+        }
+    )
+    start = F.max(F.when(F.col("opens"), F.col(DAY))).over(so_far)
+    runs = marked.withColumn("since", start).where("closes")
+    end = F.when(F.col(PRESENT), F.col("until")).otherwise(F.col("since"))
+    # The struct is changed whole. Built field by field, it would slow Spark's planning as `unpacked` describes.
+    version = F.col("new").withField(START, F.col("since")).withField(END, end).withField(ACTIVE, active_flag(end))
+    return runs.select(*keys, version.alias("new"))
+
+
+def _meet(new: DataFrame, hist: DataFrame, keys: Sequence[str], compare_cols: Sequence[str], types: Types) -> DataFrame:
+    """Pairs each new version with a stored one. Both sides pass one shuffle, by the keys."""
+    study = Window.partitionBy(*keys)
+    both = new.unionByName(hist, allowMissingColumns=True)
+    content = F.when(is_version(), values("new", compare_cols, types))
+    first = F.min_by(F.struct(side("new", START).alias("day"), content.alias("content")), side("new", START))
+    placed = both.withColumn("first", first.over(study))
+
+    # A version that ended on the source's first day reopens if the source returns to its values.
+    same_as_first = values("hist", compare_cols, types).eqNullSafe(F.col("first.content"))
+    reopens = (side("hist", END) == F.col("first.day")) & same_as_first
+    is_spoken_for = (side("hist", END) > F.col("first.day")) | reopens
+    scope = placed.where(F.col("new").isNotNull() | is_spoken_for)
+
+    meets_on = F.coalesce(side("new", START), F.greatest(side("hist", START), F.col("first.day")))
+    meeting = Window.partitionBy(*keys).orderBy("meets_on", F.col("new").isNull(), side("hist", START))
+
+    def at_same_meeting(neighbour: Column) -> Column:
+        return F.coalesce(neighbour.over(meeting) == F.col("meets_on"), F.lit(False))
+
+    paired = scope.withColumn("meets_on", meets_on).withColumns(
+        {
+            "partner": F.when(at_same_meeting(F.lead("meets_on")), F.lead("hist").over(meeting)),
+            "is_partner": at_same_meeting(F.lag("meets_on")) & F.lag(F.col("new").isNotNull()).over(meeting),
+        }
+    )
+    hist_side = F.when(F.col("new").isNull(), F.col("hist")).otherwise(F.col("partner"))
+    return paired.where(~F.col("is_partner")).select("new", hist_side.alias("hist"))

@@ -1,0 +1,1 @@
+"""A dimension's settings."""

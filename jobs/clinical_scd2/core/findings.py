@@ -1,0 +1,58 @@
+"""What a check has found, as data. `wording/` turns it into a sentence."""
+
+import datetime as dt
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from enum import StrEnum
+from typing import Any
+
+
+class Severity(StrEnum):
+    REFUSAL = "refusal"  # the input was not applied
+    WARNING = "warning"  # applied, but somebody should look: money or a value is at stake
+    NOTE = "note"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`place` is a cell such as `Changes!B9`, or empty for the whole input. `facts` holds JSON values only."""
+
+    code: str
+    severity: Severity
+    facts: dict[str, Any] = field(default_factory=dict)
+    place: str = ""
+    source: str = ""  # the input's name
+
+
+def refused(code: str, place: str = "", /, **facts: object) -> Finding:
+    return Finding(code, Severity.REFUSAL, _plain(facts), place)
+
+
+def warned(code: str, place: str = "", /, **facts: object) -> Finding:
+    return Finding(code, Severity.WARNING, _plain(facts), place)
+
+
+def noted(code: str, place: str = "", /, **facts: object) -> Finding:
+    return Finding(code, Severity.NOTE, _plain(facts), place)
+
+
+def about(source: str, findings: Iterable[Finding]) -> list[Finding]:
+    """The `findings`, as those of the input called `source`."""
+    return [replace(finding, source=source) for finding in findings]
+
+
+def refusals(findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.severity is Severity.REFUSAL]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _plain(each) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if isinstance(value, dt.date):
+        return value.isoformat()
+    return value if value is None or isinstance(value, int | float) else str(value)

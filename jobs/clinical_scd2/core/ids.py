@@ -1,0 +1,7 @@
+"""Ids of commits, batches and runs."""
+
+import uuid
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex[:16]

@@ -1,0 +1,39 @@
+"""Users' text: how names are matched, and how it is shown without being obeyed."""
+
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+# Control characters, line separators and the marks that reorder a line.
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str, keep: str = "") -> str:
+    """`text` with control characters, other than those in `keep`, as visible escapes."""
+    return _CONTROL.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
+
+
+def name_form(name: str) -> str:
+    """The form in which column names match: any case, no outer spaces, a space for `_`."""
+    return "_".join(name.replace("_", " ").casefold().split())
+
+
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    """The one of `known` that `word` may be a slip for."""
+    by_form = {name_form(name): name for name in known}
+    return next((by_form[form] for form in get_close_matches(name_form(word), by_form, n=1)), None)
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest of `known`, or nothing."""
+    found = nearest(word, known)
+    return f' Did you mean "{found}"?' if found else ""
+
+
+def counted(number: int, singular: str, plural: str | None = None) -> str:
+    """`1 study`, `2,500 studies`."""
+    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+def key_text(key: Iterable[object]) -> str:
+    return ", ".join(map(str, key))

@@ -1,0 +1,1 @@
+"""Columns and DataFrames that several steps build: no I/O, no clock."""

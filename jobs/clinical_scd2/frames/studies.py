@@ -1,0 +1,46 @@
+"""Finding studies by their keys, as people type them or as a short list."""
+
+from collections.abc import Mapping, Sequence
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from clinical_scd2.frames.columns import col, quoted
+
+
+def key_texts(key_types: Mapping[str, str]) -> Column:
+    return F.array(*[col(key).cast("string") for key in key_types])
+
+
+def is_one_of(key_types: Mapping[str, str], studies: Sequence[Sequence[str]], table: str = "") -> str:
+    """SQL for a few studies, whose keys' text is given in hexadecimal, so that none can end a literal.
+
+    Parquet skips pages for equalities joined by OR. For IN or a join it reads them all.
+    """
+
+    def equals(study: Sequence[str]) -> str:
+        parts = zip(key_types.items(), study, strict=True)
+        return " AND ".join(
+            f"{table}{quoted(key)} = CAST(CAST(X'{text}' AS string) AS {kind})" for (key, kind), text in parts
+        )
+
+    return f"({' OR '.join(map(equals, studies)) or 'false'})"
+
+
+def matching_studies(studies_df: DataFrame, typed_df: DataFrame, key_types: Mapping[str, str]) -> DataFrame:
+    """Pairs `typed` keys with each `study` that they match, ignoring case and outer spaces. Both are lists of text."""
+    typed = [F.col("typed")[at].try_cast(kind) for at, kind in enumerate(key_types.values())]
+    wanted = typed_df.select("typed", _folded(typed).alias("folded"))
+    known = studies_df.select(key_texts(key_types).alias("study"), _folded(list(map(col, key_types))).alias("folded"))
+    return known.join(F.broadcast(wanted), "folded").select("typed", "study").distinct()
+
+
+def nearest_studies(studies_df: DataFrame, typed_df: DataFrame, key_types: Mapping[str, str]) -> DataFrame:
+    """Each `typed` key with the `study` that is fewest keystrokes from it."""
+    pairs = studies_df.select(key_texts(key_types).alias("study")).crossJoin(F.broadcast(typed_df))
+    distance = F.levenshtein(F.lower(F.array_join("typed", "\t")), F.lower(F.array_join("study", "\t")))
+    return pairs.groupBy("typed").agg(F.min(F.struct(distance, "study"))["study"].alias("study"))
+
+
+def _folded(parts: list[Column]) -> Column:
+    return F.concat_ws("\x1f", *[F.lower(F.trim(part.cast("string"))) for part in parts])

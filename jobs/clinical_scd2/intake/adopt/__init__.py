@@ -1,0 +1,1 @@
+"""Another tool's Type 2 table as the past."""

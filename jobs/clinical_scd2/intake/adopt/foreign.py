@@ -1,0 +1,57 @@
+"""Another tool's Type 2 table as dated rows of the master."""
+
+from collections.abc import Sequence
+from datetime import date
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from clinical_scd2.frames.columns import DAY, PRESENT, col, cols, day, type_of
+from clinical_scd2.frames.gold import day_of
+from clinical_scd2.frames.invariants import lacks_key
+
+FROM, UNTIL, FAULT, GAP = "_scd2_from", "_scd2_until", "_scd2_fault", "_scd2_gap"
+ENTERS = "_scd2_enters"
+
+
+def _instant(df: DataFrame, name: str) -> Column:
+    """An instant stays one. Dates, zoneless times and their text keep their wall clock."""
+    return col(name) if type_of(df, name) == "timestamp" else col(name).try_cast("timestamp_ntz")
+
+
+def with_days(df: DataFrame, keys: Sequence[str], start: str, end: str, timezone: str, today: date) -> DataFrame:
+    """Adds the days FROM and UNTIL (NULL if open), the GAP in days since the version before, and any FAULT."""
+    begins, ends = _instant(df, start), _instant(df, end)
+    first_day = day_of(begins, type_of(df, start), timezone)
+    # A version that ends at 23:59:59 holds for all of that day.
+    is_far = F.year(ends) > today.year + 1
+    next_second = F.when(~is_far, ends + F.expr("INTERVAL 1 SECOND"))
+    timeline = Window.partitionBy(*cols(keys)).orderBy(begins, ends.asc_nulls_last())
+    is_succeeded = F.coalesce(F.lead(begins).over(timeline) == ends, F.lit(False))
+    last_day = day_of(F.when(is_succeeded, ends).otherwise(next_second), type_of(df, end), timezone)
+    until = F.when(last_day <= day(today), last_day)
+
+    has_previous = F.row_number().over(timeline) > 1
+    previous_end = F.lag(ends).over(timeline)
+    fault = (
+        F.when(lacks_key(keys), "has no key")
+        .when(begins.isNull() | (col(end).isNotNull() & ends.isNull()), "has a start or an end that is not a date")
+        .when(first_day > day(today), "starts in the future")
+        .when(ends < begins, "ends before it starts")
+        .when(has_previous & (previous_end.isNull() | (previous_end > begins)), "overlaps the version before it")
+    )
+    dated = df.withColumns({FROM: first_day, UNTIL: until, FAULT: fault, "_scd2_begins": begins, "_scd2_ends": ends})
+    in_order = Window.partitionBy(*cols(keys)).orderBy("_scd2_begins", F.asc_nulls_last("_scd2_ends"))
+    return dated.withColumn(GAP, F.datediff(FROM, F.lag(UNTIL).over(in_order)))
+
+
+def dated_rows(versions_df: DataFrame, keys: Sequence[str], columns: Sequence[str], today: date) -> DataFrame:
+    """A row on each day that a version starts or a gap begins. Of a day's versions, the last counts."""
+    versions = versions_df.where(F.col(UNTIL).isNull() | (F.col(FROM) < F.col(UNTIL)))
+    timeline = Window.partitionBy(*cols(keys)).orderBy(FROM)
+    enters = ~F.lag(UNTIL).over(timeline).eqNullSafe(F.col(FROM))
+    leaves = (F.col(UNTIL) <= day(today)) & ~F.lead(FROM).over(timeline).eqNullSafe(F.col(UNTIL))
+    marked = versions.withColumns({ENTERS: enters, "_scd2_leaves": leaves})
+    present = marked.select(*cols(columns), F.col(FROM).alias(DAY), F.lit(True).alias(PRESENT), ENTERS)
+    absent = marked.where("_scd2_leaves").select(*cols(keys), F.col(UNTIL).alias(DAY), F.lit(False).alias(PRESENT))
+    return present.unionByName(absent, allowMissingColumns=True)

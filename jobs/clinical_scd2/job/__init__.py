@@ -1,0 +1,1 @@
+"""One task of the DAG, and its protocol."""

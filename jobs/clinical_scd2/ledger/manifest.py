@@ -1,0 +1,159 @@
+"""What the ledger's commits add up to: the inputs that count, and the batches that hold them."""
+
+import datetime as dt
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple, Self, get_args
+
+from clinical_scd2.config.spec import Spec
+from clinical_scd2.ledger.records import Commit, Content, Encoding, Origin, State, Workbook
+
+_RANK = {origin: rank for rank, origin in enumerate(get_args(Origin))}
+_REPLAY_SETTINGS = ("name", "master", "history", "keys", "compare_cols", "ignore_cols")
+
+
+class Withdrawal(NamedTuple):
+    status: str  # replaced or retracted
+    commit: Commit
+    reason: str | None = None
+
+
+class Span(NamedTuple):
+    """A batch that counts, and the days that it speaks of."""
+
+    batch: str
+    first_day: dt.date
+    last_day: dt.date
+    rows: int
+
+
+class Manifest:
+    def __init__(self, commits: Sequence[Commit]) -> None:
+        self.commits = list(commits)
+        self.contents: dict[str, Content] = {}
+        self.encodings: dict[tuple[str, str | None], Encoding] = {}
+        self.inputs: dict[str, State | Workbook] = {}
+        self.recorded_in: dict[str, Commit] = {}
+        self.withdrawn: dict[str, Withdrawal] = {}
+        self.skipped: set[str] = set()
+        self.latest_states: dict[tuple[dt.date, str], State] = {}
+        self.versions: dict[str, list[Workbook]] = {}  # of each workbook, since it was last retracted
+        self._first_encodings: dict[str, Encoding] = {}
+        for commit in commits:
+            self._add(commit)
+
+    def _add(self, commit: Commit) -> None:
+        self.contents |= {content.id: content for content in commit.contents}
+        self.skipped.update(commit.skipped)
+        for encoding in commit.encodings:
+            self.encodings[encoding.content, encoding.base] = encoding
+            self._first_encodings.setdefault(encoding.content, encoding)
+        for state in commit.states:
+            self.inputs[state.id], self.recorded_in[state.id] = state, commit
+            for origin in (origin for origin in _RANK if _RANK[origin] <= _RANK[state.origin]):
+                if earlier := self.latest_states.get((state.date, origin)):
+                    self.withdrawn.setdefault(earlier.id, Withdrawal("replaced", commit))
+            self.latest_states[state.date, state.origin] = state
+        for workbook in commit.workbooks:
+            self.inputs[workbook.id], self.recorded_in[workbook.id] = workbook, commit
+            versions = self.versions.get(workbook.name, [])
+            if versions and self.is_retracted(versions[-1].id):
+                versions = []
+            if versions:
+                self.withdrawn[versions[-1].id] = Withdrawal("replaced", commit)
+            self.versions[workbook.name] = [*versions, workbook]
+        for retraction in commit.retractions:
+            self.withdrawn[retraction.input] = Withdrawal("retracted", commit, retraction.reason)
+
+    def until(self, sequence: int) -> Self:
+        return type(self)(self.commits[:sequence])
+
+    def known_at(self, moment: dt.datetime) -> Self:
+        return type(self)([commit for commit in self.commits if commit.at <= moment])
+
+    def plus(self, commit: Commit | None) -> Self:
+        return type(self)([*self.commits, commit]) if commit else self
+
+    def is_retracted(self, input_id: str) -> bool:
+        return input_id in self.withdrawn and self.withdrawn[input_id].status == "retracted"
+
+    @property
+    def sequence(self) -> int:
+        return len(self.commits)
+
+    @property
+    def baseline(self) -> dt.date:
+        baseline = self.commits[-1].baseline
+        assert baseline is not None
+        return baseline
+
+    @cached_property
+    def spec(self) -> Spec:
+        """The settings that shape the replay, as the newest commit was made under them."""
+        return Spec.model_validate({name: self.commits[-1].config[name] for name in _REPLAY_SETTINGS})
+
+    @cached_property
+    def states(self) -> list[State]:
+        """The master's states by date. Of one date's, an export outranks the table."""
+        ranked = sorted(self.latest_states.values(), key=lambda state: (state.date, _RANK[state.origin]))
+        return list({state.date: state for state in ranked if not self.is_retracted(state.id)}.values())
+
+    @cached_property
+    def workbooks(self) -> list[Workbook]:
+        """The workbooks that count, in the order in which a day's edits apply."""
+        newest = [versions[-1] for versions in self.versions.values() if not self.is_retracted(versions[-1].id)]
+        return sorted(newest, key=lambda workbook: (workbook.sha256 is not None, workbook.date, workbook.name))
+
+    @cached_property
+    def columns(self) -> dict[str, str]:
+        """The master's columns in the order that they came, each in its newest type."""
+        return {name: kind for state in self.states for name, kind in self.contents[state.content].columns.items()}
+
+    @property
+    def key_types(self) -> dict[str, str]:
+        return {key: self.columns[key] for key in self.spec.keys}
+
+    @property
+    def compared(self) -> list[str]:
+        return self.spec.compared(self.columns)
+
+    @cached_property
+    def links(self) -> list[tuple[State, str | None]]:
+        """Each state with the content before it."""
+        return list(zip(self.states, [None, *(state.content for state in self.states)], strict=False))
+
+    def day_of(self, state: State) -> dt.date:
+        """Rule 5: the earliest state holds from the baseline. An adopted past keeps its own dates."""
+        return self.baseline if state is self.states[0] and state.origin != "adopted" else state.date
+
+    @cached_property
+    def master_spans(self) -> list[Span]:
+        encoded = [(self.day_of(state), self.encodings.get((state.content, base))) for state, base in self.links]
+        return [Span(batch.batch, day, day, batch.rows) for day, batch in encoded if batch and batch.rows]
+
+    @cached_property
+    def edit_spans(self) -> list[Span]:
+        return [Span(book.id, book.first_day, book.last_day, book.edits) for book in self.workbooks if book.edits]
+
+    def lacking(self) -> dict[str, list[dt.date]]:
+        """For each column that the master lost at some time, the days of the states without it."""
+        layouts = [self.contents[state.content].columns.keys() for state in self.states]
+        lost = {name for before, after in pairwise(layouts) for name in before - after}
+        dated = list(zip(map(self.day_of, self.states), layouts, strict=True))
+        return {name: [day for day, layout in dated if name not in layout] for name in lost}
+
+    def holds(self, content: str) -> bool:
+        return content in self._first_encodings
+
+    def batches_of(self, content: str | None) -> list[str]:
+        """The batches that, laid over one another in this order, give `content`."""
+        batches = []
+        while content is not None:
+            encoding = self._first_encodings[content]
+            batches.append(encoding.batch)
+            content = encoding.base
+        return batches[::-1]
+
+    def types_ever(self, name: str) -> list[str]:
+        return sorted({content.columns[name] for content in self.contents.values() if name in content.columns})

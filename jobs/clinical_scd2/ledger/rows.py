@@ -1,0 +1,87 @@
+"""The rows of the ledger table, format 1, and how master rows and edits go in and come out."""
+
+import hashlib
+import re
+from collections.abc import Collection, Mapping, Sequence
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from clinical_scd2.frames.columns import col, types_of
+from clinical_scd2.frames.conversion import can_convert, converted
+from clinical_scd2.frames.digests import digest
+from clinical_scd2.ledger.manifest import Manifest
+
+EDIT_FIELDS = {
+    "keys": "array<string>",
+    "effective_date": "date",
+    "column_name": "string",
+    "op": "string",
+    "value": "string",
+    "position": "int",
+    "cell": "string",
+    "reason": "string",
+    "requested_by": "string",
+    "notes": "string",
+}
+# The master's columns follow these, each under its `stored_name`.
+LEDGER_FIELDS = {
+    "kind": "string",  # commit, receipt, master, edit or file
+    "batch": "string",
+    "record": "string",
+    "bytes": "binary",
+    "present": "boolean",
+    "digest": "bigint",
+    **EDIT_FIELDS,
+}
+
+
+def stored_name(name: str, kind: str) -> str:
+    """A master column has one ledger column for each type that it has had, so no stored value is ever rewritten."""
+    slug = re.sub(r"[^a-z0-9]+", "_", name.lower())[:40]
+    return f"m_{slug}_{hashlib.sha256(f'{name}:{kind}'.encode()).hexdigest()[:8]}"
+
+
+def master_rows(df: DataFrame, columns: Mapping[str, str], keys: Sequence[str], batch: Column) -> DataFrame:
+    """Master rows as ledger rows. The cast drops constraints and comments that their columns carry."""
+    return df.select(
+        F.lit("master").alias("kind"),
+        batch.alias("batch"),
+        F.lit(True).alias("present"),
+        *[col(name).cast(kind).alias(stored_name(name, kind)) for name, kind in columns.items()],
+        # Last: Spark's constraint propagation doubles its work for each column that is renamed after its use here.
+        digest({name: kind for name, kind in columns.items() if name not in keys}).alias("digest"),
+    )
+
+
+def tombstones(df: DataFrame, key_types: Mapping[str, str], batch: Column) -> DataFrame:
+    """Ledger rows that say that the studies in `df` left the master."""
+    stored_keys = [col(name).cast(kind).alias(stored_name(name, kind)) for name, kind in key_types.items()]
+    return df.select(F.lit("master").alias("kind"), batch.alias("batch"), F.lit(False).alias("present"), *stored_keys)
+
+
+def of_batches(rows_df: DataFrame, kind: str, batches: Collection[str]) -> DataFrame:
+    # One SQL list is one call to the JVM, however many batches there are. Ids are hexadecimal.
+    listed = ", ".join(f"'{batch}'" for batch in sorted(batches)) or "NULL"
+    return rows_df.where(f"kind = '{kind}' AND batch IN ({listed})")
+
+
+def master_values(rows_df: DataFrame, manifest: Manifest, wanted: Mapping[str, str]) -> list[Column]:
+    """The `wanted` master columns of ledger rows, under their own names and in those types."""
+    stored = types_of(rows_df)
+
+    def value(name: str, kind: str) -> Column:
+        variants = [
+            converted(F.col(stored_name(name, earlier)), earlier, kind)
+            for earlier in manifest.types_ever(name)
+            if stored_name(name, earlier) in stored and can_convert(earlier, kind)
+        ]
+        return variants[0] if len(variants) == 1 else F.coalesce(*variants, F.lit(None).cast(kind))
+
+    return [value(name, kind).alias(name) for name, kind in wanted.items()]
+
+
+def edit_keys(key_types: Mapping[str, str]) -> list[Column]:
+    return [
+        converted(F.col("keys")[at], "string", kind).alias(name) for at, (name, kind) in enumerate(key_types.items())
+    ]

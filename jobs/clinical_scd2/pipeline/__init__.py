@@ -1,1 +1,0 @@
-"""The job: intake, the seven stages and the questions asked of a history."""

@@ -1,0 +1,1 @@
+"""Publish: the only writes to tables."""

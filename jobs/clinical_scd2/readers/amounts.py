@@ -1,0 +1,88 @@
+"""Amounts as people type them."""
+
+import re
+import unicodedata
+from decimal import Decimal
+from typing import NamedTuple
+
+from clinical_scd2.readers.grid import CellError, quoted
+
+_UNIT = r"[A-Z]{3}|[A-Z]{0,2}[^\w\s.,'()+%-]|kr\.?|zł|Kč|Fr\."
+_AMOUNT = re.compile(
+    rf"(?P<before>[ (+-]*(?:(?P<prefix>{_UNIT})[ (+-]*)?)"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?P<exponent>[eE][+-]?[0-9]{1,3})?(?:[.,]-|\.)?"
+    rf"(?P<after>[ )-]*(?:(?P<suffix>{_UNIT})[ )-]*)?)"
+)
+_SAME_SIGNS = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '")
+_SAME_SIGNS |= {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # the full-width forms of ASCII
+_SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
+_LOCALES = {".": ("en_US", "en_IN"), ",": ("de_DE",)}
+_CURRENCY_CODES = {"€": "EUR", "$": "USD", "US$": "USD", "£": "GBP", "₹": "INR"}
+_MAX_LENGTH = 400
+
+
+class Amount(NamedTuple):
+    """The number under each decimal mark with which the text makes sense, and the currency written beside it."""
+
+    readings: dict[str, Decimal]
+    unit: str
+
+
+class Currencies:
+    """Holds each column of a file to the first currency seen in it."""
+
+    def __init__(self) -> None:
+        self._firsts: dict[str, str] = {}
+
+    def check(self, column: str, unit: str) -> None:
+        code = _CURRENCY_CODES.get(unit, unit.upper())
+        if code and (first := self._firsts.setdefault(column, code)) != code:
+            raise CellError(f"this is in {code[:20]}, but earlier amounts are in {first[:20]}. Use one currency.")
+
+
+def parse_amount(text: str) -> Amount:
+    found = _AMOUNT.fullmatch(text.translate(_SAME_SIGNS)) if len(text) <= _MAX_LENGTH else None
+    if found:
+        units = [unit for unit in found.group("prefix", "suffix") if unit]
+        sign = _SIGNS.get(re.sub(r"[^()+-]", "", found["before"] + found["after"]))
+        if sign and len(units) < 2 and all(map(_is_currency, units)):
+            exponent = found["exponent"] or ""
+            numbers = {mark: _number(found["digits"], mark) for mark in _LOCALES}
+            minus = "-" if sign < 0 else ""
+            readings = {mark: Decimal(f"{minus}{n:f}{exponent}") for mark, n in numbers.items() if n is not None}
+            if readings:
+                return Amount(readings, "".join(units))
+    if text.endswith("%"):
+        raise CellError(f"{quoted(text)} is a percentage, not an amount. Type the amount itself.")
+    raise CellError(f"{quoted(text)} is not an amount. Type a number, such as 12000.")
+
+
+def _is_currency(unit: str) -> bool:
+    from babel.numbers import is_currency
+
+    if len(unit) == 3 and unit.isalpha():
+        return is_currency(unit)
+    return unit[0].islower() or unit in ("Kč", "Fr.") or unicodedata.category(unit[-1]) == "Sc"
+
+
+def _number(digits: str, mark: str) -> Decimal | None:
+    """`digits` with `mark` before the decimals, if the other separators stand where thousands do."""
+    whole, _, decimals = digits.partition(mark)
+    separators = set(re.findall("[^0-9]", whole))
+    if len(separators) > 1 or (decimals and not decimals.isdigit()):
+        return None
+    if separators and not _is_grouped(whole.replace(separators.pop(), "," if mark == "." else "."), mark):
+        return None
+    return Decimal(f"{re.sub('[^0-9]', '', whole) or 0}.{decimals}")
+
+
+def _is_grouped(whole: str, mark: str) -> bool:
+    from babel.numbers import parse_decimal
+
+    for locale in _LOCALES[mark]:
+        try:
+            parse_decimal(whole, locale, strict=True)
+        except (ValueError, ArithmeticError):
+            continue
+        return True
+    return False

@@ -1,0 +1,116 @@
+"""A file as rows of cells, whatever its format."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+from typing import NamedTuple
+
+from clinical_scd2.core.errors import InputError
+from clinical_scd2.readers.number_formats import NumberFormat
+
+MAX_ROWS = 200_000
+MAX_CELLS = 4_000_000
+MAX_FAULTS = 10_000  # past this many problems, reading on helps nobody
+HEADING_ROWS = 100  # how far down an export's header may be
+
+_INVISIBLE = "\u200b\u200c\u200d\u200e\u200f\u202a\u202c\u2060\ufeff"
+_BLANKS = "".join(char for char in map(chr, range(0x3001)) if char.isspace()) + _INVISIBLE
+
+
+class FileError(InputError):
+    """The whole file cannot be read. The message lacks the file's name, which the caller adds."""
+
+
+class CellError(InputError):
+    """One cell cannot be read. The message lacks the cell's place, which the caller adds."""
+
+
+class Number(NamedTuple):
+    """A numeric cell. `is_sum` marks a SUM or SUBTOTAL over the cell's own column."""
+
+    value: float
+    format: NumberFormat
+    is_sum: bool = False
+
+
+class Unreadable(NamedTuple):
+    """A cell that has no value to trust, such as an error. It matters only if its column is read."""
+
+    shown: str
+    why: str
+    is_sum: bool = False
+
+
+Cell = str | bool | datetime | Number | Unreadable
+
+
+class Area(NamedTuple):
+    """A block of cells: rows count from 1 and columns from 0, both ends included."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    def __str__(self) -> str:
+        return f"{column_letters(self.left)}{self.top}:{column_letters(self.right)}{self.bottom}"
+
+
+@dataclass(slots=True)
+class Row:
+    """The filled cells of a row, by column. `width` is a CSV row's number of fields."""
+
+    number: int
+    cells: dict[int, Cell]
+    hidden: bool = False
+    merges: tuple[Area, ...] = ()
+    width: int = 0
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The filled rows of a worksheet, in order. A CSV file is one sheet, with a delimiter and no name."""
+
+    name: str
+    rows: list[Row]
+    hidden: bool = False
+    hidden_columns: Collection[int] = ()
+    delimiter: str = ""
+
+    def place(self, row: int, column: int) -> str:
+        cell = f"{column_letters(column)}{row}"
+        return f"{self.name}!{cell}" if self.name else cell
+
+
+@cache
+def column_letters(column: int) -> str:
+    rest, last = divmod(column, 26)
+    return (column_letters(rest - 1) if rest else "") + chr(ord("A") + last)
+
+
+def trim(text: str) -> str:
+    """`text` without the spaces around it, no-break and zero-width ones included."""
+    return text.strip() if text.isascii() else text.strip(_BLANKS)
+
+
+def is_blank(cell: Cell) -> bool:
+    return isinstance(cell, str) and not trim(cell)
+
+
+def quoted(text: str) -> str:
+    """A user's text for a message, cut if long."""
+    return f'"{text}"' if len(text) <= 80 else f'"{text[:77]}..."'
+
+
+def check_size(rows: int, cells: int) -> None:
+    if rows > MAX_ROWS + 1:  # the header is free
+        raise too_large(f"{MAX_ROWS:,} rows")
+    if cells > MAX_CELLS:
+        raise too_large(f"{MAX_CELLS:,} filled cells")
+
+
+def too_large(limit: str) -> FileError:
+    return FileError(
+        f"it is past the limit of {limit}. Split a workbook into several; save an export as CSV or Parquet."
+    )

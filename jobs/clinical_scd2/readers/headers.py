@@ -1,0 +1,134 @@
+"""A workbook's header row: what each column means."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from clinical_scd2.core.text import name_form
+from clinical_scd2.readers.changes import Op
+from clinical_scd2.readers.grid import Cell, Row, column_letters, quoted, trim
+from clinical_scd2.readers.numeric import is_numeric
+from clinical_scd2.readers.shape import Shape
+from clinical_scd2.readers.values import shown
+
+EFFECTIVE_DATE, REASON, REQUESTED_BY = DETAILS = ("effective_date", "reason", "requested_by")
+MAX_HEADER_LENGTH = 300
+_OP = re.compile(r"[(\uff08] ?(add|set) ?[)\uff09]$", re.IGNORECASE)
+
+
+class Edit(NamedTuple):
+    column: str
+    op: Op
+
+
+@dataclass
+class Header:
+    """The columns of one table, by position, and the faults of its header row."""
+
+    row: Row
+    keys: dict[str, int] = field(default_factory=dict)
+    edits: dict[int, Edit] = field(default_factory=dict)
+    details: dict[str, int] = field(default_factory=dict)
+    uncompared: dict[int, str] = field(default_factory=dict)
+    notes: dict[int, str] = field(default_factory=dict)
+    faults: dict[int, str] = field(default_factory=dict)
+
+
+class Vocabulary:
+    """The headers that a shape knows."""
+
+    def __init__(self, shape: Shape) -> None:
+        self._shape = shape
+        self._meant = {name_form(name): name for name in (*DETAILS, *shape.keys, *shape.compare_cols)}
+        self._known = {name_form(name): name for name in shape.types} | self._meant
+
+    def name_of(self, cell: Cell) -> tuple[str | None, Op | None]:
+        """The known column that a cell names, and the operation written after it."""
+        if not isinstance(cell, str) or len(cell) > MAX_HEADER_LENGTH:
+            return None, None
+        text = trim(cell)
+        name = self._known.get(name_form(text))
+        if name or not (found := _OP.search(text)):
+            return name, None
+        return self._known.get(name_form(text[: found.start()])), "add" if found[1].lower() == "add" else "set"
+
+    def header(self, row: Row) -> Header | None:
+        """`row` as a header, if it is meant as one: it has a key and a column to change, one of them spelt right."""
+        names = {self.name_of(cell)[0] for cell in row.cells.values()}
+        if names.isdisjoint(self._shape.keys) and names.isdisjoint(self._shape.compare_cols):
+            return None
+        header = Header(row)
+        labels = {at: label for at, cell in sorted(row.cells.items()) if (label := " ".join(trim(shown(cell)).split()))}
+        seen: dict[object, int] = {}
+        for at, label in labels.items():
+            meaning = self._place(header, at, label, names)
+            if (first := seen.setdefault(meaning, at)) != at:
+                header.faults[at] = f"{quoted(label)} is also the header of column {column_letters(first)}. Keep one."
+        if len(header.keys) == len(self._shape.keys):
+            return header if header.edits or header.faults or header.uncompared else None
+        if len(header.keys) + len(header.edits) + len(header.details) + len(header.faults) < 2:
+            return None
+        missing = ", ".join(key for key in self._shape.keys if key not in header.keys)
+        header.faults.setdefault(min(labels), f"this header row lacks the key column {missing}. Add it.")
+        return header
+
+    def _place(self, header: Header, at: int, label: str, present: Collection[str | None]) -> object:
+        """Enters one column in `header`, and returns what it means: no two columns may mean the same."""
+        shape = self._shape
+        name, op = self.name_of(label)
+        if name is None and (near := self._nearest(label, present)):
+            header.faults[at] = (
+                f'{quoted(label)} is not a known header. Did you mean "{near}"? '
+                "Correct it, or give a column of notes a clearly different name."
+            )
+            return at
+        if name is None and not shape.open_ended and op is None:
+            header.notes[at] = label if label not in header.notes.values() else f"{label} ({column_letters(at)})"
+            return at
+        if name in shape.compare_cols or (name is None and shape.open_ended):
+            name = name or trim(_OP.sub("", label))
+            edit = header.edits[at] = Edit(name, op or ("add" if name in shape.additive_cols else "set"))
+            if edit.op == "add" and (fault := self._why_no_addition(name)):
+                header.faults[at] = fault
+            return edit
+        if name is None or (op and name in self._meant.values()):
+            header.faults[at] = (
+                f"{quoted(label)} is not a column to change. Use one of: {', '.join(shape.compare_cols)}."
+            )
+        elif name in shape.keys:
+            header.keys[name] = at
+        elif name in DETAILS:
+            header.details[name] = at
+        else:
+            header.uncompared[at] = name
+        return name or at
+
+    def _why_no_addition(self, name: str) -> str | None:
+        if name not in self._shape.additive_cols:
+            return f'nothing can be added to {name}, which is not in additive_cols. Write "{name} (set)".'
+        if not is_numeric(type_ := self._shape.types.get(name, "string")):
+            return f'nothing can be added to {name}, whose type is {type_}. Give it a numeric type, or use "(set)".'
+        return None
+
+    def _nearest(self, label: str, present: Collection[str | None]) -> str | None:
+        """The known header that `label` misspells, shortens or decorates."""
+        if len(label) > MAX_HEADER_LENGTH:
+            return None
+        form = name_form(_OP.sub("", label))
+        if close := get_close_matches(form, self._meant, n=1, cutoff=0.9 if self._shape.open_ended else 0.8):
+            return self._meant[close[0]]
+        words = _words(re.sub(r"\(.*\)", "", form))
+        taken = set().union(*(_words(name) for name in present if name))
+        for name in self._meant.values():
+            if name not in present and name not in (REASON, REQUESTED_BY) and not self._shape.open_ended:
+                if words - taken and words <= _words(name):
+                    return name
+                if _words(name) <= _words(form) and len(words) <= len(_words(name)) + 2:
+                    return name
+        return None
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", name.casefold()))

@@ -1,0 +1,52 @@
+"""What a workbook may change."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Self
+
+from clinical_scd2.core.text import name_form
+
+if TYPE_CHECKING:
+    from clinical_scd2.config.spec import Spec
+
+_ANY_AMOUNT = "decimal(38,6)"
+
+
+@dataclass(frozen=True)
+class Shape:
+    """`types` has all the master's columns. With `open_ended`, any other header is a compared text column too."""
+
+    keys: Sequence[str]
+    compare_cols: Sequence[str]
+    additive_cols: Sequence[str]
+    types: Mapping[str, str]
+    choices: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    encoding: str = "utf-8"
+    decimal_mark: str | None = None
+    date_order: str | None = None
+    open_ended: bool = False
+
+    @classmethod
+    def of(cls, spec: "Spec", types: Mapping[str, str] | None = None) -> Self:
+        """The shape for a master with these column `types`; without them, as far as the configuration tells."""
+        known = dict(_configured_types(spec) if types is None else types)
+        return cls(
+            keys=spec.keys,
+            compare_cols=spec.compared(known),
+            additive_cols=spec.additive_cols,
+            types=known,
+            choices=spec.choices,
+            encoding=spec.encoding,
+            decimal_mark=spec.decimal_mark,
+            date_order=spec.date_order,
+            open_ended=types is None and spec.compares_all,
+        )
+
+
+def _configured_types(spec: "Spec") -> dict[str, str]:
+    stated = {name_form(name): type_ for name, type_ in spec.types.items()}
+    types: dict[str, str] = {}
+    for name in (*spec.named_columns, *spec.choices, *spec.types):
+        if name_form(name) not in map(name_form, types):
+            types[name] = stated.get(name_form(name), _ANY_AMOUNT if name in spec.additive_cols else "string")
+    return types

@@ -1,0 +1,91 @@
+"""A workbook to fill in."""
+
+from io import BytesIO
+from typing import Any
+
+import xlsxwriter
+from xlsxwriter.utility import xl_range_abs
+
+from clinical_scd2.readers.change_table import CLEAR
+from clinical_scd2.readers.grid import MAX_ROWS, column_letters
+from clinical_scd2.readers.headers import DETAILS, EFFECTIVE_DATE
+from clinical_scd2.readers.numeric import bounds, is_numeric
+from clinical_scd2.readers.shape import Shape
+from clinical_scd2.readers.values import DATE_TYPES
+
+_GUIDE = (
+    "How to fill in the sheet Changes",
+    "Give each study a row, and fill in only what changes. An empty cell changes nothing.",
+    "A column marked (add) adds to the current amount. Type a negative number to subtract.",
+    "To replace the amount instead, change (add) in the header to (set).",
+    f"The other columns replace the current value. Type {CLEAR} to empty it.",
+    f"Fill in {EFFECTIVE_DATE} only for a change that took effect before the workbook's date.",
+    "The reason and who asked for it go to the audit log. Extra columns are kept there as notes.",
+    "Do not hide, filter or merge rows that hold changes.",
+    "Save the file with its date in the name, such as finance_2026-04-11.xlsx.",
+    "To correct it later, save it again under the same name. A copy under a new name is refused.",
+)
+
+
+def template_bytes(shape: Shape) -> bytes:
+    """An .xlsx file with the sheets Changes and Guide, and Choices if any column has them."""
+    output = BytesIO()
+    with xlsxwriter.Workbook(output, {"in_memory": True}) as book:
+        changes, guide = book.add_worksheet("Changes"), book.add_worksheet("Guide")
+        heading = book.add_format({"bold": True, "font_color": "white", "bg_color": "#1F3864", "num_format": "@"})
+        sources = _write_choices(book, shape)
+        details = [name for name in DETAILS if name not in (*shape.keys, *shape.compare_cols)]
+        for at, name in enumerate([*shape.keys, *shape.compare_cols, *details]):
+            type_ = "date" if name == EFFECTIVE_DATE and name in details else shape.types.get(name, "string")
+            type_ = "string" if name in shape.keys else type_
+            label = f"{name} (add)" if name in shape.additive_cols else name
+            changes.set_column(at, at, max(len(label) + 4, 22), book.add_format({"num_format": _format_code(type_)}))
+            changes.write_string(0, at, label, heading)
+            if rule := _validation(f"{column_letters(at)}2", type_, sources.get(name), may_clear=name not in details):
+                changes.data_validation(1, at, MAX_ROWS, at, rule)
+        changes.freeze_panes(1, len(shape.keys))
+        guide.hide_gridlines(2)
+        guide.set_column(0, 0, 100)
+        for row, line in enumerate(_GUIDE):
+            guide.write_string(row, 0, line, None if row else heading)
+    return output.getvalue()
+
+
+def _write_choices(book: xlsxwriter.Workbook, shape: Shape) -> dict[str, str]:
+    """Each column's choices as a range of cells, which, unlike a typed list, may be long and hold commas."""
+    listed = {name: choices for name, choices in shape.choices.items() if choices and name not in shape.additive_cols}
+    if not listed:
+        return {}
+    sheet = book.add_worksheet("Choices")
+    sheet.hide()
+    for at, choices in enumerate(listed.values()):
+        for row, choice in enumerate([*choices, CLEAR]):
+            sheet.write_string(row, at, choice)
+    return {name: f"=Choices!{xl_range_abs(0, at, len(listed[name]), at)}" for at, name in enumerate(listed)}
+
+
+def _format_code(type_: str) -> str:
+    if type_ in DATE_TYPES:
+        return "yyyy-mm-dd" if type_ == "date" else "yyyy-mm-dd hh:mm:ss"
+    if not is_numeric(type_):
+        return "@"
+    scale = bounds(type_)[2]
+    return "General" if scale is None or scale > 4 else f"#,##0.{'0' * scale}".rstrip(".")
+
+
+def _validation(cell: str, type_: str, choices: str | None, *, may_clear: bool) -> dict[str, Any] | None:
+    if choices or type_ == "boolean":
+        source = choices or ["TRUE", "FALSE", CLEAR]
+        return {"validate": "list", "source": source, "error_message": "Choose a value from the list."}
+    if type_ in DATE_TYPES:
+        message = "Type a date, such as 2026-04-11."
+        if not may_clear:
+            return {"validate": "date", "criteria": ">=", "value": "=DATE(1990,1,1)", "error_message": message}
+        test = "TRUE"
+    elif not is_numeric(type_):
+        return None
+    elif (scale := bounds(type_)[2]) is None:
+        test, message = "TRUE", "Type a number."
+    else:
+        test, message = f"ROUND({cell},{scale})={cell}", f"Type a number with at most {scale} decimals."
+    return {"validate": "custom", "value": f'=IF(ISNUMBER({cell}),{test},{cell}="{CLEAR}")', "error_message": message}

@@ -1,0 +1,96 @@
+"""A cell as the text that Spark casts exactly to its column's type."""
+
+from collections.abc import Callable
+from datetime import datetime, time
+from functools import partial
+
+from clinical_scd2.readers.amounts import Currencies
+from clinical_scd2.readers.conventions import Conventions
+from clinical_scd2.readers.dates import parse_moment, settle_order
+from clinical_scd2.readers.grid import Cell, CellError, Number, Unreadable, quoted, trim
+from clinical_scd2.readers.numeric import NumberReader, check_all_digits_kept, is_numeric, plain, stored_decimal
+
+Reader = Callable[[Cell], str]
+DATE_TYPES = ("date", "timestamp", "timestamp_ntz")
+_BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "1"], "true") | dict.fromkeys(
+    ["false", "f", "no", "n", "0"], "false"
+)
+
+
+def value_reader(column: str, type_: str, conventions: Conventions, currencies: Currencies) -> Reader:
+    """The reader of one column's filled cells. It raises CellError."""
+    if type_ == "string":
+        return read_text
+    if type_ == "boolean":
+        return _read_boolean
+    if type_ in DATE_TYPES:
+        return partial(_read_date_or_timestamp, type_, conventions)
+    if is_numeric(type_):
+        read_number = NumberReader(type_, conventions, partial(currencies.check, column))
+        return lambda cell: read_number(_trusted(cell))
+    return partial(_refuse_type, type_)
+
+
+def shown(cell: Cell) -> str:
+    """Any cell as text: close to what the sheet shows, but never rounded."""
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    if isinstance(cell, datetime):
+        return str(cell.date() if cell.time() == time() else cell)
+    if isinstance(cell, Unreadable):
+        return cell.shown
+    value = stored_decimal(cell.value)
+    if cell.format.kind == "percent":
+        return f"{plain(value * 100)}%"
+    if cell.format.kind == "time" and value >= 0:
+        minutes, seconds = divmod(round(value * 86_400), 60)
+        return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
+    digits = plain(value)
+    return cell.format.spell(digits) if cell.format.mask and digits.isdigit() else digits
+
+
+def read_text(cell: Cell) -> str:
+    if isinstance(cell, Number):
+        check_all_digits_kept(cell)
+    return shown(_trusted(cell))
+
+
+def read_moment(cell: Cell, conventions: Conventions) -> datetime:
+    if isinstance(cell, datetime):
+        return cell
+    text = trim(read_text(cell))
+    readings = parse_moment(text)
+    in_doubt = len(set(readings.values())) > 1
+    return settle_order(text, readings, conventions.date_order if in_doubt else None)
+
+
+def _trusted(cell: Cell) -> Cell:
+    if isinstance(cell, Unreadable):
+        raise CellError(cell.why)
+    return cell
+
+
+def _read_date_or_timestamp(type_: str, conventions: Conventions, cell: Cell) -> str:
+    moment = read_moment(cell, conventions)
+    if type_ == "date":
+        if moment.time() != time():
+            raise CellError(f"{quoted(shown(cell))} has a time, but the column holds dates. Remove the time.")
+        return moment.date().isoformat()
+    if type_ == "timestamp_ntz" and moment.tzinfo:
+        raise CellError(f"{quoted(shown(cell))} has a time zone, which the column does not hold. Remove the zone.")
+    return moment.isoformat(" ")
+
+
+def _read_boolean(cell: Cell) -> str:
+    text = trim(read_text(cell))
+    if text.lower() not in _BOOLEANS:
+        raise CellError(f"{quoted(text)} is neither true nor false. Type TRUE or FALSE.")
+    return _BOOLEANS[text.lower()]
+
+
+def _refuse_type(type_: str, _cell: Cell) -> str:
+    raise CellError(
+        f"a cell cannot hold a value of the type {type_}. Change this column in the master, or use Parquet."
+    )

@@ -1,0 +1,1 @@
+"""Replay: from the ledger to each study's state on each day."""

@@ -1,0 +1,58 @@
+"""One cell, which is one column of one study: what is known of it, and what the rules make of that."""
+
+import datetime as dt
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Literal, NamedTuple
+
+from clinical_scd2.core.edit import Edit, Key
+
+
+class Sighting(NamedTuple):
+    """The master's row of the study changed on `day`, perhaps only in other columns."""
+
+    day: dt.date
+    present: bool
+    value: str | None
+    source: str = ""  # the export's name, or the table and its version
+
+
+class Sent(NamedTuple):
+    """An edit, with the workbook that holds it."""
+
+    edit: Edit
+    file: str
+    batch: str = ""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Values are text. Equal values have equal text, except numbers, which the rules compare as numbers."""
+
+    keys: Key
+    column: str
+    type: str
+    sightings: Sequence[Sighting]  # by day. The master's earliest state is dated on the baseline
+    edits: Sequence[Sent]  # in any order
+
+
+class Step(NamedTuple):
+    """A line of the log: one edit, or one move of the master."""
+
+    day: dt.date  # on which it counts. A waiting edit keeps its own date
+    position: int  # within the day: 0 for the master, then 1, 2, ...
+    sent: Sent | None  # None for the master
+    old: str | None
+    new: str | None
+    status: Literal["applied", "caught up", "overridden", "waiting", "held", "included"]
+    added: Decimal | None = None  # by how much an edit moved a numeric cell
+    overridden_on: dt.date | None = None
+
+
+@dataclass
+class Outcome:
+    # Each day on which the study is present and the cell has a sighting or an edit: (day, shown, the master's value).
+    days: list[tuple[dt.date, str | None, str | None]] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    overflow: Step | None = None  # the first step whose total the column cannot hold. Nothing else is then of use

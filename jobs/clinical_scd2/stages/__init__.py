@@ -1,0 +1,1 @@
+"""The stages of a run before `publish`. They write only under `runs/`."""

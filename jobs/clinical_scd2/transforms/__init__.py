@@ -1,1 +1,0 @@
-"""The rules as pure functions: DataFrames in and out, no I/O, no clock."""

@@ -1,0 +1,1 @@
+"""Findings and results as sentences and tables."""

@@ -1,0 +1,83 @@
+"""Findings as sentences. Each code has one template, in a file of `sentences/`.
+
+A template is a `str.format` string over the finding's facts, with these further formats:
+
+    {study:key}       "S-1, 2"                  {total:amount}    1,200.50      {net:signed}  +1,200.50
+    {text:quoted}     "text", cut if long       {names:list}      a, b, c       {names:and}   a and b
+    {nearest:hint}     Did you mean "x"?        {n:study/studies} 2 studies     {flag:?yes/no}
+"""
+
+import tomllib
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from functools import cache
+from pathlib import Path
+from string import Formatter
+from typing import Any
+
+from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.findings import Finding, about
+from clinical_scd2.core.text import counted, key_text, printable
+
+MAX_FINDINGS_SHOWN = 200
+_LONGEST_QUOTE = 60
+
+
+class RefusalError(InputError):
+    """An InputError that keeps its `findings`."""
+
+    def __init__(self, findings: Sequence[Finding]) -> None:
+        super().__init__("\n".join(refusal_texts(findings)))
+        self.findings = list(findings)
+
+
+def refusal(source: str, findings: Iterable[Finding]) -> RefusalError:
+    """The error that refuses the input called `source`."""
+    return RefusalError(about(source, findings))
+
+
+def refusal_texts(findings: Iterable[Finding]) -> list[str]:
+    """One text for each refused input, with a line for each of its findings."""
+    by_source: dict[str, list[Finding]] = {}
+    for finding in findings:
+        by_source.setdefault(finding.source, []).append(finding)
+    texts = []
+    for source, own in by_source.items():
+        lines = [f"{each.place}  {sentence(each)}".lstrip() for each in own[:MAX_FINDINGS_SHOWN]]
+        if len(own) > MAX_FINDINGS_SHOWN:
+            lines.append(f"... and {len(own) - MAX_FINDINGS_SHOWN:,} more.")
+        if source:
+            lines = [f"{source} was not applied; nothing changed.", *(f"  {line}" for line in lines)]
+        texts.append("\n".join(map(printable, lines)))
+    return texts
+
+
+def sentence(finding: Finding) -> str:
+    """The cause and the remedy. A template may also name the finding's `{source}` and `{place}`."""
+    facts = {"source": finding.source, "place": finding.place} | finding.facts
+    return _Wording().vformat(templates()[finding.code], (), facts)
+
+
+@cache
+def templates() -> dict[str, str]:
+    files = sorted(Path(__file__).with_name("sentences").glob("*.toml"))
+    return {code: text for file in files for code, text in tomllib.loads(file.read_text("utf-8")).items()}
+
+
+class _Wording(Formatter):
+    def format_field(self, value: Any, format_spec: str) -> str:
+        match format_spec:
+            case "key":
+                return f'"{key_text(value)}"'
+            case "quoted":
+                return f'"{value}"' if len(str(value)) <= _LONGEST_QUOTE else f'"{str(value)[:_LONGEST_QUOTE]}..."'
+            case "amount" | "signed":
+                return format(Decimal(str(value or 0)), ",f" if format_spec == "amount" else "+,f")
+            case "list" | "and":
+                return (", " if format_spec == "list" else " and ").join(map(str, value))
+            case "hint":
+                return f' Did you mean "{value}"?' if value else ""
+        if "/" in format_spec:
+            first, second = format_spec.removeprefix("?").split("/")
+            return (first if value else second) if format_spec.startswith("?") else counted(value, first, second)
+        return format(value, format_spec)
