@@ -1,0 +1,53 @@
+"""Rule 8: on which day each edit of a cell counts, and in which order."""
+
+import datetime as dt
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from clinical_scd2.rules.cell import Cell, Sent, Step
+from clinical_scd2.rules.numbers import numbers_of
+
+
+class Day(NamedTuple):
+    """A day on which the study is present, and the master or a workbook says something of the cell."""
+
+    date: dt.date
+    master: str | None
+    edits: Sequence[Sent]  # in the order in which they count
+
+
+def is_kept(sent: Sent) -> bool:
+    """Whether this is a value kept from an adopted table, and so no workbook's row."""
+    return sent.edit.cell is None and sent.file.startswith("adopted ")
+
+
+def days_of(cell: Cell) -> tuple[list[Day], list[Step]]:
+    """The cell's days, and a step for each edit that still waits for its study."""
+    numbers = numbers_of(cell.type)
+    edits = sorted(cell.edits, key=_order)
+    days: list[Day] = []
+    placed, present, master = 0, False, None
+
+    def take(through: dt.date) -> Sequence[Sent]:
+        nonlocal placed
+        first = placed
+        while placed < len(edits) and edits[placed].edit.effective_date <= through:
+            placed += 1
+        return edits[first:placed]
+
+    def place_before(end: dt.date) -> None:
+        while present and placed < len(edits) and (date := edits[placed].edit.effective_date) < end:
+            days.append(Day(date, master, take(date)))
+
+    for sighting in cell.sightings:
+        place_before(sighting.day)
+        if present := sighting.present:
+            master = numbers.spelled(sighting.value) if numbers else sighting.value
+            days.append(Day(sighting.day, master, take(sighting.day)))
+    place_before(dt.date.max)
+    waiting = enumerate(edits[placed:], 1)
+    return days, [Step(sent.edit.effective_date, position, sent, None, None, "waiting") for position, sent in waiting]
+
+
+def _order(sent: Sent) -> tuple[dt.date, bool, str, int]:
+    return sent.edit.effective_date, not is_kept(sent), sent.file, sent.edit.position

@@ -1,0 +1,82 @@
+"""Rule 7: edits stand on top of the master until it catches up with them, or overrides them."""
+
+import datetime as dt
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from clinical_scd2.rules.cell import Outcome, Step
+from clinical_scd2.rules.days import Day
+from clinical_scd2.rules.numbers import EXACT, Numbers
+
+
+class _Unshown(NamedTuple):
+    """A value that workbooks gave the cell at the end of a day, and that the master has not shown yet."""
+
+    value: str | None
+    day: dt.date
+
+
+def catch_up_or_override(days: Sequence[Day], numbers: Numbers | None) -> Outcome:
+    outcome = Outcome()
+    unshown: list[_Unshown] = []
+    master = shown = days[0].master if days else None
+    for day in days:
+        edits = _edit_steps(shown, day, numbers)
+        if day.master == master:
+            unshown += _end_of_day(edits)
+        elif day.master in (values := [each.value for each in unshown + _end_of_day(edits)]):
+            unshown = (unshown + _end_of_day(edits))[values.index(day.master) + 1 :]
+            outcome.steps.append(Step(day.date, 0, None, master, day.master, "caught up"))
+        else:
+            if unshown:
+                _mark_overridden(outcome.steps, unshown[0].day, day.date)
+            outcome.steps.append(Step(day.date, 0, None, shown, day.master, "applied"))
+            shown, edits = day.master, _edit_steps(day.master, day, numbers)
+            unshown = _end_of_day(edits)
+        master = day.master
+        if len(unshown) == 1 and unshown[0].value == master:  # an edit that repeats the master has nothing to lose
+            unshown = []
+        if edits:
+            shown = edits[-1].new
+            outcome.steps += edits
+            if _has_overflowed(edits[-1]):
+                return Outcome(overflow=edits[-1])
+        outcome.days.append((day.date, shown, master))
+    return outcome
+
+
+def _edit_steps(value: str | None, day: Day, numbers: Numbers | None) -> list[Step]:
+    """The day's edits, one upon the other, from `value` and up to the first that overflows. NULL + x = x."""
+    steps = []
+    for position, sent in enumerate(day.edits, 1):
+        new, added = sent.edit.value, None
+        if numbers:
+            before, amount = numbers.amount(value), numbers.amount(new)
+            if sent.edit.op == "add":
+                new, added = numbers.total_text(EXACT.add(before, amount)), amount
+            else:
+                new, added = numbers.spelled(new), EXACT.subtract(amount, before)
+            added = added if added.is_finite() else None
+        elif sent.edit.op == "add":
+            new = None
+        steps.append(Step(day.date, position, sent, value, new, "applied", added))
+        if _has_overflowed(steps[-1]):
+            break
+        value = new
+    return steps
+
+
+def _has_overflowed(step: Step) -> bool:
+    return step.new is None and step.sent is not None and step.sent.edit.op == "add"
+
+
+def _end_of_day(edits: Sequence[Step]) -> list[_Unshown]:
+    return [_Unshown(edits[-1].new, edits[-1].day)] if edits and not _has_overflowed(edits[-1]) else []
+
+
+def _mark_overridden(steps: list[Step], since: dt.date, on: dt.date) -> None:
+    for at in reversed(range(len(steps))):
+        if steps[at].day < since:
+            break
+        if steps[at].sent:
+            steps[at] = steps[at]._replace(status="overridden", overridden_on=on)
