@@ -14,10 +14,10 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	@$(BIN)/python -m clinical_scd2_airflow.laptop demo
+	@$(BIN)/python -m tools.laptop demo
 
 airflow: install
-	@exec $(BIN)/python -m clinical_scd2_airflow.laptop serve
+	@exec $(BIN)/python -m tools.laptop serve
 
 lint: install
 	$(BIN)/ruff check

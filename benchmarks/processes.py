@@ -14,8 +14,8 @@ from benchmarks.daily import DAYS, fresh_home, nights
 from benchmarks.timing import WORK, timed
 from clinical_scd2.runtime.launch import local_launch
 from clinical_scd2.shipped import DEFAULT_CONFIG
-from clinical_scd2_airflow.laptop.environment import AIRFLOW, SEED_SAMPLES, airflow_environment, run_quietly
-from clinical_scd2_airflow.laptop.services import Services
+from tools.laptop.environment import AIRFLOW, SEED_SAMPLES, airflow_environment, run_quietly
+from tools.laptop.services import Services
 
 SMALL = 3000
 SCD2 = str(Path(sys.executable).with_name("scd2"))

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from clinical_scd2.shipped import DEFAULT_CONFIG
-from clinical_scd2_airflow.laptop.environment import DAGS
-from clinical_scd2_airflow.laptop.redirect import output_to
+from tools.laptop.environment import DAGS
+from tools.laptop.redirect import output_to
 
 
 @dataclass

@@ -9,7 +9,7 @@ import pytest
 from airflow_dag.plain_airflow import write_config
 from clinical_scd2.core.errors import InputError
 from clinical_scd2_airflow.dimensions import read_dimensions
-from clinical_scd2_airflow.laptop.environment import DAGS, airflow_environment
+from tools.laptop.environment import DAGS, airflow_environment
 
 ON_DATABRICKS = 'engine = "databricks"\nwheel = "/Volumes/a/b/c/x.whl"\n'
 IN_A_VOLUME = 'inbox = "/Volumes/a/b/c/inbox"\nruns = "/Volumes/a/b/c/runs"'

@@ -7,11 +7,13 @@ import sys
 import pytest
 
 from clinical_scd2.job.protocol import STAGES
+from tools.laptop.environment import python_path
 
 
 def demo(folder, **env):
-    command = [sys.executable, "-m", "clinical_scd2_airflow.laptop", "demo"]
-    return subprocess.run(command, cwd=folder, env=os.environ | env, capture_output=True, text=True)
+    command = [sys.executable, "-m", "tools.laptop", "demo"]
+    env = os.environ | {"PYTHONPATH": python_path()} | env
+    return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
 
 
 @pytest.mark.slow

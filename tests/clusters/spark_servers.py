@@ -6,7 +6,7 @@ import time
 from contextlib import contextmanager
 
 from clinical_scd2.runtime.launch import local_launch
-from clinical_scd2_airflow.laptop.services import Services
+from tools.laptop.services import Services
 
 PATIENCE_SECONDS = 600  # only so that a hang ends
 

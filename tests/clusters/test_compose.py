@@ -14,11 +14,11 @@ from tempfile import TemporaryDirectory
 import pytest
 import yaml
 
-from clinical_scd2_airflow.laptop.environment import DAGS, airflow_environment
-from clinical_scd2_airflow.laptop.services import Services, is_healthy
 from clusters.airflow_api import AirflowApi
 from clusters.small_dimension import AFTER_FIRST_WORKBOOK, SmallDimension
 from clusters.spark_servers import free_port, remote, wait_for
+from tools.laptop.environment import DAGS, airflow_environment
+from tools.laptop.services import Services, is_healthy
 
 COMPOSE_FILE = DAGS.parent / "docker-compose.yaml"
 REQUIRED = {

@@ -15,9 +15,9 @@ from databricks.sdk.service.jobs import RunOutput
 from airflow_dag.plain_airflow import write_config
 from clinical_scd2.job.protocol import STAGES
 from clinical_scd2.shipped import SAMPLES
-from clinical_scd2_airflow.laptop.environment import DAGS
 from clusters.jobs_api import JobsApi
 from clusters.spark_servers import remote
+from tools.laptop.environment import DAGS
 
 NOTEBOOK = DAGS.parent / "notebooks" / "scd2_step_by_step.py"
 MAKE_MASTER = f"""

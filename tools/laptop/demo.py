@@ -12,8 +12,8 @@ import typer
 
 from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.shipped import DEFAULT_CONFIG
-from clinical_scd2_airflow.laptop.environment import AIRFLOW, DAGS, SEED_SAMPLES, airflow_environment, run_quietly
-from clinical_scd2_airflow.laptop.redirect import output_to
+from tools.laptop.environment import AIRFLOW, DAGS, SEED_SAMPLES, airflow_environment, run_quietly
+from tools.laptop.redirect import output_to
 
 
 def demo(home: Annotated[Path, typer.Option(help="The demo's own folder, made afresh.")] = Path("scd2-demo")) -> None:

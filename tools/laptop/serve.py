@@ -14,8 +14,8 @@ import typer
 from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.shipped import DEFAULT_CONFIG, DEFAULT_HOME
 from clinical_scd2_airflow.dimensions import read_dimensions
-from clinical_scd2_airflow.laptop.environment import AIRFLOW, SEED_SAMPLES, airflow_environment, run_quietly
-from clinical_scd2_airflow.laptop.services import Services, is_healthy
+from tools.laptop.environment import AIRFLOW, SEED_SAMPLES, airflow_environment, run_quietly
+from tools.laptop.services import Services, is_healthy
 
 _LOOPBACK = "127.0.0.1"
 # `airflow standalone` cannot do: its scheduler serves logs on every interface, and SIGTERM leaves its children.

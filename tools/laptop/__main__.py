@@ -1,12 +1,12 @@
-"""python -m clinical_scd2_airflow.laptop demo|serve"""
+"""python -m tools.laptop demo|serve"""
 
 import sys
 
 import typer
 
 from clinical_scd2.core.errors import Scd2Error
-from clinical_scd2_airflow.laptop.demo import demo
-from clinical_scd2_airflow.laptop.serve import serve
+from tools.laptop.demo import demo
+from tools.laptop.serve import serve
 
 if __name__ == "__main__":
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

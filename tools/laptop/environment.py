@@ -7,7 +7,8 @@ from pathlib import Path
 
 from clinical_scd2.core.errors import Scd2Error
 
-DAGS = Path(__file__).parents[3] / "dags"
+CLONE = Path(__file__).parents[2]
+DAGS = CLONE / "dags"
 AIRFLOW = [sys.executable, "-m", "airflow"]
 SEED_SAMPLES = [sys.executable, "-m", "clinical_scd2.samples"]
 
@@ -20,9 +21,15 @@ def airflow_environment(airflow_home: Path, config: Path, home: Path) -> dict[st
         "AIRFLOW__CORE__DAGS_FOLDER": str(DAGS),
         "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
         "AIRFLOW__CORE__PARALLELISM": "3",  # JVMs at once, however many runs a backfill starts
+        "PYTHONPATH": python_path(),
         "SCD2_CONFIG": str(config.absolute()),
         "SCD2_HOME": str(home.absolute()),
     }
+
+
+def python_path() -> str:
+    """Lets a process import this package, which is not installed, from any folder."""
+    return os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(CLONE)]))
 
 
 def run_quietly(command: list[str], env: dict[str, str]) -> None:

@@ -1,0 +1,1 @@
+"""What a clone needs and the wheel does not."""
