@@ -32,7 +32,7 @@ class Store:
         return {setting: name for setting, name in named.items() if name}
 
     def lock(self) -> AbstractContextManager[object]:
-        """Delta's commit is not atomic between processes on a local disk. In a catalog it needs no help."""
+        """Keeps the writers of folder tables apart. A catalog has no lock: its writes are fenced."""
         return self._lock or nullcontext()
 
     def records(self) -> Records:
@@ -54,10 +54,10 @@ class Store:
                 raise not_ours(table, setting)
         return records
 
-    def write_whole(self, setting: str, df: DataFrame, manifest: Manifest) -> None:
+    def write_whole(self, setting: str, df: DataFrame, manifest: Manifest, pinned: int | None = None) -> None:
         name = self.outputs[setting]
         if self.tables.exists(name):
-            self.tables.replace(name, df)
+            self.tables.replace(name, df, pinned)
         else:
             self.tables.create(name, df, _OUTPUT_PROPERTIES | {OWNER: _owner(setting, manifest)})
 

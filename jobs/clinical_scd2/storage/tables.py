@@ -13,35 +13,24 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from clinical_scd2.config.spec import Spec
+from clinical_scd2.core.location import located
 from clinical_scd2.frames.columns import quoted
 from clinical_scd2.frames.joins import union_all
+from clinical_scd2.storage.errors import is_out_of_reach, lacks_time_travel  # noqa: F401
+from clinical_scd2.storage.fence import fenced
 from clinical_scd2.storage.files import read_parquet
 
 DELETE = "_scd2_delete"
 TARGET = "_scd2_t."  # in a MERGE's condition, before a column of the table
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _UPKEEP = ("OPTIMIZE", "VACUUM", "REORG", "SET TBLPROPERTIES", "UNSET TBLPROPERTIES", "UPGRADE PROTOCOL", "CLUSTER BY")
-_NOT_DELTA = ("DELTA_ONLY_OPERATION", "DELTA_MISSING_DELTA_TABLE", "EXPECT_TABLE_NOT_VIEW", "DELTA_UNSUPPORTED")
-_OUT_OF_REACH = (
-    "TIME_TRAVEL_BEYOND_DELETED_FILE_RETENTION",
-    "DELTA_VERSION_NOT_FOUND",
-    "DELTA_TRUNCATED_TRANSACTION_LOG",
-    "Cannot time travel",
-    "FAILED_READ_FILE.FILE_NOT_EXIST",
-    "FAILED_READ_FILE.DBR_FILE_NOT_EXIST",
-)
-_NO_TIME_TRAVEL = ("ROW_LEVEL_SECURITY_FEATURE_NOT_SUPPORTED", "COLUMN_MASKS_FEATURE_NOT_SUPPORTED")
+CATALOG = "catalog"  # as the setting `warehouse`
 
 
 class TableCommit(NamedTuple):
     version: int
     at: datetime
     changes_data: bool
-
-
-def is_out_of_reach(error: Exception) -> bool:
-    """Time travel no longer reaches the version that was read."""
-    return any(sign in str(error) for sign in _OUT_OF_REACH)
 
 
 class Tables:
@@ -53,17 +42,19 @@ class Tables:
 
     @classmethod
     def of(cls, spark: SparkSession, spec: Spec, home: Path) -> Self:
-        """Where the dimension's tables already are; for a new one, the catalog if it outlives the session."""
-        folders, catalog = cls(spark, home / "warehouse"), cls(spark, None)
-        if "DATABRICKS_RUNTIME_VERSION" in os.environ:
+        """Where `warehouse` says or the tables already are; for a new dimension, a catalog that has its schema."""
+        catalog = cls(spark, None)
+        if spec.warehouse == CATALOG or (not spec.warehouse and "DATABRICKS_RUNTIME_VERSION" in os.environ):
             return catalog
-        if folders.exists(spec.ledger) or folders.exists(spec.master):
+        folders = cls(spark, Path(str(located(spec.warehouse or "warehouse", home))))
+        if spec.warehouse or folders.exists(spec.ledger) or (spec.master and folders.exists(spec.master)):
             return folders
+        is_fleeting = spark.conf.get("spark.sql.catalogImplementation", "") == "in-memory"
         schema = spec.history.rpartition(".")[0]
-        if schema and spark.catalog.databaseExists(catalog.sql_name(schema)):
+        is_always_there = is_fleeting and schema.lower().removeprefix("spark_catalog.") == "default"
+        if schema and not is_always_there and spark.catalog.databaseExists(catalog.sql_name(schema)):
             return catalog
-        is_laptop = str(spark.conf.get("spark.master", "")).startswith("local")
-        return folders if is_laptop or spark.conf.get("spark.sql.catalogImplementation", "") == "in-memory" else catalog
+        return folders if is_fleeting or str(spark.conf.get("spark.master", "")).startswith("local") else catalog
 
     def folder(self, name: str) -> Path | None:
         return self.warehouse and self.warehouse.joinpath(*name.split("."))
@@ -100,7 +91,7 @@ class Tables:
             if folder is None and newest is None:
                 self.read(name, max(row[0] for row in rows)).limit(0).collect()
         except Exception as error:
-            if any(sign in str(error) for sign in (*_NOT_DELTA, *_NO_TIME_TRAVEL)):
+            if lacks_time_travel(error):
                 return []
             raise
         return sorted(
@@ -138,28 +129,38 @@ class Tables:
         if folder:
             _creating_mark(folder).unlink(missing_ok=True)
 
-    def replace(self, name: str, df: DataFrame) -> None:
-        """Swaps the rows and columns in one commit. Properties, grants and earlier versions stay."""
-        self._write(name, df, "overwrite", {"overwriteSchema": "true"})
+    def replace(self, name: str, df: DataFrame, pinned: int | None = None) -> None:
+        """Swaps the rows and columns in one commit. Properties, grants and earlier versions stay.
+
+        With `pinned`, this and the merges fail as a lost race unless the table still has that version's rows.
+        """
+        self._write(name, self._fenced(name, df, pinned), "overwrite", {"overwriteSchema": "true"})
 
     def append(self, name: str, df: DataFrame, options: Mapping[str, str]) -> None:
         self._write(name, df, "append", options)
 
-    def merge(self, name: str, changes: DataFrame, identity: Sequence[str], within: str) -> None:
+    def merge(
+        self, name: str, changes: DataFrame, identity: Sequence[str], within: str, pinned: int | None = None
+    ) -> None:
         """One commit that deletes the rows flagged in the column DELETE, and inserts or updates the others.
 
         `within` is a condition on TARGET that all the matching rows meet.
         """
         updates = ", ".join(f"{name} = _scd2_s.{name}" for name in map(quoted, changes.drop(DELETE).columns))
+        changes = self._fenced(name, changes, pinned)
         self._merge(name, changes, f"{_same(identity)} AND {within}", f"WHEN MATCHED THEN UPDATE SET {updates}")
 
-    def swap_rows(self, name: str, studies: DataFrame, rows: DataFrame) -> None:
+    def swap_rows(self, name: str, studies: DataFrame, rows: DataFrame, pinned: int | None = None) -> None:
         """One commit that replaces all rows of `studies`, a frame of keys, by `rows`."""
         changes = union_all([rows.withColumn(DELETE, F.lit(False)), studies.withColumn(DELETE, F.lit(True))])
-        self._merge(name, changes, f"{_same(studies.columns)} AND _scd2_s.{DELETE}", "")
+        self._merge(name, self._fenced(name, changes, pinned), f"{_same(studies.columns)} AND _scd2_s.{DELETE}", "")
 
     def compact(self, name: str) -> None:
         self.spark.sql(f"OPTIMIZE {self.sql_name(name)}")
+
+    def _fenced(self, name: str, df: DataFrame, pinned: int | None) -> DataFrame:
+        """Folders need no fence: they have a lock."""
+        return df if pinned is None or self.warehouse else fenced(df, self.read(name), self.read(name, pinned))
 
     def _merge(self, name: str, changes: DataFrame, match: str, otherwise: str) -> None:
         columns = [quoted(column) for column in changes.drop(DELETE).columns]

@@ -1,0 +1,75 @@
+"""What an engine's error means. Only its class and its opening words count, since the rest may quote users' text."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+STALE_WRITE = "scd2: another run wrote this table since it was read"
+
+_LOST_RACE = (
+    "DELTA_CONCURRENT",
+    "DELTA_METADATA_CHANGED",
+    "DELTA_PROTOCOL_CHANGED",
+    "TABLE_OR_VIEW_ALREADY_EXISTS",
+    f"USER_RAISED_EXCEPTION] {STALE_WRITE}",
+    STALE_WRITE,
+)
+_MISSING_FILE = ("FAILED_READ_FILE.FILE_NOT_EXIST", "FAILED_READ_FILE.DBR_FILE_NOT_EXIST")
+_OUT_OF_REACH = (
+    "DELTA_UNSUPPORTED_TIME_TRAVEL_BEYOND_DELETED_FILE_RETENTION",
+    "DELTA_VERSION_NOT_FOUND",
+    "DELTA_TRUNCATED_TRANSACTION_LOG",
+    "Cannot time travel Delta table",
+    *_MISSING_FILE,
+)
+_DAMAGED = ("FAILED_READ_FILE", "CANNOT_READ_FILE_FOOTER", *_MISSING_FILE)
+_NO_TIME_TRAVEL = (
+    "DELTA_ONLY_OPERATION",
+    "DELTA_MISSING_DELTA_TABLE",
+    "DELTA_UNSUPPORTED",
+    "EXPECT_TABLE_NOT_VIEW",
+    "ROW_LEVEL_SECURITY_FEATURE_NOT_SUPPORTED",
+    "ROW_LEVEL_SECURITY_COLUMN_MASK_FEATURE_NOT_SUPPORTED",
+    "COLUMN_MASKS_FEATURE_NOT_SUPPORTED",
+    "FGAC_TIME_TRAVEL_NOT_SUPPORTED",
+)
+_JAVA_CLASS = re.compile(r"^\([\w.$]+\) ")  # as Spark Connect puts it before a message
+
+
+def is_lost_race(error: BaseException) -> bool:
+    """Another run wrote first, and this write changed nothing."""
+    return _is_one_of(error, _LOST_RACE)
+
+
+def is_out_of_reach(error: BaseException) -> bool:
+    """Time travel no longer reaches the version that was read."""
+    return _is_one_of(error, _OUT_OF_REACH)
+
+
+def is_damaged(error: BaseException) -> bool:
+    """A Parquet file is cut short or missing."""
+    return _is_one_of(error, _DAMAGED)
+
+
+def lacks_time_travel(error: BaseException) -> bool:
+    """The table is no Delta table, or a row filter or a column mask hides its versions."""
+    return _is_one_of(error, _NO_TIME_TRAVEL)
+
+
+def _is_one_of(error: BaseException, signs: tuple[str, ...]) -> bool:
+    return any(_JAVA_CLASS.sub("", text).removeprefix("[").startswith(signs) for text in _headings(error))
+
+
+def _headings(error: BaseException) -> list[str]:
+    """The class and the message of an engine's error, and of its causes in the JVM."""
+    if not type(error).__module__.startswith(("pyspark", "py4j", "delta")):
+        return []
+    found = [str(error)]
+    if condition := getattr(error, "getCondition", None) or getattr(error, "getErrorClass", None):
+        with suppress(Exception):
+            found.append(condition() or "")
+    cause: Any = getattr(error, "java_exception", None) or getattr(error, "_origin", None)
+    while cause is not None:
+        found.append(cause.getMessage() or "")
+        cause = cause.getCause()
+    return found
