@@ -6,7 +6,9 @@ from croniter import croniter
 
 from clinical_scd2.config.airflow import MANUAL
 from clinical_scd2.config.spec import Spec
-from clinical_scd2.core.errors import InputError, Problem, refusal
+from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.findings import Finding, refused
+from clinical_scd2.wording.findings import refusal
 
 
 def read_dimensions(config: Path) -> list[Spec]:
@@ -16,31 +18,30 @@ def read_dimensions(config: Path) -> list[Spec]:
     specs = {file: Spec.read(file) for file in files}
     for file, spec in specs.items():
         earlier = {other: specs[other] for other in files[: files.index(file)]}
-        if problems := [*_clashes(spec, earlier), *_folders_out_of_reach(spec), *_bad_schedule(spec.airflow.schedule)]:
-            raise refusal(str(file), problems)
+        if findings := [*_clashes(spec, earlier), *_folders_out_of_reach(spec), *_bad_schedule(spec.airflow.schedule)]:
+            raise refusal(str(file), findings)
     return list(specs.values())
 
 
-def _clashes(spec: Spec, others: dict[Path, Spec]) -> list[Problem]:
+def _clashes(spec: Spec, others: dict[Path, Spec]) -> list[Finding]:
     return [
-        Problem(setting, f"{file.name} has the same one. Give each dimension its own.")
+        refused("dimension-clash", setting, file=file.name)
         for file, other in others.items()
         for setting in ("name", "history")
         if getattr(spec, setting).lower() == getattr(other, setting).lower()
     ]
 
 
-def _folders_out_of_reach(spec: Spec) -> list[Problem]:
+def _folders_out_of_reach(spec: Spec) -> list[Finding]:
     """SCD2_HOME is a folder of the Airflow worker, which Databricks cannot see."""
     return [
-        Problem(setting, f'Databricks needs a folder in a Volume. Add {setting} = "/Volumes/.../{setting}".')
+        refused("folder-not-in-volume", setting)
         for setting, folder in (("inbox", spec.inbox), ("runs", spec.runs))
         if spec.airflow.engine == "databricks" and not (folder and Path(folder).is_absolute())
     ]
 
 
-def _bad_schedule(schedule: str) -> list[Problem]:
+def _bad_schedule(schedule: str) -> list[Finding]:
     if schedule == MANUAL or croniter.is_valid(schedule):
         return []
-    remedy = f'Write cron, such as "0 6 * * 1-5" or "@daily", or "{MANUAL}".'
-    return [Problem("airflow.schedule", f'"{schedule}" is not a schedule. {remedy}')]
+    return [refused("schedule-invalid", "airflow.schedule", schedule=schedule)]
