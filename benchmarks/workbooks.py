@@ -19,8 +19,9 @@ from pathlib import Path
 import xlsxwriter
 
 from clinical_scd2.config.spec import Spec
-from clinical_scd2.readers.export import stage_export
-from clinical_scd2.readers.workbook import Shape, read_workbook
+from clinical_scd2.readers.export.read import stage_export
+from clinical_scd2.readers.workbook.read import read_workbook
+from clinical_scd2.readers.workbook.shape import Shape
 from clinical_scd2.shipped import DEFAULT_CONFIG
 
 SPEC = Spec.read(DEFAULT_CONFIG)
@@ -54,8 +55,8 @@ def write_export(path: Path) -> None:
 
 def our_reader(path: Path) -> Prepared:
     def read() -> None:
-        workbook = read_workbook(path.name, path.read_bytes(), Shape.of(SPEC), ON)
-        assert len(workbook.changes) == 3 * int(path.stem) and not workbook.problems
+        reading = read_workbook(path.name, path.read_bytes(), Shape.of(SPEC), ON)
+        assert len(reading.edits) == 3 * int(path.stem) and not reading.findings
 
     return read
 

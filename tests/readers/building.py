@@ -12,7 +12,10 @@ import pytest
 import xlsxwriter
 
 from clinical_scd2 import InputError
-from clinical_scd2.readers.workbook import Shape, read_workbook
+from clinical_scd2.core.findings import refusals
+from clinical_scd2.readers.workbook.read import read_workbook
+from clinical_scd2.readers.workbook.shape import Shape
+from clinical_scd2.wording.findings import sentence
 
 ON = date(2026, 4, 30)
 SHEET = "xl/worksheets/sheet1.xml"
@@ -101,17 +104,25 @@ def read(data, name=None, on=ON, **shape):
     return read_workbook(name, data, replace(SHAPE, **shape), on)
 
 
+def problems(reading):
+    return [(finding.place, sentence(finding)) for finding in refusals(reading.findings)]
+
+
+def remarks(reading):
+    return [sentence(finding) for finding in reading.findings if not refusals([finding])]
+
+
 def changes(data, **shape):
-    workbook = read(data, **shape)
-    assert workbook.problems == []
-    return [(*change.keys, change.column, change.op, change.value) for change in workbook.changes]
+    reading = read(data, **shape)
+    assert problems(reading) == []
+    return [(*edit.keys, edit.column_name, edit.op, edit.value) for edit in reading.edits]
 
 
 def assert_problems(data, expected, **shape):
     """`expected` has every place with a problem, and some words of its message."""
-    problems = read(data, **shape).problems
-    assert [problem.place for problem in problems] == list(expected), problems
-    for place, message in problems:
+    found = problems(read(data, **shape))
+    assert [place for place, _ in found] == list(expected), found
+    for place, message in found:
         assert expected[place] in message
 
 

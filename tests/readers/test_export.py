@@ -6,7 +6,7 @@ import pytest
 
 from clinical_scd2 import InputError
 from clinical_scd2.config.spec import Spec
-from clinical_scd2.readers import export
+from clinical_scd2.readers.export import read as export
 from readers.building import Formula, Styled, csv_bytes, shared, xlsx
 
 SPEC = Spec(

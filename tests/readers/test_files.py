@@ -6,7 +6,8 @@ from datetime import date
 import pytest
 
 from clinical_scd2 import InputError
-from clinical_scd2.readers.files import date_in_name, inbox_files, read_bytes
+from clinical_scd2.readers.files import inbox_files, read_bytes
+from clinical_scd2.readers.names import date_in_name
 from readers.building import SHEET, edited, refusal_of, unzipped, xlsx, zipped
 
 GOOD = xlsx([["study_id", "budget_amt"], ["S-1", 5]])

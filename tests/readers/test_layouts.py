@@ -13,6 +13,7 @@ from readers.building import (
     edited,
     read,
     refusal_of,
+    remarks,
     unzipped,
     xlsx,
     zipped,
@@ -47,7 +48,7 @@ def test_changes_may_follow_a_cover_and_a_chart_on_several_sheets():
 
     data = xlsx([HEADER, ROWS[2]], Cover=[["study_id", "The number of the trial"]], April=ROWS[:2], tweak=add_chart)
     assert changes(data) == CLEAN
-    assert read(data).remarks == ['The sheet "Cover" has no header row of changes, and is skipped.']
+    assert remarks(read(data)) == ['The sheet "Cover" has no header row of changes, and is skipped.']
 
 
 def test_a_sum_of_its_column_is_a_total_but_any_other_amount_needs_a_study():
@@ -97,7 +98,7 @@ def test_formatted_empty_rows_keep_the_others_in_place():
         sheet.set_row(1, 30)
         sheet.write_row("A3", ["", "", ""], book.add_format({"bold": True}))
 
-    assert [change.cell for change in read(xlsx([HEADER, [], [], ROWS[2]], tweak=band)).changes] == ["Changes!B4"]
+    assert [change.cell for change in read(xlsx([HEADER, [], [], ROWS[2]], tweak=band)).edits] == ["Changes!B4"]
 
 
 def test_a_row_of_no_height_is_hidden():
@@ -174,7 +175,7 @@ def test_csv_dialects(delimiter, line_end, start):
 
 def test_a_quoted_line_break_stays_in_its_row():
     workbook = read(b'study_id, reason, budget_amt\r\nS-1, "Two\r\nlines, ""quoted""", 5\r\nS-2, , 7')
-    assert [(each.cell, each.reason) for each in workbook.changes] == [("C2", 'Two\nlines, "quoted"'), ("C3", None)]
+    assert [(each.cell, each.reason) for each in workbook.edits] == [("C2", 'Two\nlines, "quoted"'), ("C3", None)]
 
 
 @pytest.mark.parametrize(

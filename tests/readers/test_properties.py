@@ -14,13 +14,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from clinical_scd2 import InputError
-from clinical_scd2.readers.amounts import Currencies
-from clinical_scd2.readers.conventions import Conventions
-from clinical_scd2.readers.files import date_in_name
-from clinical_scd2.readers.number_formats import number_format
-from clinical_scd2.readers.plain_columns import plain_column
-from clinical_scd2.readers.values import value_reader
-from readers.building import ON, SHAPE, Formula, Styled, csv_bytes, read, unzipped, xlsx, zipped
+from clinical_scd2.readers.export.plain_columns import plain_column
+from clinical_scd2.readers.formats.number_formats import number_format
+from clinical_scd2.readers.names import date_in_name
+from clinical_scd2.readers.values.amounts import Currencies
+from clinical_scd2.readers.values.cells import value_reader
+from clinical_scd2.readers.values.conventions import Conventions
+from readers.building import ON, SHAPE, Formula, Styled, csv_bytes, problems, read, unzipped, xlsx, zipped
 
 FUZZ = int(os.environ.get("SCD2_FUZZ", 0))
 seeded = settings(
@@ -64,9 +64,9 @@ def test_random_changes_in_random_spellings_read_back(written, chance):
     workbook = read(write(title + [margin + [row[at] for at in order] for row in rows]))
     found = [
         (*each.keys, each.op, Decimal(each.value) if each.op == "add" else each.value, each.effective_date)
-        for each in workbook.changes
+        for each in workbook.edits
     ]
-    assert (workbook.problems, len(found), set(found)) == ([], len(expected), expected)
+    assert (problems(workbook), len(found), set(found)) == ([], len(expected), expected)
 
 
 def pieces(*parts):
@@ -99,8 +99,8 @@ def assert_read_or_refused(data, name=None, **shape):
     """Any other exception fails the test. What is read must be well formed."""
     with suppress(InputError):
         workbook = read(data, name, **shape)
-        assert all(place and message.endswith((".", "?")) for place, message in workbook.problems)
-        assert all(re.fullmatch(r"-?\d+(\.\d\d?)?", each.value) for each in workbook.changes if each.op == "add")
+        assert all(place and message.endswith((".", "?")) for place, message in problems(workbook))
+        assert all(re.fullmatch(r"-?\d+(\.\d\d?)?", each.value) for each in workbook.edits if each.op == "add")
 
 
 @seeded

@@ -5,10 +5,10 @@ from datetime import datetime
 import openpyxl
 import pytest
 
-from clinical_scd2.readers.grid import Number, Unreadable
-from clinical_scd2.readers.values import shown
-from clinical_scd2.readers.xlsx.book import read_xlsx
-from readers.building import changes, read, refusal_of, shared
+from clinical_scd2.readers.formats.grid import Number, Unreadable
+from clinical_scd2.readers.formats.xlsx.book import read_xlsx
+from clinical_scd2.readers.values.cells import shown
+from readers.building import changes, problems, read, refusal_of, shared
 
 READ_RIGHTLY_BY_OPENPYXL = (
     "chartsheet-first.xlsx currency.xlsx dimension-a1.xlsx dimension-last-row.xlsx dimension-title-row.xlsx "
@@ -99,9 +99,9 @@ def adding(key, amount):
 
 def test_they_are_read_or_refused_as_change_workbooks():
     assert changes(content("title-and-total-rows.xlsx"), **adding("A", "B")) == [("8", "B", "add", "9")]
-    percent = read(content("percent.xlsx"), **adding("col1", "col2")).problems
+    percent = problems(read(content("percent.xlsx"), **adding("col1", "col2")))
     assert [("percentage" in message) for _, message in percent] == [True] * 3
-    mixed = read(content("currency.xlsx"), **adding("product", "cost_mixed")).problems
+    mixed = problems(read(content("currency.xlsx"), **adding("product", "cost_mixed")))
     assert mixed == [("Tabelle1!D3", "this is in CHF, but earlier amounts are in EUR. Use one currency.")]
     assert "password-protected" in refusal_of(content("password.xlsx"), "a.xlsx")
     assert "old .xls format" in refusal_of(content("legacy.xls"), "a.xlsx")

@@ -2,7 +2,18 @@ from datetime import date, datetime
 
 import pytest
 
-from readers.building import SHAPE, Formula, Styled, assert_problems, changes, csv_bytes, edited, read, xlsx
+from readers.building import (
+    SHAPE,
+    Formula,
+    Styled,
+    assert_problems,
+    changes,
+    csv_bytes,
+    edited,
+    problems,
+    read,
+    xlsx,
+)
 
 
 def budgets(*cells):
@@ -179,8 +190,8 @@ def dated(*cells):
 
 def days(data, **shape):
     workbook = read(data, **shape)
-    assert workbook.problems == []
-    return [str(change.effective_date) for change in workbook.changes]
+    assert problems(workbook) == []
+    return [str(change.effective_date) for change in workbook.edits]
 
 
 @pytest.mark.parametrize(

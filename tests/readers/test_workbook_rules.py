@@ -3,8 +3,10 @@ from datetime import date
 import pytest
 
 from clinical_scd2.config.spec import Spec
-from clinical_scd2.readers.workbook import Change, Shape, read_workbook
-from readers.building import ON, assert_problems, changes, read, refusal_of, xlsx
+from clinical_scd2.core.edit import Edit
+from clinical_scd2.readers.workbook.read import read_workbook
+from clinical_scd2.readers.workbook.shape import Shape
+from readers.building import ON, assert_problems, changes, problems, read, refusal_of, xlsx
 
 
 def test_a_change_carries_its_cell_date_reason_and_notes():
@@ -14,11 +16,11 @@ def test_a_change_carries_its_cell_date_reason_and_notes():
         [17, "S-1", "Active", 200, date(2026, 4, 2), "More sites", "Finance"],
         [None, "S-2", None, "(clear)"],
     ]
-    first = (date(2026, 4, 2), "Changes!B2", "More sites", "Finance", {"Ticket": "17"})
-    assert read(xlsx(rows)).changes == [
-        Change(("S-1",), "status", "set", "Active", first[0], "Changes!C2", *first[1:]),
-        Change(("S-1",), "budget_amt", "add", "200", first[0], "Changes!D2", *first[1:]),
-        Change(("S-2",), "budget_amt", "set", None, ON, "Changes!D3", "Changes!B3", None, None, {}),
+    day, details = date(2026, 4, 2), ("More sites", "Finance", '{"Ticket": "17"}')
+    assert read(xlsx(rows)).edits == [
+        Edit(("S-1",), day, "status", "set", "Active", 0, "Changes!C2", *details),
+        Edit(("S-1",), day, "budget_amt", "add", "200", 1, "Changes!D2", *details),
+        Edit(("S-2",), ON, "budget_amt", "set", None, 2, "Changes!D3"),
     ]
 
 
@@ -93,8 +95,8 @@ def test_comparing_all_columns_of_an_unknown_master_takes_any_header():
     settings = {"compare_cols": ["*"], "additive_cols": ["cost"], "ignore_cols": ["seen"]}
     spec = Spec(name="s", master="a.b", history="a.c", keys=["id"], **settings)
     data = b"id,Cost,Lead Site,reason\n1,2.50,Leiden,Moved\n"
-    unknown = read_workbook("w.csv", data, Shape.of(spec), None).changes
-    known = read_workbook("w.csv", data, Shape.of(spec, {"id": "int", "cost": "double"}), None).changes
-    assert [change[1:4] for change in unknown] == [("cost", "add", "2.5"), ("Lead Site", "set", "Leiden")]
-    assert [(change.column, change.notes) for change in known] == [("cost", {"Lead Site": "Leiden"})]
-    assert "not compared" in read_workbook("w.csv", b"id,seen\n1,x\n", Shape.of(spec), None).problems[0].message
+    unknown = read_workbook("w.csv", data, Shape.of(spec), None).edits
+    known = read_workbook("w.csv", data, Shape.of(spec, {"id": "int", "cost": "double"}), None).edits
+    assert [change[2:5] for change in unknown] == [("cost", "add", "2.5"), ("Lead Site", "set", "Leiden")]
+    assert [(change.column_name, change.notes) for change in known] == [("cost", '{"Lead Site": "Leiden"}')]
+    assert "not compared" in problems(read_workbook("w.csv", b"id,seen\n1,x\n", Shape.of(spec), None))[0][1]

@@ -9,11 +9,15 @@ import typer
 
 from clinical_scd2.cli.options import FormatOption
 from clinical_scd2.cli.output import Format, Record, write_records
-from clinical_scd2.core.errors import InputError, refusal
+from clinical_scd2.core.edit import Edit
+from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.findings import refusals
 from clinical_scd2.core.text import counted, printable
+from clinical_scd2.core.types import is_numeric
+from clinical_scd2.wording.findings import refusal, sentence
 
 if TYPE_CHECKING:
-    from clinical_scd2.readers.workbook import Change, Shape
+    from clinical_scd2.readers.workbook.shape import Shape
 
 MAX_REMARKS_SHOWN = 20
 
@@ -24,34 +28,36 @@ def check(
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Show how a workbook is read, one line a change. Nothing is applied."""
-    from clinical_scd2.readers.files import date_in_name, read_bytes
-    from clinical_scd2.readers.workbook import Shape, read_workbook
+    from clinical_scd2.readers.files import read_bytes
+    from clinical_scd2.readers.names import date_in_name
+    from clinical_scd2.readers.workbook.read import read_workbook
+    from clinical_scd2.readers.workbook.shape import Shape
 
     shape = Shape.of(context.obj.spec())
     data = read_bytes(file)
     on = date_in_name(file.name, shape.date_order)
-    workbook = read_workbook(file.name, data, shape, on)
-    if workbook.problems:
-        raise refusal(file.name, workbook.problems)
+    reading = read_workbook(file.name, data, shape, on)
+    if faults := refusals(reading.findings):
+        raise refusal(file.name, faults)
     columns = [*shape.keys, "column", "op", "value", "effective_date"]
     if form is Format.TABLE:
         columns += ["cell", "reason"]
-    write_records(columns, (_record(change, shape, form) for change in workbook.changes), form)
-    remarks = workbook.remarks[:MAX_REMARKS_SHOWN]
+    write_records(columns, (_record(edit, shape, form) for edit in reading.edits), form)
+    remarks = [sentence(each) for each in reading.findings[:MAX_REMARKS_SHOWN]]
     if on is None:
         remarks.append(
             "The name has no date, so `run --workbook` gives it the run's date. The inbox needs a dated name."
         )
-    studies = len({tuple(map(str.casefold, change.keys)) for change in workbook.changes})
-    summary = f"{file.name}: {counted(len(workbook.changes), 'change')} to {counted(studies, 'study', 'studies')}."
+    studies = len({tuple(map(str.casefold, edit.keys)) for edit in reading.edits})
+    summary = f"{file.name}: {counted(len(reading.edits), 'change')} to {counted(studies, 'study', 'studies')}."
     for line in (*remarks, f"{summary} `run` also checks that each study exists."):
         print(printable(line), file=sys.stderr)
 
 
 def template(context: typer.Context, file: Annotated[Path, typer.Argument(help="The .xlsx file to write.")]) -> None:
     """Write a workbook to fill in."""
-    from clinical_scd2.readers.shape import Shape
-    from clinical_scd2.readers.template import template_bytes
+    from clinical_scd2.readers.workbook.shape import Shape
+    from clinical_scd2.readers.workbook.template import template_bytes
 
     if file.suffix.lower() != ".xlsx":
         raise InputError(f"A template is an Excel workbook, so {file} must end in .xlsx. Rename it.")
@@ -66,13 +72,12 @@ def template(context: typer.Context, file: Annotated[Path, typer.Argument(help="
     print(printable(f"Wrote {file}. Fill in the sheet Changes, then try it with `scd2 check`."), file=sys.stderr)
 
 
-def _record(change: "Change", shape: "Shape", form: Format) -> Record:
-    from clinical_scd2.readers.change_table import CLEAR
-    from clinical_scd2.readers.numeric import is_numeric
+def _record(edit: Edit, shape: "Shape", form: Format) -> Record:
+    from clinical_scd2.readers.workbook.change_table import CLEAR
 
     if form is Format.TABLE:
-        shown = CLEAR if change.value is None else change.value
-        return [*change.keys, change.column, change.op, shown, change.effective_date, change.cell, change.reason]
-    is_amount = change.value is not None and is_numeric(shape.types.get(change.column, "string"))
-    value = Decimal(str(change.value)) if is_amount else change.value
-    return [*change.keys, change.column, change.op, value, change.effective_date]
+        shown = CLEAR if edit.value is None else edit.value
+        return [*edit.keys, edit.column_name, edit.op, shown, edit.effective_date, edit.cell, edit.reason]
+    is_amount = edit.value is not None and is_numeric(shape.types.get(edit.column_name, "string"))
+    value = Decimal(str(edit.value)) if is_amount else edit.value
+    return [*edit.keys, edit.column_name, edit.op, value, edit.effective_date]

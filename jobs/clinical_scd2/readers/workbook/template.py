@@ -6,12 +6,13 @@ from typing import Any
 import xlsxwriter
 from xlsxwriter.utility import xl_range_abs
 
-from clinical_scd2.readers.change_table import CLEAR
-from clinical_scd2.readers.grid import MAX_ROWS, column_letters
-from clinical_scd2.readers.headers import DETAILS, EFFECTIVE_DATE
-from clinical_scd2.readers.numeric import bounds, is_numeric
-from clinical_scd2.readers.shape import Shape
-from clinical_scd2.readers.values import DATE_TYPES
+from clinical_scd2.core.types import is_numeric
+from clinical_scd2.readers.formats.grid import MAX_ROWS, column_letters
+from clinical_scd2.readers.values.cells import DATE_TYPES
+from clinical_scd2.readers.values.numbers import bounds
+from clinical_scd2.readers.workbook.change_table import CLEAR
+from clinical_scd2.readers.workbook.headers import DETAILS, EFFECTIVE_DATE
+from clinical_scd2.readers.workbook.shape import Shape
 
 _GUIDE = (
     "How to fill in the sheet Changes",

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from datetime import datetime, time
 from functools import partial
 
-from clinical_scd2.readers.amounts import Currencies
-from clinical_scd2.readers.conventions import Conventions
-from clinical_scd2.readers.dates import parse_moment, settle_order
-from clinical_scd2.readers.grid import Cell, CellError, Number, Unreadable, quoted, trim
-from clinical_scd2.readers.numeric import NumberReader, check_all_digits_kept, is_numeric, plain, stored_decimal
+from clinical_scd2.core.types import is_numeric
+from clinical_scd2.readers.errors import CellError
+from clinical_scd2.readers.formats.grid import Cell, Number, Unreadable, trim
+from clinical_scd2.readers.values.amounts import Currencies
+from clinical_scd2.readers.values.conventions import Conventions
+from clinical_scd2.readers.values.dates import parse_moment, settle_order
+from clinical_scd2.readers.values.numbers import NumberReader, check_all_digits_kept, plain, stored_decimal
 
 Reader = Callable[[Cell], str]
 DATE_TYPES = ("date", "timestamp", "timestamp_ntz")
@@ -68,7 +70,7 @@ def read_moment(cell: Cell, conventions: Conventions) -> datetime:
 
 def _trusted(cell: Cell) -> Cell:
     if isinstance(cell, Unreadable):
-        raise CellError(cell.why)
+        raise cell.error()
     return cell
 
 
@@ -76,21 +78,19 @@ def _read_date_or_timestamp(type_: str, conventions: Conventions, cell: Cell) ->
     moment = read_moment(cell, conventions)
     if type_ == "date":
         if moment.time() != time():
-            raise CellError(f"{quoted(shown(cell))} has a time, but the column holds dates. Remove the time.")
+            raise CellError("date_has_time", text=shown(cell))
         return moment.date().isoformat()
     if type_ == "timestamp_ntz" and moment.tzinfo:
-        raise CellError(f"{quoted(shown(cell))} has a time zone, which the column does not hold. Remove the zone.")
+        raise CellError("time_has_zone", text=shown(cell))
     return moment.isoformat(" ")
 
 
 def _read_boolean(cell: Cell) -> str:
     text = trim(read_text(cell))
     if text.lower() not in _BOOLEANS:
-        raise CellError(f"{quoted(text)} is neither true nor false. Type TRUE or FALSE.")
+        raise CellError("not_a_boolean", text=text)
     return _BOOLEANS[text.lower()]
 
 
 def _refuse_type(type_: str, _cell: Cell) -> str:
-    raise CellError(
-        f"a cell cannot hold a value of the type {type_}. Change this column in the master, or use Parquet."
-    )
+    raise CellError("type_not_in_cells", type=type_)

@@ -3,13 +3,11 @@
 import re
 from collections.abc import Collection
 
-from clinical_scd2.readers.furniture import merge_fault
-from clinical_scd2.readers.grid import Cell, Number, Row, Sheet, is_blank
-from clinical_scd2.readers.headers import EFFECTIVE_DATE, Header
+from clinical_scd2.readers.errors import CellError
+from clinical_scd2.readers.formats.grid import Cell, Faults, Number, Row, Sheet, is_blank
+from clinical_scd2.readers.workbook.headers import EFFECTIVE_DATE, Header
 
-Faults = dict[tuple[int, int], str]
 _SPLIT_AMOUNT = re.compile(r"\D{0,4}\d+,\d{1,3}(\.\d+)?\D{0,4}")
-_QUOTE_IT = 'Quote a value that holds the delimiter, such as "1,200", or add a header.'
 
 
 class Layout:
@@ -30,21 +28,16 @@ class Layout:
         """Changes that the sender may not have seen, or that would have no effect."""
         header, faults = self._header, {}
         for at in cells.keys() & header.uncompared.keys():
-            faults[header.row.number, at] = (
-                f"{header.uncompared[at]} is not compared, so a workbook cannot change it. "
-                "Remove the column, rename it to keep it as a note, or add it to compare_cols."
-            )
+            faults[header.row.number, at] = CellError("header_not_compared", column=header.uncompared[at])
         if not edited:
             return faults
         for at in (*edited, header.details.get(EFFECTIVE_DATE, -1)):
             if at in self._sheet.hidden_columns and at in cells:
-                faults[header.row.number, at] = "this hidden column holds changes. Unhide it, or delete them."
+                faults[header.row.number, at] = CellError("hidden_column")
         if self._sheet.hidden:
-            faults[header.row.number, self._key_column] = "this hidden sheet holds changes. Unhide it, or delete them."
+            faults[header.row.number, self._key_column] = CellError("hidden_sheet")
         if row.hidden:
-            faults[row.number, self._key_column] = (
-                "this row is hidden or filtered out, but holds a change. Show it to apply it, or delete it."
-            )
+            faults[row.number, self._key_column] = CellError("hidden_row")
         return faults
 
     def misplaced(self, row: Row, cells: dict[int, Cell], edited: list[int]) -> Faults:
@@ -52,16 +45,15 @@ class Layout:
         header, faults = self._header, {}
         for at in cells.keys() - self._headed:
             if row.width and at > self._last:
-                faults[row.number, at] = f"this field is past the last header. {_QUOTE_IT}"
+                faults[row.number, at] = CellError("field_past_header")
             elif at > self._first and self._key_column in cells and isinstance(cells[at], Number):
-                faults[row.number, at] = "this number stands under no header. Move it, or give its column a header."
+                faults[row.number, at] = CellError("number_without_header")
         if edited and not faults and row.width != header.row.width and self._is_shifted(row):
-            why = f"this row has {row.width} fields and the header {header.row.width}. {_QUOTE_IT}"
-            faults[row.number, edited[0]] = why
+            faults[row.number, edited[0]] = CellError("row_shifted", fields=row.width, header=header.row.width)
         for area in row.merges:
-            watched = [*header.edits, *header.keys.values(), *header.details.values()] if edited else header.edits
+            watched = [*header.targets, *header.keys.values(), *header.details.values()] if edited else header.targets
             if area.top > header.row.number and any(area.left <= at <= area.right for at in watched):
-                faults[area.top, area.left] = merge_fault(area)
+                faults[area.top, area.left] = CellError("cells_merged", text=str(area))
         return faults
 
     def _is_shifted(self, row: Row) -> bool:

@@ -3,51 +3,53 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 
 from clinical_scd2.config.spec import Spec
-from clinical_scd2.core.errors import Problem, refusal
-from clinical_scd2.readers.export_rows import ExportRows
-from clinical_scd2.readers.export_table import open_export
-from clinical_scd2.readers.grid import MAX_FAULTS, FileError, Sheet
+from clinical_scd2.core.findings import Finding, refused
+from clinical_scd2.core.location import Location
+from clinical_scd2.readers.errors import FileError
+from clinical_scd2.readers.export.rows import ExportRows
+from clinical_scd2.readers.export.table import open_export
+from clinical_scd2.readers.formats.grid import MAX_FAULTS, Sheet
+from clinical_scd2.wording.findings import refusal
 
 CELLS_PER_BATCH = 200_000
 
 
 @dataclass(frozen=True)
 class StagedExport:
-    """`columns` gives the name and type of c0, c1 and so on."""
+    """`columns` gives the name and type of c0, c1 and so on. The `findings` are notes."""
 
     columns: dict[str, str]
     rows: int
     sheet_name: str
     key_column: int
+    findings: list[Finding]
 
     def place(self, row: int) -> str:
         """The cell of a row's first key."""
         return Sheet(self.sheet_name, []).place(row, self.key_column)
 
 
-def stage_export(path: Path, target: Path, label: int, spec: Spec, types: Mapping[str, str]) -> StagedExport:
+def stage_export(path: Location, target: Location, label: int, spec: Spec, types: Mapping[str, str]) -> StagedExport:
     """Streams `path` into the Parquet file `target`: `label`, `row`, and each column as text that casts exactly.
 
     `types` has the columns known so far. A refused export raises InputError and leaves no file.
     """
-    problems: Sequence[Problem]
     try:
         with open_export(path, spec, [*types, *spec.named_columns]) as table:
             rows = ExportRows(table, spec, types)
             count = 0 if rows.faults else _write(rows, target, label)
-            problems = [Problem(table.sheet.place(*at), why) for at, why in sorted(rows.faults.items())]
-        if count and not problems:
-            return StagedExport(rows.types, count, table.sheet.name, rows.key_columns[0])
+            faults = table.sheet.findings(rows.faults)
+        if count and not faults:
+            return StagedExport(rows.types, count, table.sheet.name, rows.key_columns[0], [])
     except FileError as error:
-        problems = [Problem("", str(error))]
+        faults = [error.finding()]
     target.unlink(missing_ok=True)
-    raise refusal(path.name, problems or [Problem("", "it has a header but no rows. Export the master again.")])
+    raise refusal(path.name, faults or [refused("export_no_rows")])
 
 
-def _write(rows: ExportRows, target: Path, label: int) -> int:
+def _write(rows: ExportRows, target: Location, label: int) -> int:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -55,7 +57,7 @@ def _write(rows: ExportRows, target: Path, label: int) -> int:
     schema = pa.schema([("label", pa.int32()), ("row", pa.int64()), *texts])
     target.parent.mkdir(parents=True, exist_ok=True)
     count = 0
-    with pq.ParquetWriter(target, schema, write_statistics=False) as writer:
+    with target.open("wb") as stream, pq.ParquetWriter(stream, schema, write_statistics=False) as writer:
         for numbers, columns in _batches(rows):
             writer.write_table(pa.table([[label] * len(numbers), numbers, *columns], schema=schema))
             count += len(numbers)

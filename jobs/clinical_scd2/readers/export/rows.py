@@ -5,33 +5,24 @@ from typing import cast
 
 from clinical_scd2.config.spec import Spec
 from clinical_scd2.core.text import name_form
-from clinical_scd2.readers.amounts import Currencies
-from clinical_scd2.readers.conventions import Conventions
-from clinical_scd2.readers.export_table import ExportTable, Record
-from clinical_scd2.readers.furniture import ABOVE_HEADER, is_footnote, is_total, may_be_total, studies_above
-from clinical_scd2.readers.grid import (
-    MAX_FAULTS,
-    Cell,
-    CellError,
-    Row,
-    Unreadable,
-    column_letters,
-    is_blank,
-    quoted,
-    trim,
-)
-from clinical_scd2.readers.numeric import is_numeric
-from clinical_scd2.readers.plain_columns import plain_column
-from clinical_scd2.readers.values import DATE_TYPES, shown, value_reader
+from clinical_scd2.core.types import is_numeric
+from clinical_scd2.readers.errors import CellError
+from clinical_scd2.readers.export.plain_columns import plain_column
+from clinical_scd2.readers.export.table import ExportTable, Record
+from clinical_scd2.readers.formats.grid import MAX_FAULTS, Cell, Faults, Row, Unreadable, column_letters, is_blank, trim
+from clinical_scd2.readers.totals_and_titles import is_footnote, is_total, may_be_total, studies_above
+from clinical_scd2.readers.values.amounts import Currencies
+from clinical_scd2.readers.values.cells import DATE_TYPES, shown, value_reader
+from clinical_scd2.readers.values.conventions import Conventions
 
-_PAST_HEADER = "this field is past the last header. Add a header, or quote a value that holds the delimiter."
+_PAST_HEADER = CellError("export_field_past_header")
 
 
 class ExportRows:
     """Picks the studies from a table's records and reads their values. `faults` gathers by row and column."""
 
     def __init__(self, table: ExportTable, spec: Spec, types: Mapping[str, str]) -> None:
-        self.faults: dict[tuple[int, int], str] = {}
+        self.faults: Faults = {}
         self._table = table
         self._names = self._read_header({name_form(name): name for name in (*spec.named_columns, *types)})
         stated = {name_form(name): type_ for name, type_ in (*spec.types.items(), *types.items())}
@@ -49,7 +40,7 @@ class ExportRows:
             at: value_reader(name, self.types[name], conventions, currencies) for at, name in self._names.items()
         }
         for row in studies_above(table.above, table.header, self.key_columns, self._names.keys() - self.key_columns):
-            self.faults[row.number, self.key_columns[0]] = ABOVE_HEADER
+            self.faults[row.number, self.key_columns[0]] = CellError("row_above_header")
 
     def studies(self) -> Iterator[Record]:
         """The studies, all of one width: no empty rows, totals, repeated headers or footnotes."""
@@ -79,7 +70,7 @@ class ExportRows:
         columns = list(zip(*(cells for _, cells in batch), strict=True))
         for at in range(min(self._names), self.width):
             if at not in self._names and not all(map(is_blank, columns[at])):
-                self.faults[self._table.header.number, at] = "this column has values but no header. Give it one."
+                self.faults[self._table.header.number, at] = CellError("export_column_without_header")
         return numbers, [self._values(at, numbers, columns[at]) for at in self._names]
 
     def _read_header(self, spellings: Mapping[str, str]) -> dict[int, str]:
@@ -89,10 +80,9 @@ class ExportRows:
         for at, cell in sorted(header.cells.items()):
             label = trim(shown(cell))
             if isinstance(cell, Unreadable):
-                self.faults[header.number, at] = cell.why
+                self.faults[header.number, at] = cell.error()
             elif label and (first := firsts.setdefault(name_form(label), at)) != at:
-                why = f"{quoted(label)} is also the header of column {column_letters(first)}. Keep one."
-                self.faults[header.number, at] = why
+                self.faults[header.number, at] = CellError("header_twice", label=label, other=column_letters(first))
             elif label:
                 names[at] = spellings.get(name_form(label), label)
         return names
@@ -111,10 +101,7 @@ class ExportRows:
         if len(self._names) > 1 and is_footnote(filled, previous_key):
             return False
         if len(cells) < self.width:
-            self.faults[number, len(cells)] = (
-                f"the row ends here, with {len(cells)} of the header's {self.width} fields. "
-                "Complete or delete it, or copy the file again if it is truncated."
-            )
+            self.faults[number, len(cells)] = CellError("export_row_short", fields=len(cells), header=self.width)
         elif max(filled) >= self.width:
             self.faults[number, max(filled)] = _PAST_HEADER
         return len(cells) >= self.width > max(filled)
@@ -127,17 +114,17 @@ class ExportRows:
                 return plain
         read = self._readers[at]
         values: dict[Cell, str | None] = {}
-        faults: dict[Cell, str] = {}
+        faults: dict[Cell, CellError] = {}
         for cell in dict.fromkeys(cells):
             try:
                 if not is_blank(cell):
                     values[cell] = trim(read(cell)) if is_key else read(cell)
                 elif is_key:
-                    faults[cell] = f"the key {self._names[at]} is empty. Fill it in, or delete the row."
+                    faults[cell] = CellError("export_key_empty", column=self._names[at])
                 elif is_text:
                     values[cell] = read(cell) or None
             except CellError as error:
-                faults[cell] = str(error)
+                faults[cell] = error
         if faults:
             self.faults |= {(row, at): faults[cell] for row, cell in zip(numbers, cells, strict=True) if cell in faults}
         return list(map(values.get, cells))

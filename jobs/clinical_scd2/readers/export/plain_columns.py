@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from datetime import date
 
-from clinical_scd2.readers.grid import trim
-from clinical_scd2.readers.numeric import bounds, is_numeric
+from clinical_scd2.core.types import is_numeric
+from clinical_scd2.readers.formats.grid import trim
+from clinical_scd2.readers.values.numbers import bounds
 
 _TRAILING_ZEROS = re.compile(r"\.0+$|(?<=\.[1-9])0$", re.MULTILINE)
 

@@ -4,19 +4,20 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 
 from clinical_scd2.config.spec import Spec
-from clinical_scd2.core.text import did_you_mean, name_form
-from clinical_scd2.readers.delimited import Delimited, as_row
+from clinical_scd2.core.location import Location
+from clinical_scd2.core.text import name_form, nearest
+from clinical_scd2.readers.errors import FileError, quoted_list
 from clinical_scd2.readers.files import cannot_open, is_excel, read_bytes
-from clinical_scd2.readers.furniture import is_banner, is_total, merge_fault
-from clinical_scd2.readers.grid import HEADING_ROWS, Cell, FileError, Row, Sheet, Unreadable, is_blank, quoted, trim
-from clinical_scd2.readers.values import shown
-from clinical_scd2.readers.xlsx.book import read_xlsx
+from clinical_scd2.readers.formats.delimited import Delimited, as_row
+from clinical_scd2.readers.formats.grid import HEADING_ROWS, Cell, Row, Sheet, Unreadable, is_blank, trim
+from clinical_scd2.readers.formats.xlsx.book import read_xlsx
+from clinical_scd2.readers.totals_and_titles import is_banner, is_total
+from clinical_scd2.readers.values.cells import shown
 
 Record = tuple[int, Sequence[Cell]]
-_HIDDEN = Unreadable("", "this row is hidden or filtered out. Show it to take it in, or delete it.")
+_HIDDEN = Unreadable("", "export_hidden_row")
 
 
 @dataclass(frozen=True)
@@ -30,13 +31,15 @@ class ExportTable:
 
 
 @contextmanager
-def open_export(path: Path, spec: Spec, known: Collection[str]) -> Iterator[ExportTable]:
+def open_export(path: Location, spec: Spec, known: Collection[str]) -> Iterator[ExportTable]:
     try:
         stream = path.open("rb")
     except OSError as error:
         raise cannot_open(path, error) from None
     with stream:
-        if is_excel(path.name, stream.peek(8)):
+        start = stream.read(8)
+        stream.seek(0)
+        if is_excel(path.name, start):
             yield _excel_table(read_xlsx(read_bytes(path)), spec)
             return
         text = Delimited(stream, spec.encoding, known)
@@ -69,13 +72,16 @@ def _header(rows: Iterable[Row], spec: Spec) -> Row | None:
 
 def _no_header(rows: Sequence[Row], spec: Spec) -> FileError:
     if not any(row.cells for row in rows):
-        return FileError("it is empty: no cell is filled. Export the master again.")
+        return FileError("export_empty")
     widest = max(rows, key=lambda row: len(row.cells))
     labels = [trim(shown(cell))[:100] for cell in widest.cells.values()]
     missing = [key for key in spec.keys if name_form(key) not in _forms(widest)] or spec.keys
     return FileError(
-        f"it lacks the key column {', '.join(missing)}.{did_you_mean(missing[0], labels)} "
-        f"Row {widest.number} has {', '.join(map(quoted, labels[:8]))}. Correct the header, or `keys`."
+        "export_lacks_key",
+        keys=missing,
+        nearest=nearest(missing[0], labels),
+        row=widest.number,
+        found=quoted_list(labels),
     )
 
 
@@ -88,10 +94,7 @@ def _excel_table(sheets: list[Sheet], spec: Spec) -> ExportTable:
     scores = [len(_forms(header).keys() & map(name_form, spec.named_columns)) for _, header in found]
     best = [table for table, score in zip(found, scores, strict=True) if score == max(scores)]
     if len(best) > 1:
-        names = " and ".join(quoted(sheet.name) for sheet, _ in best)
-        raise FileError(
-            f"the sheets {names} could each be the master. Put all the studies on one, and delete the rest."
-        )
+        raise FileError("export_several_sheets", sheets=quoted_list(sheet.name for sheet, _ in best))
     sheet, header = best[0]
     key_columns = [_forms(header)[name_form(key)] for key in spec.keys]
     return ExportTable(
@@ -109,7 +112,7 @@ def _excel_records(sheet: Sheet, header: Row, key_columns: list[int]) -> Iterato
         cells = [row.cells.get(at, "") for at in range(max(width, max(row.cells) + 1))]
         for area in row.merges:
             if area.top > header.number and area.left < width:
-                cells[area.left] = Unreadable("", merge_fault(area))
+                cells[area.left] = Unreadable(str(area), "cells_merged")
         if row.hidden:
             cells[key_columns[0]] = _HIDDEN
         yield row.number, cells

@@ -5,19 +5,16 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import cache
 
-from clinical_scd2.readers.grid import Area, Cell, Number, Row, Sheet, Unreadable, check_size, column_letters
-from clinical_scd2.readers.xlsx.package import Package, scan
-from clinical_scd2.readers.xlsx.stored import Book, is_true
-from clinical_scd2.readers.xlsx.strings import TAGS, TextScanner
+from clinical_scd2.readers.formats.grid import Area, Cell, Number, Row, Sheet, Unreadable, check_size, column_letters
+from clinical_scd2.readers.formats.xlsx.package import Package, scan
+from clinical_scd2.readers.formats.xlsx.stored import Book, is_true
+from clinical_scd2.readers.formats.xlsx.strings import TAGS, TextScanner
 
 _COLUMNS = 16_384
 _SUM = re.compile(r"[=+]?(?:SUM\(|SUBTOTAL\(\d+,)(?:\$?(?P<column>[A-Z]+)\$?\d+[:)]|\w*\[)")
 # A row that is only formatted, of which there may be a million. The next row's own number makes it needless.
 _EMPTY_ROW = re.compile(rb'<row r="[^<>]*+>(?:(?<=/>)|(?:<c [^<>]*+(?<=/)>)*+</row>)(?=<row r=")')
-_RECALCULATE = "Recalculate in Excel (Ctrl+Alt+F9) and save, or type the value."
-_NO_RESULT = f"the formula has not been calculated. {_RECALCULATE}"
-_ONLY_ZERO = "the formula holds 0, which may only mean that it was not calculated. Type the value in its place."
-_BY_HAND = "calculation is set to manual, so this formula may be stale. Set it to automatic and save."
+_NO_RESULT, _ONLY_ZERO, _BY_HAND = "formula_not_calculated", "formula_only_zero", "formula_manual"
 
 
 def read_sheet(package: Package, part: str, book: Book, name: str, hidden: bool) -> Sheet:

@@ -4,13 +4,12 @@ import math
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 
-from clinical_scd2.readers.grid import Cell, Number, Unreadable
-from clinical_scd2.readers.number_formats import NumberFormat
-from clinical_scd2.readers.xlsx.strings import unescape
+from clinical_scd2.readers.formats.grid import Cell, Number, Unreadable
+from clinical_scd2.readers.formats.number_formats import NumberFormat
+from clinical_scd2.readers.formats.xlsx.strings import unescape
 
 _GENERAL = NumberFormat()
 _LAST_DAYS = 2_958_465.99999999  # the end of 9999-12-31
-_STRUCK = "the cell is struck through. Delete it, or remove the strikethrough to have it read."
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Book:
 
     def cell(self, kind: str, style: str, text: str) -> Cell:
         if style in self.struck:
-            return Unreadable(self.strings[int(text)] if kind == "s" else text, _STRUCK)
+            return Unreadable(self.strings[int(text)] if kind == "s" else text, "cell_struck")
         if kind == "s":
             return self.strings[int(text)]
         if kind == "n":
@@ -36,19 +35,19 @@ class Book:
         if kind == "d":
             return _iso_moment(text)
         if kind == "e":
-            return Unreadable(text, f"the cell holds the error {text}. Correct the formula, or type the value.")
+            return Unreadable(text, "cell_error")
         return unescape(text)
 
     def _number(self, text: str, shown_as: NumberFormat) -> Cell:
         value = float(text)
         if not math.isfinite(value):
-            return Unreadable(text, f"the cell holds {text}, which is not a number. Type the value.")
+            return Unreadable(text, "cell_not_finite")
         if shown_as.kind != "date":
             return Number(value, shown_as)
         # Excel counts a 29 February 1900 that never was; below 1 there is only a time of day.
         days = value + 1462 if self.counts_from_1904 else value + (value < 60)
         if value < 1 or (int(value) == 60 and not self.counts_from_1904) or days > _LAST_DAYS:
-            return Unreadable(text, f"{text} is formatted as a date but is none. Correct the cell or its format.")
+            return Unreadable(text, "cell_false_date")
         return datetime.combine(date(1899, 12, 30), time()) + timedelta(milliseconds=round(days * 86_400_000))
 
 

@@ -11,12 +11,11 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 from defusedxml import DTDForbidden
 from defusedxml.ElementTree import fromstring
 
-from clinical_scd2.readers.grid import FileError, too_large
+from clinical_scd2.readers.errors import FileError, too_large
 
 MAX_UNZIPPED_MB = 500
 MAX_TREE_MB = 20
 ZIP_START = b"PK\x03\x04"
-SAVE_AS_XLSX = "Open it and save it as an Excel Workbook (.xlsx)."
 _OLE_START = b"\xd0\xcf\x11\xe0"
 _OTHER_ARCHIVES = {
     "content.xml": "an OpenDocument (.ods) file",
@@ -44,12 +43,12 @@ class Package:
             raise FileError(_why_no_archive(data))
         # zipfile never yields more than an entry's declared size.
         if sum(entry.file_size for entry in entries) > MAX_UNZIPPED_MB * 2**20:
-            raise too_large(f"{MAX_UNZIPPED_MB} MB unzipped")
+            raise too_large(MAX_UNZIPPED_MB, "MB unzipped")
         if any(entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for entry in entries):
-            raise FileError(f"it is damaged, or compressed in a way that Excel does not use. {SAVE_AS_XLSX}")
+            raise FileError("xlsx_odd_compression")
         for part, kind in _OTHER_ARCHIVES.items():
             if part in self._parts:
-                raise FileError(f"it is {kind}. {SAVE_AS_XLSX}")
+                raise FileError("xlsx_other_format", kind=kind)
 
     def __contains__(self, part: str) -> bool:
         return part in self._parts
@@ -62,7 +61,7 @@ class Package:
     def tree(self, part: str) -> Element:
         """A small part, whole."""
         if self._parts[part].file_size > MAX_TREE_MB * 2**20:
-            raise too_large(f"{MAX_TREE_MB} MB of styles and names")
+            raise too_large(MAX_TREE_MB, "MB of styles and names")
         return fromstring(b"".join(self.chunks(part)), forbid_dtd=True)
 
     def links(self, part: str) -> dict[str, Link]:
@@ -92,7 +91,7 @@ def scan(
         parser.Parse(chunk)
         fed += len(chunk)
         if fed - parser.CurrentByteIndex > MAX_TREE_MB * 2**20:
-            raise too_large(f"{MAX_TREE_MB} MB in one XML tag")
+            raise too_large(MAX_TREE_MB, "MB in one XML tag")
     parser.Parse(b"", True)
 
 
@@ -103,8 +102,8 @@ def _forbid_dtd(name: str, system_id: str | None, public_id: str | None, _has_su
 def _why_no_archive(data: bytes) -> str:
     if data.startswith(_OLE_START):
         if "EncryptedPackage".encode("utf-16-le") in data:
-            return "it is password-protected or encrypted. Save a copy without the password."
-        return f"it is in the old .xls format. {SAVE_AS_XLSX}"
+            return "xlsx_password"
+        return "xlsx_old_format"
     if data.startswith((ZIP_START, b"\0\0\0\0")) or ZIP_START.startswith(data):
-        return "it is truncated: its end is missing, as when a copy has not finished. Copy it again."
-    return f"it is not an Excel workbook, whatever its name says. If it is CSV, name it .csv. Else: {SAVE_AS_XLSX}"
+        return "xlsx_truncated"
+    return "xlsx_not_excel"

@@ -5,9 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from clinical_scd2.readers.amounts import parse_amount
-from clinical_scd2.readers.dates import parse_moment
-from clinical_scd2.readers.grid import Cell, CellError, trim
+from clinical_scd2.readers.errors import CellError
+from clinical_scd2.readers.formats.grid import Cell, trim
+from clinical_scd2.readers.values.amounts import parse_amount
+from clinical_scd2.readers.values.dates import parse_moment
 
 
 @dataclass

@@ -2,8 +2,9 @@
 
 import re
 
-from clinical_scd2.readers.grid import check_size, too_large
-from clinical_scd2.readers.xlsx.package import Package, scan
+from clinical_scd2.readers.errors import too_large
+from clinical_scd2.readers.formats.grid import check_size
+from clinical_scd2.readers.formats.xlsx.package import Package, scan
 
 MAX_CELL_CHARACTERS = 1_000_000
 MAX_CHARACTERS = 100_000_000
@@ -38,7 +39,7 @@ class TextScanner:
             self.text += text
             self._characters += len(text)
             if len(self.text) > MAX_CELL_CHARACTERS or self._characters > MAX_CHARACTERS:
-                raise too_large(f"{MAX_CELL_CHARACTERS:,} characters in a cell or {MAX_CHARACTERS:,} in all")
+                raise too_large(MAX_CELL_CHARACTERS, f"characters in a cell or {MAX_CHARACTERS:,} in all")
 
 
 class _SharedStrings(TextScanner):

@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection, Iterable
 from itertools import takewhile
 
-from clinical_scd2.readers.amounts import parse_amount
-from clinical_scd2.readers.grid import Area, Cell, CellError, Number, Row, Unreadable, is_blank, trim
-from clinical_scd2.readers.values import shown
+from clinical_scd2.readers.errors import CellError
+from clinical_scd2.readers.formats.grid import Cell, Number, Row, Unreadable, is_blank, trim
+from clinical_scd2.readers.values.amounts import parse_amount
+from clinical_scd2.readers.values.cells import shown
 
-ABOVE_HEADER = "this row looks like a study but stands above the header, as after a sort. Move the header to the top."
 _IDENTIFIER = re.compile(r"(?=.*\d)[\w./-]+")
 _TOTAL = re.compile(
     r"((grand|sub|net)[ -]?)?(totals?|totaal|sum|summe|gesamt)( (budget|amount|changes?))?( ?\(.*\))? ?:?",
@@ -58,10 +58,6 @@ def studies_above(
         if any(_is_identifier(row.cells.get(at, "")) for at in key_columns)
         and any(at in value_columns and not is_blank(cell) for at, cell in row.cells.items())
     ]
-
-
-def merge_fault(area: Area) -> str:
-    return f"the cells {area} are merged. Unmerge them, and give each row its own value."
 
 
 def _is_identifier(cell: Cell) -> bool:

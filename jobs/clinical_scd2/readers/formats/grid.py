@@ -6,8 +6,9 @@ from datetime import datetime
 from functools import cache
 from typing import NamedTuple
 
-from clinical_scd2.core.errors import InputError
-from clinical_scd2.readers.number_formats import NumberFormat
+from clinical_scd2.core.findings import Finding
+from clinical_scd2.readers.errors import CellError, too_large
+from clinical_scd2.readers.formats.number_formats import NumberFormat
 
 MAX_ROWS = 200_000
 MAX_CELLS = 4_000_000
@@ -18,12 +19,7 @@ _INVISIBLE = "\u200b\u200c\u200d\u200e\u200f\u202a\u202c\u2060\ufeff"
 _BLANKS = "".join(char for char in map(chr, range(0x3001)) if char.isspace()) + _INVISIBLE
 
 
-class FileError(InputError):
-    """The whole file cannot be read. The message lacks the file's name, which the caller adds."""
-
-
-class CellError(InputError):
-    """One cell cannot be read. The message lacks the cell's place, which the caller adds."""
+Faults = dict[tuple[int, int], CellError]  # by row and column
 
 
 class Number(NamedTuple):
@@ -35,11 +31,17 @@ class Number(NamedTuple):
 
 
 class Unreadable(NamedTuple):
-    """A cell that has no value to trust, such as an error. It matters only if its column is read."""
+    """A cell that has no value to trust, such as an error. It matters only if its column is read.
+
+    `why` is the code of the finding.
+    """
 
     shown: str
     why: str
     is_sum: bool = False
+
+    def error(self) -> CellError:
+        return CellError(self.why, text=self.shown)
 
 
 Cell = str | bool | datetime | Number | Unreadable
@@ -82,6 +84,9 @@ class Sheet:
         cell = f"{column_letters(column)}{row}"
         return f"{self.name}!{cell}" if self.name else cell
 
+    def findings(self, faults: Faults) -> list[Finding]:
+        return [faults[at].finding(self.place(*at)) for at in sorted(faults)]
+
 
 @cache
 def column_letters(column: int) -> str:
@@ -98,19 +103,8 @@ def is_blank(cell: Cell) -> bool:
     return isinstance(cell, str) and not trim(cell)
 
 
-def quoted(text: str) -> str:
-    """A user's text for a message, cut if long."""
-    return f'"{text}"' if len(text) <= 80 else f'"{text[:77]}..."'
-
-
 def check_size(rows: int, cells: int) -> None:
     if rows > MAX_ROWS + 1:  # the header is free
-        raise too_large(f"{MAX_ROWS:,} rows")
+        raise too_large(MAX_ROWS, "rows")
     if cells > MAX_CELLS:
-        raise too_large(f"{MAX_CELLS:,} filled cells")
-
-
-def too_large(limit: str) -> FileError:
-    return FileError(
-        f"it is past the limit of {limit}. Split a workbook into several; save an export as CSV or Parquet."
-    )
+        raise too_large(MAX_CELLS, "filled cells")

@@ -7,7 +7,8 @@ from itertools import islice
 from typing import BinaryIO
 
 from clinical_scd2.core.text import name_form
-from clinical_scd2.readers.grid import HEADING_ROWS, FileError, Row, Sheet, check_size, trim
+from clinical_scd2.readers.errors import FileError
+from clinical_scd2.readers.formats.grid import HEADING_ROWS, Row, Sheet, check_size, trim
 
 MAX_FIELD_CHARACTERS = 2**24
 _DELIMITERS = ",;\t|"
@@ -39,25 +40,16 @@ class Delimited:
         except UnicodeError:
             raise self._wrong_encoding() from None
         except csv.Error as error:
-            raise FileError(
-                f"row {done + 1:,} has a quote that is stray or never closed ({error}). "
-                'Write a quote inside quotes as "", or copy the file again if it is truncated.'
-            ) from None
+            raise FileError("csv_stray_quote", row=done + 1, error=str(error)) from None
 
     def _lines(self) -> Iterator[str]:
         for line in self._text:
             if "\0" in line:
-                raise FileError(
-                    "it holds zero bytes, so it is half copied, or UTF-16, or not text. "
-                    'Copy it again, or save it as "CSV UTF-8".'
-                )
+                raise FileError("csv_zero_bytes")
             yield line
 
     def _wrong_encoding(self) -> FileError:
-        return FileError(
-            f'its text is not in the encoding {self._encoding.upper()}. Save it as "CSV UTF-8", or name its '
-            'encoding in the configuration, such as encoding = "cp1252" or "utf-16".'
-        )
+        return FileError("csv_wrong_encoding", encoding=self._encoding.upper())
 
 
 def read_csv(data: bytes, encoding: str, known: Collection[str]) -> Sheet:
@@ -72,7 +64,7 @@ def read_csv(data: bytes, encoding: str, known: Collection[str]) -> Sheet:
             rows.append(as_row(number, fields))
     line_ends = tuple(("x" + end).encode(encoding)[len("x".encode(encoding)) :] for end in "\r\n")
     if len(rows) > 1 and 1 < rows[-1].width < rows[-2].width and not data.endswith(line_ends):
-        raise FileError(f"it ends in the middle of row {rows[-1].number:,}, so it looks truncated. Copy it again.")
+        raise FileError("csv_truncated", row=rows[-1].number)
     return Sheet("", rows, delimiter=records.delimiter)
 
 

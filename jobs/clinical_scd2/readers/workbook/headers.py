@@ -6,19 +6,22 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import NamedTuple
 
+from clinical_scd2.core.edit import Op
 from clinical_scd2.core.text import name_form
-from clinical_scd2.readers.changes import Op
-from clinical_scd2.readers.grid import Cell, Row, column_letters, quoted, trim
-from clinical_scd2.readers.numeric import is_numeric
-from clinical_scd2.readers.shape import Shape
-from clinical_scd2.readers.values import shown
+from clinical_scd2.core.types import is_numeric
+from clinical_scd2.readers.errors import CellError
+from clinical_scd2.readers.formats.grid import Cell, Row, column_letters, trim
+from clinical_scd2.readers.values.cells import shown
+from clinical_scd2.readers.workbook.shape import Shape
 
 EFFECTIVE_DATE, REASON, REQUESTED_BY = DETAILS = ("effective_date", "reason", "requested_by")
 MAX_HEADER_LENGTH = 300
 _OP = re.compile(r"[(\uff08] ?(add|set) ?[)\uff09]$", re.IGNORECASE)
 
 
-class Edit(NamedTuple):
+class Target(NamedTuple):
+    """What the cells under a header change, and how."""
+
     column: str
     op: Op
 
@@ -29,11 +32,11 @@ class Header:
 
     row: Row
     keys: dict[str, int] = field(default_factory=dict)
-    edits: dict[int, Edit] = field(default_factory=dict)
+    targets: dict[int, Target] = field(default_factory=dict)
     details: dict[str, int] = field(default_factory=dict)
     uncompared: dict[int, str] = field(default_factory=dict)
     notes: dict[int, str] = field(default_factory=dict)
-    faults: dict[int, str] = field(default_factory=dict)
+    faults: dict[int, CellError] = field(default_factory=dict)
 
 
 class Vocabulary:
@@ -65,13 +68,13 @@ class Vocabulary:
         for at, label in labels.items():
             meaning = self._place(header, at, label, names)
             if (first := seen.setdefault(meaning, at)) != at:
-                header.faults[at] = f"{quoted(label)} is also the header of column {column_letters(first)}. Keep one."
+                header.faults[at] = CellError("header_twice", label=label, other=column_letters(first))
         if len(header.keys) == len(self._shape.keys):
-            return header if header.edits or header.faults or header.uncompared else None
-        if len(header.keys) + len(header.edits) + len(header.details) + len(header.faults) < 2:
+            return header if header.targets or header.faults or header.uncompared else None
+        if len(header.keys) + len(header.targets) + len(header.details) + len(header.faults) < 2:
             return None
-        missing = ", ".join(key for key in self._shape.keys if key not in header.keys)
-        header.faults.setdefault(min(labels), f"this header row lacks the key column {missing}. Add it.")
+        missing = [key for key in self._shape.keys if key not in header.keys]
+        header.faults.setdefault(min(labels), CellError("header_lacks_key", keys=missing))
         return header
 
     def _place(self, header: Header, at: int, label: str, present: Collection[str | None]) -> object:
@@ -79,24 +82,19 @@ class Vocabulary:
         shape = self._shape
         name, op = self.name_of(label)
         if name is None and (near := self._nearest(label, present)):
-            header.faults[at] = (
-                f'{quoted(label)} is not a known header. Did you mean "{near}"? '
-                "Correct it, or give a column of notes a clearly different name."
-            )
+            header.faults[at] = CellError("header_misspelt", label=label, nearest=near)
             return at
         if name is None and not shape.open_ended and op is None:
             header.notes[at] = label if label not in header.notes.values() else f"{label} ({column_letters(at)})"
             return at
         if name in shape.compare_cols or (name is None and shape.open_ended):
             name = name or trim(_OP.sub("", label))
-            edit = header.edits[at] = Edit(name, op or ("add" if name in shape.additive_cols else "set"))
-            if edit.op == "add" and (fault := self._why_no_addition(name)):
+            target = header.targets[at] = Target(name, op or ("add" if name in shape.additive_cols else "set"))
+            if target.op == "add" and (fault := self._why_no_addition(name)):
                 header.faults[at] = fault
-            return edit
+            return target
         if name is None or (op and name in self._meant.values()):
-            header.faults[at] = (
-                f"{quoted(label)} is not a column to change. Use one of: {', '.join(shape.compare_cols)}."
-            )
+            header.faults[at] = CellError("header_not_changeable", label=label, columns=list(shape.compare_cols))
         elif name in shape.keys:
             header.keys[name] = at
         elif name in DETAILS:
@@ -105,11 +103,11 @@ class Vocabulary:
             header.uncompared[at] = name
         return name or at
 
-    def _why_no_addition(self, name: str) -> str | None:
+    def _why_no_addition(self, name: str) -> CellError | None:
         if name not in self._shape.additive_cols:
-            return f'nothing can be added to {name}, which is not in additive_cols. Write "{name} (set)".'
+            return CellError("header_not_additive", column=name)
         if not is_numeric(type_ := self._shape.types.get(name, "string")):
-            return f'nothing can be added to {name}, whose type is {type_}. Give it a numeric type, or use "(set)".'
+            return CellError("header_adds_to_text", column=name, type=type_)
         return None
 
     def _nearest(self, label: str, present: Collection[str | None]) -> str | None:

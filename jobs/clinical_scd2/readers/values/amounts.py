@@ -5,7 +5,7 @@ import unicodedata
 from decimal import Decimal
 from typing import NamedTuple
 
-from clinical_scd2.readers.grid import CellError, quoted
+from clinical_scd2.readers.errors import CellError
 
 _UNIT = r"[A-Z]{3}|[A-Z]{0,2}[^\w\s.,'()+%-]|kr\.?|zł|Kč|Fr\."
 _AMOUNT = re.compile(
@@ -37,7 +37,7 @@ class Currencies:
     def check(self, column: str, unit: str) -> None:
         code = _CURRENCY_CODES.get(unit, unit.upper())
         if code and (first := self._firsts.setdefault(column, code)) != code:
-            raise CellError(f"this is in {code[:20]}, but earlier amounts are in {first[:20]}. Use one currency.")
+            raise CellError("currency_mixed", currency=code[:20], earlier=first[:20])
 
 
 def parse_amount(text: str) -> Amount:
@@ -52,9 +52,7 @@ def parse_amount(text: str) -> Amount:
             readings = {mark: Decimal(f"{minus}{n:f}{exponent}") for mark, n in numbers.items() if n is not None}
             if readings:
                 return Amount(readings, "".join(units))
-    if text.endswith("%"):
-        raise CellError(f"{quoted(text)} is a percentage, not an amount. Type the amount itself.")
-    raise CellError(f"{quoted(text)} is not an amount. Type a number, such as 12000.")
+    raise CellError("amount_percentage" if text.endswith("%") else "not_an_amount", text=text)
 
 
 def _is_currency(unit: str) -> bool:

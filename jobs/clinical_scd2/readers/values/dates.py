@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import date, datetime, time
 from functools import lru_cache
 
-from clinical_scd2.readers.grid import CellError, quoted
+from clinical_scd2.readers.errors import CellError
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
 MONTHS = {name[:length]: at for at, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 9)} | {"sept": 9}
@@ -45,7 +45,7 @@ def parse_moment(text: str) -> dict[str, datetime]:
             with suppress(ValueError):
                 readings[order] = datetime.combine(_day(found), _clock(clock) if clock else time())
     if not readings or len(text) > 100:
-        raise CellError(f"{quoted(text)} is not a date. Type it as year-month-day, such as 2026-04-11.")
+        raise CellError("not_a_date", text=text)
     return readings
 
 
@@ -56,10 +56,7 @@ def settle_order(text: str, readings: dict[str, datetime], order: str | None) ->
         return first
     if order:
         return readings[order]
-    raise CellError(
-        f"{quoted(text)} is ambiguous: it could be {first.date()} or {others[0].date()}. "
-        'Write it as one of those, or set date_order = "dmy" or "mdy" in the configuration.'
-    )
+    raise CellError("date_ambiguous", text=text, first=first.date(), second=others[0].date())
 
 
 def _day(found: re.Match[str]) -> date:

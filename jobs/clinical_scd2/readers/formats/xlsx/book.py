@@ -8,12 +8,13 @@ from zipfile import BadZipFile
 
 from defusedxml import DefusedXmlException
 
-from clinical_scd2.readers.grid import FileError, Sheet, check_size
-from clinical_scd2.readers.number_formats import BUILT_IN_FORMATS, NumberFormat, number_format
-from clinical_scd2.readers.xlsx.package import SAVE_AS_XLSX, Package
-from clinical_scd2.readers.xlsx.sheet import read_sheet
-from clinical_scd2.readers.xlsx.stored import Book, is_true
-from clinical_scd2.readers.xlsx.strings import shared_strings, unescape
+from clinical_scd2.readers.errors import FileError
+from clinical_scd2.readers.formats.grid import Sheet, check_size
+from clinical_scd2.readers.formats.number_formats import BUILT_IN_FORMATS, NumberFormat, number_format
+from clinical_scd2.readers.formats.xlsx.package import Package
+from clinical_scd2.readers.formats.xlsx.sheet import read_sheet
+from clinical_scd2.readers.formats.xlsx.stored import Book, is_true
+from clinical_scd2.readers.formats.xlsx.strings import shared_strings, unescape
 
 _BROKEN_ARCHIVE = (BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
 _BROKEN_XML = (ParseError, ExpatError, LookupError, ValueError, OverflowError)
@@ -24,15 +25,15 @@ def read_xlsx(data: bytes) -> list[Sheet]:
     try:
         return _worksheets(Package(data))
     except DefusedXmlException:
-        raise FileError(f"it declares XML entities or a DTD, which are never expanded. {SAVE_AS_XLSX}") from None
+        raise FileError("xlsx_entities") from None
     except (*_BROKEN_ARCHIVE, *_BROKEN_XML) as error:
-        raise FileError(f"it is damaged or half copied ({str(error)[:80]}). Copy it again, or save it anew.") from None
+        raise FileError("xlsx_damaged", error=str(error)[:80]) from None
 
 
 def _worksheets(package: Package) -> list[Sheet]:
     main = next((link.part for link in package.links("").values() if link.kind == "officeDocument"), "xl/workbook.xml")
     if main not in package or not (workbook := package.tree(main)).tag.endswith("workbook"):
-        raise FileError(f"it is a zip archive with no workbook in it. {SAVE_AS_XLSX}")
+        raise FileError("xlsx_no_workbook")
     links = package.links(main)
     listed = [(sheet, links[id_]) for sheet in workbook.iterfind("{*}sheets/{*}sheet") if (id_ := _link_id(sheet))]
     listed = [(sheet, link) for sheet, link in listed if link.kind == "worksheet"]

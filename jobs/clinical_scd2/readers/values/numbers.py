@@ -5,35 +5,26 @@ import sys
 from collections.abc import Callable
 from decimal import Context, Decimal
 
-from clinical_scd2.readers.amounts import parse_amount
-from clinical_scd2.readers.conventions import Conventions
-from clinical_scd2.readers.grid import Cell, CellError, Number, quoted, trim
+from clinical_scd2.core.types import INTEGER_BITS, decimal_digits
+from clinical_scd2.readers.errors import CellError
+from clinical_scd2.readers.formats.grid import Cell, Number, trim
+from clinical_scd2.readers.values.amounts import parse_amount
+from clinical_scd2.readers.values.conventions import Conventions
 
 EXCEL_DIGITS = 15
 _EXACT = Context(prec=2000)
-_INTEGER_BITS = {"tinyint": 8, "smallint": 16, "int": 32, "bigint": 64}
 _FLOAT_LIMITS = {"float": 3.4028235e38, "double": sys.float_info.max}
-_DECIMAL = re.compile(r"decimal\((\d+), ?(\d+)\)")
 _PLAIN = re.compile(r"(-?[1-9][0-9]{0,37}|0)(?:\.([0-9]{1,2}))?")
 _SHORTENED_BY_EXCEL = re.compile(r"-?[0-9]([.,][0-9]{1,5})?E\+(1[1-9]|[2-9][0-9])")  # from 12 digits on
-_MISLEADING_FORMATS = {
-    "percent": "is formatted as a percentage. Type the amount itself, formatted as a number.",
-    "scaled": "has a format that shows it scaled, as in thousands. Type the full amount, formatted as a number.",
-    "invisible": "has a format that hides it. Format it as a number, or delete it.",
-    "time": "is formatted as a time. Type the amount, formatted as a number.",
-}
-
-
-def is_numeric(type_: str) -> bool:
-    return type_ in _INTEGER_BITS or type_ in _FLOAT_LIMITS or type_.startswith("decimal(")
 
 
 def bounds(type_: str) -> tuple[Decimal, Decimal, int | None]:
     """The least and the greatest value of a numeric type, and its decimals (None for floating point)."""
-    if decimal := _DECIMAL.fullmatch(type_):
-        greatest = Decimal(f"{'9' * int(decimal[1])}E-{decimal[2]}")
-        return greatest.copy_negate(), greatest, int(decimal[2])
-    if bits := _INTEGER_BITS.get(type_):
+    if digits := decimal_digits(type_):
+        precision, scale = digits
+        greatest = Decimal(f"{'9' * precision}E-{scale}")
+        return greatest.copy_negate(), greatest, scale
+    if bits := INTEGER_BITS.get(type_):
         return Decimal(-(2 ** (bits - 1))), Decimal(2 ** (bits - 1) - 1), 0
     return Decimal(-_FLOAT_LIMITS[type_]), Decimal(_FLOAT_LIMITS[type_]), None
 
@@ -52,10 +43,7 @@ def stored_decimal(value: float) -> Decimal:
 
 def check_all_digits_kept(cell: Number) -> None:
     if abs(cell.value) >= 10**EXCEL_DIGITS:
-        raise CellError(
-            f"Excel keeps only {EXCEL_DIGITS} digits of a number, and this one has more. "
-            "Format the cell as text and type it again."
-        )
+        raise CellError("number_past_excel_digits", digits=EXCEL_DIGITS)
 
 
 class NumberReader:
@@ -73,9 +61,9 @@ class NumberReader:
             return self._plain_digits(cell) or self._fit(self._typed(trim(cell)))
         if not isinstance(cell, Number):
             shown = str(cell).upper() if isinstance(cell, bool) else f"the date {str(cell)[:10]}"
-            raise CellError(f"{shown} is not an amount. Type a number, such as 12000, formatted as a number.")
+            raise CellError("not_a_number_cell", text=shown)
         if cell.format.kind != "number":
-            raise CellError(f"{plain(stored_decimal(cell.value))} {_MISLEADING_FORMATS[cell.format.kind]}")
+            raise CellError(f"number_format_{cell.format.kind}", text=plain(stored_decimal(cell.value)))
         if self._scale is not None:
             check_all_digits_kept(cell)
         self._check_currency(cell.format.unit)
@@ -93,7 +81,7 @@ class NumberReader:
         readings, unit = parse_amount(text)
         self._check_currency(unit)
         if self._scale is not None and _SHORTENED_BY_EXCEL.fullmatch(text):
-            raise CellError(f"{quoted(text)} may have lost digits when it was saved. Type the number in full.")
+            raise CellError("number_shortened", text=text)
         first, *others = dict.fromkeys(readings.values())
         return readings[self._decimal_mark(text, readings)] if others else first
 
@@ -107,23 +95,17 @@ class NumberReader:
         if not marks and self._conventions.delimiter != ";" and holds_three_decimals != ("," in text):
             return "."
         small, large = sorted(readings.values(), key=abs)
-        limit = "" if holds_three_decimals else f" (the column holds {self._scale} decimals)"
-        raise CellError(
-            f"{quoted(text)} is ambiguous: it could be {plain(large)} or {plain(small)}{limit}. Type it without "
-            'a thousands separator, or set decimal_mark = "." or "," in the configuration.'
-        )
+        code = "amount_ambiguous" if holds_three_decimals else "amount_ambiguous_in_cents"
+        raise CellError(code, text=text, large=plain(large), small=plain(small), scale=self._scale)
 
     def _fit(self, value: Decimal) -> str:
         if not self._least <= value <= self._greatest:
-            raise CellError(f"{quoted(plain(value))} is too large for a column of type {self._type}. Correct it.")
+            raise CellError("number_too_large", text=plain(value), type=self._type)
         if self._scale is None:
             return plain(value)
         rounded = _EXACT.quantize(value, Decimal(f"1E-{self._scale}"))
         if rounded != value and not _is_float_noise(value, rounded, self._scale):
-            raise CellError(
-                f"{quoted(plain(value))} has more decimals than the {self._scale} that the column holds. "
-                f"Round it, for instance with ROUND(..., {self._scale})."
-            )
+            raise CellError("number_too_fine", text=plain(value), scale=self._scale)
         return plain(rounded)
 
 

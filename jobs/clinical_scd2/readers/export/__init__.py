@@ -1,0 +1,1 @@
+"""CSV and Excel exports of the whole master."""

@@ -1,0 +1,1 @@
+"""From a cell to a value of its column's type."""

@@ -1,0 +1,1 @@
+"""Change workbooks: how they are read, and the template."""
