@@ -6,6 +6,7 @@ import pytest
 
 from clinical_scd2 import InputError
 from clinical_scd2.config.spec import Spec
+from clinical_scd2.readers.export import batches
 from clinical_scd2.readers.export import read as export
 from readers.building import Formula, Styled, csv_bytes, shared, xlsx
 
@@ -87,7 +88,7 @@ def test_a_space_after_each_delimiter_is_no_part_of_the_text(stage):
 
 
 def test_a_later_batch_settles_an_earlier_value(stage, monkeypatch):
-    monkeypatch.setattr(export, "CELLS_PER_BATCH", 1)
+    monkeypatch.setattr(batches, "CELLS_PER_BATCH", 1)
     data = b"study_id;budget;start\nS-1;1.200;03/04/2026\nS-2;7;\nS-3;7,50;13/04/2026\n"
     expected = [["S-1", "1200", "2026-04-03"], ["S-2", "7", None], ["S-3", "7.5", "2026-04-13"]]
     assert studies(stage(data, {"start": "date"})) == expected

@@ -10,11 +10,12 @@ from datetime import date
 from decimal import Decimal
 from functools import partial
 
+import pyarrow as pa
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from clinical_scd2 import InputError
-from clinical_scd2.readers.export.plain_columns import plain_column
+from clinical_scd2.readers.export.columns import Column
 from clinical_scd2.readers.formats.number_formats import number_format
 from clinical_scd2.readers.names import date_in_name
 from clinical_scd2.readers.values.amounts import Currencies
@@ -127,8 +128,8 @@ def test_any_file_name_and_number_format(name, code):
 )
 def test_the_short_way_for_plain_columns_agrees_with_the_cell_readers(fields, type_):
     read_cell = value_reader("amount", type_, Conventions(list, list), Currencies())
-    plain = plain_column(fields, type_, is_key=False)
-    assert plain is None or list(plain) == [read_cell(field) if field else None for field in fields]
+    plain = Column("amount", type_, read_cell, is_key=False).cast(pa.array(fields))
+    assert plain is None or plain.to_pylist() == [read_cell(field) if field else None for field in fields]
 
 
 RICH = xlsx(

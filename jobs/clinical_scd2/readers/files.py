@@ -5,10 +5,10 @@ from pathlib import PurePath
 from clinical_scd2.core.findings import refused
 from clinical_scd2.core.location import Location
 from clinical_scd2.readers.errors import FileError, too_large
-from clinical_scd2.readers.formats.xlsx.package import ZIP_START
 from clinical_scd2.wording.findings import RefusalError, refusal
 
 MAX_FILE_MB = 50
+ZIP_START = b"PK\x03\x04"
 _EXCEL = (".xlsx", ".xlsm")
 _DELIMITED = (".csv", ".tsv")
 _UNREADABLE = (".xls", ".xlsb", ".xlt", ".xltx", ".xltm", ".ods", ".fods", ".numbers", ".gsheet", ".et")

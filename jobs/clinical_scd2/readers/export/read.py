@@ -1,19 +1,19 @@
 """A CSV or Excel export of the master, checked and staged as Parquet for Spark."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import islice
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from clinical_scd2.config.spec import Spec
 from clinical_scd2.core.findings import Finding, refused
 from clinical_scd2.core.location import Location
 from clinical_scd2.readers.errors import FileError
 from clinical_scd2.readers.export.rows import ExportRows
-from clinical_scd2.readers.export.table import open_export
-from clinical_scd2.readers.formats.grid import MAX_FAULTS, Sheet
+from clinical_scd2.readers.export.table import find_table
+from clinical_scd2.readers.formats.grid import Sheet
 from clinical_scd2.wording.findings import refusal
-
-CELLS_PER_BATCH = 200_000
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,10 @@ def stage_export(path: Location, target: Location, label: int, spec: Spec, types
     `types` has the columns known so far. A refused export raises InputError and leaves no file.
     """
     try:
-        with open_export(path, spec, [*types, *spec.named_columns]) as table:
-            rows = ExportRows(table, spec, types)
-            count = 0 if rows.faults else _write(rows, target, label)
-            faults = table.sheet.findings(rows.faults)
+        table = find_table(path, spec, [*types, *spec.named_columns])
+        rows = ExportRows(table, spec, types)
+        count = 0 if rows.faults else _write(rows, target, label)
+        faults = table.sheet.findings(rows.faults)
         if count and not faults:
             return StagedExport(rows.types, count, table.sheet.name, rows.key_columns[0], [])
     except FileError as error:
@@ -50,24 +50,12 @@ def stage_export(path: Location, target: Location, label: int, spec: Spec, types
 
 
 def _write(rows: ExportRows, target: Location, label: int) -> int:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     texts = [(f"c{at}", pa.string()) for at in range(len(rows.types))]
     schema = pa.schema([("label", pa.int32()), ("row", pa.int64()), *texts])
     target.parent.mkdir(parents=True, exist_ok=True)
     count = 0
     with target.open("wb") as stream, pq.ParquetWriter(stream, schema, write_statistics=False) as writer:
-        for numbers, columns in _batches(rows):
+        for numbers, columns in rows.batches():
             writer.write_table(pa.table([[label] * len(numbers), numbers, *columns], schema=schema))
             count += len(numbers)
     return count
-
-
-def _batches(rows: ExportRows) -> Iterator[tuple[Sequence[int], list[Sequence[str | None]]]]:
-    """The studies by column, a batch at a time, until there are more problems than anyone would read."""
-    studies = rows.studies()
-    while batch := list(islice(studies, CELLS_PER_BATCH // rows.width + 1)):
-        yield rows.by_column(batch)
-        if len(rows.faults) > MAX_FAULTS:
-            return

@@ -1,16 +1,19 @@
 """An export's records as the master's columns."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import cast
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from clinical_scd2.config.spec import Spec
 from clinical_scd2.core.text import name_form
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.readers.errors import CellError
-from clinical_scd2.readers.export.plain_columns import plain_column
-from clinical_scd2.readers.export.table import ExportTable, Record
+from clinical_scd2.readers.export.batches import Block
+from clinical_scd2.readers.export.columns import Column
+from clinical_scd2.readers.export.table import ExportTable
 from clinical_scd2.readers.formats.grid import MAX_FAULTS, Cell, Faults, Row, Unreadable, column_letters, is_blank, trim
-from clinical_scd2.readers.totals_and_titles import is_footnote, is_total, may_be_total, studies_above
+from clinical_scd2.readers.totals_and_titles import is_footnote, is_total, studies_above
 from clinical_scd2.readers.values.amounts import Currencies
 from clinical_scd2.readers.values.cells import DATE_TYPES, shown, value_reader
 from clinical_scd2.readers.values.conventions import Conventions
@@ -19,7 +22,7 @@ _PAST_HEADER = CellError("export_field_past_header")
 
 
 class ExportRows:
-    """Picks the studies from a table's records and reads their values. `faults` gathers by row and column."""
+    """Picks the studies from a table's rows and reads their values. `faults` gathers by row and column."""
 
     def __init__(self, table: ExportTable, spec: Spec, types: Mapping[str, str]) -> None:
         self.faults: Faults = {}
@@ -36,42 +39,31 @@ class ExportRows:
         conventions = Conventions(
             lambda: self._cells(amounts), lambda: self._cells(dates), spec.decimal_mark, spec.date_order, delimiter
         )
-        self._readers = {
-            at: value_reader(name, self.types[name], conventions, currencies) for at, name in self._names.items()
+        self._columns = {
+            at: Column(name, type_, value_reader(name, type_, conventions, currencies), is_key=at in self.key_columns)
+            for at, (name, type_) in zip(self._names, self.types.items(), strict=False)
         }
+        self._previous_key: Cell = ""
+        self._widths: dict[int, int] = {}  # of the studies' rows, each with the first that has it
         for row in studies_above(table.above, table.header, self.key_columns, self._names.keys() - self.key_columns):
             self.faults[row.number, self.key_columns[0]] = CellError("row_above_header")
 
-    def studies(self) -> Iterator[Record]:
-        """The studies, all of one width: no empty rows, totals, repeated headers or footnotes."""
-        width, key_column = self.width, self.key_columns[0]
-        key_header = self._table.header.cells[key_column]
-        previous_key: Cell = ""
-        lengths: dict[int, int] = {}
-        for number, cells in self._table.records():
-            is_full = (
-                len(cells) >= width
-                and cells.count("") < len(cells) - 1
-                and (len(cells) == width or set(cells[width:]) == {""})
-            )
-            is_usual = is_full and cells[key_column] != key_header and not may_be_total(cells[key_column])
-            if is_usual or self._is_study(number, cells, previous_key):
-                previous_key = cells[key_column]
-                lengths.setdefault(len(cells), number)
-                yield number, cells if len(cells) == width else cells[:width]
-            elif len(self.faults) > MAX_FAULTS:
+    def batches(self) -> Iterator[tuple[Sequence[int], list[pa.Array]]]:
+        """The numbers and columns of the studies' rows, until there are more faults than anyone would read."""
+        for batch in self._table.batches():
+            if isinstance(batch, Block) and self._has_only_studies(batch):
+                self._previous_key = batch.columns[self.key_columns[0]][-1].as_py()
+                self._widths.setdefault(len(batch.columns), batch.numbers[0])
+                yield batch.numbers, [self._cast(at, batch) for at in self._names]
+            else:
+                rows = list(filter(self._is_study, batch.rows() if isinstance(batch, Block) else batch))
+                numbers = [row.number for row in rows]
+                yield numbers, [self._read(at, numbers, [row.cells.get(at, "") for row in rows]) for at in self._names]
+            if len(self.faults) > MAX_FAULTS:
                 return
         # Empty fields past the last header are harmless only if every row has them.
-        if self._table.sheet.delimiter and len(lengths) > 1 and (longest := max(lengths)) > self._table.header.width:
-            self.faults[lengths[longest], longest - 1] = _PAST_HEADER
-
-    def by_column(self, batch: list[Record]) -> tuple[Sequence[int], list[Sequence[str | None]]]:
-        numbers = [number for number, _ in batch]
-        columns = list(zip(*(cells for _, cells in batch), strict=True))
-        for at in range(min(self._names), self.width):
-            if at not in self._names and not all(map(is_blank, columns[at])):
-                self.faults[self._table.header.number, at] = CellError("export_column_without_header")
-        return numbers, [self._values(at, numbers, columns[at]) for at in self._names]
+        if len(self._widths) > 1 and (longest := max(self._widths)) > self._table.header.width:
+            self.faults[self._widths[longest], longest - 1] = _PAST_HEADER
 
     def _read_header(self, spellings: Mapping[str, str]) -> dict[int, str]:
         header = self._table.header
@@ -88,43 +80,48 @@ class ExportRows:
         return names
 
     def _cells(self, columns: list[int]) -> Iterator[Cell]:
-        return (cells[at] for _, cells in self._table.records() for at in columns if at < len(cells))
+        for batch in self._table.batches():
+            if isinstance(batch, Block):
+                yield from (cell for at in columns for each in batch.columns[at : at + 1] for cell in each.to_pylist())
+            else:
+                yield from (row.cells.get(at, "") for row in batch for at in columns)
 
-    def _is_study(self, number: int, cells: Sequence[Cell], previous_key: Cell) -> bool:
-        filled = {at: cell for at, cell in enumerate(cells) if not is_blank(cell)}
-        if (
-            not filled
-            or filled == self._table.header.cells
-            or is_total(Row(number, filled), self.key_columns, self._names)
-        ):
+    def _has_only_studies(self, block: Block) -> bool:
+        """A quick test, which spares nearly all rows `_is_study`."""
+        if not block.numbers or len(block.columns) < self.width:
             return False
-        if len(self._names) > 1 and is_footnote(filled, previous_key):
-            return False
-        if len(cells) < self.width:
-            self.faults[number, len(cells)] = CellError("export_row_short", fields=len(cells), header=self.width)
-        elif max(filled) >= self.width:
-            self.faults[number, max(filled)] = _PAST_HEADER
-        return len(cells) >= self.width > max(filled)
+        unnamed = (column for at, column in enumerate(block.columns) if at > min(self._names) and at not in self._names)
+        keys = block.columns[self.key_columns[0]]
+        return not (
+            any(pc.any(pc.not_equal(column, "")).as_py() for column in unnamed)
+            or pc.any(pc.equal(keys, self._table.header.cells[self.key_columns[0]])).as_py()
+            or not pc.all(pc.match_substring_regex(keys, r"^\S*\d\S*$")).as_py()
+        )
 
-    def _values(self, at: int, numbers: list[int], cells: Sequence[Cell]) -> Sequence[str | None]:
-        is_key, is_text = at in self.key_columns, self.types[self._names[at]] == "string"
-        if self._table.sheet.delimiter:
-            plain = plain_column(cast(Sequence[str], cells), self.types[self._names[at]], is_key=is_key)
-            if plain is not None:
-                return plain
-        read = self._readers[at]
-        values: dict[Cell, str | None] = {}
-        faults: dict[Cell, CellError] = {}
-        for cell in dict.fromkeys(cells):
-            try:
-                if not is_blank(cell):
-                    values[cell] = trim(read(cell)) if is_key else read(cell)
-                elif is_key:
-                    faults[cell] = CellError("export_key_empty", column=self._names[at])
-                elif is_text:
-                    values[cell] = read(cell) or None
-            except CellError as error:
-                faults[cell] = error
-        if faults:
-            self.faults |= {(row, at): faults[cell] for row, cell in zip(numbers, cells, strict=True) if cell in faults}
-        return list(map(values.get, cells))
+    def _is_study(self, row: Row) -> bool:
+        filled = {at: cell for at, cell in row.cells.items() if not is_blank(cell)}
+        header = self._table.header
+        if not filled or filled == header.cells or is_total(row, self.key_columns, self._names):
+            return False
+        if len(self._names) > 1 and is_footnote(filled, self._previous_key):
+            return False
+        if 0 < row.width < self.width:
+            self.faults[row.number, row.width] = CellError("export_row_short", fields=row.width, header=self.width)
+            return False
+        if max(filled) >= self.width:
+            self.faults[row.number, max(filled)] = _PAST_HEADER
+            return False
+        for at in (at for at in filled.keys() - self._names if at > min(self._names)):
+            self.faults[header.number, at] = CellError("export_column_without_header")
+        self._previous_key = row.cells.get(self.key_columns[0], "")
+        self._widths.setdefault(row.width, row.number)
+        return True
+
+    def _cast(self, at: int, block: Block) -> pa.Array:
+        values = self._columns[at].cast(block.columns[at])
+        return self._read(at, block.numbers, block.columns[at].to_pylist()) if values is None else values
+
+    def _read(self, at: int, numbers: Sequence[int], cells: Sequence[Cell]) -> pa.Array:
+        values, faults = self._columns[at].read(cells)
+        self.faults |= {(numbers[position], at): fault for position, fault in faults.items()}
+        return values

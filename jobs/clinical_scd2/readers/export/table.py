@@ -1,7 +1,6 @@
 """Where the table is in an export of the master, and its records."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
@@ -9,56 +8,47 @@ from clinical_scd2.config.spec import Spec
 from clinical_scd2.core.location import Location
 from clinical_scd2.core.text import name_form, nearest
 from clinical_scd2.readers.errors import FileError, quoted_list
+from clinical_scd2.readers.export.batches import Batch, csv_batches, row_batches
 from clinical_scd2.readers.files import cannot_open, is_excel, read_bytes
-from clinical_scd2.readers.formats.delimited import Delimited, as_row
-from clinical_scd2.readers.formats.grid import HEADING_ROWS, Cell, Row, Sheet, Unreadable, is_blank, trim
+from clinical_scd2.readers.formats.delimited import Delimited
+from clinical_scd2.readers.formats.grid import HEADING_ROWS, Row, Sheet, Unreadable, is_blank, trim
 from clinical_scd2.readers.formats.xlsx.book import read_xlsx
 from clinical_scd2.readers.totals_and_titles import is_banner, is_total
 from clinical_scd2.readers.values.cells import shown
 
-Record = tuple[int, Sequence[Cell]]
 _HIDDEN = Unreadable("", "export_hidden_row")
 
 
 @dataclass(frozen=True)
 class ExportTable:
-    """`records` gives each row under the header with its number, afresh on every call."""
+    """`batches` gives the rows under the header, afresh on every call."""
 
     sheet: Sheet
     above: list[Row]
     header: Row
-    records: Callable[[], Iterator[Record]]
+    batches: Callable[[], Iterator[Batch]]
 
 
-@contextmanager
-def open_export(path: Location, spec: Spec, known: Collection[str]) -> Iterator[ExportTable]:
+def find_table(path: Location, spec: Spec, known: Collection[str]) -> ExportTable:
     try:
-        stream = path.open("rb")
+        with path.open("rb") as stream:
+            start = stream.read(8)
     except OSError as error:
         raise cannot_open(path, error) from None
-    with stream:
-        start = stream.read(8)
-        stream.seek(0)
-        if is_excel(path.name, start):
-            yield _excel_table(read_xlsx(read_bytes(path)), spec)
-            return
-        text = Delimited(stream, spec.encoding, known)
-        header = _header((as_row(*record) for record in enumerate(text, 1)), spec)
-        top = [as_row(*record) for record in islice(enumerate(text, 1), header.number - 1 if header else HEADING_ROWS)]
-        if header is None:
-            raise _no_header(top, spec)
+    if is_excel(path.name, start):
+        return _excel_table(read_xlsx(read_bytes(path)), spec)
+    return _csv_table(path, spec, known)
 
-        # Text is kept exactly, unless the header shows that a space is part of the delimiter.
-        spaced = [str(cell).startswith(" ") for cell in header.cells.values()]
-        skip_spaces = not spaced[0] and all(spaced[1:])
 
-        def records() -> Iterator[Record]:
-            # A stream of its own, since settling a doubtful value reads the file a second time meanwhile.
-            with path.open("rb") as again:
-                lines = Delimited(again, spec.encoding, known, skip_spaces=skip_spaces)
-                yield from islice(enumerate(lines, 1), header.number, None)
-
-        yield ExportTable(Sheet("", [], delimiter=text.delimiter), top, header, records)
+def _csv_table(path: Location, spec: Spec, known: Collection[str]) -> ExportTable:
+    text = Delimited(lambda: path.open("rb"), spec.encoding, known)
+    if (header := _header(text.rows(), spec)) is None:
+        raise _no_header(list(islice(text.rows(), HEADING_ROWS)), spec)
+    # Text is kept exactly, unless the header shows that a space is part of the delimiter.
+    spaced = [str(cell).startswith(" ") for cell in header.cells.values()]
+    text.skips_spaces = len(spaced) > 1 and not spaced[0] and all(spaced[1:])
+    above = list(islice(text.rows(), header.number - 1))
+    return ExportTable(Sheet("", [], delimiter=text.delimiter), above, header, lambda: csv_batches(path, text, header))
 
 
 def _forms(row: Row) -> dict[str, int]:
@@ -97,22 +87,20 @@ def _excel_table(sheets: list[Sheet], spec: Spec) -> ExportTable:
         raise FileError("export_several_sheets", sheets=quoted_list(sheet.name for sheet, _ in best))
     sheet, header = best[0]
     key_columns = [_forms(header)[name_form(key)] for key in spec.keys]
-    return ExportTable(
-        sheet, sheet.rows[: sheet.rows.index(header)], header, lambda: _excel_records(sheet, header, key_columns)
-    )
+    at = sheet.rows.index(header)
+    rows = list(_excel_rows(sheet.rows[at + 1 :], header, key_columns))
+    return ExportTable(sheet, sheet.rows[:at], header, lambda: row_batches(rows, header))
 
 
-def _excel_records(sheet: Sheet, header: Row, key_columns: list[int]) -> Iterator[Record]:
-    width = max(header.cells) + 1
-    for row in sheet.rows:
-        if row.number <= header.number or all(map(is_blank, row.cells.values())) or is_banner(row):
+def _excel_rows(rows: list[Row], header: Row, key_columns: list[int]) -> Iterator[Row]:
+    for row in rows:
+        if all(map(is_blank, row.cells.values())) or is_banner(row):
             continue
         if any(getattr(cell, "is_sum", False) for cell in row.cells.values()) and is_total(row, key_columns, ()):
             continue
-        cells = [row.cells.get(at, "") for at in range(max(width, max(row.cells) + 1))]
         for area in row.merges:
-            if area.top > header.number and area.left < width:
-                cells[area.left] = Unreadable(str(area), "cells_merged")
+            if area.top > header.number and area.left <= max(header.cells):
+                row.cells[area.left] = Unreadable(str(area), "cells_merged")
         if row.hidden:
-            cells[key_columns[0]] = _HIDDEN
-        yield row.number, cells
+            row.cells[key_columns[0]] = _HIDDEN
+        yield row

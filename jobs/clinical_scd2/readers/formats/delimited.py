@@ -1,74 +1,85 @@
 """CSV and its kin, streamed."""
 
 import csv
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from io import BytesIO, StringIO, TextIOWrapper
-from itertools import islice
-from typing import BinaryIO
+from itertools import count, islice
+from typing import IO
 
 from clinical_scd2.core.text import name_form
 from clinical_scd2.readers.errors import FileError
 from clinical_scd2.readers.formats.grid import HEADING_ROWS, Row, Sheet, check_size, trim
 
 MAX_FIELD_CHARACTERS = 2**24
+_HEAD = 2**16
 _DELIMITERS = ",;\t|"
 
 
 class Delimited:
-    """The records of a text file. Its delimiter is the one under which a line shows the most `known` headers."""
+    """The rows of a text file. Its delimiter is the one under which a line shows the most `known` headers."""
 
-    def __init__(self, stream: BinaryIO, encoding: str, known: Collection[str], *, skip_spaces: bool = False) -> None:
+    def __init__(self, opened: Callable[[], IO[bytes]], encoding: str, known: Collection[str]) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD_CHARACTERS))
-        self._encoding = encoding
-        self._skip_spaces = skip_spaces
-        self._text = TextIOWrapper(stream, "utf-8-sig" if encoding == "utf-8" else encoding, newline="")
-        try:
-            head = self._text.read(2**16)
-        except UnicodeError:
-            raise self._wrong_encoding() from None
+        self.encoding, self._opened = encoding, opened
+        self.skips_spaces = False
+        head = "".join(line[:_HEAD] for line in islice(self._lines(), HEADING_ROWS))
         forms = set(map(name_form, known))
         self.delimiter = max(_DELIMITERS, key=lambda delimiter: _header_score(head, delimiter, forms))
 
-    def __iter__(self) -> Iterator[list[str]]:
-        self._text.seek(0)
-        reader = csv.reader(self._lines(), delimiter=self.delimiter, strict=True, skipinitialspace=self._skip_spaces)
+    def rows(self) -> Iterator[Row]:
+        return map(as_row, count(1), self._records())
+
+    def _records(self) -> Iterator[list[str]]:
         done = 0
         try:
-            for fields in reader:
+            for fields in csv.reader(
+                self._lines(), delimiter=self.delimiter, strict=True, skipinitialspace=self.skips_spaces
+            ):
                 yield fields
                 done += 1
-        except UnicodeError:
-            raise self._wrong_encoding() from None
         except csv.Error as error:
             raise FileError("csv_stray_quote", row=done + 1, error=str(error)) from None
 
-    def _lines(self) -> Iterator[str]:
-        for line in self._text:
-            if "\0" in line:
-                raise FileError("csv_zero_bytes")
-            yield line
+    def survey(self, skipped: int) -> tuple[set[int], int]:
+        """The widths of the rows past the first `skipped`, and the characters of the longest row.
 
-    def _wrong_encoding(self) -> FileError:
-        return FileError("csv_wrong_encoding", encoding=self._encoding.upper())
+        This also refuses a stray quote, at which pyarrow would join rows in silence.
+        """
+        widths, longest = set(), 0
+        for at, fields in enumerate(self._records()):
+            longest = max(longest, len(",".join(fields)))
+            widths.add(len(fields) * (at >= skipped))
+        return widths - {0}, longest
+
+    def _lines(self) -> Iterator[str]:
+        try:
+            with TextIOWrapper(
+                self._opened(), "utf-8-sig" if self.encoding == "utf-8" else self.encoding, newline=""
+            ) as text:
+                for line in text:
+                    if "\0" in line:
+                        raise FileError("csv_zero_bytes")
+                    yield line
+        except UnicodeError:
+            raise FileError("csv_wrong_encoding", encoding=self.encoding.upper()) from None
 
 
 def read_csv(data: bytes, encoding: str, known: Collection[str]) -> Sheet:
     """A whole CSV workbook, within the limits of a workbook."""
-    records = Delimited(BytesIO(data), encoding, known, skip_spaces=True)
+    text = Delimited(lambda: BytesIO(data), encoding, known)
+    text.skips_spaces = True
     rows: list[Row] = []
     cells = 0
-    for number, fields in enumerate(records, 1):
-        if filled := len(fields) - fields.count(""):
-            cells += filled
-            check_size(len(rows) + 1, cells)
-            rows.append(as_row(number, fields))
+    for row in (row for row in text.rows() if row.cells):
+        rows.append(row)
+        check_size(len(rows), cells := cells + len(row.cells))
     line_ends = tuple(("x" + end).encode(encoding)[len("x".encode(encoding)) :] for end in "\r\n")
     if len(rows) > 1 and 1 < rows[-1].width < rows[-2].width and not data.endswith(line_ends):
         raise FileError("csv_truncated", row=rows[-1].number)
-    return Sheet("", rows, delimiter=records.delimiter)
+    return Sheet("", rows, delimiter=text.delimiter)
 
 
-def as_row(number: int, fields: list[str]) -> Row:
+def as_row(number: int, fields: Sequence[str]) -> Row:
     return Row(number, {column: field for column, field in enumerate(fields) if field}, width=len(fields))
 
 

@@ -16,7 +16,7 @@ MAX_FAULTS = 10_000  # past this many problems, reading on helps nobody
 HEADING_ROWS = 100  # how far down an export's header may be
 
 _INVISIBLE = "\u200b\u200c\u200d\u200e\u200f\u202a\u202c\u2060\ufeff"
-_BLANKS = "".join(char for char in map(chr, range(0x3001)) if char.isspace()) + _INVISIBLE
+BLANKS = "".join(char for char in map(chr, range(0x3001)) if char.isspace()) + _INVISIBLE
 
 
 Faults = dict[tuple[int, int], CellError]  # by row and column
@@ -96,7 +96,7 @@ def column_letters(column: int) -> str:
 
 def trim(text: str) -> str:
     """`text` without the spaces around it, no-break and zero-width ones included."""
-    return text.strip() if text.isascii() else text.strip(_BLANKS)
+    return text.strip() if text.isascii() else text.strip(BLANKS)
 
 
 def is_blank(cell: Cell) -> bool:

@@ -1,5 +1,5 @@
-"""Reads .xlsx and .xlsm files in one pass over their XML.
+"""Reads .xlsx and .xlsm files with openpyxl's readers of workbooks, styles and worksheets.
 
-openpyxl and calamine drop what decides whether a cell may be trusted: neither tells an uncalculated
-formula from a blank, and openpyxl finds no sheets in strict files. The tests compare this reader with openpyxl.
+They are called one by one, because `load_workbook` drops what decides whether a cell may be trusted: it cannot tell
+an uncalculated formula from a blank, finds no sheets in strict files, and fails on faults in charts and filters.
 """

@@ -1,92 +1,74 @@
 """A workbook's worksheets, with the settings and styles that they need."""
 
+import posixpath
 import zlib
-from collections.abc import Iterable
-from xml.etree.ElementTree import Element, ParseError
-from xml.parsers.expat import ExpatError
+from typing import Any
+from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
 from defusedxml import DefusedXmlException
+from openpyxl.packaging.relationship import get_dependents, get_rels_path
+from openpyxl.packaging.workbook import WorkbookPackage
+from openpyxl.styles.stylesheet import Stylesheet
+from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 
 from clinical_scd2.readers.errors import FileError
 from clinical_scd2.readers.formats.grid import Sheet, check_size
-from clinical_scd2.readers.formats.number_formats import BUILT_IN_FORMATS, NumberFormat, number_format
-from clinical_scd2.readers.formats.xlsx.package import Package
-from clinical_scd2.readers.formats.xlsx.sheet import read_sheet
-from clinical_scd2.readers.formats.xlsx.stored import Book, is_true
-from clinical_scd2.readers.formats.xlsx.strings import shared_strings, unescape
+from clinical_scd2.readers.formats.number_formats import BUILT_IN_FORMATS, number_format
+from clinical_scd2.readers.formats.xlsx.archive import Archive
+from clinical_scd2.readers.formats.xlsx.cells import Book, is_true, text_of, unescaped
+from clinical_scd2.readers.formats.xlsx.sheet import SheetReader
 
 _BROKEN_ARCHIVE = (BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
-_BROKEN_XML = (ParseError, ExpatError, LookupError, ValueError, OverflowError)
+_BROKEN_XML = (ParseError, LookupError, ValueError, TypeError, OverflowError)
 
 
 def read_xlsx(data: bytes) -> list[Sheet]:
     """Every worksheet, hidden ones too. Charts and macros are never opened."""
     try:
-        return _worksheets(Package(data))
+        return _worksheets(Archive(data))
     except DefusedXmlException:
         raise FileError("xlsx_entities") from None
     except (*_BROKEN_ARCHIVE, *_BROKEN_XML) as error:
         raise FileError("xlsx_damaged", error=str(error)[:80]) from None
 
 
-def _worksheets(package: Package) -> list[Sheet]:
-    main = next((link.part for link in package.links("").values() if link.kind == "officeDocument"), "xl/workbook.xml")
-    if main not in package or not (workbook := package.tree(main)).tag.endswith("workbook"):
+def _worksheets(archive: Archive) -> list[Sheet]:
+    main = dict(_links(archive, "").values()).get("officeDocument", "xl/workbook.xml")
+    needed = "sheets sheet name state id sheetId workbookPr date1904 calcPr calcMode fullCalcOnLoad"
+    if main not in archive or not (tree := archive.tree(main, needed)).tag.endswith("workbook"):
         raise FileError("xlsx_no_workbook")
-    links = package.links(main)
-    listed = [(sheet, links[id_]) for sheet in workbook.iterfind("{*}sheets/{*}sheet") if (id_ := _link_id(sheet))]
-    listed = [(sheet, link) for sheet, link in listed if link.kind == "worksheet"]
-    _check_size_quickly(package, [link.part for _, link in listed])
-    parts = {link.kind: link.part for link in links.values() if link.part in package}
-    strings = parts.get("sharedStrings", "xl/sharedstrings.xml")
-    styles = package.tree(parts["styles"]) if "styles" in parts else Element("styleSheet")
-    calculation = _attributes(workbook, "calcPr")
+    workbook: Any = WorkbookPackage.from_tree(tree)
+    links = _links(archive, main)
+    sheets = [(each, links[each.id][1]) for each in workbook.sheets if each.id and links[each.id][0] == "worksheet"]
+    archive.check_size([part for _, part in sheets])
+    # openpyxl takes an absent fullCalcOnLoad for true.
+    calculation: dict[str, str] = next((each.attrib for each in tree.iterfind("{*}calcPr")), {})
     book = Book(
-        strings=shared_strings(package, strings) if strings in package else [],
-        formats=_formats(styles),
-        struck=_struck_styles(styles),
-        counts_from_1904=is_true(_attributes(workbook, "workbookPr").get("date1904")),
+        epoch=MAC_EPOCH if workbook.properties.date1904 else WINDOWS_EPOCH,
         calculates_on_load=is_true(calculation.get("fullCalcOnLoad")),
         calculates_by_hand=calculation.get("calcMode") == "manual",
     )
-    return [
-        read_sheet(package, link.part, book, unescape(sheet.attrib["name"]), sheet.get("state", "visible") != "visible")
-        for sheet, link in listed
-    ]
+    parts = {"sharedStrings": "xl/sharedStrings.xml", "styles": ""} | dict(links.values())
+    for _, element in archive.elements(parts["sharedStrings"], ["si"]) if parts["sharedStrings"] in archive else ():
+        book.strings.append(text_of(element))
+        check_size(0, len(book.strings))
+    if parts["styles"] in archive:
+        needed = "numFmts numFmt numFmtId formatCode fonts font strike val cellXfs xf fontId"
+        _add_styles(book, Stylesheet.from_tree(archive.tree(parts["styles"], needed)))
+    return [SheetReader(book).read(archive, part, unescaped(each.name), each.state) for each, part in sheets]
 
 
-def _check_size_quickly(package: Package, parts: Iterable[str]) -> None:
-    """Counts filled rows and cells in the raw bytes, so that too large a file is refused before it is parsed."""
-    rows = cells = 0
-    for part in parts:
-        unfinished = b""
-        for chunk in package.chunks(part):
-            *finished, unfinished = (unfinished[-(2**20) :] + chunk).split(b"row>")
-            values = [(row.count(b"v>") + row.count(b"is>")) // 2 for row in finished]
-            rows += len(values) - values.count(0)
-            cells += sum(values)
-            check_size(rows, cells)
+def _links(archive: Any, part: str) -> dict[Any, tuple[str, str]]:
+    """The kind and the name of each part that `part` refers to, by id. The archive's own are those of the part ""."""
+    links = get_dependents(archive, listing) if (listing := get_rels_path(part)) in archive else ()
+    return {link.Id: (posixpath.basename(link.Type), link.target) for link in links}
 
 
-def _link_id(sheet: Element) -> str:
-    return next((value for name, value in sheet.attrib.items() if name.endswith("}id")), "")
-
-
-def _attributes(workbook: Element, tag: str) -> dict[str, str]:
-    return next((element.attrib for element in workbook.iterfind(f"{{*}}{tag}")), {})
-
-
-def _struck_styles(styles: Element) -> set[str]:
-    strikes = [font.find("{*}strike") for font in styles.iterfind("{*}fonts/{*}font")]
-    fonts = {str(at) for at, strike in enumerate(strikes) if strike is not None and is_true(strike.get("val", "1"))}
-    return {str(at) for at, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf")) if style.get("fontId") in fonts}
-
-
-def _formats(styles: Element) -> dict[str, NumberFormat]:
-    custom = styles.iterfind("{*}numFmts/{*}numFmt")
-    codes = BUILT_IN_FORMATS | {int(each.attrib["numFmtId"]): each.get("formatCode", "") for each in custom}
-    return {
-        str(number): number_format(codes.get(int(style.get("numFmtId", 0)), "General"))
-        for number, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
-    }
+def _add_styles(book: Book, styles: Any) -> None:
+    codes = BUILT_IN_FORMATS | styles.custom_formats
+    struck_fonts = {at for at, font in enumerate(styles.fonts) if font.strike}
+    for at, style in enumerate(styles.cellXfs.xf):
+        book.formats[at] = number_format(codes.get(style.numFmtId, "General"))
+        if style.fontId in struck_fonts:
+            book.struck.add(at)

@@ -1,0 +1,63 @@
+"""An export's columns as text that casts exactly to their types."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clinical_scd2.core.types import is_numeric
+from clinical_scd2.readers.errors import CellError
+from clinical_scd2.readers.formats.grid import BLANKS, Cell, is_blank, trim
+from clinical_scd2.readers.values.cells import Reader
+from clinical_scd2.readers.values.numbers import bounds
+
+
+class Column:
+    def __init__(self, name: str, type_: str, read: Reader, *, is_key: bool) -> None:
+        self.name, self.type, self._read, self._is_key = name, type_, read, is_key
+
+    def cast(self, fields: pa.Array) -> pa.Array | None:
+        """What `read` would give, if all the fields are as a program writes them. Otherwise None."""
+        fields = pc.utf8_trim(fields, BLANKS) if self._is_key else fields
+        fields = pc.if_else(pc.equal(fields, ""), None, fields)
+        if self._is_key and fields.null_count:
+            return None
+        if self.type == "date" and _all_match(fields, r"[1-9]\d{3}-\d\d-\d\d"):
+            with suppress(pa.ArrowInvalid):
+                return fields.cast(pa.date32()).cast(pa.string())
+        if is_numeric(self.type) and _all_match(fields, _plain_number(self.type)):
+            return pc.replace_substring_regex(fields, r"\.0+$|(\.[1-9])0$", r"\1")
+        return fields if self.type == "string" else None
+
+    def read(self, cells: Sequence[Cell]) -> tuple[pa.Array, Mapping[int, CellError]]:
+        """The values by the cell readers, and the faults by position."""
+        values: dict[Cell, str | None] = {}
+        faults: dict[Cell, CellError] = {}
+        for cell in dict.fromkeys(cells):
+            try:
+                values[cell] = self.value(cell)
+            except CellError as error:
+                faults[cell] = error
+        found = {at: faults[cell] for at, cell in enumerate(cells) if cell in faults} if faults else {}
+        return pa.array(list(map(values.get, cells)), pa.string()), found
+
+    def value(self, cell: Cell) -> str | None:
+        if not is_blank(cell):
+            return trim(self._read(cell)) if self._is_key else self._read(cell)
+        if self._is_key:
+            raise CellError("export_key_empty", column=self.name)
+        return self._read(cell) or None if self.type == "string" else None
+
+
+def _all_match(fields: pa.Array, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(fields, f"^(?:{pattern})$"), min_count=0).as_py())
+
+
+def _plain_number(type_: str) -> str:
+    """Numbers that surely fit, with too few decimals to be taken for thousands."""
+    _, greatest, scale = bounds(type_)
+    digits = min(greatest.adjusted(), 38)
+    whole = rf"0|-?[1-9]\d{{0,{digits - 1}}}" if digits > 0 else "0"
+    decimals = 2 if scale is None else min(scale, 2)
+    return rf"(?:{whole})(?:\.\d{{1,{decimals}}})?" if decimals else whole
