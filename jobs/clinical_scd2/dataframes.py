@@ -8,8 +8,10 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.compare.actions import Scd2Result, scd2
-from clinical_scd2.core.errors import InputError, Problem, refusal
-from clinical_scd2.core.text import did_you_mean, key_text
+from clinical_scd2.core.edit import Edit
+from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.findings import in_sheet_order, refusals, refused
+from clinical_scd2.core.text import did_you_mean
 from clinical_scd2.frames.columns import (
     ACTIVE,
     DAWN,
@@ -26,16 +28,17 @@ from clinical_scd2.frames.columns import (
 from clinical_scd2.frames.conversion import conformed
 from clinical_scd2.frames.digests import digest
 from clinical_scd2.frames.invariants import lacks_key
-from clinical_scd2.frames.joins import join_on
 from clinical_scd2.frames.literals import small_frame
 from clinical_scd2.frames.metadata import as_source, default_baseline, opened
 from clinical_scd2.intake.workbooks.keys import StudyKeys
-from clinical_scd2.intake.workbooks.take import edits_of, in_sheet_order
-from clinical_scd2.ledger.rows import EDIT_FIELDS, edit_keys
+from clinical_scd2.ledger.rows import EDIT_FIELDS
 from clinical_scd2.readers.files import read_bytes
-from clinical_scd2.readers.workbook import Shape, read_workbook
-from clinical_scd2.replay.cells import COLUMN, EDIT, OUTCOME, OVERFLOW, cell_events
+from clinical_scd2.readers.workbook.read import read_workbook
+from clinical_scd2.readers.workbook.shape import Shape
+from clinical_scd2.replay.cells import SHOWN_FIELDS, edit_events, edited_cells, with_typed_keys
 from clinical_scd2.replay.states import edited_states
+from clinical_scd2.rules.fold import fold
+from clinical_scd2.wording.findings import refusal
 
 Names = str | Sequence[str]
 
@@ -62,24 +65,18 @@ def apply_workbook(
     _require_one_row(active, keys, keys, "historical_df")
 
     shape = Shape(keys, [name for name in types if name not in keys], additive_cols, types)
-    workbook = read_workbook(path.name, read_bytes(path), shape, on)
-    studies = StudyKeys(active, key_types, [workbook], active.count() + 1)
-    if problems := [*workbook.problems, *studies.problems(workbook)]:
-        raise refusal(path.name, in_sheet_order(problems))
-    edits_df = small_frame(active.sparkSession, EDIT_FIELDS, edits_of(workbook, studies, on)).select(
-        *edit_keys(key_types),
-        F.col("effective_date").alias(DAY),
-        F.col("column_name").alias(COLUMN),
-        F.struct("op", "value", "position", "cell").alias(EDIT),
-    )
+    reading = read_workbook(path.name, read_bytes(path), shape, on)
+    studies = StudyKeys(active, key_types, [reading], active.count())
+    if faults := [*refusals(reading.findings), *studies.findings(reading)]:
+        raise refusal(path.name, in_sheet_order(faults))
 
     # The active version is the master here: it has always been there, and is seen again today.
     days = F.explode(F.array(day(DAWN), F.greatest(day(on), F.col(START)))).alias(DAY)
     states = active.select(*cols(types), days, F.lit(True).alias(PRESENT))
-    if edited := {change.column: types[change.column] for change in workbook.changes}:
-        events = cell_events(states, edits_df, keys, edited)
-        _require_applicable(path.name, join_on(events, active.select(*cols(keys), START), keys, "inner"))
-        states = edited_states(states, events, keys, edited)
+    if edits := studies.edits(reading):
+        edited = {edit.column_name: types[edit.column_name] for edit in edits}
+        shown_df = _shown(path.name, active, edits, key_types, edited)
+        states = edited_states(states, with_typed_keys(shown_df, key_types), keys, edited)
     return as_source(states.where(F.col(DAY) > day(DAWN)), now)
 
 
@@ -120,23 +117,26 @@ def _require_one_row(df: DataFrame, keys: Sequence[str], identity: Sequence[str]
     counted = df.groupBy(*cols(identity)).agg((F.min(content) != F.max(content)).alias("_scd2_differs"))
     for row in counted.where(col("_scd2_differs") | lacks_key(keys)).take(1):
         key = row[: len(keys)]
-        fault = (
-            "a row has an empty key. Fill it in."
-            if None in key
-            else f'different rows have the key "{key_text(key)}". Keep one.'
-        )
-        raise refusal(name, [Problem("", fault)])
+        raise refusal(name, [refused("frame-empty-key" if None in key else "frame-key-twice", study=key)])
 
 
-def _require_applicable(name: str, events: DataFrame) -> None:
-    is_too_early = F.col(DAY) < F.col(START)
-    is_too_large = (F.col(EDIT)["op"] == "add") & (F.col(OUTCOME)["new"] == OVERFLOW)
-    faulty = events.where(F.col(EDIT).isNotNull() & (is_too_early | is_too_large))
-    problems = [
-        Problem(cell, f"it is dated before the active version's start, {start}. To change the past, use Dimension.run.")
-        if too_early
-        else Problem(cell, f"the total would not fit {column}. Correct the amount, or widen the column.")
-        for cell, too_early, start, column in faulty.select(F.col(EDIT)["cell"], is_too_early, START, COLUMN).collect()
-    ]
-    if problems:
-        raise refusal(name, in_sheet_order(problems))
+def _shown(
+    name: str, active: DataFrame, edits: list[Edit], key_types: dict[str, str], edited: dict[str, str]
+) -> DataFrame:
+    """The edited cells' values from day to day. With no master to book them, additions simply add."""
+    rows = [(name, *edit[: len(EDIT_FIELDS)]) for edit in edits]
+    events = edit_events(small_frame(active.sparkSession, {"batch": "string", **EDIT_FIELDS}, rows), key_types, edited)
+    master = active.withColumns({DAY: F.col(START), PRESENT: F.lit(True)})
+    shown: list[tuple[object, ...]] = []
+    faults = []
+    for cell in edited_cells(master, events, key_types, edited, {name: name}):
+        start, outcome = cell.sightings[0].day, fold(cell)
+        early = [sent.edit for sent in cell.edits if sent.edit.effective_date < start]
+        faults += [refused("before-active-version", edit.cell, start=start) for edit in early]
+        if outcome.overflow and outcome.overflow.sent:
+            faults.append(refused("step-too-large", outcome.overflow.sent.edit.cell, column=cell.column))
+        first_edit = min(sent.edit.effective_date for sent in cell.edits)
+        shown += [(cell.keys, cell.column, on, value) for on, value, _ in outcome.days if on >= first_edit]
+    if faults:
+        raise refusal(name, in_sheet_order(faults))
+    return small_frame(active.sparkSession, SHOWN_FIELDS, shown)

@@ -7,27 +7,30 @@ from typing import Literal, Self
 
 from pyspark.sql import DataFrame, SparkSession
 
+from clinical_scd2.ask.ahead import cells_ahead
 from clinical_scd2.ask.verify import verify
 from clinical_scd2.config.spec import Spec
 from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.ids import new_id
 from clinical_scd2.core.text import did_you_mean
 from clinical_scd2.core.times import as_date, as_moment
-from clinical_scd2.frames.columns import METADATA, cols, day, moment
+from clinical_scd2.frames.columns import METADATA, day, moment
 from clinical_scd2.frames.gold import gold_records, looked_up
-from clinical_scd2.frames.joins import join_on
 from clinical_scd2.frames.literals import empty_frame
 from clinical_scd2.frames.metadata import in_force
 from clinical_scd2.intake.request import Adoption, Request
+from clinical_scd2.ledger.batches import Batches
 from clinical_scd2.ledger.manifest import Manifest
 from clinical_scd2.ledger.store import Store
-from clinical_scd2.publish.summary import RefusedError, Summary
+from clinical_scd2.publish.summary import PartlyRefusedError, Summary
 from clinical_scd2.replay.log import change_log
-from clinical_scd2.replay.log_entries import cells_ahead, own_name
+from clinical_scd2.replay.log_entries import own_name
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.report.write import Subject, write_report
 from clinical_scd2.runner import Run
 from clinical_scd2.runtime.session import local_session
 from clinical_scd2.shipped import DEFAULT_CONFIG, DEFAULT_HOME
+from clinical_scd2.storage.workspace import Workspace
 
 Files = str | Path | Iterable[str | Path]
 Day = dt.date | str
@@ -83,7 +86,7 @@ class Dimension:
         """Raises MismatchError if the history, or the gold table, differs from a replay of the ledger."""
         store = self._store()
         with store.lock():
-            verify(store, self._manifest(store))
+            verify(self._replay(store, self._manifest(store)))
 
     def history(self, as_of: Day | None = None, known_at: Moment | None = None) -> DataFrame:
         """All versions, or those in force on `as_of`; with `known_at`, as the ledger gave them at that moment."""
@@ -97,7 +100,7 @@ class Dimension:
     def log(self, since: Moment | None = None) -> DataFrame:
         """Each change, withdrawn and overridden ones too; with `since`, those recorded or withdrawn from then on."""
         store = self._store()
-        entries = change_log(Replay(self._manifest(store), store.ledger.rows()))
+        entries = change_log(self._replay(store, self._manifest(store)))
         if since is None:
             return entries
         start = moment(as_moment(since, self.spec.timezone, bare_day_at=dt.time.min))
@@ -117,15 +120,8 @@ class Dimension:
         now = dt.datetime.now(dt.UTC)
         on = self._day(as_of) or self.spec.day_of(now)
         history, manifest = self._versions(None)
-        replay = Replay(manifest, self._store().ledger.rows())
-        if (events := replay.events()) is None:
-            fields = {"column": "string", "master_value": "string", "history_value": "string", "since": "date"}
-            ahead = empty_frame(
-                self.spark, manifest.key_types | {own_name(name, self.spec.keys): kind for name, kind in fields.items()}
-            )
-        else:
-            present = self._on(history, on).select(*cols(self.spec.keys))
-            ahead = join_on(cells_ahead(events, self.spec.keys, day(on)), present, self.spec.keys, "left_semi")
+        replay = self._replay(self._store(), manifest)
+        ahead = cells_ahead(replay, on)
         first_seen = manifest.states[0].date
         subject = Subject(
             self.spec, manifest.compared, history, change_log(replay), ahead, on, now, manifest.baseline, first_seen
@@ -135,10 +131,13 @@ class Dimension:
     def _store(self) -> Store:
         return Store(self.spark, self.spec, self._home)
 
+    def _replay(self, store: Store, manifest: Manifest) -> Replay:
+        return Replay(manifest, Batches(store, Workspace(self.spark, self.spec.runs_folder(store.home), new_id())))
+
     def _write(self, request: Request) -> Summary:
         summary = Run(self._store(), request).whole()
-        if summary.refusals:
-            raise RefusedError(summary)
+        if summary.refused:
+            raise PartlyRefusedError(summary)
         return summary
 
     def _manifest(self, store: Store) -> Manifest:
@@ -160,7 +159,7 @@ class Dimension:
         known = manifest.known_at(as_moment(known_at, self.spec.timezone))
         if not known.commits:
             return empty_frame(self.spark, manifest.columns | METADATA), manifest
-        return Replay(known, store.ledger.rows()).history(known.commits[-1].at), known
+        return self._replay(store, known).history(known.commits[-1].at), known
 
     def _on(self, versions: DataFrame, as_of: Day | None) -> DataFrame:
         on = self._day(as_of)

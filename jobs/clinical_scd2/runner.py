@@ -3,24 +3,23 @@
 import logging
 from contextlib import AbstractContextManager, nullcontext
 
-from clinical_scd2.core.errors import Problem, Scd2Error
+from clinical_scd2.core.errors import Scd2Error
+from clinical_scd2.core.findings import Finding
 from clinical_scd2.intake.request import Request
 from clinical_scd2.ledger.store import Store
-from clinical_scd2.publish import writes as publish
+from clinical_scd2.publish import writes
 from clinical_scd2.publish.review import review
-from clinical_scd2.publish.summary import Summary, plan_summary
+from clinical_scd2.publish.summary import Summary
 from clinical_scd2.stages.attempt import Attempt
 from clinical_scd2.stages.middle import MIDDLE_STAGES
-from clinical_scd2.stages.objections import TotalTooLargeError
 from clinical_scd2.stages.plan import Plan
-from clinical_scd2.stages.snapshot import make_plan
-from clinical_scd2.storage.tables import is_out_of_reach
+from clinical_scd2.stages.snapshot import snapshot_historical
+from clinical_scd2.storage.errors import is_lost_race, is_out_of_reach
 from clinical_scd2.storage.workspace import Workspace
 
 log = logging.getLogger(__name__)
 MAX_RACES = 8
 _PLAN = "snapshot_historical"
-_LOST_RACE = ("DELTA_CONCURRENT", "DELTA_METADATA_CHANGED", "DELTA_PROTOCOL_CHANGED", "TABLE_OR_VIEW_ALREADY_EXISTS")
 
 
 class Run:
@@ -28,7 +27,7 @@ class Run:
         self._store = store
         self._request = request
         self._workspace = Workspace(store.spark, store.spec.runs_folder(store.home), request.run_id)
-        self._barred: dict[str, Problem] = {}
+        self._objections: dict[str, list[Finding]] = {}
 
     def whole(self) -> Summary:
         with self._lock():
@@ -36,89 +35,88 @@ class Run:
 
     def snapshot_historical(self) -> Summary | None:
         """The summary, if nothing is new and the run is over."""
-        plan = self._snapshot()
-        return self._complete(plan) if plan.scope is None else None
+        attempt = self._snapshot()
+        if attempt.plan.scope is None:
+            return self._complete(attempt)
+        self._workspace.mark(_PLAN, attempt.plan)
+        return None
 
     def middle_stage(self, name: str) -> bool:
         """False if its input is gone or out of date. That is no failure: `publish` does what is missing."""
-        plan = self._saved_plan()
-        if plan is None or plan.scope is None:
-            return False
-        attempt = Attempt(self._store, self._workspace, plan)
-        needs = MIDDLE_STAGES[name][1]
-        if needs and attempt.output(needs) is None:
+        attempt, needs = self._saved_attempt(), MIDDLE_STAGES[name].needs
+        if attempt is None or (needs and not attempt.has(needs)):
             return False
         try:
-            self._stage(attempt, name)
+            self._stage(attempt, name, saved=True)
         except Exception as error:
-            if not isinstance(error, TotalTooLargeError) and not is_out_of_reach(error):
+            if not is_out_of_reach(error):
                 raise
             return False
-        return True
+        return not attempt.output(name).objections
 
     def publish(self) -> Summary:
         with self._lock():
-            plan = self._saved_plan()
-            if not (plan and plan.scope and publish.is_current(Attempt(self._store, self._workspace, plan))):
+            attempt = self._saved_attempt()
+            if attempt is None or not writes.is_current(attempt):
                 log.info("The stages' outputs are gone or out of date, so they are made again.")
-                plan = self._snapshot()
-            return self._complete(plan)
+                attempt = self._snapshot()
+            return self._complete(attempt)
 
-    def _complete(self, plan: Plan) -> Summary:
+    def _complete(self, attempt: Attempt) -> Summary:
         """Runs the stages that are missing and publishes. Starts again whenever another run came between."""
-        committed: list[Summary] = []
-        races = 0
-        while races < MAX_RACES:
-            summary = plan_summary(plan, dry_run=self._request.dry_run)
+        committed: Summary | None = None
+        for race in range(MAX_RACES):
             try:
-                if plan.scope is None or self._carry_out(plan, summary, committed):
-                    self._workspace.finish()
-                    first = committed[0] if committed else summary
-                    first.published |= summary.published
-                    return first
-            except TotalTooLargeError as error:
-                races -= error.culprit not in self._barred
-                self._barred[error.culprit] = error.problem
+                attempt = self._through_the_stages(attempt)
+                summary = review(attempt, self._request)
+                if attempt.plan.scope is None or summary.dry_run:
+                    return self._finish(committed or summary)
+                log.info("publish ...")
+                if writes.commit_ledger(attempt):
+                    committed = committed or summary
+                    committed.published |= writes.changes_history(attempt, summary)
+                    if writes.write_outputs(attempt, summary, self._request.run_id):
+                        writes.compact(attempt)
+                        return self._finish(committed)
             except Exception as error:
-                if not any(sign in str(error) for sign in _LOST_RACE) and not (races == 0 and is_out_of_reach(error)):
+                if not is_lost_race(error) and not (race == 0 and is_out_of_reach(error)):
                     raise
-            races += 1
-            plan = self._snapshot()
+            attempt = self._snapshot()
         raise Scd2Error(f"Other runs came between {MAX_RACES} times. Nothing is half applied: run this again.")
 
-    def _carry_out(self, plan: Plan, summary: Summary, committed: list[Summary]) -> bool:
-        attempt = Attempt(self._store, self._workspace, plan)
-        for name in MIDDLE_STAGES:
-            if attempt.output(name) is None:
-                self._stage(attempt, name)
-        log.info("publish ...")
-        source = attempt.finished("build_source")
-        summary.notes[:0] = source.notes + source.waiting
-        review(attempt, summary, self._request.date or self._store.spec.day_of(plan.now))
-        if self._request.dry_run:
-            return True
-        if not publish.commit_ledger(attempt):
-            return False
-        committed.append(summary)
-        if not publish.write_outputs(attempt, summary, self._request.run_id):
-            return False
-        publish.compact(attempt)
-        return True
+    def _through_the_stages(self, attempt: Attempt) -> Attempt:
+        """Takes the inputs in again until no stage objects to any."""
+        while attempt.plan.scope and (objections := self._first_objections(attempt)):
+            assert objections.keys() - self._objections.keys(), "intake took an input that was objected to"
+            self._objections |= objections
+            attempt = self._snapshot()
+        return attempt
 
-    def _snapshot(self) -> Plan:
+    def _first_objections(self, attempt: Attempt) -> dict[str, list[Finding]]:
+        for name, stage in MIDDLE_STAGES.items():
+            if not attempt.has(name):
+                self._stage(attempt, name, saved=stage.is_shared)
+            if objections := attempt.output(name).objections:
+                return objections
+        return {}
+
+    def _snapshot(self) -> Attempt:
         log.info("%s ...", _PLAN)
-        plan = make_plan(self._store, self._workspace, self._request, self._barred)
-        self._workspace.mark(_PLAN, plan)
         self._workspace.reopen()
-        return plan
+        return snapshot_historical(self._store, self._workspace, self._request, self._objections)
 
-    def _saved_plan(self) -> Plan | None:
+    def _saved_attempt(self) -> Attempt | None:
         plan = None if self._workspace.is_finished else self._workspace.marker(_PLAN, Plan)
-        return plan if plan and plan.config == self._store.spec.model_dump_json() else None
+        is_usable = plan is not None and plan.config == self._store.spec.model_dump_json()
+        return Attempt(self._store, self._workspace, plan) if plan and is_usable else None
 
-    def _stage(self, attempt: Attempt, name: str) -> None:
+    def _stage(self, attempt: Attempt, name: str, *, saved: bool) -> None:
         log.info("%s ...", name)
-        attempt.finish(name, MIDDLE_STAGES[name][0](attempt))
+        attempt.keep(name, *MIDDLE_STAGES[name].make(attempt), saved=saved)
+
+    def _finish(self, summary: Summary) -> Summary:
+        self._workspace.finish()
+        return summary
 
     def _lock(self) -> AbstractContextManager[object]:
         return nullcontext() if self._request.dry_run else self._store.lock()

@@ -88,3 +88,14 @@ def test_without_a_master_the_message_names_both_ways_in(site):
     with pytest.raises(InputError, match=r"there is no table p.master .* `scd2 load FILE`"):
         site.dim.run()
     assert site.commits() == []
+
+
+def test_a_state_that_overflows_a_total_bars_no_other_state(site):
+    site.write_table([("S-1", 1, "A"), *STEADY], on=ago(5))
+    site.dim.run(ago(5))
+    site.workbook(f"a_{ago(3)}.csv", ("id", "budget"), ("S-1", 100))
+    site.dim.run(ago(3))
+    site.write_table([("S-1", 2**31 - 48, "A"), *STEADY], on=ago(3))
+    site.write_table([("S-1", 101, "B"), *STEADY], on=ago(2))
+    assert any("would not fit int" in note for note in site.dim.run().notes)
+    assert site.history()[2][:3] == ("S-1", 101, "B")

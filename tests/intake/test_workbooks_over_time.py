@@ -126,6 +126,8 @@ def test_the_master_catches_up_overrides_or_lacks_the_study(site):
         in summary.notes
     )
     assert waiting in summary.notes
+    assert [(each.source, each.place) for each in summary.overridden] == [("a_2026-04-05.csv", "B3")]
+    assert [each.facts["study"] for each in summary.waiting] == [["S-3"]]
     assert waiting in site.dim.run().notes
 
     summary = site.dim.load(site.export(april(8), [("S-1", 110, "A"), ("S-2", 999, "A"), ("S-3", 300, "B")]))

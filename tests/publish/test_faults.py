@@ -12,9 +12,9 @@ import pytest
 from clinical_scd2 import InputError, MismatchError
 from clinical_scd2.job.protocol import STAGES, Task
 from clinical_scd2.job.task import run_task
-from clinical_scd2.publish import writes as publish
+from clinical_scd2.publish import writes
 from clinical_scd2.storage.tables import Tables
-from support.site import OPEN, Site, april, slow
+from support.site import OPEN, Site, april, slow, versions
 
 STUDIES = [("S-1", 100, "A"), ("S-2", 200, "A")]
 OLD = [("S-1", 100, "A", "01-01", OPEN), ("S-2", 200, "A", "01-01", OPEN)]
@@ -72,7 +72,7 @@ def test_sigkill_after_each_commit(due, commits):
 @pytest.mark.parametrize(
     "files",
     [
-        "runs/**/updated_source_df*/_temporary",
+        "runs/**/detect_changes*",
         "warehouse/p/history_ledger/*.parquet",
         "warehouse/p/history/**/*.parquet",
     ],
@@ -170,15 +170,15 @@ def test_a_cleared_retraction_is_not_applied_to_newer_content(due):
     assert due.history() == NEW
 
 
-@pytest.mark.parametrize("step", ["commit_ledger", slow("write_outputs")])
+@pytest.mark.parametrize("step", ["commit_ledger", "write_outputs"])
 def test_without_a_lock_the_loser_of_a_race_starts_again(spark, tmp_path, monkeypatch, step):
-    """In a catalog nothing fences a writer. A whole second run happens just before one step of the first."""
+    """In a catalog there is no lock. A whole second run happens just before one step of the first."""
     spark.sql("CREATE DATABASE race")
     try:
         site = Site(spark, tmp_path, master="race.master", history="race.history")
         site.dim.load(site.export(april(1), STUDIES))
         site.workbook("a_2026-04-05.csv", ("id", "budget"), ("S-1", 10))
-        real = getattr(publish, step)
+        real = getattr(writes, step)
 
         def overtaken(*arguments):
             monkeypatch.undo()
@@ -186,9 +186,12 @@ def test_without_a_lock_the_loser_of_a_race_starts_again(spark, tmp_path, monkey
             site.dim.run()
             return real(*arguments)
 
-        monkeypatch.setattr(publish, step, overtaken)
+        monkeypatch.setattr(writes, step, overtaken)
         site.dim.run()
         assert site.history() == NEWER
+        for (version,) in spark.sql("DESCRIBE HISTORY race.history").select("version").collect():
+            seen = spark.read.option("versionAsOf", version).table("race.history")
+            assert versions(seen, "id", "budget", "status") in (OLD, NEWER)
     finally:
         spark.sql("DROP DATABASE race CASCADE")
 
@@ -216,7 +219,7 @@ def test_verify_finds_a_hand_edit_and_the_next_run_repairs_it(due):
 
 
 def test_upkeep_joins_small_files_and_prunes_runs(due, monkeypatch):
-    monkeypatch.setattr(publish, "COMPACT_EVERY", 2)
+    monkeypatch.setattr(writes, "COMPACT_EVERY", 2)
     due.dim.run()
     assert [
         due.sql("DESCRIBE DETAIL $table", table).first().numFiles for table in ("p.history", "p.history_ledger")

@@ -8,15 +8,15 @@ from clinical_scd2.core.text import counted, key_text, printable
 from clinical_scd2.frames.columns import START, UPDATED, cols, types_of
 from clinical_scd2.frames.digests import digest
 from clinical_scd2.frames.gold import gold_records
-from clinical_scd2.ledger.manifest import Manifest
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.replay.replay import Replay
 
 _ROWS_NAMED = 20
 
 
-def verify(store: Store, manifest: Manifest) -> None:
-    replayed = Replay(manifest, store.ledger.rows()).history(manifest.commits[-1].at)
+def verify(replay: Replay) -> None:
+    store, manifest = replay.batches.store, replay.manifest
+    replayed = replay.history(manifest.commits[-1].at)
     _compare(store, store.spec.history, replayed)
     if store.spec.gold:
         history = store.tables.read(store.spec.history)

@@ -9,6 +9,7 @@ from clinical_scd2.cli.options import Settings
 from clinical_scd2.cli.output import Format
 from clinical_scd2.core.text import printable
 from clinical_scd2.shipped import DEFAULT_CONFIG
+from clinical_scd2.wording.summary import input_lines
 
 if TYPE_CHECKING:
     from clinical_scd2.dimension import Dimension
@@ -27,7 +28,7 @@ def demo(
         from clinical_scd2.samples import seed
 
         seed(dimension.spark, home)
-        print(*dimension.run().inputs, sep="\n", end="\n\n")
+        print(*input_lines(dimension.run()), sep="\n", end="\n\n")
     _show_marked(dimension)
     page = home / "report.html"
     dimension.report(page)

@@ -99,11 +99,11 @@ def _side(answer: str) -> Side:
 
 def _print_summary(write: Callable[[], object]) -> None:
     """The good inputs' summary is printed even when others were refused."""
-    from clinical_scd2.publish.summary import RefusedError
+    from clinical_scd2.publish.summary import PartlyRefusedError
 
     try:
         print(write())
-    except RefusedError as error:
-        if error.summary.inputs or error.summary.published:
+    except PartlyRefusedError as error:
+        if not error.summary.taken.is_empty or error.summary.published:
             print(error.summary)
         raise

@@ -1,4 +1,4 @@
-"""What the changes make of the history: expired, new and unchanged records, and their union."""
+"""The one decision of what is expired, inserted and preserved, and the named DataFrames that are views of it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,19 +7,23 @@ from datetime import datetime
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from clinical_scd2.compare.pairs import (
-    carries_on,
-    changed_records,
-    differing_records,
-    is_refreshed,
-    is_version,
-    is_withdrawn,
-    join_source,
-    side,
-    side_types,
-)
-from clinical_scd2.frames.columns import ACTIVE, END, START, UPDATED, cols, moment, unpacked
+from clinical_scd2.compare.pairs import Types, is_version, join_source, side, values
+from clinical_scd2.frames.columns import ACTIVE, END, METADATA, START, UPDATED, moment, types_of, unpacked
 from clinical_scd2.frames.joins import join_on
+
+ACTION = "action"
+# What becomes of a stored version, `hist`, that meets one of the source, `new`.
+KEEP = "keep"
+REFRESH = "refresh"  # it stands, with newer values in columns that are not compared (rule 9)
+INSERT = "insert"  # there is none, and `new` begins
+SUCCEED = "succeed"  # it ends, and `new` begins
+CLOSE = "close"  # it ends, as its study leaves
+SHORTEN = "shorten"  # `new` has its values, and ends earlier
+RESTATE = "restate"  # a correction gives it other values, or a later end
+WITHDRAW = "withdraw"  # a correction leaves no version that starts on its day
+
+EXPIRING = (SUCCEED, CLOSE, SHORTEN)
+INSERTING = (INSERT, SUCCEED)
 
 
 @dataclass(frozen=True)
@@ -32,45 +36,71 @@ class Scd2Result:
     final_scd2_df: DataFrame
 
 
-def expired_records(changed_df: DataFrame, compare_cols: Sequence[str], now: datetime) -> DataFrame:
+def decided(joined_df: DataFrame, compare_cols: Sequence[str], types: Types) -> DataFrame:
+    """The pairs that call for a write, with their ACTION."""
+    others = [name for name in types if name not in (*compare_cols, *METADATA)]
+    carries_on = is_version() & _same(compare_cols, types)
+    same_end = (side("new", END) == side("hist", END)) & side("new", ACTIVE).eqNullSafe(side("hist", ACTIVE))
+    action = (
+        F.when(F.col("hist").isNull(), F.when(is_version(), INSERT).otherwise(KEEP))
+        .when(carries_on & same_end, F.when(_same(others, types), KEEP).otherwise(REFRESH))
+        .when(carries_on, F.when(side("new", END) < side("hist", END), SHORTEN).otherwise(RESTATE))
+        .when(side("hist", START) < side("new", START), F.when(is_version(), SUCCEED).otherwise(CLOSE))
+        .otherwise(F.when(is_version(), RESTATE).otherwise(WITHDRAW))
+    )
+    return joined_df.withColumn(ACTION, action).where(F.col(ACTION) != KEEP)
+
+
+def has_action(*actions: str) -> Column:
+    return F.col(ACTION).isin(*actions)
+
+
+def changed_on(compare_cols: Sequence[str], types: Types) -> Column:
+    """The first day on which a pair changes the studies in force or their compared values, if it does."""
+    carries_on = is_version() & F.col("hist").isNotNull() & _same(compare_cols, types)
+    first_day = F.when(carries_on, F.least(side("new", END), side("hist", END))).otherwise(
+        F.coalesce(side("new", START), side("hist", START))
+    )
+    return F.when(~has_action(REFRESH), first_day)
+
+
+def changed_records(decided_df: DataFrame) -> DataFrame:
+    """`changed_df`: new keys, removals, corrections, and rows whose compared values differ. NULL is a value."""
+    return unpacked(decided_df.where(~has_action(REFRESH)), F.struct("new", "hist"))
+
+
+def expired_records(decided_df: DataFrame, now: datetime) -> DataFrame:
     """Stored versions that end earlier than they did: on their successor's start, or on the day of a removal."""
-    carried = carries_on(compare_cols, side_types(changed_df))
-    is_succeeded = ~carried & (side("hist", START) < side("new", START))
-    record = F.when(carried, _continued()).otherwise(F.col("hist").withField(END, side("new", START)))
-    expired = changed_df.where(is_succeeded | (carried & _ends_earlier()))
-    return unpacked(expired, record).withColumns({ACTIVE: F.lit(0), UPDATED: moment(now)})
+    record = F.when(has_action(SHORTEN), _continued()).otherwise(F.col("hist").withField(END, side("new", START)))
+    return unpacked(decided_df.where(has_action(*EXPIRING)), record).withColumns(
+        {ACTIVE: F.lit(0), UPDATED: moment(now)}
+    )
 
 
-def new_records(changed_df: DataFrame, compare_cols: Sequence[str]) -> DataFrame:
+def new_records(decided_df: DataFrame) -> DataFrame:
     """The `new` side. After a correction, one may restate or lengthen a stored version."""
-    carried = carries_on(compare_cols, side_types(changed_df))
-    record = F.when(carried, _continued()).otherwise(F.col("new"))
-    return unpacked(changed_df.where(is_version() & ~(carried & _ends_earlier())), record)
+    record = F.when(has_action(RESTATE), _continued()).otherwise(F.col("new"))
+    return unpacked(decided_df.where(has_action(*INSERTING, RESTATE)), record)
 
 
-def refreshed_records(joined_df: DataFrame, compare_cols: Sequence[str]) -> DataFrame:
-    """Versions that stand, with newer values in columns that are not compared."""
-    return unpacked(joined_df.where(is_refreshed(compare_cols, side_types(joined_df))), _continued())
+def refreshed_records(decided_df: DataFrame) -> DataFrame:
+    return unpacked(decided_df.where(has_action(REFRESH)), _continued())
 
 
-def superseded_records(joined_df: DataFrame, compare_cols: Sequence[str]) -> DataFrame:
-    """The stored rows that do not stay as they are."""
-    return unpacked(differing_records(joined_df, compare_cols).where(F.col("hist").isNotNull()), F.col("hist"))
+def withdrawn_records(decided_df: DataFrame) -> DataFrame:
+    return unpacked(decided_df.where(has_action(WITHDRAW)), F.col("hist"))
 
 
-def withdrawn_records(joined_df: DataFrame) -> DataFrame:
-    """The stored rows that a correction removes."""
-    return unpacked(joined_df.where(is_withdrawn()), F.col("hist"))
+def superseded_versions(decided_df: DataFrame, keys: Sequence[str]) -> DataFrame:
+    """The keys and starts of the stored rows that do not stay as they are."""
+    return decided_df.where(~has_action(INSERT)).select(*[side("hist", name).alias(name) for name in (*keys, START)])
 
 
 def unchanged_records(
     historical_df: DataFrame, superseded_df: DataFrame, refreshed_df: DataFrame, keys: Sequence[str]
 ) -> DataFrame:
     """The rest: the versions whose dates and compared values stay."""
-    identity = [*keys, START]
-    return join_on(historical_df, superseded_df.select(*cols(identity)), identity, "left_anti").unionByName(
-        refreshed_df
-    )
+    return join_on(historical_df, superseded_df, [*keys, START], "left_anti").unionByName(refreshed_df)
 
 
 def final_records(unchanged_df: DataFrame, expired_df: DataFrame, new_df: DataFrame) -> DataFrame:
@@ -86,18 +116,18 @@ def scd2(
 ) -> Scd2Result:
     """The last five stages, without the storage."""
     joined_df = join_source(historical_df, updated_source_df, keys, compare_cols)
-    changed_df = changed_records(joined_df, compare_cols)
-    expired = expired_records(changed_df, compare_cols, now)
-    new = new_records(changed_df, compare_cols)
-    superseded, refreshed = superseded_records(joined_df, compare_cols), refreshed_records(joined_df, compare_cols)
-    unchanged = unchanged_records(historical_df, superseded, refreshed, keys)
-    return Scd2Result(joined_df, changed_df, expired, new, unchanged, final_records(unchanged, expired, new))
+    decided_df = decided(joined_df, compare_cols, types_of(updated_source_df))
+    expired, new = expired_records(decided_df, now), new_records(decided_df)
+    superseded = superseded_versions(decided_df, keys)
+    unchanged = unchanged_records(historical_df, superseded, refreshed_records(decided_df), keys)
+    final = final_records(unchanged, expired, new)
+    return Scd2Result(joined_df, changed_records(decided_df), expired, new, unchanged, final)
+
+
+def _same(names: Sequence[str], types: Types) -> Column:
+    return values("new", names, types).eqNullSafe(values("hist", names, types))
 
 
 def _continued() -> Column:
     """The `new` side, from the start of the stored version that it carries on."""
     return F.col("new").withField(START, side("hist", START))
-
-
-def _ends_earlier() -> Column:
-    return side("new", END) < side("hist", END)

@@ -5,7 +5,7 @@ versions (`new`), and each meets the stored version (`hist`) that holds its star
 state meets stand alone, with `new` NULL: a correction has withdrawn them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
@@ -17,7 +17,6 @@ from clinical_scd2.frames.columns import (
     OPEN_END,
     PRESENT,
     START,
-    UPDATED,
     col,
     cols,
     comparable,
@@ -26,17 +25,14 @@ from clinical_scd2.frames.columns import (
     types_of,
     unpacked,
 )
+from clinical_scd2.frames.joins import union_all
 from clinical_scd2.frames.metadata import active_flag
 
-Types = dict[str, str]
+Types = Mapping[str, str]
 
 
 def side(alias: str, name: str) -> Column:
     return F.col(f"{alias}.{quoted(name)}")
-
-
-def side_types(joined_df: DataFrame) -> Types:
-    return types_of(joined_df.select("new.*"))
 
 
 def values(alias: str, names: Sequence[str], types: Types) -> Column:
@@ -47,34 +43,6 @@ def values(alias: str, names: Sequence[str], types: Types) -> Column:
 def is_version() -> Column:
     """The `new` side is a version, and not an absence or nothing."""
     return F.coalesce(side("new", START) < side("new", END), F.lit(False))
-
-
-def carries_on(compare_cols: Sequence[str], types: Types) -> Column:
-    """The stored version lives on: the source has the same compared values."""
-    same = values("new", compare_cols, types).eqNullSafe(values("hist", compare_cols, types))
-    return is_version() & F.col("hist").isNotNull() & same
-
-
-def stands(compare_cols: Sequence[str], types: Types) -> Column:
-    """The stored version lives on and keeps its end."""
-    same_end = (side("new", END) == side("hist", END)) & side("new", ACTIVE).eqNullSafe(side("hist", ACTIVE))
-    return carries_on(compare_cols, types) & same_end
-
-
-def is_changed(compare_cols: Sequence[str], types: Types) -> Column:
-    return (is_version() | F.col("hist").isNotNull()) & ~stands(compare_cols, types)
-
-
-def is_refreshed(compare_cols: Sequence[str], types: Types) -> Column:
-    """Only columns that are not compared differ (rule 9)."""
-    others = [name for name in types if name not in (*compare_cols, START, END, ACTIVE, UPDATED)]
-    return stands(compare_cols, types) & ~values("new", others, types).eqNullSafe(values("hist", others, types))
-
-
-def is_withdrawn() -> Column:
-    """A correction leaves no version that starts on the stored one's day."""
-    starts_absent = ~is_version() & (side("new", START) == side("hist", START))
-    return F.col("hist").isNotNull() & (F.col("new").isNull() | starts_absent)
 
 
 def join_source(
@@ -91,17 +59,6 @@ def versions_of(source_df: DataFrame, keys: Sequence[str], compare_cols: Sequenc
     types = types_of(source_df)
     collapsed = _collapsed(_packed(source_df, "new", keys, types), _key_names(keys), compare_cols, types)
     return unpacked(collapsed.where(is_version()), F.col("new"))
-
-
-def changed_records(joined_df: DataFrame, compare_cols: Sequence[str]) -> DataFrame:
-    """`changed_df`: new keys, removals, corrections, and rows whose compared values differ. NULL is a value."""
-    return unpacked(joined_df.where(is_changed(compare_cols, side_types(joined_df))), F.struct("new", "hist"))
-
-
-def differing_records(joined_df: DataFrame, compare_cols: Sequence[str]) -> DataFrame:
-    """All that the later stages need of `joined_df`: the changed rows and the refreshed ones."""
-    types = side_types(joined_df)
-    return joined_df.where(is_changed(compare_cols, types) | is_refreshed(compare_cols, types))
 
 
 def _key_names(keys: Sequence[str]) -> list[str]:
@@ -149,7 +106,7 @@ def _collapsed(source: DataFrame, keys: Sequence[str], compare_cols: Sequence[st
 def _meet(new: DataFrame, hist: DataFrame, keys: Sequence[str], compare_cols: Sequence[str], types: Types) -> DataFrame:
     """Pairs each new version with a stored one. Both sides pass one shuffle, by the keys."""
     study = Window.partitionBy(*keys)
-    both = new.unionByName(hist, allowMissingColumns=True)
+    both = union_all([new, hist])
     content = F.when(is_version(), values("new", compare_cols, types))
     first = F.min_by(F.struct(side("new", START).alias("day"), content.alias("content")), side("new", START))
     placed = both.withColumn("first", first.over(study))

@@ -12,9 +12,11 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from clinical_scd2.config.airflow import AirflowSettings
-from clinical_scd2.core.errors import InputError, Problem, refusal
+from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.findings import Finding, refused
 from clinical_scd2.core.location import Location, located
-from clinical_scd2.core.text import did_you_mean, name_form
+from clinical_scd2.core.text import did_you_mean, name_form, nearest
+from clinical_scd2.wording.findings import refusal
 
 _PLAIN_TYPES = ("string", "boolean", "tinyint", "smallint", "int", "bigint", "float", "double", "date", "timestamp")
 _TYPE_ALIASES = {"text": "string", "integer": "int", "long": "bigint", "short": "smallint", "bool": "boolean"}
@@ -77,11 +79,11 @@ class Spec(BaseModel):
         except OSError as error:
             raise InputError(f"Cannot read the configuration {path}: {error.strerror}. Check the path.") from None
         except ValueError as error:
-            raise refusal(str(path), [Problem("", f"this is not UTF-8 TOML: {error}. Correct it.")]) from None
+            raise refusal(str(path), [refused("not-toml", cause=error)]) from None
         try:
             return cls.model_validate(settings)
         except ValidationError as error:
-            raise refusal(str(path), [_setting_problem(fault) for fault in error.errors()]) from None
+            raise refusal(str(path), [_setting_finding(fault) for fault in error.errors()]) from None
 
     @property
     def compares_all(self) -> bool:
@@ -149,12 +151,12 @@ class Spec(BaseModel):
         return self
 
 
-def _setting_problem(fault: Any) -> Problem:
+def _setting_finding(fault: Any) -> Finding:
     place = ".".join(map(str, fault["loc"]))
     if fault["type"] == "extra_forbidden":
-        known = (AirflowSettings if len(fault["loc"]) > 1 else Spec).model_fields
-        hint = did_you_mean(str(fault["loc"][-1]), known) or f" The settings are: {', '.join(known)}."
-        return Problem(place, f"no such setting.{hint}")
+        known = list((AirflowSettings if len(fault["loc"]) > 1 else Spec).model_fields)
+        near = nearest(str(fault["loc"][-1]), known)
+        return refused("setting-misspelt" if near else "setting-unknown", place, nearest=near, known=known)
     if fault["type"] == "missing":
-        return Problem(place, "this setting is required. Add it.")
-    return Problem(place, fault["msg"].removeprefix("Value error, "))
+        return refused("setting-missing", place)
+    return refused("setting-invalid", place, cause=fault["msg"].removeprefix("Value error, "))

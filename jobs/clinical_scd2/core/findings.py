@@ -1,6 +1,7 @@
 """What a check has found, as data. `wording/` turns it into a sentence."""
 
 import datetime as dt
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
@@ -44,6 +45,14 @@ def about(source: str, findings: Iterable[Finding]) -> list[Finding]:
 
 def refusals(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.severity is Severity.REFUSAL]
+
+
+def in_sheet_order(findings: Iterable[Finding]) -> list[Finding]:
+    def position(finding: Finding) -> tuple[str, int, int, str]:
+        cell = re.fullmatch(r"(.*?)([A-Z]+)(\d+)", finding.place)
+        return (cell[1], int(cell[3]), len(cell[2]), cell[2]) if cell else ("", 0, 0, "")
+
+    return sorted(findings, key=position)
 
 
 def _plain(value: Any) -> Any:

@@ -1,90 +1,67 @@
-"""Turns a request into a draft commit: everything that is new and good."""
+"""What each command takes in."""
 
 import datetime as dt
+from collections.abc import Callable
 
 from clinical_scd2.core.errors import InputError
-from clinical_scd2.core.text import did_you_mean
 from clinical_scd2.frames.metadata import default_baseline
 from clinical_scd2.intake.adopt.past import adopt
-from clinical_scd2.intake.context import Draft
+from clinical_scd2.intake.context import Context, Taken
 from clinical_scd2.intake.decisions.retract import retract
-from clinical_scd2.intake.master.exports import export_offer
-from clinical_scd2.intake.master.states import settle, take_in_states
-from clinical_scd2.intake.master.table import later_offers, resumed_offer, table_offer
-from clinical_scd2.intake.workbooks.take import take_in_workbooks
+from clinical_scd2.intake.master.take import take_exports, take_master
+from clinical_scd2.intake.settings import changed_settings, rebuilt_baseline
+from clinical_scd2.intake.workbooks.take import take_workbooks
+from clinical_scd2.ledger.records import Commit
+from clinical_scd2.wording.findings import sentence
 
 
-def take_in(draft: Draft) -> bool:
-    """Fills the draft. True if there is something to commit."""
-    command = draft.request.command
-    changed = _changed_settings(draft)
+def take_in(context: Context) -> tuple[Commit | None, Taken]:
+    """The commit to make, unless nothing is new, and what goes with it."""
+    spec, base, command = context.spec, context.base, context.request.command
+    changed = changed_settings(spec, base)
     if command == "rebuild":
-        _rebuild(draft)
-        return bool(changed)
+        if not base.commits:
+            raise InputError(f"There is no ledger {spec.ledger} to rebuild from. Start with `scd2 run` or `scd2 load`.")
+        context = context.with_header(baseline=rebuilt_baseline(spec, base))
+        return context.commit if changed else None, context.taken
     if changed:
         raise InputError(
             f"{' and '.join(changed)} changed since the history was built; nothing changed. "
             "Run `scd2 rebuild` (first with --dry-run) to apply that to the whole past, or undo the edit."
         )
-    {"run": _run, "load": _load, "retract": retract, "adopt": adopt}[command](draft)
-    commit = draft.commit
-    if not draft.manifest.states:
-        return False
-    if commit.baseline is None:
-        dates = [state.date for state in commit.states] + [workbook.first_day for workbook in commit.workbooks]
-        commit.baseline = default_baseline(min(*dates, commit.first_run or dt.date.max))
-    return draft.has_news
+    if command in ("run", "adopt"):
+        context = _with_run_date(context)
+    context = context.after(_COMMANDS[command](context))
+    if context.taken.inputs.is_empty or not context.manifest.states:
+        return None, context.taken
+    return _with_baseline(context).commit, context.taken
 
 
-def _run(draft: Draft) -> None:
-    run_date = draft.request.date or draft.today
-    if fault := draft.date_fault(run_date):
-        raise InputError(f"Nothing was run: {fault}")
-    rejected = take_in_states(draft, table_offer(draft, run_date))
-    if rejected and not draft.manifest.states:
-        for offer in later_offers(draft, max(candidate.state.date for candidate, _ in rejected)):
-            rejected += take_in_states(draft, offer)
-            if draft.commit.states:
-                break
-    settle(draft, rejected)
-    if draft.manifest.states:
-        take_in_workbooks(draft, run_date)
+def _run(context: Context) -> Taken:
+    run_date = context.request.date or context.today
+    master = take_master(context, run_date)
+    context = context.after(master)
+    return master + take_workbooks(context, run_date) if context.manifest.states else master
 
 
-def _load(draft: Draft) -> None:
-    exports = export_offer(draft)
-    rejected = take_in_states(draft, exports + resumed_offer(draft, exports))
-    settle(draft, [(candidate, problems) for candidate, problems in rejected if candidate.state.origin == "export"])
+def _with_run_date(context: Context) -> Context:
+    day, header = context.request.date or context.today, context.header
+    for finding in context.date_findings(day):
+        raise InputError(f"Nothing was run: {sentence(finding)}")
+    return context.with_header(first_run=min(day, header.first_run or day), last_run=max(day, header.last_run or day))
 
 
-def _rebuild(draft: Draft) -> None:
-    base, spec = draft.base, draft.spec
-    if not base.commits:
-        raise InputError(f"There is no ledger {spec.ledger} to rebuild from. Start with `scd2 run` or `scd2 load`.")
-    for name in () if spec.compares_all else spec.compare_cols:
-        if name not in base.columns:
-            raise InputError(
-                f'compare_cols names "{name}", which the master never had.{did_you_mean(name, base.columns)}'
-            )
-    earliest = min([base.states[0].date, *(workbook.first_day for workbook in base.workbooks)])
-    if spec.baseline_date and spec.baseline_date >= earliest:
-        raise InputError(f"baseline_date must be before {earliest}, the earliest input's date; nothing changed.")
-    draft.commit.baseline = spec.baseline_date or base.baseline
+def _with_baseline(context: Context) -> Context:
+    commit = context.commit
+    if commit.baseline:
+        return context
+    dates = [state.date for state in commit.states] + [workbook.first_day for workbook in commit.workbooks]
+    return context.with_header(baseline=default_baseline(min(*dates, commit.first_run or dt.date.max)))
 
 
-def _changed_settings(draft: Draft) -> list[str]:
-    """The settings that would give the recorded inputs another history."""
-    if not draft.base.commits:
-        return []
-    now, then = draft.spec, draft.base.spec
-    if now.keys != then.keys:
-        raise InputError(
-            f"keys changed from {then.keys} to {now.keys}, and a ledger cannot follow that; nothing changed. "
-            "Undo the edit, or set `history` to a new name."
-        )
-    differs = {
-        "compare_cols": set(now.compare_cols) != set(then.compare_cols),
-        "ignore_cols": set(now.ignore_cols) != set(then.ignore_cols),
-        "baseline_date": now.baseline_date not in (None, draft.base.baseline),
-    }
-    return [setting for setting, changed in differs.items() if changed]
+_COMMANDS: dict[str, Callable[[Context], Taken]] = {
+    "run": _run,
+    "load": take_exports,
+    "retract": retract,
+    "adopt": adopt,
+}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from clinical_scd2.ledger.records import new_id
+from clinical_scd2.core.ids import new_id
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple, Self, get_args
 
 from clinical_scd2.config.spec import Spec
-from clinical_scd2.ledger.records import Commit, Content, Encoding, Origin, State, Workbook
+from clinical_scd2.ledger.records import Commit, Content, Difference, Origin, State, Workbook
 
 _RANK = {origin: rank for rank, origin in enumerate(get_args(Origin))}
 _REPLAY_SETTINGS = ("name", "master", "history", "keys", "compare_cols", "ignore_cols")
@@ -32,23 +32,23 @@ class Manifest:
     def __init__(self, commits: Sequence[Commit]) -> None:
         self.commits = list(commits)
         self.contents: dict[str, Content] = {}
-        self.encodings: dict[tuple[str, str | None], Encoding] = {}
+        self.differences: dict[tuple[str, str | None], Difference] = {}
         self.inputs: dict[str, State | Workbook] = {}
         self.recorded_in: dict[str, Commit] = {}
         self.withdrawn: dict[str, Withdrawal] = {}
         self.skipped: set[str] = set()
         self.latest_states: dict[tuple[dt.date, str], State] = {}
-        self.versions: dict[str, list[Workbook]] = {}  # of each workbook, since it was last retracted
-        self._first_encodings: dict[str, Encoding] = {}
+        self.saves: dict[str, list[Workbook]] = {}  # of each workbook, since it was last retracted
+        self._first_differences: dict[str, Difference] = {}
         for commit in commits:
             self._add(commit)
 
     def _add(self, commit: Commit) -> None:
         self.contents |= {content.id: content for content in commit.contents}
         self.skipped.update(commit.skipped)
-        for encoding in commit.encodings:
-            self.encodings[encoding.content, encoding.base] = encoding
-            self._first_encodings.setdefault(encoding.content, encoding)
+        for difference in commit.differences:
+            self.differences[difference.content, difference.base] = difference
+            self._first_differences.setdefault(difference.content, difference)
         for state in commit.states:
             self.inputs[state.id], self.recorded_in[state.id] = state, commit
             for origin in (origin for origin in _RANK if _RANK[origin] <= _RANK[state.origin]):
@@ -57,12 +57,12 @@ class Manifest:
             self.latest_states[state.date, state.origin] = state
         for workbook in commit.workbooks:
             self.inputs[workbook.id], self.recorded_in[workbook.id] = workbook, commit
-            versions = self.versions.get(workbook.name, [])
-            if versions and self.is_retracted(versions[-1].id):
-                versions = []
-            if versions:
-                self.withdrawn[versions[-1].id] = Withdrawal("replaced", commit)
-            self.versions[workbook.name] = [*versions, workbook]
+            saves = self.saves.get(workbook.name, [])
+            if saves and self.is_retracted(saves[-1].id):
+                saves = []
+            if saves:
+                self.withdrawn[saves[-1].id] = Withdrawal("replaced", commit)
+            self.saves[workbook.name] = [*saves, workbook]
         for retraction in commit.retractions:
             self.withdrawn[retraction.input] = Withdrawal("retracted", commit, retraction.reason)
 
@@ -74,6 +74,9 @@ class Manifest:
 
     def plus(self, commit: Commit | None) -> Self:
         return type(self)([*self.commits, commit]) if commit else self
+
+    def newest_save(self, name: str) -> Workbook | None:
+        return self.saves[name][-1] if name in self.saves else None
 
     def is_retracted(self, input_id: str) -> bool:
         return input_id in self.withdrawn and self.withdrawn[input_id].status == "retracted"
@@ -102,7 +105,7 @@ class Manifest:
     @cached_property
     def workbooks(self) -> list[Workbook]:
         """The workbooks that count, in the order in which a day's edits apply."""
-        newest = [versions[-1] for versions in self.versions.values() if not self.is_retracted(versions[-1].id)]
+        newest = [saves[-1] for saves in self.saves.values() if not self.is_retracted(saves[-1].id)]
         return sorted(newest, key=lambda workbook: (workbook.sha256 is not None, workbook.date, workbook.name))
 
     @cached_property
@@ -118,6 +121,15 @@ class Manifest:
     def compared(self) -> list[str]:
         return self.spec.compared(self.columns)
 
+    @property
+    def compared_types(self) -> dict[str, str]:
+        return {name: self.columns[name] for name in self.compared}
+
+    @property
+    def studies(self) -> int:
+        """How many the master has now."""
+        return self.contents[self.states[-1].content].studies
+
     @cached_property
     def links(self) -> list[tuple[State, str | None]]:
         """Each state with the content before it."""
@@ -129,8 +141,8 @@ class Manifest:
 
     @cached_property
     def master_spans(self) -> list[Span]:
-        encoded = [(self.day_of(state), self.encodings.get((state.content, base))) for state, base in self.links]
-        return [Span(batch.batch, day, day, batch.rows) for day, batch in encoded if batch and batch.rows]
+        dated = [(self.day_of(state), self.differences.get((state.content, base))) for state, base in self.links]
+        return [Span(each.batch, day, day, each.rows) for day, each in dated if each and each.rows]
 
     @cached_property
     def edit_spans(self) -> list[Span]:
@@ -144,15 +156,15 @@ class Manifest:
         return {name: [day for day, layout in dated if name not in layout] for name in lost}
 
     def holds(self, content: str) -> bool:
-        return content in self._first_encodings
+        return content in self._first_differences
 
     def batches_of(self, content: str | None) -> list[str]:
         """The batches that, laid over one another in this order, give `content`."""
         batches = []
         while content is not None:
-            encoding = self._first_encodings[content]
-            batches.append(encoding.batch)
-            content = encoding.base
+            difference = self._first_differences[content]
+            batches.append(difference.batch)
+            content = difference.base
         return batches[::-1]
 
     def types_ever(self, name: str) -> list[str]:

@@ -1,10 +1,11 @@
 """The ledger's commit records, format 1. docs/ledger.md describes them."""
 
 import datetime as dt
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
+from clinical_scd2.core.findings import Finding
 from clinical_scd2.core.ids import new_id
 
 FORMAT = 1
@@ -19,7 +20,7 @@ class Content(BaseModel):
     studies: int
 
 
-class Encoding(BaseModel):
+class Difference(BaseModel):
     """A batch of ledger rows: those by which `content` differs from `base`."""
 
     content: str
@@ -41,9 +42,13 @@ class State(BaseModel):
     version: int | None = None
     base: str | None = None  # the content that preceded it when it was taken in
 
+    @property
+    def title(self) -> str:
+        return self.name if self.version is None else f"{self.name} version {self.version}"
+
 
 class Workbook(BaseModel):
-    """One saved version of a workbook. Its `id` is the batch of its edits and of its bytes."""
+    """One save of a workbook. Its `id` is the batch of its edits and of its bytes."""
 
     id: str = Field(default_factory=new_id)
     name: str
@@ -55,13 +60,39 @@ class Workbook(BaseModel):
     first_day: dt.date
     last_day: dt.date
 
+    @property
+    def title(self) -> str:
+        return self.name
+
 
 class Retraction(BaseModel):
     input: str
     reason: str
 
 
-class Commit(BaseModel):
+class Inputs(BaseModel):
+    """What a run takes in."""
+
+    model_config = ConfigDict(populate_by_name=True)
+
+    contents: list[Content] = []
+    differences: list[Difference] = Field(default=[], validation_alias="encodings", serialization_alias="encodings")
+    states: list[State] = []
+    workbooks: list[Workbook] = []
+    retractions: list[Retraction] = []
+    skipped: list[str] = []  # contents of the master table that were bad or out of reach
+
+    def __add__(self, other: "Inputs") -> Self:
+        return self.model_copy(
+            update={name: getattr(self, name) + getattr(other, name) for name in Inputs.model_fields}
+        )
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(getattr(self, name) for name in Inputs.model_fields)
+
+
+class Commit(Inputs):
     """What one run added to the ledger."""
 
     format: int = FORMAT
@@ -76,12 +107,6 @@ class Commit(BaseModel):
     baseline: dt.date | None = None
     first_run: dt.date | None = None
     last_run: dt.date | None = None
-    contents: list[Content] = []
-    encodings: list[Encoding] = []
-    states: list[State] = []
-    workbooks: list[Workbook] = []
-    retractions: list[Retraction] = []
-    skipped: list[str] = []  # contents of the master table that were bad or out of reach
 
 
 class Receipt(BaseModel):
@@ -94,5 +119,6 @@ class Receipt(BaseModel):
     versions: dict[str, int]
     gold_settings: str
     counts: dict[str, int] = {}
-    waiting: list[str] = []  # lines about edits whose study is absent
-    waiting_batches: list[str] = []
+    history_rows: int | None = None
+    standing: list[Finding] = []  # what each run repeats: edits that wait for their study
+    waiting_batches: list[str] = []  # the batches of those edits, which each run replays again

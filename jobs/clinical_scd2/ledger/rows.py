@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -60,12 +60,6 @@ def tombstones(df: DataFrame, key_types: Mapping[str, str], batch: Column) -> Da
     return df.select(F.lit("master").alias("kind"), batch.alias("batch"), F.lit(False).alias("present"), *stored_keys)
 
 
-def of_batches(rows_df: DataFrame, kind: str, batches: Collection[str]) -> DataFrame:
-    # One SQL list is one call to the JVM, however many batches there are. Ids are hexadecimal.
-    listed = ", ".join(f"'{batch}'" for batch in sorted(batches)) or "NULL"
-    return rows_df.where(f"kind = '{kind}' AND batch IN ({listed})")
-
-
 def master_values(rows_df: DataFrame, manifest: Manifest, wanted: Mapping[str, str]) -> list[Column]:
     """The `wanted` master columns of ledger rows, under their own names and in those types."""
     stored = types_of(rows_df)
@@ -81,7 +75,8 @@ def master_values(rows_df: DataFrame, manifest: Manifest, wanted: Mapping[str, s
     return [value(name, kind).alias(name) for name, kind in wanted.items()]
 
 
-def edit_keys(key_types: Mapping[str, str]) -> list[Column]:
+def typed_keys(key_types: Mapping[str, str]) -> list[Column]:
+    """The list of text in the column `keys`, as the master's key columns."""
     return [
-        converted(F.col("keys")[at], "string", kind).alias(name) for at, (name, kind) in enumerate(key_types.items())
+        converted(F.get("keys", at), "string", kind).alias(name) for at, (name, kind) in enumerate(key_types.items())
     ]

@@ -15,6 +15,7 @@ from clinical_scd2.ledger.rows import LEDGER_FIELDS
 from clinical_scd2.storage.tables import Tables
 
 OWNER = "scd2.owner"
+_ROWS_IN_ONE_FILE = 200_000
 _PROPERTIES = {
     OWNER: "ledger",
     "scd2.format": str(FORMAT),
@@ -63,6 +64,8 @@ class Ledger:
         """Appends `rows` with their record. False if another run took this sequence number first."""
         blank = empty_frame(self._tables.spark, LEDGER_FIELDS)
         everything = union_all([blank, self._record("commit", commit), *rows])
+        if sum(each.rows for each in commit.differences) <= _ROWS_IN_ONE_FILE:
+            everything = everything.coalesce(1)
         try:
             if commit.sequence == 1:
                 self._tables.create(self.name, everything, _PROPERTIES)
@@ -79,7 +82,7 @@ class Ledger:
         self._tables.append(self.name, self._record("receipt", receipt), {})
 
     def _record(self, kind: str, record: Commit | Receipt) -> DataFrame:
-        values = {"kind": kind, "batch": getattr(record, "id", kind), "record": record.model_dump_json()}
+        values = {"kind": kind, "batch": getattr(record, "id", kind), "record": record.model_dump_json(by_alias=True)}
         return self._tables.spark.range(0, 1, 1, 1).select(*[F.lit(text).alias(name) for name, text in values.items()])
 
     def _require_known(self, number: int) -> None:

@@ -6,10 +6,10 @@ import logging
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from clinical_scd2.compare import actions as records
-from clinical_scd2.frames.columns import START, cols
+from clinical_scd2.compare import actions
+from clinical_scd2.frames.columns import START
 from clinical_scd2.frames.gold import gold_records, key_name, with_surrogate_key
-from clinical_scd2.frames.joins import broadcast_if_small, union_all
+from clinical_scd2.frames.joins import broadcast_if_small
 from clinical_scd2.ledger.records import Receipt
 from clinical_scd2.publish.summary import Summary
 from clinical_scd2.replay.log import change_log
@@ -17,10 +17,10 @@ from clinical_scd2.replay.replay import Replay
 from clinical_scd2.stages.attempt import Attempt
 from clinical_scd2.stages.snapshot import gold_settings
 from clinical_scd2.storage.tables import DELETE, TARGET
+from clinical_scd2.wording.summary import WRITES
 
 log = logging.getLogger(__name__)
 COMPACT_EVERY = 16  # commits of the ledger
-_WRITES = ("inserted", "expired", "restated", "withdrawn", "refreshed")
 
 
 def is_current(attempt: Attempt) -> bool:
@@ -37,23 +37,22 @@ def commit_ledger(attempt: Attempt) -> bool:
     if commit is None:
         return True
     commit.at = max([dt.datetime.now(dt.UTC), *(last.at + dt.timedelta(microseconds=1) for last in plan.commits[-1:])])
-    return attempt.store.ledger.commit(commit, plan.pending.frames(attempt.store, attempt.workspace, with_bytes=True))
+    return attempt.store.ledger.commit(commit, attempt.batches.staged())
+
+
+def changes_history(attempt: Attempt, summary: Summary) -> bool:
+    return _is_written_whole(attempt) or any(summary.counts[name] for name in WRITES)
 
 
 def write_outputs(attempt: Attempt, summary: Summary, run_id: str) -> bool:
     """Brings the history, gold and log up to the ledger. False if another writer came between."""
-    store, plan = attempt.store, attempt.plan
-    has_changes = any(summary.counts[name] for name in _WRITES)
-    written = set()
-    if plan.rewrite or store.spec.history not in plan.versions:
-        store.write_whole("history", _final_scd2_df(attempt), attempt.manifest)
-        written.add("history")
-    elif has_changes:
-        store.tables.merge(
-            store.spec.history, _changes(attempt), [*attempt.keys, START], attempt.may_be_touched(TARGET)
-        )
-        written.add("history")
-    summary.published = bool(written)
+    store, plan, history = attempt.store, attempt.plan, attempt.store.spec.history
+    written = {"history"} if changes_history(attempt, summary) else set()
+    pinned = plan.versions.get(history)
+    if _is_written_whole(attempt):
+        store.write_whole("history", _final_scd2_df(attempt), attempt.manifest, pinned)
+    elif written:
+        store.tables.merge(history, _changes(attempt), [*attempt.keys, START], attempt.may_be_touched(TARGET), pinned)
     if store.spec.gold and _refresh_gold(attempt, has_changes=bool(written)):
         written.add("gold")
     if store.spec.log and _refresh_log(attempt):
@@ -63,16 +62,16 @@ def write_outputs(attempt: Attempt, summary: Summary, run_id: str) -> bool:
     if versions is None:
         return False
     if written or plan.outdated or plan.receipt is None or plan.receipt.sequence != attempt.manifest.sequence:
-        source = attempt.finished("build_source")
         receipt = Receipt(
             sequence=attempt.manifest.sequence,
             at=dt.datetime.now(dt.UTC),
             run_id=run_id,
             versions=versions,
             gold_settings=gold_settings(store.spec),
-            counts=summary.counts if summary.published else {},
-            waiting=source.waiting,
-            waiting_batches=source.waiting_batches,
+            counts=summary.counts if "history" in written else {},
+            history_rows=summary.counts["versions"],
+            standing=summary.waiting,
+            waiting_batches=attempt.output("build_source").waiting_batches,
         )
         store.ledger.add_receipt(receipt)
     return True
@@ -86,20 +85,22 @@ def compact(attempt: Attempt) -> None:
             attempt.store.tables.compact(name)
 
 
+def _is_written_whole(attempt: Attempt) -> bool:
+    return attempt.plan.rewrite or attempt.store.spec.history not in attempt.plan.versions
+
+
 def _changes(attempt: Attempt) -> DataFrame:
     """How `final_scd2_df` differs from the pinned history."""
-    written = attempt.read("expire", "expired_records").unionByName(attempt.read("insert", "new_records"))
-    return union_all([written.withColumn(DELETE, F.lit(False)), attempt.read("preserve", "exceptions")])
+    written = attempt.frame("expire").unionByName(attempt.frame("insert"))
+    return written.withColumn(DELETE, F.lit(False)).unionByName(attempt.frame("preserve"))
 
 
 def _final_scd2_df(attempt: Attempt) -> DataFrame:
-    superseded = _changes(attempt).select(*cols(attempt.keys), START)
+    superseded = actions.superseded_versions(attempt.frame("detect_changes"), attempt.keys)
     superseded = superseded if attempt.scope.everything else broadcast_if_small(superseded, 2 * attempt.scope.rows)
-    refreshed = attempt.read("preserve", "exceptions").where(~F.col(DELETE)).drop(DELETE)
-    unchanged = records.unchanged_records(attempt.historical_df, superseded, refreshed, attempt.keys)
-    return records.final_records(
-        unchanged, attempt.read("expire", "expired_records"), attempt.read("insert", "new_records")
-    )
+    refreshed = attempt.frame("preserve").where(~F.col(DELETE)).drop(DELETE)
+    unchanged = actions.unchanged_records(attempt.historical_df, superseded, refreshed, attempt.keys)
+    return actions.final_records(unchanged, attempt.frame("expire"), attempt.frame("insert"))
 
 
 def _refresh_gold(attempt: Attempt, *, has_changes: bool) -> bool:
@@ -113,7 +114,8 @@ def _refresh_gold(attempt: Attempt, *, has_changes: bool) -> bool:
         return True
     if has_changes:
         changes = with_surrogate_key(_changes(attempt), spec, baseline)
-        store.tables.merge(store.outputs["gold"], changes, [key_name(spec)], attempt.may_be_touched(TARGET))
+        gold = store.outputs["gold"]
+        store.tables.merge(gold, changes, [key_name(spec)], attempt.may_be_touched(TARGET), attempt.plan.versions[gold])
     return has_changes
 
 
@@ -122,14 +124,11 @@ def _refresh_log(attempt: Attempt) -> bool:
     has_news = plan.receipt is None or plan.receipt.sequence != attempt.manifest.sequence
     if not has_news and "log" not in plan.outdated:
         return False
-    replay = Replay(attempt.manifest, store.ledger.rows())
     # A state that is replaced or re-encoded can change entries of studies whose history stays as it is.
-    if "log" in plan.outdated or scope.since is None:
-        store.write_whole("log", change_log(replay), attempt.manifest)
+    if "log" in plan.outdated or not scope.master_is_later:
+        store.write_whole("log", change_log(Replay(attempt.manifest, attempt.batches)), attempt.manifest)
     else:
-        studies = replay.studies_in(scope.master_batches, scope.edit_batches).distinct()
-        touched = Replay(attempt.manifest, replay.rows, lambda df: attempt.narrowed(df, studies))
-        store.tables.swap_rows(store.outputs["log"], studies, change_log(touched))
+        store.tables.swap_rows(store.outputs["log"], attempt.touched_studies.distinct(), change_log(attempt.replay))
     return True
 
 

@@ -7,19 +7,21 @@ from clinical_scd2.frames.columns import DAY, PRESENT, cols
 from clinical_scd2.frames.joins import join_on, union_all
 from clinical_scd2.frames.literals import small_frame
 from clinical_scd2.ledger.records import State, Workbook
-from clinical_scd2.ledger.rows import master_values, of_batches
+from clinical_scd2.ledger.rows import master_values
 from clinical_scd2.replay.cells import COLUMN
 from clinical_scd2.replay.log_entries import (
     CHAIN,
-    ENTRY,
     ENTRY_FIELDS,
     INPUT,
     IS_OPENING,
     POSITION,
-    against_edits,
-    edit_entries,
+    STEP_FIELDS,
+    field,
     master_entries,
     own_name,
+    step_rows,
+    with_steps,
+    withdrawn_edit_entries,
 )
 from clinical_scd2.replay.replay import Replay
 
@@ -37,34 +39,33 @@ _ABOUT = {
 def change_log(replay: Replay) -> DataFrame:
     manifest, keys = replay.manifest, replay.keys
     counting = {state.id for state in manifest.states} | {workbook.id for workbook in manifest.workbooks}
-    states = [each for each in manifest.inputs.values() if isinstance(each, State)]
-    workbooks = [each for each in manifest.inputs.values() if isinstance(each, Workbook)]
+    withdrawn = [each for each in manifest.inputs.values() if each.id not in counting]
 
     entries = [_counting_states(replay)]
-    if (events := replay.events()) is not None:
-        entries = [against_edits(entries[0], events, keys), edit_entries(events, keys)]
-    if withdrawn_states := [state for state in states if state.id not in counting and state.content != state.base]:
-        entries.append(_withdrawn_states(replay, withdrawn_states))
-    if withdrawn_workbooks := [workbook.id for workbook in workbooks if workbook.id not in counting]:
-        entries.append(edit_entries(replay.edits(withdrawn_workbooks), keys))
+    if replay.edited:
+        steps = replay.frame("steps", STEP_FIELDS, (row for folded in replay.folded() for row in step_rows(*folded)))
+        entries = [with_steps(entries[0], steps, keys)]
+    if states := [each for each in withdrawn if isinstance(each, State) and each.content != each.base]:
+        entries.append(_withdrawn_states(replay, states))
+    if batches := [each.id for each in withdrawn if isinstance(each, Workbook)]:
+        entries.append(
+            replay.narrowed(withdrawn_edit_entries(replay.batches.rows("edit", batches), manifest.key_types))
+        )
 
     def about(each: State | Workbook) -> tuple[object, ...]:
         commit = manifest.recorded_in[each.id]
-        version = f" version {each.version}" if isinstance(each, State) and each.version is not None else ""
         gone = None if each.id in counting else manifest.withdrawn[each.id]
         withdrawal = (gone.commit.at, gone.commit.by, gone.reason, gone.status) if gone else (None,) * 4
-        return each.id, each.name + version, commit.at, commit.by, *withdrawal
+        return each.id, each.title, commit.at, commit.by, *withdrawal
 
-    fields = {INPUT: "string", **{f"_scd2_{name}": kind for name, kind in _ABOUT.items()}, "_scd2_status": "string"}
-    inputs = small_frame(replay.rows.sparkSession, fields, list(map(about, manifest.inputs.values())))
-    entry = F.col(ENTRY).withField("status", F.coalesce("_scd2_status", F.col(ENTRY)["status"]))
+    fields = {INPUT: "string", **{field(name): kind for name, kind in _ABOUT.items()}, "_scd2_withdrawn": "string"}
+    inputs = small_frame(replay.spark, fields, list(map(about, manifest.inputs.values())))
+    names = [*ENTRY_FIELDS[:5], "source", *ENTRY_FIELDS[5:], *list(_ABOUT)[1:]]
     columns = {
         "effective_date": F.col(DAY),
         "column": F.col(COLUMN),
-        **{name: entry[name] for name in ENTRY_FIELDS[:5]},
-        "source": F.col("_scd2_source"),
-        **{name: entry[name] for name in ENTRY_FIELDS[5:]},
-        **{name: F.col(f"_scd2_{name}") for name in _ABOUT},
+        **{name: F.col(field(name)) for name in names},
+        "status": F.coalesce("_scd2_withdrawn", field("status")),
         "position": F.col(POSITION),
     }
     named = [value.alias(own_name(name, keys)) for name, value in columns.items()]
@@ -74,25 +75,25 @@ def change_log(replay: Replay) -> DataFrame:
 def _counting_states(replay: Replay) -> DataFrame:
     manifest = replay.manifest
     dated = [(manifest.day_of(state), state.id, state is manifest.states[0]) for state in manifest.states]
-    states = small_frame(replay.rows.sparkSession, {DAY: "date", INPUT: "string", IS_OPENING: "boolean"}, dated)
-    rows = replay.master().join(F.broadcast(states), DAY).withColumn(CHAIN, F.lit(""))
-    return master_entries(rows, replay.keys, manifest.compared, DAY)
+    states = small_frame(replay.spark, {DAY: "date", INPUT: "string", IS_OPENING: "boolean"}, dated)
+    rows = replay.master.join(F.broadcast(states), DAY).withColumn(CHAIN, F.lit(""))
+    return master_entries(rows, replay.keys, manifest.compared_types, DAY)
 
 
 def _withdrawn_states(replay: Replay, states: list[State]) -> DataFrame:
     """What each changed against the state that preceded it at the time."""
-    manifest, places = replay.manifest, []
+    manifest = replay.manifest
+    places: list[tuple[str, *tuple[object, ...]]] = []
     for state in states:
         earlier = manifest.batches_of(state.base)
         places += [(batch, state.id, depth, None, None, None) for depth, batch in enumerate(earlier)]
-        own = manifest.encodings[state.content, state.base].batch
-        places.append((own, state.id, len(earlier), state.id, state.date, state.base is None))  # type: ignore[arg-type]
+        own = manifest.differences[state.content, state.base].batch
+        places.append((own, state.id, len(earlier), state.id, state.date, state.base is None))
     fields = {"batch": "string", CHAIN: "string", _DEPTH: "int", INPUT: "string", DAY: "date", IS_OPENING: "boolean"}
-    placing = F.broadcast(small_frame(replay.rows.sparkSession, fields, places))
-    rows = of_batches(replay.rows, "master", {place[0] for place in places}).join(placing, "batch")
-    values = master_values(replay.rows, manifest, manifest.columns)
-    chains = replay.narrowed(rows.select(*values, F.col("present").alias(PRESENT), *list(fields)[1:]))
+    rows = replay.batches.rows("master", {place[0] for place in places})
+    values = master_values(rows, manifest, manifest.columns)
+    placed = rows.join(F.broadcast(small_frame(replay.spark, fields, places)), "batch")
+    chains = replay.narrowed(placed.select(*values, F.col("present").alias(PRESENT), *list(fields)[1:]))
     changed = chains.where(F.col(INPUT).isNotNull()).select(*cols(replay.keys), CHAIN)
-    return master_entries(
-        join_on(chains, changed, changed.columns, "left_semi"), replay.keys, manifest.compared, _DEPTH
-    )
+    own_chains = join_on(chains, changed, [*replay.keys, CHAIN], "left_semi")
+    return master_entries(own_chains, replay.keys, manifest.compared_types, _DEPTH)

@@ -1,32 +1,40 @@
 """The history as a function of the ledger: reads the batches that a manifest lists, and applies the rules."""
 
 import datetime as dt
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.compare.pairs import versions_of
-from clinical_scd2.frames.columns import DAY, PRESENT, day
+from clinical_scd2.frames.columns import DAY, PRESENT
 from clinical_scd2.frames.literals import small_frame
 from clinical_scd2.frames.metadata import as_source
+from clinical_scd2.ledger.batches import Batches
 from clinical_scd2.ledger.manifest import Manifest, Span
-from clinical_scd2.ledger.rows import edit_keys, master_values, of_batches
-from clinical_scd2.replay.cells import COLUMN, EDIT, cell_events
+from clinical_scd2.ledger.rows import master_values, typed_keys
+from clinical_scd2.replay.cells import SHOWN_FIELDS, edit_events, edited_cells, shown_rows, with_typed_keys
+from clinical_scd2.replay.log_entries import field, own_name
 from clinical_scd2.replay.states import edited_states, with_last_values
+from clinical_scd2.rules.cell import Cell, Outcome
+from clinical_scd2.rules.fold import fold
 
-_POSITIONS_PER_WORKBOOK = 1 << 32
+Folded = tuple[Cell, Outcome]
+_EDITS_KEPT_IN_MEMORY = 50_000
+_SPANS_WITHOUT_JOIN = 32
 
 
 class Replay:
-    """Lazy plans over the ledger's `rows`, for all studies or only for those that `narrowed` keeps of a frame."""
+    """Of all studies, or only of those that `narrowed` keeps of a frame."""
 
     def __init__(
-        self, manifest: Manifest, rows: DataFrame, narrowed: Callable[[DataFrame], DataFrame] = lambda df: df
+        self, manifest: Manifest, batches: Batches, narrowed: Callable[[DataFrame], DataFrame] = lambda df: df
     ) -> None:
         self.manifest = manifest
-        self.rows = rows
+        self.batches = batches
         self.narrowed = narrowed
+        self.spark = batches.store.spark
         self.keys = manifest.spec.keys
         edited = {name for workbook in manifest.workbooks for name in workbook.columns}
         self.edited = {name: kind for name, kind in manifest.columns.items() if name in edited}
@@ -34,51 +42,64 @@ class Replay:
     def studies_in(self, master_batches: Collection[str], edit_batches: Collection[str]) -> DataFrame:
         """The keys of the rows in some batches, with repeats."""
         key_types = self.manifest.key_types
-        master = of_batches(self.rows, "master", master_batches).select(
-            *master_values(self.rows, self.manifest, key_types)
+        master = self.batches.rows("master", master_batches)
+        edits = self.batches.rows("edit", edit_batches)
+        return master.select(*master_values(master, self.manifest, key_types)).union(
+            edits.select(*typed_keys(key_types))
         )
-        return master.union(of_batches(self.rows, "edit", edit_batches).select(*edit_keys(key_types)))
 
     def dated_rows(self, spans: Sequence[Span]) -> DataFrame:
         """The master's columns, DAY and PRESENT."""
-        days = small_frame(self.rows.sparkSession, {"batch": "string", DAY: "date"}, [span[:2] for span in spans])
-        rows = of_batches(self.rows, "master", [span.batch for span in spans]).join(F.broadcast(days), "batch")
-        values = master_values(self.rows, self.manifest, self.manifest.columns)
+        rows = self.batches.rows("master", [span.batch for span in spans])
+        values = master_values(rows, self.manifest, self.manifest.columns)
+        if 0 < len(spans) <= _SPANS_WITHOUT_JOIN:
+            cases = " ".join(f"WHEN '{span.batch}' THEN DATE '{span.first_day}'" for span in spans)
+            rows = rows.withColumn(DAY, F.expr(f"CASE batch {cases} END"))
+        else:
+            days = small_frame(self.spark, {"batch": "string", DAY: "date"}, [span[:2] for span in spans])
+            rows = rows.join(F.broadcast(days), "batch")
         return self.narrowed(rows.select(*values, DAY, F.col("present").alias(PRESENT)))
 
+    @cached_property
     def master(self) -> DataFrame:
         return with_last_values(self.dated_rows(self.manifest.master_spans), self.keys, self.manifest.lacking())
 
-    def edits(self, batches: Sequence[str]) -> DataFrame:
-        """The keys, DAY, COLUMN and EDIT. Of one day's edits, those of an earlier batch come first."""
-        rank = F.array_position(F.split(F.lit(",".join(batches)), ","), F.col("batch"))
-        position = (rank * _POSITIONS_PER_WORKBOOK + F.col("position")).alias("position")
-        edit = F.struct("op", "value", position, "batch", "cell", "reason", "requested_by", "notes")
-        edits = of_batches(self.rows, "edit", batches).select(
-            *edit_keys(self.manifest.key_types),
-            F.col("effective_date").alias(DAY),
-            F.col("column_name").alias(COLUMN),
-            edit.alias(EDIT),
-        )
-        return self.narrowed(edits)
-
-    def events(self) -> DataFrame | None:
-        """What happened to each edited cell. None if no workbook edits any."""
+    def cells(self) -> Iterator[Cell]:
+        """Each edited cell."""
         if not self.edited:
-            return None
-        edits = self.edits([span.batch for span in self.manifest.edit_spans])
-        return cell_events(self.master(), edits.where(F.col(COLUMN).isin(*self.edited)), self.keys, self.edited)
-
-    def states(self, events: DataFrame | None, since: dt.date | None = None) -> DataFrame:
-        """Each study's state on each date that something happened to it, or only on those from `since` on."""
+            return
         manifest = self.manifest
-        # Earlier rows of the master matter only under a later edit, or where a later row lacks a column.
-        if since and not manifest.lacking() and all(span.last_day < since for span in manifest.edit_spans):
-            master = self.dated_rows([span for span in manifest.master_spans if span.first_day >= since])
-        else:
-            master = self.master()
-        states = master if events is None else edited_states(master, events, self.keys, self.edited)
-        return states.where(F.col(DAY) >= day(since)) if since else states
+        files = {workbook.id: workbook.name for workbook in manifest.workbooks if workbook.edits}
+        edits = self.narrowed(edit_events(self.batches.rows("edit", files), manifest.key_types, self.edited))
+        yield from edited_cells(self.master, edits, manifest.key_types, self.edited, files)
+
+    def folded(self) -> Iterable[Folded]:
+        """Each edited cell with what the rules make of it. Many are streamed anew for each caller."""
+        is_small = sum(span.rows for span in self.manifest.edit_spans) <= _EDITS_KEPT_IN_MEMORY
+        return self._kept if is_small else self._streamed()
+
+    def frame(self, name: str, fields: Mapping[str, str], rows: Iterable[Sequence[object]]) -> DataFrame:
+        """Rows from Python whose first field is `keys`, with the master's key columns."""
+        return with_typed_keys(self.batches.workspace.frame(name, fields, rows), self.manifest.key_types)
+
+    def records(self, name: str, fields: Mapping[str, str], rows: Iterable[Sequence[object]]) -> DataFrame:
+        """A frame for users: each row's keys, then `fields` under names that no key has."""
+        own = {field(name): kind for name, kind in fields.items()}
+        df = self.frame(name, {"keys": "array<string>"} | own, rows)
+        return df.toDF(*self.keys, *[own_name(name, self.keys) for name in fields])
+
+    def states(self, shown_df: DataFrame | None) -> DataFrame:
+        """Each study's state on each date that something happened to it. `shown_df` has the edited cells' values."""
+        return self.master if shown_df is None else edited_states(self.master, shown_df, self.keys, self.edited)
 
     def history(self, now: dt.datetime) -> DataFrame:
-        return versions_of(as_source(self.states(self.events()), now), self.keys, self.manifest.compared)
+        shown = (row for folded in self.folded() for row in shown_rows(*folded))
+        states = self.states(self.frame("shown", SHOWN_FIELDS, shown) if self.edited else None)
+        return versions_of(as_source(states, now), self.keys, self.manifest.compared)
+
+    @cached_property
+    def _kept(self) -> list[Folded]:
+        return list(self._streamed())
+
+    def _streamed(self) -> Iterator[Folded]:
+        return ((cell, fold(cell)) for cell in self.cells())

@@ -7,7 +7,9 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from clinical_scd2.frames.columns import DAWN, DAY, PRESENT, col, cols, day, master_columns
-from clinical_scd2.replay.cells import COLUMN, OUTCOME
+from clinical_scd2.frames.conversion import try_cast
+from clinical_scd2.frames.joins import union_all
+from clinical_scd2.replay.cells import COLUMN, SHOWN
 
 _SO_FAR = (Window.unboundedPreceding, Window.currentRow)
 
@@ -23,16 +25,16 @@ def with_last_values(master_df: DataFrame, keys: Sequence[str], lacking: Mapping
 
 
 def edited_states(
-    master_df: DataFrame, events_df: DataFrame, keys: Sequence[str], edited: Mapping[str, str]
+    master_df: DataFrame, shown_df: DataFrame, keys: Sequence[str], edited: Mapping[str, str]
 ) -> DataFrame:
     """The master's rows with the edited cells laid over them: one row for each study and date."""
     others = [name for name in master_columns(master_df) if name not in keys]
     image = F.struct(*cols([*others, PRESENT]))
     images = master_df.select(*cols(keys), DAY, image.alias("_scd2_image"))
     # A value is wrapped in a struct, so that a cleared cell differs from an untouched one.
-    wrapped = F.struct(F.col(OUTCOME)["value"].alias("value"))
+    wrapped = F.struct(F.col(SHOWN).alias("value"))
     slots = {name: f"_scd2_cell{at}" for at, name in enumerate(edited)}
-    overlays = events_df.where(F.col(DAY).isNotNull()).select(
+    overlays = shown_df.select(
         *cols(keys), DAY, *[F.when(F.col(COLUMN) == name, wrapped).alias(slot) for name, slot in slots.items()]
     )
 
@@ -42,12 +44,14 @@ def edited_states(
         for name in ("_scd2_image", *slots.values())
     }
     last_of_day = ~F.lead(DAY).over(timeline).eqNullSafe(F.col(DAY))
-    rows = images.unionByName(overlays, allowMissingColumns=True)
+    rows = union_all([images, overlays])
     daily = rows.withColumns(carried | {"_scd2_last": last_of_day}).where("_scd2_last")
 
     values = {name: F.col("_scd2_image")[name] for name in (*others, PRESENT)}
     for name, slot in slots.items():
-        values[name] = F.when(F.col(slot).isNull(), values[name]).otherwise(F.col(slot)["value"].try_cast(edited[name]))
+        values[name] = F.when(F.col(slot).isNull(), values[name]).otherwise(
+            try_cast(F.col(slot)["value"], edited[name])
+        )
     return daily.select(
         *[values.get(name, col(name)).alias(name) for name in (*master_columns(master_df), DAY, PRESENT)]
     )
@@ -56,4 +60,4 @@ def edited_states(
 def from_the_start(states_df: DataFrame, studies_df: DataFrame) -> DataFrame:
     """Adds each study's absence at the dawn of time, so that the source speaks for its whole past."""
     absent = studies_df.distinct().withColumns({DAY: day(DAWN), PRESENT: F.lit(False)})
-    return states_df.unionByName(absent, allowMissingColumns=True)
+    return union_all([states_df, absent])

@@ -1,72 +1,78 @@
-"""The five stages between the snapshot and the publish. Each reads and writes only under `runs/`."""
+"""The five stages between the snapshot and the publish. Each makes one DataFrame."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from clinical_scd2.compare import actions as records
-from clinical_scd2.compare import pairs as detect
+from clinical_scd2.compare import actions
+from clinical_scd2.compare.pairs import join_source
 from clinical_scd2.frames.columns import cols
 from clinical_scd2.frames.metadata import as_source
-from clinical_scd2.replay.replay import Replay
+from clinical_scd2.replay.cells import SHOWN_FIELDS, shown_rows, with_typed_keys
 from clinical_scd2.replay.states import from_the_start
 from clinical_scd2.stages.attempt import Attempt
-from clinical_scd2.stages.objections import add_notices
 from clinical_scd2.stages.plan import StageOutput
+from clinical_scd2.stages.tally import Tally
 from clinical_scd2.storage.tables import DELETE
 
+Made = tuple[DataFrame, StageOutput]
 
-def build_source(attempt: Attempt) -> StageOutput:
+
+def build_source(attempt: Attempt) -> Made:
     """`updated_source_df`: the touched studies, replayed, with one state for each date."""
-    scope, replay = attempt.scope, attempt.replay
-    if scope.everything:
-        studies = attempt.historical_df.select(*cols(attempt.keys))
+    scope, replay, manifest, tally = attempt.scope, attempt.replay, attempt.manifest, Tally(attempt)
+
+    def shown() -> Iterator[tuple[object, ...]]:
+        for cell, outcome in replay.folded():
+            tally.add(cell, outcome)
+            yield from shown_rows(cell, outcome)
+
+    part = attempt.workspace.write("shown", SHOWN_FIELDS, shown()) if replay.edited else None
+    if scope.since and not tally.cells:
+        # Only the master has moved, and after all that was published: its earlier rows need not be read.
+        states = replay.dated_rows([span for span in manifest.master_spans if span.first_day >= scope.since])
     else:
-        studies = replay.studies_in(scope.master_batches, scope.edit_batches)
-        replay = Replay(attempt.manifest, replay.rows, lambda df: attempt.narrowed(df, studies))
-    output, events = StageOutput(), replay.events()
-    if events is not None:
-        events = attempt.workspace.read(attempt.workspace.save("cell_events", events))
-        add_notices(attempt, events, output)
-    states = replay.states(events, scope.since) if scope.since else from_the_start(replay.states(events), studies)
-    output.parts = attempt.saved(updated_source_df=as_source(states, attempt.plan.now)).parts
-    return output
+        shown_df = with_typed_keys(attempt.workspace.read(part), manifest.key_types) if part and tally.cells else None
+        studies = attempt.historical_df.select(*cols(attempt.keys)) if scope.everything else attempt.touched_studies
+        states = from_the_start(replay.states(shown_df), studies)
+    return as_source(states, attempt.plan.now), tally.output()
 
 
-def detect_changes(attempt: Attempt) -> StageOutput:
-    """`changed_df`, saved together with the rows of `joined_df` that differ only outside `compare_cols`."""
-    source = attempt.read("build_source", "updated_source_df")
-    stored = attempt.narrowed(attempt.historical_df, source.select(*cols(attempt.keys)))
-    joined_df = detect.join_source(stored, source, attempt.keys, attempt.compare_cols)
-    return attempt.saved(differing_df=detect.differing_records(joined_df, attempt.compare_cols))
+def detect_changes(attempt: Attempt) -> Made:
+    """The rows of `joined_df` that call for a write, each with its action. `changed_df` is a view of them."""
+    compare_cols, stored = attempt.manifest.compared, attempt.narrowed(attempt.historical_df)
+    joined_df = join_source(stored, attempt.frame("build_source"), attempt.keys, compare_cols)
+    return actions.decided(joined_df, compare_cols, attempt.layout), StageOutput()
 
 
-def expire(attempt: Attempt) -> StageOutput:
-    changed_df = detect.changed_records(attempt.read("detect_changes", "differing_df"), attempt.compare_cols)
-    return attempt.saved(expired_records=records.expired_records(changed_df, attempt.compare_cols, attempt.plan.now))
+def expire(attempt: Attempt) -> Made:
+    return actions.expired_records(attempt.frame("detect_changes"), attempt.plan.now), StageOutput()
 
 
-def insert(attempt: Attempt) -> StageOutput:
-    changed_df = detect.changed_records(attempt.read("detect_changes", "differing_df"), attempt.compare_cols)
-    return attempt.saved(new_records=records.new_records(changed_df, attempt.compare_cols))
+def insert(attempt: Attempt) -> Made:
+    return actions.new_records(attempt.frame("detect_changes")), StageOutput()
 
 
-def preserve(attempt: Attempt) -> StageOutput:
-    """`unchanged_records` stay in the pinned history. Saved are the exceptions: rows to refresh, and to withdraw."""
-    differing_df = attempt.read("detect_changes", "differing_df")
-    refreshed = records.refreshed_records(differing_df, attempt.compare_cols).withColumn(DELETE, F.lit(False))
-    withdrawn = records.withdrawn_records(differing_df).withColumn(DELETE, F.lit(True))
-    output = attempt.saved(exceptions=refreshed.unionByName(withdrawn))
-    opening = attempt.manifest.master_spans[0].rows if attempt.scope.opening else None
-    output.counts["pinned"] = opening or attempt.historical_df.count()
-    return output
+def preserve(attempt: Attempt) -> Made:
+    """`unchanged_records` stay in the pinned history. These are the exceptions: rows to refresh, and to withdraw."""
+    decided_df = attempt.frame("detect_changes")
+    refreshed = actions.refreshed_records(decided_df).withColumn(DELETE, F.lit(False))
+    withdrawn = actions.withdrawn_records(decided_df).withColumn(DELETE, F.lit(True))
+    return refreshed.unionByName(withdrawn), StageOutput()
 
 
-# Each stage with the one whose output it needs.
-MIDDLE_STAGES: dict[str, tuple[Callable[[Attempt], StageOutput], str | None]] = {
-    "build_source": (build_source, None),
-    "detect_changes": (detect_changes, "build_source"),
-    "expire": (expire, "detect_changes"),
-    "insert": (insert, "detect_changes"),
-    "preserve": (preserve, "detect_changes"),
+class Stage(NamedTuple):
+    make: Callable[[Attempt], Made]
+    needs: str | None = None
+    is_shared: bool = False  # several steps read its DataFrame, so that even one process saves it
+
+
+MIDDLE_STAGES = {
+    "build_source": Stage(build_source),
+    "detect_changes": Stage(detect_changes, "build_source", is_shared=True),
+    "expire": Stage(expire, "detect_changes"),
+    "insert": Stage(insert, "detect_changes"),
+    "preserve": Stage(preserve, "detect_changes"),
 }

@@ -5,7 +5,7 @@ import datetime as dt
 from pydantic import BaseModel
 
 from clinical_scd2.ledger.manifest import Manifest, Span
-from clinical_scd2.ledger.records import Receipt
+from clinical_scd2.ledger.records import Receipt, State
 
 
 class Scope(BaseModel):
@@ -14,7 +14,8 @@ class Scope(BaseModel):
     edit_batches: list[str] = []
     rows: int = 0
     studies: list[list[str]] | None = None  # their keys, if they are few, as `is_one_of` takes them
-    since: dt.date | None = None  # the history before this day stands, so the source may start here
+    master_is_later: bool = False  # the published states of the master stand, and any new ones follow them
+    since: dt.date | None = None  # if no touched study has an edit, the source may start on this day
     earliest: dt.date = dt.date.max  # of the inputs that came or went
     opening: bool = False  # there is no history yet, and the master's earliest state stands in for it
 
@@ -23,7 +24,7 @@ def first_scope(manifest: Manifest) -> Scope:
     master = manifest.master_spans
     if not master or master[0].first_day != manifest.baseline:
         return Scope(everything=True, earliest=dt.date.min)
-    since = manifest.baseline + dt.timedelta(days=1)
+    since = None if manifest.lacking() else manifest.baseline + dt.timedelta(days=1)
     return _touching(master[1:], manifest.edit_spans).model_copy(update={"since": since, "opening": True})
 
 
@@ -35,7 +36,8 @@ def scope_since(receipt: Receipt, manifest: Manifest) -> Scope:
     scope = _touching(master, edits)
     if _shape(published) != _shape(manifest):
         return Scope(everything=True, earliest=scope.earliest)
-    if all(span.last_day < scope.earliest for span in published.master_spans + published.edit_spans):
+    scope.master_is_later = _only_follows(published, manifest)
+    if scope.master_is_later and not edits and not manifest.lacking():
         scope.since = scope.earliest
     # Edits that wait for their study are looked at again, so that each run can list them.
     for span in manifest.edit_spans:
@@ -51,6 +53,15 @@ def _touching(master: list[Span], edits: list[Span]) -> Scope:
         edit_batches=[span.batch for span in edits],
         rows=sum(span.rows for span in master + edits),
         earliest=min((span.first_day for span in master + edits), default=dt.date.max),
+    )
+
+
+def _only_follows(published: Manifest, manifest: Manifest) -> bool:
+    known = {state.id for state in published.states}
+    arrived = [each for each in manifest.inputs.values() if isinstance(each, State) and each.id not in published.inputs]
+    counting = {state.id for state in manifest.states}
+    return counting == known | {each.id for each in arrived} and all(
+        each.date > published.states[-1].date for each in arrived
     )
 
 

@@ -5,6 +5,7 @@ A template is a `str.format` string over the finding's facts, with these further
     {study:key}       "S-1, 2"                  {total:amount}    1,200.50      {net:signed}  +1,200.50
     {text:quoted}     "text", cut if long       {names:list}      a, b, c       {names:and}   a and b
     {nearest:hint}     Did you mean "x"?        {n:study/studies} 2 studies     {flag:?yes/no}
+    {text:value}      text, or (clear)
 """
 
 import tomllib
@@ -75,6 +76,8 @@ class _Wording(Formatter):
                 return format(Decimal(str(value or 0)), ",f" if format_spec == "amount" else "+,f")
             case "list" | "and":
                 return (", " if format_spec == "list" else " and ").join(map(str, value))
+            case "value":
+                return "(clear)" if value is None else str(value)
             case "hint":
                 return f' Did you mean "{value}"?' if value else ""
         if "/" in format_spec:

@@ -20,7 +20,7 @@ def _instant(df: DataFrame, name: str) -> Column:
 
 
 def with_days(df: DataFrame, keys: Sequence[str], start: str, end: str, timezone: str, today: date) -> DataFrame:
-    """Adds the days FROM and UNTIL (NULL if open), the GAP in days since the version before, and any FAULT."""
+    """Adds the days FROM and UNTIL (NULL if open), the GAP in days since the version before, and a FAULT's code."""
     begins, ends = _instant(df, start), _instant(df, end)
     first_day = day_of(begins, type_of(df, start), timezone)
     # A version that ends at 23:59:59 holds for all of that day.
@@ -34,11 +34,11 @@ def with_days(df: DataFrame, keys: Sequence[str], start: str, end: str, timezone
     has_previous = F.row_number().over(timeline) > 1
     previous_end = F.lag(ends).over(timeline)
     fault = (
-        F.when(lacks_key(keys), "has no key")
-        .when(begins.isNull() | (col(end).isNotNull() & ends.isNull()), "has a start or an end that is not a date")
-        .when(first_day > day(today), "starts in the future")
-        .when(ends < begins, "ends before it starts")
-        .when(has_previous & (previous_end.isNull() | (previous_end > begins)), "overlaps the version before it")
+        F.when(lacks_key(keys), "adopt-no-key")
+        .when(begins.isNull() | (col(end).isNotNull() & ends.isNull()), "adopt-bad-date")
+        .when(first_day > day(today), "adopt-future")
+        .when(ends < begins, "adopt-backwards")
+        .when(has_previous & (previous_end.isNull() | (previous_end > begins)), "adopt-overlap")
     )
     dated = df.withColumns({FROM: first_day, UNTIL: until, FAULT: fault, "_scd2_begins": begins, "_scd2_ends": ends})
     in_order = Window.partitionBy(*cols(keys)).orderBy("_scd2_begins", F.asc_nulls_last("_scd2_ends"))

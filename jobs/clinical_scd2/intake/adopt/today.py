@@ -4,15 +4,18 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.findings import refusals
 from clinical_scd2.core.text import counted
 from clinical_scd2.frames.columns import col, cols
 from clinical_scd2.frames.conversion import conformed
 from clinical_scd2.frames.studies import key_texts
-from clinical_scd2.intake.context import Draft
-from clinical_scd2.intake.master.states import settle, take_in_states
-from clinical_scd2.intake.master.table import table_offer
+from clinical_scd2.intake.context import Context, Taken
+from clinical_scd2.intake.master.take import take_master
 from clinical_scd2.intake.request import Adoption
-from clinical_scd2.ledger.records import Workbook
+from clinical_scd2.ledger.batches import StagedFile
+from clinical_scd2.ledger.records import Inputs, Workbook
+from clinical_scd2.ledger.rows import EDIT_FIELDS
+from clinical_scd2.wording.findings import refusal_texts
 from clinical_scd2.wording.tabular import table_lines
 
 _DIFFERENCES_LISTED = 30
@@ -22,51 +25,46 @@ class UndecidedError(InputError):
     """The adopted table's open versions differ from the master, and nobody has said which side to keep."""
 
 
-def join_master(draft: Draft, adoption: Adoption, open_versions: DataFrame) -> None:
+def join_master(context: Context, adoption: Adoption, open_versions: DataFrame) -> Taken:
     """Takes in today's master. Values kept from the table stand on top of it, as a workbook's would."""
-    if not draft.store.tables.exists(draft.spec.master):
-        return
-    offer = table_offer(draft, draft.today)
-    settle(draft, take_in_states(draft, offer))
-    if draft.refusals:
-        raise InputError(
-            "\n".join([f"{adoption.table} was not adopted, since the master is refused:", *draft.refusals])
-        )
-    master = offer.frame_of(offer.candidates[-1].state.content)
-    assert master is not None
-    differences = draft.workspace.read(draft.workspace.save("differences", _differences(draft, open_versions, master)))
+    tables, workspace = context.store.tables, context.workspace
+    if not tables.exists(context.spec.master):
+        return Taken()
+    taken = take_master(context, context.today)
+    if faults := refusal_texts(refusals(taken.findings)):
+        raise InputError("\n".join([f"{adoption.table} was not adopted, since the master is refused:", *faults]))
+    master = tables.read(context.spec.master, taken.inputs.states[-1].version)
+    master = master.toDF(*context.spelled(master.columns))
+    differences = workspace.read(
+        workspace.save("differences", _differences(context.after(taken), open_versions, master))
+    )
     counts = dict(map(tuple, differences.groupBy("column_name").count().collect()))
     if counts and adoption.keep is None:
         raise _undecided(adoption, differences, sum(counts.values()))
-    columns = sorted(name for name in counts if name)
-    if columns and adoption.keep == "table":
-        name, today = f"adopted {adoption.table}", draft.today
-        kept = Workbook(
-            name=name,
-            date=today,
-            edits=sum(map(counts.__getitem__, columns)),
-            columns=columns,
-            first_day=today,
-            last_day=today,
-        )
-        constants = {
-            "kind": "edit",
-            "batch": kept.id,
-            "effective_date": today,
-            "op": "set",
-            "position": 0,
-            "reason": "kept on adoption",
-        }
-        edits = differences.where(F.col("column_name").isNotNull()).drop("master")
-        draft.pending.parts.append(
-            draft.workspace.save("edits", edits.withColumns({name: F.lit(value) for name, value in constants.items()}))
-        )
-        draft.commit.workbooks.append(kept)
+    counts.pop(None, None)
+    return taken + _kept(context, adoption, differences, counts) if counts and adoption.keep == "table" else taken
 
 
-def _differences(draft: Draft, open_versions: DataFrame, master: DataFrame) -> DataFrame:
+def _kept(context: Context, adoption: Adoption, differences: DataFrame, counts: dict[str, int]) -> Taken:
+    today = context.today
+    kept = Workbook(
+        name=f"adopted {adoption.table}",
+        date=today,
+        edits=sum(counts.values()),
+        columns=sorted(counts),
+        first_day=today,
+        last_day=today,
+    )
+    constants = {"kind": "edit", "batch": kept.id, "effective_date": today, "op": "set", "position": 0}
+    edits = differences.where(F.col("column_name").isNotNull()).withColumn("reason", F.lit("kept on adoption"))
+    edits = edits.withColumns({name: F.lit(value) for name, value in constants.items()})
+    part = context.workspace.save("edits", conformed(edits, {"kind": "string", "batch": "string", **EDIT_FIELDS}))
+    return Taken(Inputs(workbooks=[kept]), [StagedFile(batches=[kept.id], part=part)])
+
+
+def _differences(context: Context, open_versions: DataFrame, master: DataFrame) -> DataFrame:
     """`keys`, `column_name`, the table's `value` and the `master`'s. A study on one side only has no column."""
-    manifest = draft.manifest
+    manifest = context.manifest
     compared = [name for name in manifest.compared if name in open_versions.columns and name in master.columns]
 
     def texts(df: DataFrame, alias: str) -> DataFrame:

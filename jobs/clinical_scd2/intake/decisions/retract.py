@@ -5,35 +5,32 @@ import re
 from pathlib import PurePath
 
 from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.findings import noted
 from clinical_scd2.core.text import did_you_mean
-from clinical_scd2.intake.context import Draft
-from clinical_scd2.intake.master.candidates import Offer
-from clinical_scd2.intake.master.states import take_in_states
+from clinical_scd2.intake.context import Context, Taken
+from clinical_scd2.intake.master.states import judge
 from clinical_scd2.ledger.manifest import Manifest
-from clinical_scd2.ledger.records import Retraction, State, Workbook
+from clinical_scd2.ledger.records import Inputs, Retraction, State, Workbook
 
 
-def retract(draft: Draft) -> None:
-    request, base = draft.request, draft.base
+def retract(context: Context) -> Taken:
+    request, base = context.request, context.base
     if not request.reason.strip():
         raise InputError("Nothing was retracted: the log needs a reason. Give one.")
-    # A cleared Airflow task must not withdraw what has come in under the same name since.
-    if any(commit.run_id == request.run_id for commit in base.commits):
-        return
+    if context.is_repeat:  # it must not withdraw what has come in under the same name since
+        return Taken()
     found = _matching([*base.workbooks, *base.states], request.target)
     if not found:
         _require_retracted(base, request.target)
-        draft.notes.append(f"{request.target} is already retracted.")
-        return
+        return Taken(findings=[noted("already-retracted", target=request.target)])
     if len(found) > 1:
         dates = ", ".join(str(each.date) for each in found[:10])
         raise InputError(f"Nothing was retracted: {request.target} was taken in for {dates}. Retract one by its date.")
-    draft.commit.retractions.append(Retraction(input=found[0].id, reason=request.reason))
-    if not draft.manifest.states:
+    taken = Taken(Inputs(retractions=[Retraction(input=found[0].id, reason=request.reason)]))
+    context = context.after(taken)
+    if not context.manifest.states:
         raise InputError("Nothing was retracted: this is the master's only state. Load the right one first.")
-    if problem := next(iter(draft.barred.values()), None):
-        raise InputError(f"Nothing was retracted: {problem.message}")
-    take_in_states(draft, Offer())
+    return taken + judge(context, [])[0]
 
 
 def _matching(inputs: list[Workbook | State], target: str) -> list[Workbook | State]:
@@ -45,7 +42,7 @@ def _matching(inputs: list[Workbook | State], target: str) -> list[Workbook | St
 
 def _require_retracted(base: Manifest, target: str) -> None:
     newest: list[Workbook | State] = [
-        *(versions[-1] for versions in base.versions.values()),
+        *(saves[-1] for saves in base.saves.values()),
         *base.latest_states.values(),
     ]
     if not _matching(newest, target):

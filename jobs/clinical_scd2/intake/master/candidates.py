@@ -2,11 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 
+from clinical_scd2.core.findings import Finding
 from clinical_scd2.ledger.records import State
 
 CONTENT = "_scd2_content"
@@ -17,10 +18,13 @@ def content_id(*identity: object) -> str:
     return hashlib.sha256(json.dumps(identity, default=str).encode()).hexdigest()[:24]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidate:
     state: State
     columns: dict[str, str]
+    # Unless the ledger has the content: the master's columns, CONTENT and, for files, ROW.
+    # Candidates may share one frame, which is then scanned once.
+    rows: DataFrame | None = None
     place: Callable[[int], str] | None = None  # the cell of a file's row
 
     @property
@@ -32,15 +36,5 @@ class Candidate:
         return f"{state.name} ({version}{state.date})"
 
 
-@dataclass
-class Offer:
-    """Candidates, and the rows of those whose content the ledger lacks: master columns, CONTENT and, for files, ROW."""
-
-    candidates: list[Candidate] = field(default_factory=list)
-    frames: list[tuple[DataFrame, list[str]]] = field(default_factory=list)  # each with the contents in it
-
-    def __add__(self, other: "Offer") -> "Offer":
-        return Offer(self.candidates + other.candidates, self.frames + other.frames)
-
-    def frame_of(self, content: str) -> DataFrame | None:
-        return next((df for df, contents in self.frames if content in contents), None)
+# The bad candidates, each with what is wrong with it.
+Rejected = dict[Candidate, Sequence[Finding]]

@@ -1,12 +1,13 @@
 """Stores each state as the rows by which it differs from the state before it, and counts what it finds."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from clinical_scd2.frames.columns import PRESENT, col, cols, master_columns, types_of
+from clinical_scd2.frames.columns import PRESENT, col, cols, types_of
 from clinical_scd2.frames.conversion import conformed
 from clinical_scd2.frames.digests import (
     ADDED,
@@ -21,12 +22,11 @@ from clinical_scd2.frames.digests import (
 )
 from clinical_scd2.frames.joins import broadcast_if_small, join_on, union_all
 from clinical_scd2.frames.literals import small_frame
-from clinical_scd2.intake.context import Draft
-from clinical_scd2.intake.master.candidates import CONTENT, Offer
-from clinical_scd2.ledger.manifest import Manifest
-from clinical_scd2.ledger.pending import WholeVersion
-from clinical_scd2.ledger.records import Encoding, State
-from clinical_scd2.ledger.rows import master_rows, master_values, of_batches, tombstones
+from clinical_scd2.intake.context import Context
+from clinical_scd2.intake.master.candidates import CONTENT, Candidate
+from clinical_scd2.ledger.batches import Staged, StagedFile, StagedVersion
+from clinical_scd2.ledger.records import Difference, State
+from clinical_scd2.ledger.rows import master_rows, master_values, tombstones
 
 EMPTY_KEY = "empty key"
 _ROW = "_scd2_stored"
@@ -37,64 +37,72 @@ class Link:
     """A state whose difference from its predecessor is not in the ledger yet."""
 
     state: State
-    encoding: Encoding
+    difference: Difference
     counts: Counter[str]
 
 
-class Encoder:
+class Comparison:
     """For one trial order of the states. A late state makes two links: its own and its successor's."""
 
-    def __init__(self, draft: Draft, trial: Manifest, offer: Offer) -> None:
-        self._draft, self._trial, self._offer = draft, trial, offer
-        self._keys = draft.spec.keys
+    def __init__(self, trial: Context, candidates: Sequence[Candidate]) -> None:
+        self._context, self._trial, self._candidates = trial, trial.manifest, candidates
+        self._keys = trial.spec.keys
         self.links: dict[int, Link] = {}
-        known = set(trial.encodings)
-        for slot, (state, base) in enumerate(trial.links):
-            if state.content != base and (state.content, base) not in known:
-                known.add((state.content, base))
-                self.links[slot] = Link(state, Encoding(content=state.content, base=base), Counter())
-        if self.links:
-            self._differences = self._compare()
+        self.studies = {content.id: content.studies for content in self._trial.contents.values()}
+        unlinked: dict[tuple[str, str | None], int] = {}
+        for slot, (state, base) in enumerate(self._trial.links):
+            if state.content != base and (state.content, base) not in self._trial.differences:
+                unlinked.setdefault((state.content, base), slot)
+        if not unlinked:
+            return
+        self._differences, counted = self._compare(list(unlinked.values()))
+        for (content, base), slot in unlinked.items():
+            counts = counted[slot]
+            rows = counts[ADDED] + counts[CHANGED] + counts[REMOVED]
+            difference = Difference(content=content, base=base, rows=rows, removed=counts[REMOVED])
+            self.links[slot] = Link(self._trial.states[slot], difference, counts)
+            self.studies[content] = (self.studies[base] if base else 0) + counts[ADDED] - counts[REMOVED]
 
     def studies_with(self, slot: int, change: str, most: int) -> DataFrame:
         found = self._differences.where((F.col(SLOT) == slot) & (F.col(CHANGE) == change))
         return found.select(*cols(self._keys)).distinct().orderBy(*cols(self._keys)).limit(most)
 
-    def stage(self) -> None:
-        """Puts the links' rows into the draft."""
-        draft, copied = self._draft, []
+    def staged(self) -> list[Staged]:
+        """The links' rows."""
+        staged: list[Staged] = []
+        copied = {}
         for slot, link in self.links.items():
-            link.encoding.removed = link.counts[REMOVED]
-            link.encoding.rows = link.counts[ADDED] + link.counts[CHANGED] + link.counts[REMOVED]
-            is_new = not self._trial.holds(link.state.content)
-            if link.encoding.base is None and is_new and link.state.version is not None and not link.counts[REPEATED]:
-                names = list(self._trial.contents[link.state.content].columns)
-                draft.pending.versions.append(
-                    WholeVersion(batch=link.encoding.batch, version=link.state.version, names=names)
-                )
-            elif link.encoding.rows:
-                copied.append(slot)
+            state, batch = link.state, link.difference.batch
+            is_whole = link.difference.base is None and not link.counts[REPEATED]
+            if is_whole and state.version is not None and not self._trial.holds(state.content):
+                names = list(self._trial.contents[state.content].columns)
+                staged.append(StagedVersion(batches=[batch], version=state.version, names=names))
+            elif link.difference.rows:
+                copied[slot] = batch
         if copied:
-            draft.pending.parts.append(draft.workspace.save("master", self._batch_rows(copied)))
+            part = self._context.workspace.save("master", self._batch_rows(list(copied)))
+            staged.append(StagedFile(batches=list(copied.values()), part=part))
+        return staged
 
-    def _compare(self) -> DataFrame:
-        slots = sorted({near for slot in self.links for near in (slot - 1, slot) if near >= 0})
+    def _compare(self, linked: list[int]) -> tuple[DataFrame, dict[int, Counter[str]]]:
+        slots = sorted({near for slot in linked for near in (slot - 1, slot) if near >= 0})
         digests = self._rows(slots).select(*cols(self._keys), SLOT, DEPTH, PRESENT, DIGEST)
-        workspace = self._draft.workspace
-        found = workspace.read(workspace.save("differences", differences(digests, self._keys, list(self.links))))
+        workspace = self._context.workspace
+        found = workspace.read(workspace.save("differences", differences(digests, self._keys, linked)))
         is_empty = F.array_contains(
             F.array(*[F.coalesce(F.trim(key.cast("string")) == "", F.lit(True)) for key in cols(self._keys)]), True
         )
         change = F.when(is_empty, EMPTY_KEY).otherwise(F.col(CHANGE)).alias(CHANGE)
         # The state after one with an empty key is not to blame for dropping that row.
         counted = found.where(~(is_empty & (F.col(CHANGE) == REMOVED)))
+        counts: dict[int, Counter[str]] = {slot: Counter() for slot in linked}
         for slot, kind, count in counted.groupBy(SLOT, change).count().collect():
-            self.links[slot].counts[kind] = count
-        return found
+            counts[slot][kind] = count
+        return found, counts
 
     def _rows(self, slots: list[int]) -> DataFrame:
         """The ledger rows that make up the states in `slots`, each whole in the struct _ROW, beside its keys."""
-        draft, trial = self._draft, self._trial
+        context, trial = self._context, self._trial
         places: list[tuple[str, int, int | None]] = []
         for slot in slots:
             content = self._trial.states[slot].content
@@ -107,15 +115,14 @@ class Encoder:
 
         frames = []
         if stored:
-            frames.append(of_batches(draft.rows(), "master", stored))
-        for df, contents in self._offer.frames:
-            if fresh.intersection(contents):
-                columns = {name: kind for name, kind in types_of(df).items() if name in master_columns(df)}
-                frames.append(master_rows(df, columns, self._keys, F.col(CONTENT)))
+            frames.append(context.batches.rows("master", stored))
+        for each in {id(each.rows): each for each in self._candidates if each.state.content in fresh}.values():
+            assert each.rows is not None
+            frames.append(master_rows(each.rows, each.columns, self._keys, F.col(CONTENT)))
         own = {name: kind for frame in frames for name, kind in types_of(frame).items() if name.startswith("m_")}
         layout = {"kind": "string", "batch": "string", "present": "boolean", **own, "digest": "bigint"}
         rows = union_all(conformed(frame, layout) for frame in frames)
-        placing = small_frame(draft.store.spark, {"batch": "string", SLOT: "int", DEPTH: "int"}, places)
+        placing = small_frame(context.store.spark, {"batch": "string", SLOT: "int", DEPTH: "int"}, places)
         return rows.join(F.broadcast(placing), "batch").select(
             *master_values(rows, self._trial, self._trial.key_types),
             SLOT,
@@ -127,13 +134,13 @@ class Encoder:
 
     def _batch_rows(self, slots: list[int]) -> DataFrame:
         links = [self.links[slot] for slot in slots]
-        batches = {slot: link.encoding.batch for slot, link in zip(slots, links, strict=True)}
-        batch = F.split(F.lit(",".join(batches.get(slot, "") for slot in range(max(slots) + 1))), ",")[F.col(SLOT)]
+        batches = {slot: link.difference.batch for slot, link in zip(slots, links, strict=True)}
+        batch = F.get(F.split(F.lit(",".join(batches.get(at, "") for at in range(max(slots) + 1))), ","), F.col(SLOT))
         # A join on the keys alone runs before the wide rows are hashed and packed.
         identity = [*self._keys, SLOT] if len(slots) > 1 else self._keys
         changes = self._differences.where(F.col(SLOT).isin(*slots))
         differing = changes.where(F.col(CHANGE).isin(ADDED, CHANGED)).select(*cols(identity))
-        count = sum(link.encoding.rows for link in links)
+        count = sum(link.difference.rows for link in links)
         rows = join_on(self._rows(slots), broadcast_if_small(differing, count), identity, "left_semi")
         if any(link.counts[REPEATED] or self._trial.holds(link.state.content) for link in links):
             deepest_first = Window.partitionBy(*cols(identity)).orderBy(F.desc(DEPTH))

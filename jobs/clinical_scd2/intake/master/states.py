@@ -1,86 +1,66 @@
-"""Takes candidate states of the master into the draft, and drops the bad ones."""
+"""Judges candidate states of the master, and stages the good ones."""
 
 import logging
+from collections.abc import Sequence
 
-from clinical_scd2.core.errors import InputError, Problem
-from clinical_scd2.intake.context import Draft
-from clinical_scd2.intake.master import checks
-from clinical_scd2.intake.master.candidates import Candidate, Offer
-from clinical_scd2.intake.master.differences import Encoder
-from clinical_scd2.ledger.records import Content
+from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.findings import refusals
+from clinical_scd2.intake.context import Context, Taken
+from clinical_scd2.intake.master.candidates import Candidate, Rejected
+from clinical_scd2.intake.master.checks import bad_layouts, bad_rows, great_losses
+from clinical_scd2.intake.master.differences import Comparison
+from clinical_scd2.intake.master.type_changes import type_findings
+from clinical_scd2.ledger.records import Content, Inputs
+from clinical_scd2.wording.findings import sentence
 
 log = logging.getLogger(__name__)
-Rejected = list[tuple[Candidate, list[Problem]]]
 
 
-def take_in_states(draft: Draft, offer: Offer) -> Rejected:
-    """Judges the states together, since each is measured against its neighbour. A bad one starts a new round."""
-    rejected: Rejected = []
-    candidates = sorted(offer.candidates, key=lambda candidate: candidate.state.date)
+def judge(context: Context, candidates: Sequence[Candidate]) -> tuple[Taken, Rejected]:
+    """The states are judged together, since each is measured against its neighbour. A bad one starts a new round."""
+    rejected: Rejected = {}
     if candidates:
         log.info("Comparing the master with the ledger ...")
-    before = draft.commit.model_copy(deep=True), draft.pending.model_copy(deep=True), list(draft.notes)
-    while (candidates or draft.commit.retractions) and (faults := _try(draft, Offer(candidates, offer.frames))):
-        rejected += [
-            (candidate, faults[candidate.state.id]) for candidate in candidates if candidate.state.id in faults
-        ]
-        candidates = [candidate for candidate in candidates if candidate.state.id not in faults]
-        draft.commit, draft.pending = before[0].model_copy(deep=True), before[1].model_copy(deep=True)
-        draft.notes = list(before[2])
-    return rejected
+    left = sorted(candidates, key=lambda candidate: candidate.state.date)
+    while left or context.taken.inputs.retractions:  # a retraction gives two states a new neighbour
+        taken, bad = _all_or_none(context, left)
+        if not bad:
+            return taken, rejected
+        rejected |= bad
+        left = [candidate for candidate in left if candidate not in bad]
+    return Taken(), rejected
 
 
-def settle(draft: Draft, rejected: Rejected) -> None:
-    """A bad export is refused. So is a bad state of the table, until a good state follows it."""
-    newest = max((state.date for state in draft.manifest.states), default=None)
-    for candidate, problems in rejected:
-        if candidate.state.origin == "table" and newest and newest > candidate.state.date:
-            draft.commit.skipped.append(candidate.state.content)
-            draft.notes.append(f"Skipped {candidate.title}, since a good state follows: {problems[0].message}")
-        else:
-            draft.refuse(candidate.title, problems)
+def _all_or_none(context: Context, candidates: list[Candidate]) -> tuple[Taken, Rejected]:
+    layouts = {
+        each.state.content: each.columns for each in candidates if each.state.content not in context.base.contents
+    }
+    contents = [Content(id=content, columns=columns, studies=0) for content, columns in layouts.items()]
+    trial = context.after(Taken(Inputs(contents=contents, states=[each.state for each in candidates])))
+    if bad := bad_layouts(trial, candidates):
+        return Taken(), bad
+    comparison = Comparison(trial, candidates)
+    if bad := bad_rows(trial, comparison, candidates) or great_losses(trial, comparison, candidates):
+        return Taken(), bad
 
-
-def _try(draft: Draft, offer: Offer) -> checks.Faults:
-    """Stages all the candidates, or names bad ones."""
-    commit = draft.commit
-    columns = {candidate.state.content: candidate.columns for candidate in offer.candidates}
-    commit.states += [candidate.state for candidate in offer.candidates]
-    commit.contents += [
-        Content(id=content, columns=layout, studies=0)
-        for content, layout in columns.items()
-        if content not in draft.base.contents
-    ]
-    trial = draft.manifest
-    if faults := checks.layout_faults(draft, trial, offer.candidates):
-        return faults
-    encoder = Encoder(draft, trial, offer)
-    checks.count_studies(trial, encoder)
-    faults = checks.row_faults(draft, trial, encoder, offer) or checks.loss_faults(
-        draft, trial, encoder, offer.candidates
+    bases = {state.id: base for state, base in trial.manifest.links}
+    inputs = Inputs(
+        contents=[each.model_copy(update={"studies": comparison.studies[each.id]}) for each in contents],
+        differences=[link.difference for link in comparison.links.values()],
+        states=[each.state.model_copy(update={"base": bases.get(each.state.id)}) for each in candidates],
     )
-    if faults:
-        return faults
-
-    encoder.stage()
-    commit.encodings += [link.encoding for link in encoder.links.values()]
-    new = {state.id for state in commit.states}
-    for state, base in trial.links:
-        if state.id in new:
-            state.base = base
-    return _type_faults(draft, offer.candidates)
+    taken = Taken(inputs, comparison.staged())
+    findings = type_findings(context.after(taken))
+    for lossy in refusals(findings):
+        having = [candidate for candidate in candidates if lossy.facts["column"] in candidate.columns]
+        if not having:
+            raise InputError(f"Nothing was retracted: {sentence(lossy)}")
+        return Taken(), {_retyping(context, having, lossy.facts["column"]): [lossy]}
+    return taken + Taken(findings=findings), {}
 
 
-def _type_faults(draft: Draft, candidates: list[Candidate]) -> checks.Faults:
-    lossy = checks.lossy_type_change(draft)
-    if lossy is None:
-        return {}
-    name, message = lossy
-    held = draft.base.columns.get(name) or draft.manifest.columns[name]
-    having = [candidate for candidate in candidates if name in candidate.columns]
-    if not having:
-        raise InputError(f"Nothing was retracted: {message}")
-    unlike = [candidate for candidate in having if candidate.columns[name] != held]
-    # In a first load no type is held yet, and the newest state is the one that sets it.
-    culprit = (unlike if unlike and name in draft.base.columns else having)[-1]
-    return {culprit.state.id: [Problem("", message)]}
+def _retyping(context: Context, having: list[Candidate], column: str) -> Candidate:
+    """The state to blame for a type that loses values. In a first load, the newest state sets the type."""
+    held = context.base.columns.get(column)
+    unlike = [candidate for candidate in having if held and candidate.columns[column] != held]
+    return (unlike or having)[-1]

@@ -1,0 +1,38 @@
+"""Settings that shape the whole past, and so change only by `rebuild`."""
+
+import datetime as dt
+
+from clinical_scd2.config.spec import Spec
+from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.text import did_you_mean
+from clinical_scd2.ledger.manifest import Manifest
+
+
+def changed_settings(spec: Spec, base: Manifest) -> list[str]:
+    """The settings that would give the recorded inputs another history."""
+    if not base.commits:
+        return []
+    then = base.spec
+    if spec.keys != then.keys:
+        raise InputError(
+            f"keys changed from {then.keys} to {spec.keys}, and a ledger cannot follow that; nothing changed. "
+            "Undo the edit, or set `history` to a new name."
+        )
+    differs = {
+        "compare_cols": set(spec.compare_cols) != set(then.compare_cols),
+        "ignore_cols": set(spec.ignore_cols) != set(then.ignore_cols),
+        "baseline_date": spec.baseline_date not in (None, base.baseline),
+    }
+    return [setting for setting, changed in differs.items() if changed]
+
+
+def rebuilt_baseline(spec: Spec, base: Manifest) -> dt.date:
+    """The baseline of a rebuild, once the settings are known to fit the ledger."""
+    for name in () if spec.compares_all else spec.compare_cols:
+        if name not in base.columns:
+            hint = did_you_mean(name, base.columns)
+            raise InputError(f'compare_cols names "{name}", which the master never had.{hint}')
+    earliest = min([base.states[0].date, *(workbook.first_day for workbook in base.workbooks)])
+    if spec.baseline_date and spec.baseline_date >= earliest:
+        raise InputError(f"baseline_date must be before {earliest}, the earliest input's date; nothing changed.")
+    return spec.baseline_date or base.baseline

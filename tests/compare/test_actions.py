@@ -1,0 +1,44 @@
+"""The one decision, for each way in which a source can meet a stored version."""
+
+from datetime import UTC, date, datetime
+
+from chispa import assert_df_equality
+from pyspark.sql import functions as F
+
+from clinical_scd2.compare.actions import decided
+from clinical_scd2.compare.pairs import join_source
+from clinical_scd2.frames.columns import types_of
+from support.site import april
+
+SCHEMA = (
+    "id string, status string, note string, effective_start_date date, effective_end_date date, "
+    "is_active_flag int, etl_updated_timestamp timestamp"
+)
+# Each study is named after its action, and has stored versions and source rows. One that ends at once is an absence.
+CASES = {
+    "keep": ([("A", "", 1, None)], [("A", "", 5, None)]),
+    "refresh": ([("A", "", 1, None)], [("A", "later", 5, None)]),
+    "insert": ([], [("A", "", 5, None)]),
+    "succeed": ([("A", "", 1, None)], [("B", "", 5, None)]),
+    "close": ([("A", "", 1, None)], [(None, None, 5, 5)]),
+    "shorten": ([("A", "", 1, None)], [("A", "", 1, 7)]),
+    "restate": ([("A", "", 5, None)], [("B", "", 5, None)]),
+    "withdraw": ([("A", "", 5, None)], [(None, None, 5, 5)]),
+}
+
+
+def test_each_meeting_has_one_action(spark):
+    def frame(side):
+        stamp = datetime(2026, 1, 1, tzinfo=UTC)
+        rows = [
+            (study, status, note, april(start), april(end) if end else date.max, int(not end), stamp)
+            for study, sides in CASES.items()
+            for status, note, start, end in sides[side]
+        ]
+        return spark.createDataFrame(rows, SCHEMA)
+
+    stored, source = frame(0), frame(1)
+    pairs = decided(join_source(stored, source, ["id"], ["status"]), ["status"], types_of(source))
+    expected = spark.createDataFrame([(name, name) for name in CASES if name != "keep"], "id string, action string")
+    found = pairs.select(F.coalesce("new.id", "hist.id").alias("id"), "action")
+    assert_df_equality(found, expected, ignore_row_order=True, ignore_nullable=True)
