@@ -3,6 +3,8 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from clinical_scd2.report.page.render import render_page
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -20,14 +22,18 @@ def visit(browser, tmp_path):
     context = browser.new_context(offline=True, timezone_id="America/Los_Angeles")
     path, trouble = tmp_path / "report.html", []
 
-    def open_page(html):
-        path.write_text(html, encoding="utf-8")
+    def open_page(report, address="", width=1280):
+        """`report` is a Report, or a page's text."""
+        path.write_text(report if isinstance(report, str) else render_page(report), encoding="utf-8")
         page = context.new_page()
-        page.on("request", lambda request: request.url == path.as_uri() or trouble.append(request.url))
+        page.set_viewport_size({"width": width, "height": 844})
+        page.on(
+            "request", lambda request: request.url.partition("#")[0] == path.as_uri() or trouble.append(request.url)
+        )
         page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
         page.on("pageerror", lambda error: trouble.append(error))
         page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
-        page.goto(path.as_uri())
+        page.goto(path.as_uri() + address)
         return page
 
     yield open_page

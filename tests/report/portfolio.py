@@ -1,13 +1,28 @@
-"""A small portfolio: as the Report that Spark should gather, and as the Subject that it gathers it from."""
+"""A small portfolio: as the Report that an engine should gather, and as the Subject that it gathers it from."""
 
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+from clinical_scd2.ask.steps import ADDED, COLUMN
 from clinical_scd2.config.spec import Spec
-from clinical_scd2.frames.columns import OPEN_END
-from clinical_scd2.report.model import Ahead, Change, Day, Group, Report, Version
+from clinical_scd2.frames.columns import DAY, OPEN_END
+from clinical_scd2.report.model.records import (
+    Ahead,
+    Change,
+    Close,
+    Day,
+    Group,
+    Input,
+    Legs,
+    Movement,
+    Question,
+    Unbooked,
+    Version,
+)
+from clinical_scd2.report.model.report import Report
 from clinical_scd2.report.subject import Subject
+from clinical_scd2.report.write import PAGE_LIMITS
 
 BASELINE = date(2026, 1, 1)
 APR_11, APR_15, APR_20, MAY_1 = date(2026, 4, 11), date(2026, 4, 15), date(2026, 4, 20), date(2026, 5, 1)
@@ -33,22 +48,34 @@ def change(study, day, op, **fields):
     return Change(**dict.fromkeys(Change._fields) | usual | fields)
 
 
+def legs(**amounts):
+    return Legs(**{name: Decimal(amount) for name, amount in amounts.items()})
+
+
+def file(name, day, status, **fields):
+    usual = {"name": name, "kind": "workbook", "date": day, "status": status, "recorded_at": NOON}
+    return Input(**dict.fromkeys(Input._fields) | usual | fields)
+
+
 REPORT = Report(
     spec=SPEC,
+    limits=PAGE_LIMITS,
     columns=COLUMNS,
     compared=SPEC.compare_cols,
+    start=BASELINE,
     as_of=MAY_1,
     known_at=NOON,
     baseline=BASELINE,
     first_seen=APR_11,
+    last_seen=APR_20,
     study_count=4,
     version_count=7,
     days=[
-        Day(BASELINE, 3, [Decimal("1300")]),
-        Day(APR_11, 3, [Decimal("1550.10")]),
-        Day(APR_15, 3, [Decimal("1450.10")]),
-        Day(APR_20, 3, [Decimal("1220.30")]),
-        Day(MAY_1, 3, [Decimal("1220.30")]),
+        Day(BASELINE, 3, [Decimal("1300")], [legs(entered=1300)]),
+        Day(APR_11, 3, [Decimal("1550.10")], [legs(added="250.10")]),
+        Day(APR_15, 3, [Decimal("1450.10")], [legs(added=-100)]),
+        Day(APR_20, 3, [Decimal("1220.30")], [legs(entered="70.20", left=-300)]),
+        Day(MAY_1, 3, [Decimal("1220.30")], [legs()]),
     ],
     breakdowns={"status": [Group("Active", 2, [Decimal("1150.10")]), Group("Planned", 1, [Decimal("70.20")])]},
     versions=[
@@ -59,6 +86,13 @@ REPORT = Report(
         version("S-2", "50.10", "Active", "Béta", APR_11),
         version("S-3", "300", "Active", "Gamma", BASELINE, APR_20),
         version("S-4", "70.20", "Planned", "Delta", APR_20),
+    ],
+    movements=[
+        Movement(("S-1",), APR_11, "budget", legs(added=200)),
+        Movement(("S-1",), APR_15, "budget", legs(added=-100)),
+        Movement(("S-2",), APR_11, "budget", legs(added="50.10")),
+        Movement(("S-3",), APR_20, "budget", legs(left=-300)),
+        Movement(("S-4",), APR_20, "budget", legs(entered="70.20")),
     ],
     changes=[
         change(
@@ -75,6 +109,8 @@ REPORT = Report(
             cell="Changes!B2",
             notes='{"ticket": "FIN-7"}',
             recorded_by="scheduler",
+            reference="PO-12",
+            approved_by="Finance",
         ),
         change(
             "S-1",
@@ -89,13 +125,38 @@ REPORT = Report(
         change("S-1", APR_15, "add", column="budget", value="-100"),
         change("S-3", APR_20, "leave", source="lab.trial"),
     ],
-    ahead=[Ahead(("S-2",), "budget", None, "50.10", APR_11), Ahead(("S-1",), "budget", "1200.00", "1100.00", APR_15)],
+    ahead=[Ahead(("S-1",), "status", "Planned", "Active", APR_11)],
+    questions=[
+        Question(("S-2",), "q1", "budget", APR_20, Decimal("12.50"), "Does the master's +12.50 include +50.10?")
+    ],
+    unbooked=[
+        Unbooked(("S-2",), "q2", "budget", APR_11, Decimal("50.10"), Decimal("50.10"), 31, "a.xlsx", "B3", None, None),
+        Unbooked(("S-1",), "q3", "budget", APR_15, Decimal(-100), Decimal(-60), 16, "b.xlsx", "B2", "Less", "Supply"),
+    ],
+    inputs=[
+        file("typo.xlsx", APR_20, "refused", reason='Changes!A7: no study "S-9"'),
+        file("twice.xlsx", APR_15, "retracted", reason="sent twice", withdrawn_at=NOON, withdrawn_by="controller"),
+        file("finance_2026-04-11.xlsx", APR_11, "accepted", net="budget +200.00", sha256="ab" * 32),
+    ],
+    closes=[
+        Close(APR_15, NOON, "controller", "Too early", "5e" * 32, {"budget": Decimal(1400)}, True),
+        Close(BASELINE, NOON, "controller", "Year end", "c0" * 32, {"budget": Decimal(1300)}, False),
+    ],
+)
+EMPTY = replace(
+    REPORT,
+    days=[Day(day, 0, [Decimal(0)], [legs()]) for day in (BASELINE, MAY_1)],
+    breakdowns={},
+    study_count=0,
+    version_count=0,
+    **{name: [] for name in ("versions", "movements", "changes", "ahead", "questions", "unbooked", "inputs", "closes")},
 )
 
 
 def all_text(text):
     """A report with `text` in every place that users' text reaches, a column's name included."""
-    said = dict.fromkeys(["value", "reason", "requested_by", "source", "recorded_by", "withdrawn_reason"], text)
+    said = dict.fromkeys(["reason", "requested_by", "approved_by", "reference", "source", "recorded_by"], text)
+    one = Decimal(1)
     return replace(
         REPORT,
         columns={"study": "string", "budget": "decimal(18,2)", text: "string"},
@@ -104,13 +165,21 @@ def all_text(text):
         version_count=1,
         breakdowns={text: [Group(text, 1, [Decimal(1)])]},
         versions=[Version((text,), BASELINE, OPEN_END, {"budget": Decimal(1), text: text})],
-        changes=[change(text, APR_11, "set", column=text, **said)],
+        movements=[Movement((text,), APR_11, "budget", legs(added=1))],
+        changes=[
+            change(text, APR_11, "set", column=text, value=text, withdrawn_reason=text, **said),
+            change(text, APR_11, "add", column="budget", value="1", **said),
+        ],
+        questions=[Question((text,), text, "budget", APR_11, one, text)],
+        unbooked=[Unbooked((text,), text, "budget", APR_11, one, one, 1, text, text, text, text)],
+        inputs=[file(text, None, "refused", net=text, reason=text, recorded_by=text)],
+        closes=[Close(BASELINE, NOON, text, text, text, {}, False)],
         ahead=[Ahead((text,), text, text, text, APR_11)],
     )
 
 
 def subject(spark, report=REPORT):
-    """The tables that hold the report's versions, changes and cells ahead."""
+    """The tables that hold the report's rows."""
 
     def table(rows, columns):
         fields = ", ".join(f"`{name.replace('`', '``')}` {kind}" for name, kind in columns.items())
@@ -119,21 +188,32 @@ def subject(spark, report=REPORT):
 
     keys = {name: report.columns[name] for name in report.spec.keys}
     period = {"effective_start_date": "date", "effective_end_date": "date", "is_active_flag": "int"}
-    logged = dict.fromkeys(Change._fields[1:], "string")
-    logged |= {"effective_date": "date", "recorded_at": "timestamp", "withdrawn_at": "timestamp", "position": "int"}
-    logged = {f"log_{name}" if name in map(str.lower, keys) else name: kind for name, kind in logged.items()}
+    types = dict.fromkeys(["date", "effective_date", "since"], "date") | {"days": "int", "position": "int"}
+    types |= dict.fromkeys(["recorded_at", "withdrawn_at"], "timestamp") | dict.fromkeys(
+        ["amount", "open"], "decimal(18,2)"
+    )
+
+    def keyed(rows, names):
+        own = {f"log_{name}" if name in map(str.lower, keys) else name: types.get(name, "string") for name in names[1:]}
+        return table([[*key, *rest] for key, *rest in rows], keys | own)
+
     versions = [[*v.key, *v.values.values(), v.start, v.end, int(v.end == OPEN_END)] for v in report.versions]
+    added = [[*each.key, each.day, each.column, str(each.legs.added)] for each in report.movements if each.legs.added]
     return Subject(
         spec=report.spec,
         compare_cols=report.compared,
         history=table(versions, report.columns | period),
-        log=table([[*each.key, *each[1:], place] for place, each in enumerate(report.changes)], keys | logged),
-        ahead=table(
-            [[*each.key, *each[1:]] for each in report.ahead],
-            keys | dict.fromkeys(Ahead._fields[1:], "string") | {"since": "date"},
-        ),
+        added=table(added, keys | {DAY: "date", COLUMN: "string", ADDED: "string"}),
+        log=keyed([[*each, place] for place, each in enumerate(report.changes)], [*Change._fields, "position"]),
+        ahead=keyed(report.ahead, Ahead._fields),
+        questions=keyed(report.questions, Question._fields),
+        unbooked=keyed(report.unbooked, Unbooked._fields),
+        inputs=table(report.inputs[::-1], {name: types.get(name, "string") for name in Input._fields}),
+        closes=[close._replace(at=close.at.replace(tzinfo=UTC)) for close in report.closes[::-1]],
+        start=None,
         as_of=report.as_of,
         known_at=report.known_at.replace(tzinfo=UTC),
         baseline=report.baseline,
         first_seen=report.first_seen,
+        last_seen=report.last_seen,
     )

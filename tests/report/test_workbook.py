@@ -7,9 +7,10 @@ import pytest
 from openpyxl import load_workbook
 
 from clinical_scd2.frames.columns import OPEN_END
-from clinical_scd2.report.model import Version
-from clinical_scd2.report.workbook import render_workbook
-from report.portfolio import BASELINE, NOON, REPORT, all_text, change
+from clinical_scd2.report.model.records import Version
+from clinical_scd2.report.notes import LEGS
+from clinical_scd2.report.workbook.render import render_workbook
+from report.portfolio import APR_11, BASELINE, NOON, REPORT, all_text, change
 
 at = datetime.fromisoformat
 
@@ -42,17 +43,50 @@ def test_the_summary_states_both_times_the_totals_and_what_is_left_out():
     assert "7 of the 70 versions" in rows[5][0]
 
 
-def test_amounts_in_the_log_and_ahead_of_the_master_are_numbers():
-    book = opened(REPORT)
+def test_the_summary_has_the_bridge_and_says_where_the_total_stands():
+    rows = {row[0]: row[1:3] for row in opened(replace(REPORT, start=APR_11))["Summary"].values}
 
-    assert list(book["Changes"].values)[1][:10] == (
+    steps = ["Total on 11 Apr 2026", *LEGS.values(), "Total on 1 May 2026"]
+    assert [rows[name][0] for name in steps] == [1550.1, 70.2, -300, -100, 0, 1220.3]
+    assert rows["Open questions"] == ("1", "A net +12.50 is held out of the total.")
+    assert rows["Unbooked"] == ("-9.90", "2 additions, open for up to 31 days.")
+    assert rows["Refused files"] == ("1", "Other inputs: 1 accepted, 1 retracted.")
+    assert rows["Closed up to"][0] == "1 Jan 2026"
+    assert rows["Master last seen"] == ("20 Apr 2026", "11 days before this report's day.")
+    assert (rows["Up to 30 days"], rows["31 to 60 days"]) == ((1, -60), (1, 50.1))
+
+
+def test_the_bridges_lines_come_to_the_whole_change_though_some_are_not_listed():
+    rows = list(opened(replace(REPORT, movements=REPORT.movements[:1]), data_only=True)["Bridge"].values)
+
+    assert [(row[0], *row[3:6], row[8]) for row in rows] == [
+        ("Total of rows shown", None, -79.7, None, None),
+        ("study", "leg", "amount", "requested_by", "reason"),
+        (None, "entered", 70.2, None, "All others"),
+        (None, "left", -300, None, "All others"),
+        ("S-1", "added", 200, "Clinical Operations", "Two more sites"),
+        (None, "added", -49.9, None, "All others"),
+    ]
+
+
+def test_each_list_has_its_sheet_with_amounts_as_numbers():
+    sheets = {sheet.title: list(sheet.values) for sheet in opened(REPORT, data_only=True)}
+
+    assert sheets["Changes"][1][:10] == (
         *("S-1", at("2026-04-11"), "budget", "add", 200, 1000, 1200),
         *("applied", "Two more sites", "Clinical Operations"),
     )
-    assert list(book["Ahead of master"].values)[1:] == [
-        ("S-2", "budget", None, 50.1, 50.1, at("2026-04-11")),
-        ("S-1", "budget", 1200, 1100, -100, at("2026-04-15")),
-    ]
+    assert sheets["Questions"][2][:5] == ("S-2", "q1", "budget", at("2026-04-20"), 12.5)
+    assert [row[4:7] for row in sheets["Unbooked"][2:]] == [(50.1, 50.1, 31), (-100, -60, 16)]
+    assert sheets["Ahead of master"][1:] == [("S-1", "status", "Planned", "Active", at("2026-04-11"))]
+    assert sheets["Over time"][4] == (at("2026-04-20"), 3, 1220.3, 70.2, -300, 0, 0)
+    assert [row[1:4] for row in sheets["Closes"][1:]] == [("reopened", 1400, 50.1), ("closed", 1300, 0)]
+    assert [row[3] for row in sheets["Files"][1:]] == ["refused", "retracted", "accepted"]
+
+
+def test_the_file_is_dated_by_the_ledgers_moment_and_not_by_the_clock():
+    assert opened(REPORT).properties.created == opened(REPORT).properties.modified == NOON
+    assert render_workbook(REPORT) == render_workbook(REPORT)
 
 
 def test_a_logged_amount_that_is_no_number_is_kept_as_text():
@@ -66,7 +100,7 @@ def test_users_text_stays_text(text):
     cells = [cell for sheet in book for row in sheet.iter_rows() for cell in row]
 
     assert [cell.value for cell in book["Versions"][2]][:3] == [text, 1, text]
-    assert [cell.value for cell in cells if cell.data_type == "f"] == ["=SUBTOTAL(109,B3)"]
+    assert {cell.value[:14] for cell in cells if cell.data_type == "f"} == {"=SUBTOTAL(109,"}
     assert not any(cell.hyperlink for cell in cells)
 
 

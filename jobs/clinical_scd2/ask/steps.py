@@ -67,7 +67,7 @@ def group_of(history_df: DataFrame, by: str | None) -> Column:
 
 def money_type(additive: Mapping[str, str]) -> str:
     """All columns share one decimal type: that of the one with the most decimals."""
-    return sum_type(max(additive.values(), key=scale_of))
+    return sum_type(max(additive.values(), key=scale_of, default="int"))
 
 
 def exact_amounts(additive: Mapping[str, str]) -> dict[str, Column]:

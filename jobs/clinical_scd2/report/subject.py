@@ -1,19 +1,22 @@
 """What a report is asked to describe."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 
 from pyspark.sql import DataFrame
 
 from clinical_scd2.config.spec import Spec
+from clinical_scd2.report.model.records import Close
 
 
 @dataclass(frozen=True)
 class Subject:
     """A dimension on the day `as_of`, as it was known at the moment `known_at`.
 
-    `history` holds all versions and `log` all changes. `ahead` holds the cells in which workbooks stand ahead
-    of the master on `as_of`. Values from `baseline` until `first_seen` are assumed.
+    `history` holds all versions, and `added` the workbooks' edits as the bridge takes them. `log`, `ahead`,
+    `questions`, `unbooked` and `inputs` have the columns of the records of those names. Values from `baseline` until
+    `first_seen` are assumed. The bridge begins on `start`, by default the last close before `as_of`, or the baseline.
     """
 
     spec: Spec
@@ -25,3 +28,10 @@ class Subject:
     known_at: datetime
     baseline: date
     first_seen: date
+    last_seen: date | None = None
+    start: date | None = None
+    added: DataFrame | None = None
+    questions: DataFrame | None = None
+    unbooked: DataFrame | None = None
+    inputs: DataFrame | None = None
+    closes: Sequence[Close] = ()

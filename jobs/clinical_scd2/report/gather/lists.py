@@ -1,0 +1,71 @@
+"""The lists that grow with the history. The engine chooses the rows that fit, and they are put in order here."""
+
+from collections.abc import Sequence
+from datetime import date
+from functools import reduce
+from operator import add
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from clinical_scd2.ask.bridge import LEGS
+from clinical_scd2.ask.steps import ADDED, COLUMN
+from clinical_scd2.config.spec import Spec
+from clinical_scd2.frames.columns import DAY, END, START, col, cols, day
+from clinical_scd2.frames.joins import join_on
+from clinical_scd2.replay.log_entries import own_name
+from clinical_scd2.report.gather.rows import keyed_rows
+from clinical_scd2.report.model.records import MASTER_OPS, Ahead, Change, Legs, Movement, Version
+
+_LISTED = "_scd2_listed"
+
+
+def latest_studies(versions: DataFrame, keys: Sequence[str], as_of: date, room: int) -> DataFrame:
+    """The keys of the studies that changed last, until their versions fill `room`."""
+    changed = F.when(col(END) <= day(as_of), col(END)).otherwise(col(START))
+    sizes = versions.groupBy(*cols(keys)).agg(F.max(changed).alias(DAY), F.count("*").alias("_scd2_size"))
+    latest_first = [F.desc(DAY), *cols(keys)]
+    before = Window.orderBy(*latest_first).rowsBetween(Window.unboundedPreceding, -1)
+    filled = sizes.orderBy(*latest_first).limit(room).withColumn("_scd2_filled", F.sum("_scd2_size").over(before))
+    return F.broadcast(filled.where(F.coalesce("_scd2_filled", F.lit(0)) < room).select(*cols(keys)))
+
+
+def listed_versions(versions: DataFrame, studies: DataFrame | None, spec: Spec, names: Sequence[str]) -> list[Version]:
+    listed = versions if studies is None else join_on(versions, studies, spec.keys, "left_semi")
+    rows = keyed_rows(listed, spec, [START, END, *names])
+    found = [Version(key, start, end, dict(zip(names, values, strict=True))) for key, start, end, *values in rows]
+    return sorted(found, key=lambda version: (version.key, version.start))
+
+
+def listed_changes(log: DataFrame, studies: DataFrame | None, spec: Spec, as_of: date, room: int) -> list[Change]:
+    """Workbooks' changes of any study, as they name the requesters; then the master's, of the listed studies."""
+    own = {name: own_name(name, spec.keys) for name in ("position", *Change._fields[1:])}
+    for name in sorted({*own.values()} - {*log.columns}):
+        log = log.withColumn(name, F.lit(None).cast("string"))
+    when, is_edit = col(own["effective_date"]), ~col(own["op"]).isin(*MASTER_OPS)
+    log = log.where(when <= day(as_of))
+    if studies is not None:
+        log = join_on(log, studies.withColumn(_LISTED, F.lit(True)), spec.keys, "left").where(is_edit | col(_LISTED))
+    latest = log.orderBy(is_edit.desc(), when.desc(), *cols([*spec.keys, *own.values()])).limit(room)
+    placed = [(Change(key, *rest), place) for key, place, *rest in keyed_rows(latest, spec, list(own.values()))]
+    placed.sort(key=lambda each: (each[0].key, each[0].effective_date, each[1], repr(each[0])))
+    return [change for change, _ in placed]
+
+
+def listed_movements(moved: DataFrame, spec: Spec, opening: date, start: date, room: int) -> list[Movement]:
+    """Those of the report's own bridge first; among them the workbooks', and then the largest."""
+    size = reduce(add, [F.abs(leg) for leg in LEGS.values()])
+    first = [col(DAY) <= day(start), col(ADDED) == 0, size.desc(), *cols([*spec.keys, DAY, COLUMN])]
+    chosen = moved.where(col(DAY) > day(opening)).orderBy(*first).limit(room)
+    rows = keyed_rows(chosen, spec, [DAY, COLUMN, *LEGS.values()])
+    return sorted(Movement(key, when, column, Legs(*legs)) for key, when, column, *legs in rows)
+
+
+def listed_ahead(ahead: DataFrame, spec: Spec, room: int) -> list[Ahead]:
+    """The oldest cells. An additive one is among the unbooked additions instead."""
+    own = {name: own_name(name, spec.keys) for name in Ahead._fields[1:]}
+    if spec.additive_cols:
+        ahead = ahead.where(~col(own["column"]).isin(*spec.additive_cols))
+    oldest = ahead.orderBy(*cols([own["since"], *spec.keys, own["column"]])).limit(room)
+    cells = map(Ahead._make, keyed_rows(oldest, spec, list(own.values())))
+    return sorted(cells, key=lambda cell: (cell.since, cell.key, cell.column))

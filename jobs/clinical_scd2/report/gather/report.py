@@ -1,0 +1,100 @@
+"""From a Subject to a Report, in few queries: each one costs the engine a plan."""
+
+from datetime import date
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from pyspark.sql import DataFrame
+
+from clinical_scd2.ask.bridge import movements
+from clinical_scd2.ask.steps import ADDED, COLUMN
+from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.types import is_numeric
+from clinical_scd2.frames.columns import DAY, END, START, col, cols, day, master_columns, types_of
+from clinical_scd2.frames.literals import empty_frame
+from clinical_scd2.replay.log_entries import own_name
+from clinical_scd2.report.gather import lists
+from clinical_scd2.report.gather.figures import breakdowns, daily_totals
+from clinical_scd2.report.gather.rows import keyed_rows, plain_rows, wall_clock
+from clinical_scd2.report.model.records import Input, Question, Unbooked
+from clinical_scd2.report.model.report import Limits, Report
+from clinical_scd2.report.subject import Subject
+
+# What does not count stands above what does.
+_STATUS_ORDER = {"refused": 0, "retracted": 1, "replaced": 1, "skipped": 2}
+
+
+def gather(subject: Subject, limits: Limits) -> Report:
+    as_of, start, zone = subject.as_of, _start(subject), ZoneInfo(subject.spec.timezone)
+    types = types_of(subject.history)
+    columns = {name: types[name] for name in master_columns(subject.history)}
+    additive = {name: columns[name] for name in subject.spec.additive_cols if is_numeric(columns.get(name, ""))}
+    spec = subject.spec.model_copy(update={"additive_cols": list(additive)})
+    texts = [name for name in subject.compare_cols if columns[name] == "string"]
+
+    versions = subject.history.where(col(START) <= day(as_of))
+    fields = {key: columns[key] for key in spec.keys} | {DAY: "date", COLUMN: "string", ADDED: "string"}
+    added = empty_frame(versions.sparkSession, fields) if subject.added is None else subject.added
+    moved = movements(versions, added, spec.keys, additive).where(col(DAY) <= day(as_of)) if additive else None
+    days, version_count = daily_totals(versions, moved, additive, min(subject.baseline, start), as_of)
+
+    room = min(limits.rows, limits.cells // len(columns))
+    studies = lists.latest_studies(versions, spec.keys, as_of, room) if version_count > room else None
+    listed = lists.listed_versions(versions, studies, spec, [name for name in columns if name not in spec.keys])
+    study_count = len({each.key for each in listed})
+    if studies is not None:
+        study_count = versions.select(*cols(spec.keys)).distinct().count()
+
+    questions = [each for each in _records(subject.questions, Question, subject) if each.date <= as_of]
+    unbooked = _records(subject.unbooked, Unbooked, subject)
+    closes = [close._replace(at=wall_clock(close.at, zone)) for close in subject.closes]
+    return Report(
+        spec=spec,
+        limits=limits,
+        columns=columns,
+        compared=subject.compare_cols,
+        start=start,
+        as_of=as_of,
+        known_at=wall_clock(subject.known_at, zone),
+        baseline=subject.baseline,
+        first_seen=subject.first_seen,
+        last_seen=subject.last_seen or subject.first_seen,
+        study_count=study_count,
+        version_count=version_count,
+        days=days,
+        breakdowns=breakdowns(versions.where(col(END) > day(as_of)), spec, texts, additive),
+        versions=listed,
+        movements=[] if moved is None else lists.listed_movements(moved, spec, days[0].day, start, limits.rows),
+        changes=lists.listed_changes(subject.log, studies, spec, as_of, limits.rows),
+        ahead=lists.listed_ahead(subject.ahead, spec, limits.rows),
+        questions=sorted(questions, key=lambda each: (each.date, each.key, each.id)),
+        unbooked=sorted(unbooked, key=lambda each: (each.date, each.key, each.id)),
+        inputs=_inputs(subject),
+        closes=sorted(closes, key=lambda close: (close.day, close.at), reverse=True),
+    )
+
+
+def _start(subject: Subject) -> date:
+    as_of = subject.as_of
+    if subject.start is None:
+        closed = [close.day for close in subject.closes if not close.reopened and close.day < as_of]
+        return max(closed, default=min(subject.baseline, as_of))
+    if subject.start > as_of:
+        raise InputError(f"The report's first day, {subject.start}, is after its last, {as_of}. Choose an earlier one.")
+    return subject.start
+
+
+def _records(frame: DataFrame | None, record: Any, subject: Subject) -> list[Any]:
+    """All the rows of a frame that is about workbooks' rows, and so is small."""
+    names = [own_name(name, subject.spec.keys) for name in record._fields[1:]]
+    return [] if frame is None else list(map(record._make, keyed_rows(frame, subject.spec, names)))
+
+
+def _inputs(subject: Subject) -> list[Input]:
+    """The newest first. A report of a past day leaves out those dated later."""
+    rows = [] if subject.inputs is None else plain_rows(subject.inputs, Input._fields, ZoneInfo(subject.spec.timezone))
+    inputs = list(map(Input._make, rows))
+    if subject.as_of < subject.spec.day_of(subject.known_at):
+        inputs = [each for each in inputs if (each.date or each.recorded_at.date()) <= subject.as_of]
+    inputs.sort(key=lambda each: (each.date or each.recorded_at.date(), each.recorded_at, repr(each)), reverse=True)
+    return sorted(inputs, key=lambda each: _STATUS_ORDER.get(each.status, len(_STATUS_ORDER)))
