@@ -41,6 +41,7 @@ def test_the_summary_states_both_times_the_totals_and_what_is_left_out():
     assert ("Active", 2, 1150.1, None) in rows
     assert "first seen on 11 Apr 2026" in rows[4][0]
     assert "7 of the 70 versions" in rows[5][0]
+    assert rows[6][0].endswith("--from 2026-01-01 --as-of 2026-05-01 --known-at 2026-05-01T12:00:00+00:00")
 
 
 def test_the_summary_has_the_bridge_and_says_where_the_total_stands():

@@ -1,5 +1,7 @@
 """The sentences that the page and the workbook share."""
 
+from zoneinfo import ZoneInfo
+
 from clinical_scd2.report.formats import day
 from clinical_scd2.report.model.report import Report
 
@@ -41,6 +43,12 @@ def assumption(report: Report) -> str:
     if report.first_seen <= report.baseline:
         return seen
     return f"{seen} Its values before that day, back to {day(report.baseline)}, are assumed."
+
+
+def again(report: Report) -> str:
+    """The options that give this very report."""
+    known_at = report.known_at.replace(tzinfo=ZoneInfo(report.spec.timezone)).isoformat()
+    return f"--from {report.start} --as-of {report.as_of} --known-at {known_at}"
 
 
 def omissions(report: Report) -> list[str]:

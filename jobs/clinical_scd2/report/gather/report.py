@@ -55,7 +55,7 @@ def gather(subject: Subject, limits: Limits) -> Report:
         compared=subject.compare_cols,
         start=start,
         as_of=as_of,
-        known_at=wall_clock(subject.known_at, zone),
+        known_at=wall_clock(subject.known_at, zone).replace(microsecond=0),
         baseline=subject.baseline,
         first_seen=subject.first_seen,
         last_seen=subject.last_seen or subject.first_seen,

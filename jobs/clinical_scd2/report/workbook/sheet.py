@@ -15,7 +15,6 @@ from clinical_scd2.report.model.sums import as_number, total
 INK = "#14304f"
 MAX_CELL_LENGTH = 32_767
 EXCEL_DIGITS = 15
-_SENTENCES = ("question", "meaning")
 _CUT = " [cut: too long for Excel]"
 # Excel has no day before 1900, and counts a 29 February in that year.
 _FIRST_EXCEL_DAY = date(1900, 3, 1).toordinal()
@@ -60,7 +59,7 @@ class Sheet:
         self.heading(top, names)
         for number, row in enumerate(rows, start=top + 1):
             for column, value in enumerate(row):
-                self.put(number, column, value, **({"text_wrap": True} if names[column] in _SENTENCES else {}))
+                self.put(number, column, value)
         for column, name in enumerate(names):
             longest = max([len(name), *(_width(row[column]) for row in rows[:500])])
             self.cells.set_column(column, column, min(longest + 4, 50))

@@ -34,6 +34,7 @@ def fill_summary(book: Workbook, report: Report) -> None:
     line("History", report.spec.history)
     for note in (notes.assumption(report), *notes.omissions(report)):
         line(note, italic=True)
+    line(f"To make it again: scd2 report FILE {notes.again(report)}", italic=True)
 
     def table(*names: str) -> None:
         line()

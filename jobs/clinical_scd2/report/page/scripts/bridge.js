@@ -1,4 +1,4 @@
-// The waterfall, and what is behind each leg. A leg is summed from the daily figures, so it is whole though a list is not.
+// The waterfall, and what is behind each leg. A leg is summed from the daily figures, which are never cut short.
 
 const MAX_REQUESTERS = 6;
 const LEGS = Object.keys(data.legs);
@@ -35,7 +35,11 @@ function drawWaterfall() {
 }
 
 function lineRow(line) {
-  const why = [line.requested_by && element("b", line.requested_by), line.requested_by && line.reason && ": ", line.reason];
+  const why = [
+    line.requested_by && element("b", line.requested_by),
+    line.requested_by && line.reason && ": ",
+    line.reason,
+  ];
   return element(
     "tr",
     element("td.lead", studyLink(line.key)),
@@ -61,7 +65,10 @@ function requesters(lines) {
 function legList(leg) {
   const [heading, byRequester] = [element("h3"), element("p.requesters")];
   const names = [data.keyLabel, "Amount", "Date", leg === "added" ? "Requester and reason" : "Source"];
-  const head = element("tr", names.map((name, at) => element(at === 1 ? "th.number" : "th", name)));
+  const head = element(
+    "tr",
+    names.map((name, at) => element(at === 1 ? "th.number" : "th", name)),
+  );
   const table = element("table.list", element("thead", head), element("tbody"));
   const section = element("section", heading, byRequester, table);
 
@@ -88,7 +95,10 @@ if (byId("bridge")) {
   watch(["from", "to", "measure"], () => {
     byId("bridge").hidden = !view.measure.legs;
     if (!view.measure.legs) return;
-    fill(byId("bridge").querySelector("h2"), `Why ${data.measures.length > 2 ? view.measure.label : "the total"} moved`);
+    fill(
+      byId("bridge").querySelector("h2"),
+      `Why ${data.measures.length > 2 ? view.measure.label : "the total"} moved`,
+    );
     drawWaterfall();
     lists.forEach((draw) => draw());
   });

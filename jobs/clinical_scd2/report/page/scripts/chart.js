@@ -54,7 +54,9 @@ function drawChart() {
     band("i.chosen", across(from), across(to)),
     firstDay < data.firstSeen && band("i.assumed", 0, until(data.firstSeen, 0), "assumed"),
     firstDay <= data.closed.at(-1) && band("i.closed", 0, until(data.closed.at(-1), 1), "closed"),
-    levels.map((level, at) => styled(element("i.level", element("span", names[at])), { bottom: percent(height(level)) })),
+    levels.map((level, at) =>
+      styled(element("i.level", element("span", names[at])), { bottom: percent(height(level)) }),
+    ),
     namedDays().map(([day, name]) => styled(element("i.tick", name), { left: percent(across(day, 0)) })),
     stepLine(values.map(height)),
     [from, to].map((day) => styled(element("i.dot"), dot(day))),

@@ -13,7 +13,12 @@ const LOGGED = {
 
 /** Without case, accents or thousands separators. */
 const folded = (text) =>
-  text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().replaceAll("ς", "σ").replace(/(\d),(?=\d)/g, "$1");
+  text
+    .normalize("NFD")
+    .replace(/\p{M}/gu, "")
+    .toLowerCase()
+    .replaceAll("ς", "σ")
+    .replace(/(\d),(?=\d)/g, "$1");
 
 /** Each value that a study has or had, and all that was said about it. The newest come first. */
 function fieldsOf(study) {
@@ -34,11 +39,17 @@ function fieldsOf(study) {
 function searchFor(query) {
   const phrase = folded(query).trim().replace(/\s+/g, " ");
   const words = phrase.split(" ");
-  const starts = words.map((word) => new RegExp(`(?<![\\p{L}\\p{N}])${word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}`, "u"));
+  const starts = words.map(
+    (word) => new RegExp(`(?<![\\p{L}\\p{N}])${word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}`, "u"),
+  );
 
   function stretchesIn(text) {
     if (text.includes(phrase)) return [[text.indexOf(phrase), phrase.length]];
-    return words.length > 1 && starts.every((start) => start.test(text)) && starts.map((start, at) => [text.search(start), words[at].length]);
+    return (
+      words.length > 1 &&
+      starts.every((start) => start.test(text)) &&
+      starts.map((start, at) => [text.search(start), words[at].length])
+    );
   }
 
   return (study) => {

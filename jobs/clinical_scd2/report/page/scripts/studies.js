@@ -23,7 +23,10 @@ function stateOn(study, day) {
 
 const amountIn = (state, { place }) => (state.left ? 0n : exact(state.values[place]));
 /** What is unsettled is only known for the report's own day. */
-const tagsOf = (row) => [row.left && "left", ...new Set(view.to === lastDay ? row.study.remarks.map(([tag]) => tag) : [])];
+const tagsOf = (row) => [
+  row.left && "left",
+  ...new Set(view.to === lastDay ? row.study.remarks.map(([tag]) => tag) : []),
+];
 
 /** Each column has a `name` for the address, and gives a row's `order` and what to `show`. */
 function listColumns() {
@@ -53,10 +56,22 @@ function listColumns() {
     },
   ];
   return [
-    { name: "key", label: data.keyLabel, kind: ".lead", order: (row) => row.study.key, show: (row) => [studyLink(row.study.key), tagsOf(row).map(tagOf)] },
+    {
+      name: "key",
+      label: data.keyLabel,
+      kind: ".lead",
+      order: (row) => row.study.key,
+      show: (row) => [studyLink(row.study.key), tagsOf(row).map(tagOf)],
+    },
     ...(money ?? []),
     ...described,
-    { name: "changed", label: "Last change", kind: ".day", order: (row) => row.changed, show: (row) => dayOf(row.changed) },
+    {
+      name: "changed",
+      label: "Last change",
+      kind: ".day",
+      order: (row) => row.changed,
+      show: (row) => dayOf(row.changed),
+    },
   ];
 }
 
@@ -97,7 +112,10 @@ watch(["from", "to", "measure", "search", "scope", "sort"], () => {
 
   if (byId("search").value !== view.search) byId("search").value = view.search;
   byId("scope").value = scope;
-  const filters = [scope !== "all" && byId("scope").selectedOptions[0].text, view.search && `Matching “${view.search}”`];
+  const filters = [
+    scope !== "all" && byId("scope").selectedOptions[0].text,
+    view.search && `Matching “${view.search}”`,
+  ];
   fill(byId("filtered"), filters.filter(Boolean).join(". "));
   fill(byId("studies").querySelector("h2"), `Studies on ${dayOf(view.to)}`);
   studyTable.classList.toggle("searched", Boolean(view.search.trim()));

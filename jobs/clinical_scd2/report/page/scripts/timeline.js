@@ -5,14 +5,18 @@ const reportTitle = document.title;
 function drawStudy(study) {
   const values = new Map();
   const days = study.timeline.map((entry) => timelineDay(entry, values));
-  const facts = data.columns.map(({ label }, place) => element("div.cell", element("dt", label), element("dd", valueOf(study.values[place]))));
+  const facts = data.columns.map(({ label }, place) =>
+    element("div.cell", element("dt", label), element("dd", valueOf(study.values[place]))),
+  );
   const used = study.timeline.flatMap(({ log = [] }) => log.map((entry) => entry.status));
   const { left } = stateOn(study, lastDay);
   const amounts = data.measures.filter((measure) => measure.legs && !left);
   fill(byId("study-key"), study.key, left && tagOf("left"));
   fill(
     byId("story"),
-    amounts.map(({ label, place }) => element("p.headline", element("strong", valueOf(study.values[place])), " ", element("span", label))),
+    amounts.map(({ label, place }) =>
+      element("p.headline", element("strong", valueOf(study.values[place])), " ", element("span", label)),
+    ),
     study.remarks.map(([tag, text]) => element("p.remark", tagOf(tag).at(-1), " ", text)),
     element("ol.timeline", days.reverse()),
     element("dl.legend", meanings(used)),
@@ -45,7 +49,10 @@ function timelineDay(entry, values) {
 
 function logEntry(entry) {
   const isVoid = ["replaced", "retracted"].includes(entry.status);
-  const people = [entry.requester && `requested by ${entry.requester}`, entry.approver && `approved by ${entry.approver}`];
+  const people = [
+    entry.requester && `requested by ${entry.requester}`,
+    entry.approver && `approved by ${entry.approver}`,
+  ];
   return element(
     "div.logged",
     element("p", element(isVoid ? "s" : "span", entry.action), tagOf(entry.status)),
