@@ -1,33 +1,29 @@
 """Random cells, against the tests' own model of the rules."""
 
-import random
-from datetime import date, timedelta
-
 import pytest
 
 from clinical_scd2.rules.fold import fold
 from support import model
-from support.cells import ABSENT, add, cell_of
-
-BASELINE = date(2026, 1, 1)
-VALUES = [None, 0, 10, 20, 30]
+from support.random_cells import BASELINE, random_cells
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_cell_shows_what_the_model_does_on_every_day(seed):
-    dice = random.Random(seed)
-    days = [BASELINE + timedelta(n) for n in range(14)]
-    for _ in range(500):
-        master = {day: dice.choice([*VALUES, ABSENT]) for day in [BASELINE, *dice.sample(days[1:], 5)]}
-        edits = [
-            model.Edit("S-1", day, "budget", op, dice.choice([-10, 10, 20] if op == "add" else VALUES))
-            for day, op in zip(dice.choices(days[1:], k=5), dice.choices(["add", "set"], [3, 1], k=5), strict=True)
-        ]
-        sent = [add(edit.day, edit.value, position=at, op=edit.op) for at, edit in enumerate(edits)]
-        outcome = fold(cell_of(master, *dice.sample(sent, len(sent))))
+def modelled(cell):
+    days = [cell.first_state_day, *(sighting.day for sighting in cell.sightings[1:])]
+    states = {
+        day: {"S-1": {"budget": sighting.value and int(sighting.value)}} if sighting.present else {}
+        for day, sighting in zip(days, cell.sightings, strict=True)
+    }
+    edits = [
+        model.Edit("S-1", e.effective_date, "budget", e.op, e.value and int(e.value), file, e.reason, e.reference)
+        for e, file, _ in cell.edits
+    ]
+    return model.history(states, edits, BASELINE, ["budget"], ["budget"], ["budget"] * cell.additive)
 
-        states = {day: {} if value is ABSENT else {"S-1": {"budget": value}} for day, value in master.items()}
-        for _, value, start, end in model.history(states, edits, BASELINE, ["budget"], ["budget"]):
-            expected = None if value is None else str(value)
-            assert {shown for day, shown, _ in outcome.days if start <= day < end} == {expected}
-            assert start in [day for day, _, _ in outcome.days]
+
+@pytest.mark.parametrize(("additive", "count"), [(False, 500), (True, 1500)])
+def test_a_cell_shows_what_the_model_does_on_every_day(additive, count):
+    for cell in random_cells(1, count, additive=additive):
+        days = fold(cell).days
+        for _, value, start, end in modelled(cell):
+            assert {shown and int(shown) for day, shown, _ in days if start <= day < end} == {value}, cell
+            assert start in [day for day, _, _ in days]

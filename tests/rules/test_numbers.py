@@ -22,8 +22,9 @@ from support.cells import add, cell_of, shown
         ("float", "1.0E7", "1", "10000001.0"),
     ],
 )
-def test_a_total_is_exact(type, master, amount, total):
-    assert shown(fold(cell_of({"01-02": master}, add("01-03", amount), type=type)))["01-03"] == total
+@pytest.mark.parametrize("additive", [False, True])
+def test_a_total_is_exact(type, master, amount, total, additive):
+    assert shown(fold(cell_of({"01-02": master}, add("01-03", amount), type=type, additive=additive)))["01-03"] == total
 
 
 @pytest.mark.parametrize(
@@ -40,9 +41,10 @@ def test_a_total_is_exact(type, master, amount, total):
         ("string", "A", "1"),
     ],
 )
-def test_a_total_that_the_type_cannot_hold_overflows(type, master, amount):
+@pytest.mark.parametrize("additive", [False, True])
+def test_a_total_that_the_type_cannot_hold_overflows(type, master, amount, additive):
     sent = add("01-03", amount)
-    assert fold(cell_of({"01-02": master}, sent, add("01-04", 1), type=type)).overflow.sent == sent
+    assert fold(cell_of({"01-02": master}, sent, add("01-04", 1), type=type, additive=additive)).overflow.sent == sent
 
 
 def test_numbers_compare_as_numbers():

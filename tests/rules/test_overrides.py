@@ -1,4 +1,4 @@
-"""Rules 7 and 8 of docs/rules.md."""
+"""A column that is set: the master catches up with the edits, or overrides them."""
 
 from decimal import Decimal
 
@@ -27,6 +27,16 @@ def test_any_other_move_overrides_the_edits_that_the_master_has_not_shown():
         ("01-20", 0, "C", "X", "applied"),
     ]
     assert [step.overridden_on for step in outcome.steps] == [None, on("01-20"), None, None]
+
+
+def test_edits_that_cancel_out_stop_waiting_for_the_master_after_45_days():
+    edits = put("01-12", "B"), put("01-19", "A")
+    assert fold(cell_of({"01-02": "A", "03-04": "B"}, *edits, type="string")).days[-1][1] == "A"
+    assert log(fold(cell_of({"01-02": "A", "03-05": "B"}, *edits, type="string"))) == [
+        ("01-12", 1, "A", "B", "applied"),
+        ("01-19", 1, "B", "A", "applied"),
+        ("03-05", 0, "A", "B", "applied"),
+    ]
 
 
 def test_an_edit_that_repeats_the_master_is_not_overridden():

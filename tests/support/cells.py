@@ -1,11 +1,15 @@
 """Cells for the tests of the rules, written as short tables. A date is `01-12`, in 2026."""
 
-from datetime import date
+from dataclasses import replace
+from datetime import UTC, date, datetime
 
 from clinical_scd2.core.edit import Edit
+from clinical_scd2.rules.answers import answered
 from clinical_scd2.rules.cell import Cell, Sent, Sighting
+from clinical_scd2.rules.fold import fold
 
 ABSENT = object()
+NOW = datetime(2026, 12, 1, 9, 30, tzinfo=UTC)
 
 
 def on(day):
@@ -29,6 +33,28 @@ def cell_of(master, *edits, type="int", **fields):
         for day, value in master.items()
     ]
     return Cell(("S-1",), "budget", type, sorted(sightings), edits, **fields)
+
+
+def budget(master, *edits, type="decimal(18,2)", **fields):
+    """An additive cell that opens at 1,000 on 2 January, unless `master` says otherwise."""
+    return cell_of({"01-02": 1000} | master, *edits, type=type, additive=True, **fields)
+
+
+def answer(cell, *verdicts, **by_id):
+    """The cell with its open questions answered in their order, and any others by id."""
+    ids = [question.id for question in asked(fold(cell))]
+    answers, findings = answered(cell, dict(zip(ids, verdicts, strict=False)) | by_id, "ann", NOW, "checked")
+    assert findings == []
+    return replace(cell, answers=[*cell.answers, *answers])
+
+
+def asked(outcome):
+    return [question for question in outcome.questions if question.status == "open"]
+
+
+def totals(cell):
+    """The days on which an additive cell's value changes after the first, as numbers."""
+    return {day: value and float(value) for day, value in list(shown(fold(cell)).items())[1:]}
 
 
 def shown(outcome):

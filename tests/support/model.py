@@ -3,6 +3,8 @@
 from datetime import date
 from typing import NamedTuple
 
+from support.model_of_money import shown_by_day
+
 
 class Edit(NamedTuple):
     key: str
@@ -10,47 +12,61 @@ class Edit(NamedTuple):
     column: str
     op: str
     value: object
+    file: str = ""
+    reason: str | None = None
+    reference: str | None = None
 
 
-def history(states, edits, baseline, columns, compared):
-    """`states` maps a date to {key: {column: value}}. Gives sorted (key, *values, start, end)."""
+def history(states, edits, baseline, columns, compared, additive=()):
+    """`states` maps a date to {key: {column: value}}. Gives sorted (key, *values, start, end).
+
+    One file's `edits` are in the order of its rows. The `additive` columns hold whole numbers.
+    """
     first = min(states)
     timeline = {baseline if day == first else day: state for day, state in states.items()}
     rows = []
     for key in sorted({key for state in states.values() for key in state}):
-        own = sorted((edit for edit in edits if edit.key == key), key=lambda edit: edit.day)
+        own = sorted((edit for edit in edits if edit.key == key), key=lambda edit: (edit.day, edit.file))
         days = sorted({*timeline, *(edit.day for edit in own)})
-        rows += _versions(key, _days(key, days, timeline, own, columns), columns, compared)
+        life = list(_life(key, days, timeline, own, columns))
+        shown = {}
+        for column in columns:
+            cell = [(day, row[column], [e for e in todays if e.column == column]) for day, row, todays in life if row]
+            shown[column] = shown_by_day(cell, first) if column in additive else _set_by_day(cell)
+        values = [(day, row and {column: shown[column][day] for column in columns}) for day, row, _ in life]
+        rows += _versions(key, values, columns, compared)
     return rows
 
 
-def _days(key, days, timeline, edits, columns):
-    master, shown, unshown = {}, {}, {column: [] for column in columns}
-    present, waiting = False, []
+def _life(key, days, timeline, edits, columns):
+    """Each day, with the master's row (None while the study is absent) and the edits that count on it."""
+    master, present, waiting = dict.fromkeys(columns), False, []
     for day in days:
         waiting += [edit for edit in edits if edit.day == day]
-        arriving = {}
         if day in timeline:
             present = key in timeline[day]
-            arriving = timeline[day].get(key, {})
-        if not present:
-            yield day, None
-            continue
-        is_new = not shown
-        for column in columns:
-            todays = [edit for edit in waiting if edit.column == column]
-            before = master.get(column)
-            master[column] = now = arriving.get(column, before)
-            value = _apply(shown.get(column), todays)
-            candidates = unshown[column] + ([value] if todays else [])
-            if not is_new and now != before and now in candidates:
-                candidates = candidates[candidates.index(now) + 1 :]
-            elif is_new or now != before:
-                value = _apply(now, todays)
-                candidates = [value] if todays else []
-            shown[column], unshown[column] = value, candidates
-        waiting = []
-        yield day, dict(shown)
+            master = master | timeline[day].get(key, {})
+        yield day, master if present else None, waiting if present else []
+        waiting = [] if present else waiting
+
+
+def _set_by_day(cell):
+    shown, unshown = {}, []
+    value = before = cell[0][1]
+    for day, now, edits in cell:
+        while back := [at for at, (old, on) in enumerate(unshown) if old == before and (day - on).days >= 45]:
+            unshown = unshown[back[0] + 1 :]
+        edited = _apply(value, edits)
+        unshown = unshown + [(edited, day)] * bool(edits)
+        values = [old for old, _ in unshown]
+        if now != before and now in values:
+            unshown = unshown[values.index(now) + 1 :]
+        elif now != before:
+            edited = _apply(now, edits)
+            unshown = [(edited, day)] * bool(edits)
+        shown[day] = value = edited
+        before = now
+    return shown
 
 
 def _apply(value, edits):

@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Literal, NamedTuple
 
 from clinical_scd2.core.edit import Edit, Key
+from clinical_scd2.rules.question import Answer, Question
 
 
 class Sighting(NamedTuple):
@@ -35,6 +36,12 @@ class Cell:
     type: str
     sightings: Sequence[Sighting]  # by day. The master's earliest state is dated on the baseline
     edits: Sequence[Sent]  # in any order
+    additive: bool = False
+    master_books: bool = True
+    first_state_day: dt.date = dt.date.min  # the real date of the master's earliest state
+    adopted_until: dt.date | None = None  # the day of adoption: the adopted past is what lies before it
+    closed_through: dt.date | None = None
+    answers: Sequence[Answer] = ()  # this cell's, oldest first
 
 
 class Step(NamedTuple):
@@ -50,9 +57,20 @@ class Step(NamedTuple):
     overridden_on: dt.date | None = None
 
 
+class Addition(NamedTuple):
+    """A row that counts in an additive cell."""
+
+    id: str
+    amount: Decimal  # for a set, the difference that it made
+    sent: Sent
+    balances: list[tuple[dt.date, Decimal]]  # how much of it is open from each day on
+
+
 @dataclass
 class Outcome:
     # Each day on which the study is present and the cell has a sighting or an edit: (day, shown, the master's value).
     days: list[tuple[dt.date, str | None, str | None]] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
+    questions: list[Question] = field(default_factory=list)  # by day
+    additions: list[Addition] = field(default_factory=list)
     overflow: Step | None = None  # the first step whose total the column cannot hold. Nothing else is then of use

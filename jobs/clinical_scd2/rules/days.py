@@ -1,4 +1,4 @@
-"""Rule 8: on which day each edit of a cell counts, and in which order."""
+"""On which day each edit of a cell counts, and in which order."""
 
 import datetime as dt
 from collections.abc import Sequence
@@ -7,6 +7,9 @@ from typing import NamedTuple
 from clinical_scd2.rules.cell import Cell, Sent, Step
 from clinical_scd2.rules.numbers import numbers_of
 
+# Edits that together bring a cell back to the master's value stop waiting for it this long after the last of them.
+CANCELLED_AFTER = dt.timedelta(days=45)
+
 
 class Day(NamedTuple):
     """A day on which the study is present, and the master or a workbook says something of the cell."""
@@ -14,6 +17,7 @@ class Day(NamedTuple):
     date: dt.date
     master: str | None
     edits: Sequence[Sent]  # in the order in which they count
+    source: str = ""  # of the master's value, if it was sighted on this day
 
 
 def is_kept(sent: Sent) -> bool:
@@ -43,7 +47,7 @@ def days_of(cell: Cell) -> tuple[list[Day], list[Step]]:
         place_before(sighting.day)
         if present := sighting.present:
             master = numbers.spelled(sighting.value) if numbers else sighting.value
-            days.append(Day(sighting.day, master, take(sighting.day)))
+            days.append(Day(sighting.day, master, take(sighting.day), sighting.source))
     place_before(dt.date.max)
     waiting = enumerate(edits[placed:], 1)
     return days, [Step(sent.edit.effective_date, position, sent, None, None, "waiting") for position, sent in waiting]

@@ -18,6 +18,7 @@ class Numbers:
     def __init__(self, spark_type: str) -> None:
         self.type = spark_type
         self.scale = scale_of(spark_type)
+        self.has_decimals = self.scale > 0
         self._unit = Decimal(f"1E-{self.scale}")
         self._is_float = spark_type in FLOATS
         digits = decimal_digits(spark_type)
@@ -50,8 +51,8 @@ class Numbers:
     def _float_text(self, value: float) -> str:
         if not math.isfinite(value):
             return str(Decimal(value))
-        plain = f"{Decimal(_shortest_single(value) if self.type == 'float' else repr(value)):f}" if value else "0"
-        return plain if "." in plain else f"{plain}.0"
+        text = f"{Decimal(_shortest_single(value) if self.type == 'float' else repr(value)):f}" if value else "0"
+        return text if "." in text else f"{text}.0"
 
 
 @cache
@@ -65,3 +66,8 @@ def _shortest_single(value: float) -> str:
     single = struct.pack("f", value)
     (exact,) = struct.unpack("f", single)
     return next(text for digits in range(9) if struct.pack("f", float(text := f"{exact:.{digits}e}")) == single)
+
+
+def plain(amount: Decimal) -> str:
+    """An amount with no exponent and no zeros after the last decimal: the same text in any type."""
+    return f"{amount.normalize(EXACT):f}" if amount else "0"

@@ -1,11 +1,11 @@
-"""Rule 7: edits stand on top of the master until it catches up with them, or overrides them."""
+"""A column that is set, such as a status: edits stand on top of the master until it catches up, or overrides them."""
 
 import datetime as dt
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from clinical_scd2.rules.cell import Outcome, Step
-from clinical_scd2.rules.days import Day
+from clinical_scd2.rules.days import CANCELLED_AFTER, Day
 from clinical_scd2.rules.numbers import EXACT, Numbers
 
 
@@ -16,11 +16,13 @@ class _Unshown(NamedTuple):
     day: dt.date
 
 
-def catch_up_or_override(days: Sequence[Day], numbers: Numbers | None) -> Outcome:
+def catch_up_or_override(days: Sequence[Day], numbers: Numbers | None, *, edits_cancel: bool = True) -> Outcome:
     outcome = Outcome()
     unshown: list[_Unshown] = []
     master = shown = days[0].master if days else None
     for day in days:
+        if edits_cancel and day.master != master:
+            unshown = _without_cancelled(unshown, master, day.date)
         edits = _edit_steps(shown, day, numbers)
         if day.master == master:
             unshown += _end_of_day(edits)
@@ -43,6 +45,12 @@ def catch_up_or_override(days: Sequence[Day], numbers: Numbers | None) -> Outcom
                 return Outcome(overflow=edits[-1])
         outcome.days.append((day.date, shown, master))
     return outcome
+
+
+def _without_cancelled(unshown: list[_Unshown], master: str | None, today: dt.date) -> list[_Unshown]:
+    """Edits that brought the cell back to the master's value, long enough ago, no longer wait for it."""
+    ends = [at for at, each in enumerate(unshown, 1) if each.value == master and today - each.day >= CANCELLED_AFTER]
+    return unshown[max(ends, default=0) :]
 
 
 def _edit_steps(value: str | None, day: Day, numbers: Numbers | None) -> list[Step]:

@@ -1,0 +1,101 @@
+"""The answers to record: those that a person gives, and the settlements that a close makes stand."""
+
+import datetime as dt
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from decimal import Decimal, localcontext
+
+from clinical_scd2.core.findings import Finding, refused
+from clinical_scd2.rules.cell import Cell
+from clinical_scd2.rules.money.book import Decision, Ruling
+from clinical_scd2.rules.money.entries import Move
+from clinical_scd2.rules.money.recording import as_answer
+from clinical_scd2.rules.money.settling import settled
+from clinical_scd2.rules.money.timeline import Timeline, holds_money
+from clinical_scd2.rules.numbers import EXACT, ZERO, Numbers, plain
+from clinical_scd2.rules.question import NO, YES, Answer
+
+
+def answered(
+    cell: Cell, verdicts: Mapping[str, str], by: str, at: dt.datetime, reason: str
+) -> tuple[list[Answer], list[Finding]]:
+    """The answers to record for those of the ids that are this cell's, or why none can be.
+
+    Each verdict is YES, NO or a plain number, and is judged with the earlier ones applied. One that repeats the
+    standing answer, or whose move no longer meets an open addition, records nothing.
+    """
+    if not holds_money(cell):
+        return [], []
+    with localcontext(EXACT):
+        before = _decisions(settled(cell))
+        wanted = {id: _spelled(verdicts[id]) for id in before if id in verdicts}
+        timeline = settled(cell, {id: Ruling(verdict) for id, verdict in wanted.items()})
+        after = _decisions(timeline)
+        problems = [_problem(cell, after[id], verdict, timeline.numbers) for id, verdict in wanted.items()]
+        if any(problems):
+            return [], [problem for problem in problems if problem]
+        given = [as_answer(cell, after[id], "person", by, at, reason) for id in wanted if after[id].verdict]
+        answers = [answer for answer in given if not _repeats(answer, timeline.answers.get(answer.id))]
+        recorded = _decisions(settled(_with(cell, answers)))
+        if all(recorded[answer.id].status == "answered" for answer in given):
+            return answers, []
+        # They are about a state that some settlement made, and that it would not make again by itself.
+        return _settlements(timeline, dt.date.max, by, at, reason) + answers, []
+
+
+def settlements(cell: Cell, through: dt.date, by: str, at: dt.datetime, reason: str) -> list[Answer]:
+    """The settlements up to a day, as answers that give the very same history once that day is closed."""
+    if not holds_money(cell):
+        return []
+    with localcontext(EXACT):
+        timeline = settled(cell)
+        if not (answers := _settlements(timeline, through, by, at, reason)):
+            return []
+        closed = replace(_with(cell, answers), closed_through=max(through, cell.closed_through or through))
+        if _results(settled(closed)) == _results(timeline):
+            return answers
+        # Some payments fall after the day, and do not add up without the others.
+        return _settlements(timeline, dt.date.max, by, at, reason)
+
+
+def _settlements(timeline: Timeline, through: dt.date, by: str, at: dt.datetime, reason: str) -> list[Answer]:
+    moves = [book.move for book in timeline.books if book.move and book.move.status == "settled"]
+    return [as_answer(timeline.cell, move, "close", by, at, reason) for move in moves if move.subject.date <= through]
+
+
+def _problem(cell: Cell, decision: Decision, verdict: str, numbers: Numbers) -> Finding | None:
+    if verdict in (YES, NO):
+        return None
+    amount, subject = Decimal(verdict), decision.subject
+    facts = {"id": subject.id, "study": cell.keys, "column": cell.column, "amount": amount}
+    if numbers.amount(verdict) != amount:
+        return refused("answer_too_many_decimals", **facts, decimals=numbers.scale)
+    if decision.verdict:
+        return None
+    amounts = [each.left for each in decision.open] if isinstance(subject, Move) else [decision.amount]
+    most = sum((each for each in amounts if (each > 0) == (amount > 0)), ZERO)
+    if not most and any(amounts):
+        return refused("answer_wrong_sign", **facts, open=sum(amounts))
+    return refused("answer_beyond_the_sum", **facts, most=most)
+
+
+def _spelled(verdict: str) -> str:
+    if verdict in (YES, NO):
+        return verdict
+    return plain(amount) if (amount := Decimal(verdict)) else NO
+
+
+def _repeats(answer: Answer, latest: Answer | None) -> bool:
+    return latest is not None and (latest.verdict, latest.covers) == (answer.verdict, answer.covers)
+
+
+def _with(cell: Cell, answers: Sequence[Answer]) -> Cell:
+    return replace(cell, answers=[*cell.answers, *answers])
+
+
+def _decisions(timeline: Timeline) -> dict[str, Decision]:
+    return {decision.subject.id: decision for book in timeline.books for decision in book.decisions()}
+
+
+def _results(timeline: Timeline) -> list[object]:
+    return [(each.moved, each.bookings, each.status == "open") for each in _decisions(timeline).values()]

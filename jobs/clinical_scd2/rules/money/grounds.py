@@ -1,0 +1,123 @@
+"""Rule 4: why an addition may be counted already."""
+
+import datetime as dt
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from clinical_scd2.rules.cell import Cell
+from clinical_scd2.rules.days import is_kept
+from clinical_scd2.rules.money.entries import Entries, Move, Row
+from clinical_scd2.rules.money.groups import Groups, is_rounding
+from clinical_scd2.rules.question import Ground
+
+SAME_MOVE_WITHIN = dt.timedelta(days=45)
+LARGER_MOVE_WITHIN = dt.timedelta(days=14)
+SAME_AMOUNT_WITHIN = dt.timedelta(days=21)
+MOST_MENTIONED = 5
+
+
+class OwnMove(NamedTuple):
+    """A move of the master, with the part of it that booked no addition."""
+
+    at: int  # the place of its day
+    move: Move
+    amount: Decimal
+
+
+class Grounds:
+    def __init__(self, cell: Cell, days: Sequence[Entries], has_decimals: bool) -> None:
+        self._cell = cell
+        self._days = days
+        self._has_decimals = has_decimals
+        self._first_seen = max(cell.first_state_day, days[0].date) if days else dt.date.max
+        self._repeats = _repeats([row for day in days for row in day.rows]) if len(cell.edits) > 1 else {}
+        self._made_up: dict[tuple[OwnMove, int], dict[str, list[Row]]] = {}
+
+    def of(self, row: Row, at: int, own_moves: Sequence[OwnMove]) -> tuple[Ground, ...]:
+        """Against a row of the day at `at`."""
+        repeats = self._repeats.get(row.id, ())
+        if not self._cell.master_books or is_kept(row.sent):
+            return repeats
+        early = [ground for own in own_moves if (ground := self.shown_early(row, at, own))]
+        return *self._unseen(row), *early, *repeats
+
+    def _unseen(self, row: Row) -> tuple[Ground, ...]:
+        """4a."""
+        if (adopted := self._cell.adopted_until) and row.date < adopted:
+            return (Ground("adopted past", adopted),)
+        return (Ground("before first seen", self._first_seen),) if row.date < self._first_seen else ()
+
+    def shown_early(self, row: Row, at: int, own: OwnMove) -> Ground | None:
+        """4b."""
+        age, date = row.date - own.move.date, own.move.date
+        if row.is_set or not row.value or age > SAME_MOVE_WITHIN:
+            return None
+        if is_rounding(own.amount - row.value, self._has_decimals):
+            return Ground("same move", date, own.move.mention(own.amount))
+        if group := self._making_up(own, at).get(row.id):
+            others = [each.mention(each.value) for each in group[: MOST_MENTIONED + 1] if each is not row]
+            return Ground("same move", date, own.move.mention(own.amount), tuple(others[:MOST_MENTIONED]))
+        if age <= LARGER_MOVE_WITHIN and own.amount / row.value > 1:
+            return Ground("larger move", date, own.move.mention(own.amount))
+        return None
+
+    def _making_up(self, own: OwnMove, at: int) -> dict[str, list[Row]]:
+        """The rows since a move, through the day at `at`, that are needed in a group which adds up to it."""
+        if (own, at) not in self._made_up:
+            rows = [row for day in self._days[own.at + 1 : at + 1] for row in day.rows if not row.is_set]
+            groups = Groups([row.value for row in rows]).adding_up_to(own.amount, rounding=self._has_decimals)
+            least: list[set[int]] = []
+            found = self._made_up[own, at] = {}
+            for group in sorted(groups, key=len):
+                if len(group) == 1 or not any(map(set(group).issuperset, least)):
+                    least.append(set(group))
+                    members = [rows[place] for place in group]
+                    found |= {row.id: members for row in members if row.id not in found}
+        return self._made_up[own, at]
+
+
+def _repeats(rows: Sequence[Row]) -> dict[str, tuple[Ground, ...]]:
+    """4c, by id: for each thing that a row shares with earlier rows, the latest of them."""
+    latest: dict[tuple[Any, ...], Row] = {}
+    found = {}
+
+    def note(row: Row, *trait: object) -> None:
+        latest[*trait, "any row"] = row
+        if not _words(row.sent.edit.reference):
+            latest[*trait, "no reference"] = row
+
+    counted = (row for row in rows if (row.is_set or row.value) and not is_kept(row.sent))
+    for (date, _), grouped in groupby(counted, lambda row: (row.date, row.sent.file)):
+        of_file = list(grouped)
+        for row in of_file:
+            reference, reason = _words(row.sent.edit.reference), _words(row.sent.edit.reason)
+            traits: list[tuple[str, object]] = [("same reference", reference)] if reference else []
+            if not row.is_set:
+                traits += [("same reason", (row.value, reason))] if reason else []
+                traits.append(("same amount", row.value))
+                if grounds := tuple(_sharing(row, [*traits, ("same date", date)], latest, bool(reference))):
+                    found[row.id] = grounds
+            for trait in traits:
+                note(row, *trait)
+        for row in of_file:  # only now, since a date counts between workbooks alone
+            if not row.is_set:
+                note(row, "same date", date)
+    return found
+
+
+def _sharing(
+    row: Row, traits: Sequence[tuple[Any, Any]], latest: dict[tuple[Any, ...], Row], has_reference: bool
+) -> Iterator[Ground]:
+    named = set()
+    for code, value in traits:
+        # Two different references are two sums of money.
+        other = latest.get((code, value, "no reference" if has_reference and code != "same reference" else "any row"))
+        if other and other.id not in named and (code != "same amount" or row.date - other.date <= SAME_AMOUNT_WITHIN):
+            named.add(other.id)
+            yield Ground(code, other.date, other.mention(other.value))
+
+
+def _words(text: str | None) -> str:
+    return " ".join(text.casefold().split()) if text else ""

@@ -1,0 +1,81 @@
+"""Rule 5's first kind: held moves that add up to open additions."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, combinations
+
+from clinical_scd2.rules.money.book import Decision, Open, Ruling, after_booking, bookings_for, sum_left
+from clinical_scd2.rules.money.groups import Groups
+from clinical_scd2.rules.money.timeline import Timeline
+from clinical_scd2.rules.numbers import ZERO, plain
+from clinical_scd2.rules.question import NO
+
+# Any of the latest held moves may be payments, rounding allowed. Further back, only all of them since some day, and
+# exactly: the more sums are tried, the likelier one fits by chance.
+_LATEST_COMBINED = 4
+Settlement = dict[str, Ruling]
+
+
+def part_payments(timeline: Timeline, held: Sequence[int], at: int) -> Iterator[tuple[int, Settlement]]:
+    """The settlements that the move at `at` completes, the best first, each with the place of its first day.
+
+    `held` has the places of the moves that are held and may be settled, through `at`.
+    """
+    book = timeline.books[at]
+    if len(held) > 1 and held[-1] == at:
+        yield from _adding_up(timeline, held)
+    if held and book.in_doubt:
+        yield from _matched_afresh(timeline, held, at)
+
+
+def _adding_up(timeline: Timeline, held: Sequence[int]) -> Iterator[tuple[int, Settlement]]:
+    last = _move(timeline, held[-1])
+    moves = {at: move for at in held[:-1] if ((move := _move(timeline, at)).amount > 0) == (last.amount > 0)}
+    earlier, groups = list(moves), Groups([each.left for each in last.open])
+    found, rounding = [], timeline.numbers.has_decimals and not timeline.books[held[-1]].in_doubt
+    for count in range(1, _LATEST_COMBINED + 1):
+        for places in combinations(earlier[-_LATEST_COMBINED:], count):
+            paid = sum((moves[at].amount for at in places), last.amount)
+            found += [(places, paid, each) for each in groups.adding_up_to(paid, rounding=rounding)]
+    for count, paid in enumerate(accumulate((moves[at].amount for at in reversed(earlier)), initial=last.amount)):
+        if count > _LATEST_COMBINED:
+            found += [(tuple(earlier[-count:]), paid, each) for each in groups.adding_up_to(paid, rounding=False)]
+    options = [(places, paid, [last.open[place] for place in group]) for places, paid, group in found]
+    for places, _, additions in sorted(options, key=lambda each: (sum_left(each[2]) != each[1], each[0])):
+        if settlement := _shared_out([moves[at] for at in places], last, additions):
+            yield places[0], settlement
+
+
+def _shared_out(earlier: Sequence[Decision], last: Decision, additions: Sequence[Open]) -> Settlement | None:
+    """Each payment comes off the oldest of the additions that were open at it, and the last books the rest."""
+    settlement = {}
+    for move in earlier:
+        then_open, verdict = {each.row.id for each in move.open}, plain(move.amount)
+        bookings = bookings_for(verdict, [each for each in additions if each.row.id in then_open])
+        if not bookings or not move.allows(verdict):
+            return None
+        settlement[move.subject.id] = Ruling(verdict, bookings, "settled")
+        additions = after_booking(additions, bookings)
+    verdict = plain(sum_left(additions))
+    if not additions or not last.allows(verdict):
+        return None
+    return settlement | {last.subject.id: Ruling(verdict, {each.row.id: each.left for each in additions}, "settled")}
+
+
+def _matched_afresh(timeline: Timeline, held: Sequence[int], at: int) -> Iterator[tuple[int, Settlement]]:
+    """A move that could book either of two groups may have booked the wrong one, and then later moves fit nothing.
+
+    Once the held moves equal all that is open, the master has booked everything, and each move was a payment.
+    """
+    unpaid = sum_left(timeline.books[at].open)
+    paid = accumulate((_move(timeline, place).amount for place in reversed(held)), initial=ZERO)
+    for count in reversed([count for count, total in enumerate(paid) if count and total == unpaid]):
+        moves = [book.move for book in timeline.books[held[-count] : at + 1] if book.move]
+        payments = [move for move in moves if move.status != "answered" and move.verdict != NO]
+        if all(move.allows(plain(move.amount)) for move in payments):
+            yield held[-count], {move.subject.id: Ruling(plain(move.amount), None, "settled") for move in payments}
+
+
+def _move(timeline: Timeline, at: int) -> Decision:
+    move = timeline.books[at].move
+    assert move
+    return move

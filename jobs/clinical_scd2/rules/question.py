@@ -1,0 +1,96 @@
+"""What the rules ask about money, and what they are told. All of it is plain data."""
+
+import datetime as dt
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Literal
+
+from clinical_scd2.core.edit import Key
+
+YES = "yes"  # it is included, and counts once
+NO = "no"  # it is separate money
+
+Origin = Literal["person", "close", "upgrade"]
+# "settled" by later inputs; "matched" is a move that booked additions unasked.
+Status = Literal["open", "answered", "settled", "matched"]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """An input, as the ledger stores it. Every field is a JSON value."""
+
+    id: str
+    keys: Key
+    column: str
+    verdict: str  # YES, NO or the amount that is included
+    covers: str  # a fingerprint of the move and the additions that it is about
+    origin: Origin  # "close" is a settlement that was recorded, so that it stands
+    by: str
+    at: str
+    reason: str
+    date: str  # these three describe what was answered, for when its id is gone
+    amount: str
+    file: str = ""  # empty for a move
+    booked: tuple[tuple[str, str], ...] = ()  # (id, amount), where the verdict alone would book other additions
+
+
+@dataclass(frozen=True)
+class Mention:
+    """A workbook's row or a move of the master, as a question names it."""
+
+    id: str
+    date: dt.date
+    amount: Decimal
+    source: str  # the workbook, the export, or the table and its version
+    cell: str | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Ground:
+    """Why an addition may be counted already."""
+
+    code: Literal[
+        "before first seen",
+        "adopted past",
+        "same move",
+        "larger move",
+        "same reference",
+        "same reason",
+        "same amount",
+        "same date",
+    ]
+    date: dt.date  # of the first sighting, the adoption, or `other`
+    other: Mention | None = None
+    together_with: tuple[Mention, ...] = ()  # the first of the other rows that make up the move
+
+
+@dataclass(frozen=True)
+class Question:
+    """Does this move include the open additions? Or: is this addition counted already?"""
+
+    id: str
+    keys: Key
+    column: str
+    date: dt.date
+    amount: Decimal
+    status: Status
+    covers: str
+    files: tuple[str, ...]  # an addition's workbook, or those of the additions that are open at a move
+    kind: Literal["move", "addition"]
+    subject: Mention
+    total: Decimal  # what the cell shows at the end of `counts_on`, and what it would with each answer
+    total_if_yes: Decimal
+    total_if_no: Decimal
+    counts_on: dt.date  # later than `date` if the study was absent then
+    verdict: str | None = None  # the one in force
+    answer: Answer | None = None  # the one that stands
+    lapsed: Answer | None = None
+    # For a move:
+    master_before: Decimal | None = None
+    additions: tuple[Mention, ...] = ()  # the oldest few, each with its open amount
+    open_count: int = 0
+    open_total: Decimal = Decimal(0)
+    # For an addition:
+    grounds: tuple[Ground, ...] = ()
+    is_set: bool = False

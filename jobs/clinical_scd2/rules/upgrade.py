@@ -1,0 +1,90 @@
+"""Ledger format 1 treated an additive column as one that is set: a move caught up with the edits, or overrode them."""
+
+import datetime as dt
+from dataclasses import replace
+from decimal import Decimal, localcontext
+from itertools import accumulate
+
+from clinical_scd2.rules.cell import Cell, Outcome
+from clinical_scd2.rules.days import days_of
+from clinical_scd2.rules.fold import fold
+from clinical_scd2.rules.money.book import Decision, Ruling, bookings_for, sum_left
+from clinical_scd2.rules.money.recording import as_answer
+from clinical_scd2.rules.money.timeline import Timeline, holds_money
+from clinical_scd2.rules.numbers import EXACT, numbers_of, plain
+from clinical_scd2.rules.overrides import catch_up_or_override
+from clinical_scd2.rules.question import NO, YES, Answer
+
+_BY = "upgrade"
+_REASON = "implied by the rule of ledger format 1"
+
+
+def implied_answers(cell: Cell, at: dt.datetime) -> tuple[list[Answer], dt.date | None]:
+    """The answers with which today's rules give the old figures, and the first day on which none can."""
+    old = _by_the_old_rule(cell)
+    answers = _implied(cell, old, at)
+    new = fold(replace(cell, answers=[*cell.answers, *answers]))
+    return answers, next((then[0] for then, now in zip(old.days, new.days, strict=False) if then != now), None)
+
+
+def fold_format_1(cell: Cell) -> Outcome:
+    """The days and steps of the old rule, with the answers that it implied."""
+    old = _by_the_old_rule(cell)
+    answers = _implied(cell, old, dt.datetime.min.replace(tzinfo=dt.UTC))
+    new = fold(replace(cell, answers=answers))
+    return replace(old, questions=[each for each in new.questions if each.status != "open"], additions=new.additions)
+
+
+def _by_the_old_rule(cell: Cell) -> Outcome:
+    days, waiting = days_of(cell)
+    outcome = catch_up_or_override(days, numbers_of(cell.type), edits_cancel=False)
+    outcome.steps += waiting
+    return outcome
+
+
+def _implied(cell: Cell, old: Outcome, at: dt.datetime) -> list[Answer]:
+    if not holds_money(cell) or old.overflow:
+        return []
+    caught_up = {step.day for step in old.steps if step.status == "caught up"}
+    answers = []
+    with localcontext(EXACT):
+        timeline = Timeline(cell)
+        rulings = timeline.rulings
+        for place, (day, (_, shown, _)) in enumerate(zip(timeline.days, old.days, strict=True)):
+            before = timeline.before(place)
+            book = timeline.after(before, place, rulings)
+            while held := [row.subject.id for row in book.rows if row.status == "open"]:
+                rulings |= dict.fromkeys(held, Ruling(NO))  # the old rule counted every row
+                book = timeline.after(before, place, rulings)
+            if (move := book.move) and move.open:
+                if day.date in caught_up:
+                    included = move.amount
+                elif timeline.master_is_first(day):
+                    included = sum_left(move.open)
+                else:
+                    included = book.total - move.moved + move.amount - timeline.numbers.amount(shown)
+                is_kept = move.status != "open" and included == move.amount - move.moved
+                if not is_kept and included.is_finite() and (ruling := _including(included, move)):
+                    rulings[move.subject.id] = ruling
+                    book = timeline.after(before, place, rulings)
+            timeline.books.append(book)
+            ruled = [each for each in book.decisions() if each.subject.id in rulings and each.verdict]
+            answers += [as_answer(cell, each, "upgrade", _BY, at, _REASON) for each in ruled]
+    return answers
+
+
+def _including(amount: Decimal, move: Decision) -> Ruling | None:
+    """The ruling by which a move books exactly `amount`: the oldest additions, as the old rule did, if they make it."""
+    additions, verdict = move.open, plain(amount)
+    if amount == sum_left(additions):
+        return Ruling(YES)
+    if not amount:
+        return Ruling(NO)
+    for count, total in enumerate(accumulate(each.left for each in additions), 1):
+        if total == amount:
+            return Ruling(verdict, {each.row.id: each.left for each in additions[:count]})
+    for count, each in enumerate(additions):
+        if each.row.is_set and each.row.counts_on == move.subject.date:  # it came after the move
+            earlier = {other.row.id: other.left for other in additions[:count]}
+            return Ruling(verdict, earlier | {each.row.id: amount - sum_left(additions[:count])})
+    return Ruling(verdict) if bookings_for(verdict, additions) else None
