@@ -1,0 +1,142 @@
+"""Questions about money, in words for somebody who has never seen the docs."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+from clinical_scd2.core.text import counted, key_text, printable
+from clinical_scd2.rules.question import NO, YES, Answer, Ground, Mention, Question
+
+_LONGEST_QUOTE = 60
+_MOST_GROUPS = 10
+_GROUNDS = {
+    "before first seen": "the master's figures for this study are known only from {date}, and may already contain it",
+    "adopted past": "the history up to {date} was adopted from another table, and may already contain it",
+    "same move": "the master moved by {amount} on {date}, unexplained, which equals this row{others}",
+    "larger move": "the master moved by {amount} on {date}, unexplained, and may have included it",
+    "same reference": "an earlier row has the same reference: {row}",
+    "same reason": "an earlier row has the same amount and reason: {row}",
+    "same amount": "a recent row has the same amount: {row}",
+    "same date": "another workbook has a row for the same date, which this one may correct: {row}",
+}
+
+
+def question_text(question: Question) -> str:
+    """The study, the files and the figures, what is held meanwhile, and the total that each answer gives."""
+    facts = _about_a_move(question) if question.kind == "move" else _about_an_addition(question)
+    outcomes = (
+        f"Yes (it counts once) makes the total {_amount(question.total_if_yes)} on {question.counts_on}. "
+        f"No (it is separate money) makes it {_amount(question.total_if_no)}. "
+        "If only a part is included, answer with that amount."
+    )
+    parts = [f'{question.column} of "{key_text(question.keys)}": {facts}', _standing(question), outcomes]
+    if lapsed := question.lapsed:
+        parts.append(f"An earlier answer has lapsed, because what it was about has changed: {_given(lapsed)}.")
+    return printable(" ".join(parts))
+
+
+def questions_overview(questions: Sequence[Question], most: int = 5) -> list[str]:
+    """The open questions, for the end of a run: all in groups, the `most` largest in full, and how to answer."""
+    if not (asked := [each for each in questions if each.status == "open"]):
+        return []
+    lines = [f"{counted(len(asked), 'question needs', 'questions need')} an answer. All else is published."]
+    if len(asked) > most:
+        lines += _group_lines(asked)
+        lines += [f"The {most} largest (`scd2 questions` lists them all):"] * bool(most)
+    largest = sorted(asked, key=lambda each: (-abs(each.amount), each.date, each.keys, each.id))
+    lines += [f"  {each.id}  {question_text(each)}" for each in largest[:most]]
+    lines.append(f'To answer: scd2 answer {largest[0].id} yes|no|AMOUNT --reason "why"')
+    if len(asked) > 1:
+        lines.append('To answer all alike: scd2 answer --all no --reason "why", or --file NAME in place of --all')
+    return lines
+
+
+def _group_lines(asked: Sequence[Question]) -> list[str]:
+    groups: dict[tuple[str, str], list[Decimal]] = {}
+    for each in asked:
+        source = each.subject.source
+        moves = f"the master's moves of {each.date}" + f" ({source})" * bool(source)
+        groups.setdefault((each.column, moves if each.kind == "move" else f"rows of {source}"), []).append(each.amount)
+    ranked = sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))
+    lines = [f"  {len(held):,} about {what}: {_held(held)} of {column} is held" for (column, what), held in ranked]
+    rest: dict[str, list[Decimal]] = {}
+    for (column, _), held in ranked[_MOST_GROUPS:]:
+        rest.setdefault(column, []).extend(held)
+    others = [f"  {len(held):,} others: {_held(held)} of {column} is held" for column, held in rest.items()]
+    return list(map(printable, lines[:_MOST_GROUPS] + others))
+
+
+def _held(amounts: Sequence[Decimal]) -> str:
+    """Rises and cuts apart, since a small net amount may hide much."""
+    sums = [sum((each for each in amounts if (each > 0) == rises), Decimal(0)) for rises in (True, False)]
+    return " and ".join(_signed(total) for total in sums if total)
+
+
+def _about_a_move(question: Question) -> str:
+    before, move, count = question.master_before or Decimal(0), _signed(question.amount), question.open_count
+    source = f" ({question.subject.source})" if question.subject.source else ""
+    rows = "; ".join(map(_row, question.additions))
+    if more := count - len(question.additions):
+        rows += f"; and {more:,} more"
+    lacked = rows if count == 1 else f"{count:,} additions, {_signed(question.open_total)} together: {rows}"
+    return (
+        f"on {question.date} the master went from {_amount(before)} to {_amount(before + question.amount)}{source}. "
+        f"Until then it lacked {lacked}. Does the master's {move} include "
+        f"{'that' if count == 1 else 'those'} {_signed(question.open_total)}?"
+    )
+
+
+def _about_an_addition(question: Question) -> str:
+    row = f"a new total, and so {_row(question.subject)}," if question.is_set else _row(question.subject)
+    why = "; and ".join(map(_ground, question.grounds))
+    return f"{row} may be counted already{', because ' + why if why else ''}. Is it already included in the total?"
+
+
+def _ground(ground: Ground) -> str:
+    other = ground.other
+    facts = {"amount": _signed(other.amount), "row": _row(other)} if other else {}
+    others = " together with " + " and ".join(map(_row, ground.together_with)) if ground.together_with else ""
+    return _GROUNDS[ground.code].format(date=ground.date, others=others, **facts)
+
+
+def _standing(question: Question) -> str:
+    if question.status == "open":
+        return (
+            f"Until this is answered, the {_signed(question.amount)} is held out and the total is "
+            f"{_amount(question.total)}."
+        )
+    if question.answer:
+        return f"The answer is {_given(question.answer)}."
+    how = "Later inputs settled this" if question.status == "settled" else "The amounts match, so nobody was asked"
+    return f"{how}: {_verdict(question.verdict or NO)}."
+
+
+def _given(answer: Answer) -> str:
+    verdict = _verdict(answer.verdict)
+    if answer.origin == "upgrade":
+        return f"{verdict}, which no person gave: the upgrade recorded it, to keep the figure that the old rule guessed"
+    if answer.origin == "close":
+        return f"{verdict}, as later inputs had settled it by {answer.at[:10]}"
+    return f"{verdict}, by {answer.by} on {answer.at[:10]}" + f" ({_quoted(answer.reason)})" * bool(answer.reason)
+
+
+def _verdict(verdict: str) -> str:
+    return f'"{verdict}"' if verdict in (YES, NO) else f'"{_amount(Decimal(verdict))} is included"'
+
+
+def _row(row: Mention) -> str:
+    details = [row.cell, f"dated {row.date}", row.reason and _quoted(row.reason)]
+    return f"{_signed(row.amount)} from {row.source} ({', '.join(filter(None, details))})"
+
+
+def _quoted(text: str) -> str:
+    return f'"{text}"' if len(text) <= _LONGEST_QUOTE else f'"{text[:_LONGEST_QUOTE]}..."'
+
+
+def _amount(value: Decimal) -> str:
+    """With separators, and no zeros past the cents."""
+    whole, point, decimals = f"{value or value.copy_abs():,f}".partition(".")
+    return whole + point + decimals.rstrip("0").ljust(2 if point else 0, "0")
+
+
+def _signed(value: Decimal) -> str:
+    return "+" * (value > 0) + _amount(value)
