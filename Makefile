@@ -1,19 +1,27 @@
-PYTHON ?= python3
+SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))
+PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11; do \
+	$$name -c '$(SUPPORTED)' 2>/dev/null && echo $$name && break; done)
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 15
 
-.PHONY: install demo airflow lint test test-slow bench requirements
+.PHONY: install spark demo airflow lint test test-slow bench requirements
 
 install: .venv/installed
 
 .venv/installed: pyproject.toml requirements.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	test -x $(BIN)/python || $(or $(PYTHON),$(error Install Python 3.11, 3.12 or 3.13, or set PYTHON)) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.txt uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --requirement requirements.txt --editable .
+	touch $@
+
+# Java, Delta's jars and the JVM's class archive. Sail needs none of them.
+spark: .venv/spark-ready
+
+.venv/spark-ready: .venv/installed
 	$(BIN)/python -m clinical_scd2.runtime
 	touch $@
 
-demo: install
+demo: spark
 	@$(BIN)/python -m tools.laptop demo
 
 airflow: install
@@ -25,13 +33,13 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
+test: lint spark
 	$(PYTEST)
 
-test-slow: install
+test-slow: spark
 	$(PYTEST) -m slow
 
-bench: install
+bench: spark
 	$(BIN)/python -m benchmarks.run $(BENCH)
 
 # After a change to the dependencies in pyproject.toml.

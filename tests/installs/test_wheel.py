@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from importlib.metadata import Distribution
+from importlib.metadata import Distribution, version
 from zipfile import ZipFile
 
 import pytest
@@ -36,3 +36,7 @@ def test_its_entry_points_lead_to_functions(unpacked):
     entry_points = Distribution.at(next(unpacked.glob("*.dist-info"))).entry_points
 
     assert {entry.name: callable(entry.load()) for entry in entry_points} == {"scd2": True, "task": True}
+
+
+def test_the_two_packages_that_share_pysparks_files_have_one_version():
+    assert version("pyspark-client") == version("pyspark")
