@@ -2,25 +2,61 @@ from pathlib import Path
 
 import pytest
 
-from clinical_scd2.runtime.launch import local_launch
-from clinical_scd2.runtime.session import start_session
+from support.engines import CLUSTER_DEFAULTS, Engines, point_at
 from support.site import Site
 
 SHARED = Path(__file__).parents[2] / "shared"
+MARKERS = (
+    "spark_only: needs the JVM, and gets it whatever --engine says",
+    "sail_only: is about Sail, and is left out with --engine spark",
+    "both_engines: runs on Sail and on Spark",
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--engine", choices=("sail", "spark"), default="sail", help="for the fixtures spark and site")
+    parser.addoption("--ansi", choices=("true", "false"), help="Spark's ANSI mode, if not its version's default")
+    parser.addoption("--cluster-defaults", action="store_true", help="Spark with a cluster's settings and zone")
+
+
+def pytest_configure(config):
+    for marker in MARKERS:
+        config.addinivalue_line("markers", marker)
+
+
+def pytest_generate_tests(metafunc):
+    if "spark" not in metafunc.fixturenames or metafunc.config.option.engine == "spark":
+        return
+    for marker, engines in (("spark_only", ["spark"]), ("both_engines", ["sail", "spark"])):
+        if metafunc.definition.get_closest_marker(marker):
+            metafunc.parametrize("spark", engines, indirect=True, scope="session")
+            return
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.option.engine == "spark":
+        items[:] = [item for item in items if not item.get_closest_marker("sail_only")]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    engine = item.callspec.params.get("spark") if hasattr(item, "callspec") else None
+    point_at((engine or item.config.option.engine) if "spark" in item.fixturenames else None)
 
 
 @pytest.fixture(scope="session")
-def spark(tmp_path_factory):
-    """The session that the command line starts for a small home, on two cores."""
-    folder = tmp_path_factory.mktemp("spark")
-    launch = local_launch(folder, share=3)
-    launch.conf.update({"spark.master": "local[2]", "spark.sql.warehouse.dir": str(folder)})
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in launch.env.items():  # so that the tests' subprocesses inherit none of them
-            patch.setenv(name, value)
-        session = start_session(launch)
-    yield session
-    session.stop()
+def engines(tmp_path_factory, pytestconfig):
+    conf = CLUSTER_DEFAULTS if pytestconfig.option.cluster_defaults else {}
+    ansi = {"spark.sql.ansi.enabled": pytestconfig.option.ansi} if pytestconfig.option.ansi else {}
+    both = Engines(tmp_path_factory.mktemp("spark"), conf | ansi)
+    yield both
+    both.stop()
+
+
+@pytest.fixture(scope="session")
+def spark(request, engines):
+    """A session as the command line starts it for a small home: Sail's, unless a marker or --engine says Spark."""
+    return engines.use(getattr(request, "param", request.config.option.engine))
 
 
 @pytest.fixture(scope="session")
@@ -32,5 +68,5 @@ def shared():
 
 @pytest.fixture
 def site(spark, tmp_path):
-    # Spark reads some paths as patterns or URIs, so every test runs in a folder that would trip it.
+    # Engines read some paths as patterns or URIs, so every test runs in a folder that would trip them.
     return Site(spark, tmp_path / "my [home] 100%")

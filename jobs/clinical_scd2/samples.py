@@ -1,20 +1,19 @@
 """A home filled with the shipped samples. `python -m clinical_scd2.samples HOME` makes one."""
 
+import csv
 import datetime as dt
 import shutil
 import sys
 from pathlib import Path
 
 from pyspark.sql import SparkSession
-from pyspark.sql import functions as F
 
 from clinical_scd2.config.spec import Spec
 from clinical_scd2.core.errors import InputError, Scd2Error
 from clinical_scd2.dimension import Dimension
-from clinical_scd2.runtime.launch import local_launch
-from clinical_scd2.runtime.session import start_session
+from clinical_scd2.engine import open_session
+from clinical_scd2.frames.literals import small_frame
 from clinical_scd2.shipped import DEFAULT_CONFIG, SAMPLES
-from clinical_scd2.storage.files import literal_path
 from clinical_scd2.storage.tables import Tables
 
 _MARK = ".scd2-demo"
@@ -29,7 +28,7 @@ def seed(spark: SparkSession, home: Path) -> None:
     home = home.absolute()
     if home.exists() and any(home.iterdir()) and not is_demo_home(home):
         raise InputError(f"{home} holds files that the demo did not make, so it is left alone. Name another home.")
-    for folder in ("warehouse", "inbox", "runs"):
+    for folder in ("warehouse", "inbox", "exports", "outbox", "runs"):
         shutil.rmtree(home / folder, ignore_errors=True)
     spec = Spec.read(DEFAULT_CONFIG)
     inbox = spec.inbox_folder(home)
@@ -37,10 +36,11 @@ def seed(spark: SparkSession, home: Path) -> None:
     (home / _MARK).touch()
     shutil.copyfile(SAMPLES / "finance_changes.xlsx", inbox / f"finance_{spec.day_of(dt.datetime.now(dt.UTC))}.xlsx")
 
-    text = spark.read.csv(literal_path(SAMPLES / "clinical_study.csv"), header=True, escape='"')
-    types = {name: spec.types.get(name, "date" if name.endswith("_date") else "string") for name in text.columns}
-    master = text.select(*[F.col(name).cast(kind) for name, kind in types.items()])
-    Tables(spark, home / "warehouse").append(spec.master, master, {})
+    with (SAMPLES / "clinical_study.csv").open(encoding="utf-8-sig", newline="") as stream:
+        header, *rows = csv.reader(stream)
+    types = {name: spec.types.get(name, "date" if name.endswith("_date") else "string") for name in header}
+    master = small_frame(spark, types, [[cell or None for cell in row] for row in rows])
+    Tables(spark, home / "warehouse").create(spec.master, master, {})
 
 
 def exercise(home: str) -> None:
@@ -55,6 +55,6 @@ def exercise(home: str) -> None:
 
 if __name__ == "__main__":
     try:
-        seed(start_session(local_launch(Path(sys.argv[1]))), Path(sys.argv[1]))
+        seed(open_session(Spec.read(DEFAULT_CONFIG), sys.argv[1]), Path(sys.argv[1]))
     except Scd2Error as error:
         sys.exit(str(error))

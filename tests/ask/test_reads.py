@@ -69,6 +69,7 @@ def test_what_was_true_what_was_believed_and_why_they_differ(story, scd2):
     assert story.history(known_at="2020-01-01") == []
 
 
+@pytest.mark.spark_only
 def test_what_was_believed_outlives_a_vacuum(story):
     story.spark.conf.set("spark.databricks.delta.retentionDurationCheck.enabled", "false")
     try:
@@ -142,7 +143,7 @@ def test_bad_input_is_exit_2_with_nothing_on_stdout(scd2, arguments, message):
 def test_show_makes_no_noise_and_ends_quietly_in_a_closed_pipe(story):
     process = subprocess.Popen(story.command("show"), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
     process.stdout.close()
-    assert (process.stderr.read(), process.wait()) == ("Starting Spark ...\n", 0)
+    assert (process.stderr.read(), process.wait()) == ("Starting Spark ...\n" * (story.tables.engine == "spark"), 0)
 
 
 def test_a_misspelt_setting_is_refused_without_spark(tmp_path):

@@ -54,6 +54,7 @@ def test_each_named_dataframe(master, tmp_path):
     assert result.final_scd2_df.dtypes == historical_df.dtypes
 
 
+@pytest.mark.spark_only
 def test_each_state_meets_the_one_before_it(spark):
     stored = dated(
         spark,

@@ -25,6 +25,7 @@ def joined_with_itself(df):
 
 
 @pytest.mark.slow
+@pytest.mark.spark_only
 def test_the_ledgers_plans(site):
     site.configure(compare_cols="*", gold="p.gold")
     site.write_table([row("S-1", 1), row("S-2", 2)], SCHEMA)
@@ -38,6 +39,7 @@ def test_the_ledgers_plans(site):
 
 
 @pytest.mark.parametrize("compare_cols", ["*", ["budget", "status"]])
+@pytest.mark.spark_only
 def test_the_plans_of_the_steps(site, compare_cols):
     master = site.spark.read.csv(
         str(site.export(april(1), [row("S-1", 1), row("S-2", 2)], HEADER)).replace("[", "\\["), header=True
@@ -48,6 +50,7 @@ def test_the_plans_of_the_steps(site, compare_cols):
 
 
 @pytest.mark.slow
+@pytest.mark.spark_only
 def test_the_plans_of_adopt_and_the_report(site):
     site.configure(compare_cols="*")
     site.write_table([row("S-1", 2)], SCHEMA)

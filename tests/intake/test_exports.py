@@ -95,6 +95,7 @@ def test_columns_come_go_and_are_compared_later(site):
         site.dim.rebuild()
 
 
+@pytest.mark.spark_only
 def test_a_type_may_change_if_it_loses_no_value(site):
     site.configure(types={})
     tags = pa.array([[("k", None)]], pa.map_(pa.string(), pa.string()))

@@ -20,6 +20,7 @@ def budgets(site):
     return [(row.budget, row.effective_start_date) for row in rows]
 
 
+@pytest.mark.spark_only
 def test_each_days_last_version_counts_in_any_order_of_runs(site):
     nights = [(20, 0), (6, 1), (5, 99), (5, 2), (4, "twice"), (3, 3), (1, 4)]
     for days, budget in nights:
@@ -70,6 +71,7 @@ def test_a_bad_state_is_refused_until_a_good_one_follows_and_blocks_no_workbook(
     assert budgets(site) == [(1, ago(50)), (6, TODAY)]
 
 
+@pytest.mark.spark_only
 def test_a_catalog_view_gives_todays_content(spark, tmp_path):
     spark.sql("CREATE DATABASE live")
     site = Site(spark, tmp_path, master="live.master", history="live.history", baseline_date=None)

@@ -171,6 +171,7 @@ def test_a_cleared_retraction_is_not_applied_to_newer_content(due):
 
 
 @pytest.mark.parametrize("step", ["commit_ledger", "write_outputs"])
+@pytest.mark.spark_only
 def test_without_a_lock_the_loser_of_a_race_starts_again(spark, tmp_path, monkeypatch, step):
     """In a catalog there is no lock. A whole second run happens just before one step of the first."""
     spark.sql("CREATE DATABASE race")
@@ -218,6 +219,7 @@ def test_verify_finds_a_hand_edit_and_the_next_run_repairs_it(due):
     assert due.history() == NEW
 
 
+@pytest.mark.spark_only
 def test_upkeep_joins_small_files_and_prunes_runs(due, monkeypatch):
     monkeypatch.setattr(writes, "COMPACT_EVERY", 2)
     due.dim.run()
@@ -232,6 +234,7 @@ def test_upkeep_joins_small_files_and_prunes_runs(due, monkeypatch):
     due.dim.verify()
 
 
+@pytest.mark.spark_only
 def test_tables_that_are_not_this_ledgers_are_never_written(due):
     due.write_table(STUDIES, name="p.theirs")
     commits = due.commits()

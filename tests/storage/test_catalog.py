@@ -23,6 +23,7 @@ def catalog(spark):
     spark.sql("DROP DATABASE fence CASCADE")
 
 
+@pytest.mark.spark_only
 @pytest.mark.parametrize("vectors", ["false", pytest.param("true", marks=pytest.mark.slow)])
 def test_a_stale_write_fails_and_changes_nothing(spark, catalog, vectors):
     name = "fence.history"
@@ -40,6 +41,7 @@ def test_a_stale_write_fails_and_changes_nothing(spark, catalog, vectors):
     assert [each.id for each in catalog.read(name).collect()] == ["S-3"]
 
 
+@pytest.mark.spark_only
 @pytest.mark.parametrize(
     ("settings", "folder"),
     [
@@ -53,6 +55,7 @@ def test_where_a_new_dimension_lives(spark, catalog, tmp_path, settings, folder)
     assert Tables.of(spark, Spec(**SETTINGS | settings), tmp_path).warehouse == (folder and tmp_path / folder)
 
 
+@pytest.mark.both_engines
 def test_errors_are_told_by_their_class_and_never_by_users_text(spark, tmp_path):
     def meaning(action):
         with pytest.raises(Exception) as found:

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import sys
+import uuid
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
@@ -11,6 +12,8 @@ import pytest
 from openpyxl import Workbook
 
 from clinical_scd2 import Dimension
+from clinical_scd2.storage.paths import engine_path
+from clinical_scd2.storage.tables import Tables
 
 SCD2 = str(Path(sys.executable).with_name("scd2"))
 REGISTRY_CONFIG = Path(__file__).with_name("registry.toml")
@@ -105,20 +108,30 @@ class Site:
     def folder(self, table):
         return self.home.joinpath("warehouse", *table.split("."))
 
+    @property
+    def tables(self):
+        return Tables(self.spark, self.home / "warehouse")
+
     def table(self, name):
-        return self.spark.read.format("delta").load(str(self.folder(name)))
+        return self.tables.read(name)
 
     def sql(self, statement, table="p.history"):
-        return self.spark.sql(statement.replace("$table", f"delta.`{self.folder(table)}`"))
+        """Sail has no DESCRIBE HISTORY or DETAIL, OPTIMIZE or VACUUM, and changes only tables that it knows by name."""
+        name = self.tables.sql_name(table)
+        if self.tables.engine == "sail":
+            name = f"t{uuid.uuid4().hex}"
+            self.spark.sql(f"CREATE TABLE {name} USING delta LOCATION '{engine_path(self.spark, self.folder(table))}'")
+        return self.spark.sql(statement.replace("$table", name))
 
     def write_table(self, rows, schema="id string, budget int, status string", on=None, name="p.master"):
         """Overwrites a Delta table, as if at noon `on` a day: a commit's time is its file's."""
         df = self.spark.createDataFrame(rows, schema).coalesce(1)
-        df.write.format("delta").mode("overwrite").option("overwriteSchema", True).save(str(self.folder(name)))
+        self.tables.replace(name, df) if self.tables.exists(name) else self.tables.create(name, df, {})
         if on:
             noon = datetime(on.year, on.month, on.day, 12, tzinfo=UTC).timestamp()
             os.utime(max(self.folder(name).glob("_delta_log/*.json")), (noon, noon))
-            self.spark._jvm.org.apache.spark.sql.delta.DeltaLog.clearCache()
+            if self.tables.engine == "spark":
+                self.spark._jvm.org.apache.spark.sql.delta.DeltaLog.clearCache()
 
     def commits(self):
         """Every commit of every table."""

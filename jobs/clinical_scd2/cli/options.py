@@ -32,13 +32,12 @@ class Settings:
 
     def dimension(self, files: Sequence[Path] = ()) -> "Dimension":
         """Starts Spark, once the configuration is known to be good."""
-        from clinical_scd2.runtime.launch import local_launch
+        from clinical_scd2.engine import open_session
         from clinical_scd2.runtime.progress import show_progress
-        from clinical_scd2.runtime.session import running_session, start_session
 
         spec = self.spec()
         show_progress()
-        spark = running_session() or start_session(local_launch(self.home, files=tuple(files)))
+        spark = open_session(spec, self.home, files=files)
 
         from clinical_scd2.dimension import Dimension
 

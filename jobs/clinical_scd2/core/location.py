@@ -1,24 +1,102 @@
 """Where a file or folder is: a path, or a URL that fsspec knows."""
 
+import os
 import re
+import shutil
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, Union
+
+from clinical_scd2.core.errors import InputError, Scd2Error
 
 if TYPE_CHECKING:
     from upath import UPath
 
-Location: TypeAlias = "Path | UPath"
+Location: TypeAlias = Union[Path, "UPath"]
+
+
+class Entry(NamedTuple):
+    """A file or folder as its folder lists it."""
+
+    name: str
+    is_folder: bool
+    size: int
+    modified_ms: int  # 0 for a folder in a bucket
 
 
 def is_url(place: object) -> bool:
     return re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", str(place)) is not None
 
 
-def located(place: "str | Location", under: "Location | None" = None) -> Location:
+def located(place: str | Location, under: Location | None = None) -> Location:
     """`place` as it is if it is a URL or absolute, else under `under` or the working folder."""
-    if is_url(place):
-        from upath import UPath  # slow to import, and rarely needed
+    if not is_url(place):
+        path = Path(str(place)).expanduser()
+        return path.absolute() if under is None or path.is_absolute() else under.joinpath(*path.parts)
+    scheme, _, rest = str(place).partition("://")
+    if re.match(r"[^/]*:.*@", rest) or "?" in rest:
+        raise InputError(f"A {scheme}:// address holds a password or a token. Give credentials in the environment.")
+    from upath import UPath  # slow to import, and rarely needed
 
-        return UPath(place)
-    path = Path(str(place)).expanduser()
-    return path.absolute() if under is None or path.is_absolute() else under.joinpath(*path.parts)
+    try:
+        url = UPath(str(place), use_listings_cache=False)  # other runs write there too
+        is_local = "file" in url.fs.protocol
+    except (ImportError, ValueError) as error:
+        raise InputError(f"Cannot use {place}: {error}. For s3://, install this package's extra [s3].") from None
+    return Path(url.path) if is_local else url
+
+
+def entries(folder: Location) -> list[Entry]:
+    """What `folder` holds, by name; nothing if it is not there. A bucket that cannot be listed is an error."""
+    if not isinstance(folder, Path):
+        return sorted(_bucket_entries(folder))
+    found = []
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as listing:
+        for entry in listing:
+            with suppress(FileNotFoundError):  # gone meanwhile
+                facts = entry.stat()
+                found.append(Entry(entry.name, entry.is_dir(), facts.st_size, facts.st_mtime_ns // 1_000_000))
+    return sorted(found)
+
+
+def make_folder(folder: Location) -> None:
+    """A bucket has no folders to make, and is never made itself."""
+    if isinstance(folder, Path):
+        folder.mkdir(parents=True, exist_ok=True)
+
+
+def remove_folder(folder: Location) -> None:
+    if isinstance(folder, Path):
+        shutil.rmtree(folder, ignore_errors=True)
+    elif files := folder.fs.find(folder.path):
+        folder.fs.rm(files)
+
+
+def _bucket_entries(folder: "UPath") -> list[Entry]:
+    try:
+        try:
+            listing = folder.fs.ls(folder.path, detail=True)
+        except FileNotFoundError:
+            folder.fs.ls(folder.path.partition("/")[0])  # a missing bucket is not an empty one
+            return []
+    except Exception as error:
+        raise Scd2Error(
+            f"Cannot list {folder}: {error}. Check the address, the network and the credentials."
+        ) from error
+    return [
+        Entry(
+            facts["name"].rstrip("/").rpartition("/")[2],
+            facts["type"] == "directory",
+            facts.get("size") or 0,
+            round(1000 * _modified(facts)),
+        )
+        for facts in listing
+        if facts["name"].rstrip("/") != folder.path.rstrip("/")
+    ]
+
+
+def _modified(facts: dict[str, object]) -> float:
+    """S3, Azure and Google each have their own word for it."""
+    moment = facts.get("LastModified") or facts.get("last_modified") or facts.get("mtime")
+    return moment.timestamp() if isinstance(moment, datetime) else 0

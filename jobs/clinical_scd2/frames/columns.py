@@ -79,5 +79,5 @@ def comparable(value: Column, spark_type: str) -> Column:
     if spark_type.startswith("map<"):
         value = F.array_sort(F.transform(F.map_entries(value), lambda entry: F.to_json(entry)))
     if spark_type.startswith(("map<", "array<", "struct<", "variant")):
-        return F.to_json(value, {"timestampFormat": "yyyy-MM-dd HH:mm:ss.SSSSSSXXX"})
+        return F.to_json(value, {"timestampFormat": "yyyy-MM-dd HH:mm:ss.SSSSSSXXX", "timeZone": "UTC"})
     return value

@@ -8,29 +8,31 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.core.types import FLOATS, INTEGER_BITS, is_numeric
 from clinical_scd2.frames.columns import col, comparable, types_of
+from clinical_scd2.frames.spelling import as_text, try_cast, utc_clock, without_exponent
 
+__all__ = ["as_text", "can_convert", "conformed", "converted", "is_lost", "try_cast"]
 _WIDE = "decimal(38,18)"
-
-
-def try_cast(value: Column, spark_type: str) -> Column:
-    """`value` as `spark_type`, or NULL."""
-    return value.try_cast(spark_type)
-
-
-def as_text(value: Column, spark_type: str) -> Column:
-    """`value` as the log and the rules spell it: the same text on every engine and in every session."""
-    return value.cast("string")
+_HAS_ZONE = r":[0-9.]+ *[-+A-Za-z]"
 
 
 def converted(value: Column, source: str, target: str) -> Column:
-    """`value` as `target`, or NULL. Floats pass through their text, so that 0.1 stays 0.1."""
+    """`value` as `target`, or NULL, alike on every engine and in every session.
+
+    Floating point passes through its text, so that 0.1 stays 0.1. A time without a zone is in UTC.
+    """
     if source == target:
         return value
-    if source in FLOATS and is_numeric(target):
-        value, source = value.cast("string"), "string"
+    if source == "timestamp":
+        value, source = utc_clock(value), "timestamp_ntz"
+    if (source in FLOATS and target != "boolean") or (source.startswith("decimal") and target in FLOATS):
+        value, source = as_text(value, source), "string"
+    elif source == "string" and is_numeric(target) and target not in FLOATS:
+        value = without_exponent(F.trim(value))
+    if target == "timestamp" and source in ("string", "date", "timestamp_ntz"):
+        return _as_instant(value, source)
     if source == "string" and target in INTEGER_BITS:
-        value = value.try_cast(_WIDE)
-    return value.try_cast(target)
+        value = try_cast(value, _WIDE)
+    return try_cast(value, target)
 
 
 def is_lost(value: Column, source: str, target: str, *, is_key: bool = False) -> Column:
@@ -39,7 +41,7 @@ def is_lost(value: Column, source: str, target: str, *, is_key: bool = False) ->
     survives = comparable(converted(there, target, source), source).eqNullSafe(comparable(value, source))
     if source == "string" and not is_key:
         if is_numeric(target):
-            survives |= F.coalesce(there.cast("string").try_cast(_WIDE) == value.try_cast(_WIDE), F.lit(False))
+            survives |= F.coalesce(converted(there, target, _WIDE) == converted(value, source, _WIDE), F.lit(False))
         elif target != "date":  # a cast to date ignores what follows the day
             survives |= there.isNotNull()
     return ~survives
@@ -69,3 +71,8 @@ def conformed(df: DataFrame, wanted: Mapping[str, str]) -> DataFrame:
         return F.lit(None).cast(kind)
 
     return df.select(*[value(name, kind).alias(name) for name, kind in wanted.items()])
+
+
+def _as_instant(value: Column, source: str) -> Column:
+    text = F.concat(try_cast(value, "timestamp_ntz").cast("string"), F.lit("Z"))
+    return try_cast(F.when(value.rlike(_HAS_ZONE), value).otherwise(text) if source == "string" else text, "timestamp")

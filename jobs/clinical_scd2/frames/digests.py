@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from clinical_scd2.core.types import decimal_digits
 from clinical_scd2.frames.columns import PRESENT, col, cols, comparable
+from clinical_scd2.frames.spelling import as_text
 
 SLOT = "_scd2_slot"  # a state's place in date order
 DEPTH = "_scd2_depth"  # of a stored row in the chain of batches that makes up its state; NULL for a new state's
@@ -19,7 +21,7 @@ def digest(types: Mapping[str, str]) -> Column:
     names = sorted(types)
     layout = F.lit(repr([(name, types[name]) for name in names]))
     nulls = [col(name).isNull() for name in names]
-    return F.xxhash64(layout, *[comparable(col(name), types[name]) for name in names], *nulls)
+    return F.xxhash64(layout, *[part for name in names for part in _hashed(col(name), types[name])], *nulls)
 
 
 def differences(digests_df: DataFrame, keys: Sequence[str], slots: Sequence[int]) -> DataFrame:
@@ -49,3 +51,23 @@ def differences(digests_df: DataFrame, keys: Sequence[str], slots: Sequence[int]
         F.struct((slot + 1).alias(SLOT), F.col("_scd2_next").alias(CHANGE)),
     )
     return notable.select(*cols(keys), F.inline(both)).where(F.col(CHANGE).isNotNull() & slot.isin(*slots))
+
+
+def _hashed(value: Column, spark_type: str) -> list[Column]:
+    """Spark hashes a decimal of over 18 digits as bytes. An engine that does not is given those bytes instead."""
+    digits = decimal_digits(spark_type)
+    if digits is None or digits[0] <= 18:
+        return [comparable(value, spark_type)]
+    is_as_spark = F.xxhash64(F.lit(1).cast("decimal(19,0)")) == F.xxhash64(F.unhex(F.lit("01")))  # a constant
+    return [F.when(is_as_spark, value), F.when(~is_as_spark, _unscaled_bytes(value, spark_type))]
+
+
+def _unscaled_bytes(value: Column, spark_type: str) -> Column:
+    """The decimal without its point, in the fewest bytes of two's complement. Each part is exact in a double."""
+    whole = F.replace(as_text(value, spark_type), F.lit("."), F.lit("")).cast("decimal(38,0)")
+    low, middle = (F.pmod(whole, F.lit(str(2**bits)).cast("decimal(38,0)")).cast("double") for bits in (44, 88))
+    parts = [((whole.cast("double") - middle) / 2.0**88, 10), ((middle - low) / 2.0**44, 11), (low, 11)]
+    text = F.concat(
+        *[F.lpad(F.hex(F.pmod(F.round(part).cast("bigint"), 16**width)), width, "0") for part, width in parts]
+    )
+    return F.unhex(F.regexp_replace(F.regexp_replace(text, "^(00)+([0-7])", "$2"), "^(FF)+([89A-F])", "$2"))

@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from clinical_scd2.config.spec import Spec
 from clinical_scd2.frames.columns import ACTIVE, END, START, col, cols, day, type_of
 from clinical_scd2.frames.conversion import converted, is_lost
+from clinical_scd2.frames.spelling import try_cast, utc_clock
 from clinical_scd2.frames.unknown import UNKNOWN_KEY, one_row, unknown_values
 
 
@@ -19,7 +20,7 @@ def key_name(spec: Spec) -> str:
 def surrogate_key(keys: Sequence[str], baseline: date) -> Column:
     """A hash of canonical text, so that no type matters. Never negative, and blind to where the baseline lies."""
     start = F.when(F.col(START) > day(baseline), F.col(START))
-    return F.shiftrightunsigned(F.xxhash64(*[part.cast("string") for part in (*cols(keys), start)]), 1)
+    return F.shiftrightunsigned(F.xxhash64(*[try_cast(part, "string") for part in (*cols(keys), start)]), 1)
 
 
 def with_surrogate_key(history_df: DataFrame, spec: Spec, baseline: date) -> DataFrame:
@@ -57,5 +58,5 @@ def looked_up(facts_df: DataFrame, history_df: DataFrame, spec: Spec, baseline: 
 def day_of(value: Column, spark_type: str, timezone: str) -> Column:
     """The day of a date, a timestamp or their ISO text. An instant falls on its day in `timezone`."""
     if spark_type == "timestamp":
-        value = F.convert_timezone(None, F.lit(timezone), value)
-    return value.try_cast("date")
+        value = F.convert_timezone(F.lit("UTC"), F.lit(timezone), utc_clock(value))
+    return try_cast(value, "date")

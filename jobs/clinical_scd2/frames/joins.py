@@ -4,9 +4,11 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import and_
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
-from clinical_scd2.frames.columns import RESERVED_PREFIX, col
+from clinical_scd2.frames.columns import RESERVED_PREFIX, col, type_text
 
 BROADCAST_ROWS = 1_000_000
 
@@ -20,8 +22,29 @@ def join_on(left: DataFrame, right: DataFrame, names: Sequence[str], how: str) -
 
 
 def union_all(frames: Iterable[DataFrame]) -> DataFrame:
-    """The union by name. A column that a frame lacks is NULL there."""
-    return reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), frames)
+    """The union by name. A column that a frame lacks is NULL there, and one of several types gets their common one.
+
+    Sail takes a union's types to be those of its first frame, so each frame is given the final ones.
+    """
+    frames = list(frames)
+    if len(frames) == 1:
+        return frames[0]
+    schemas = [{field.name: field.dataType for field in df.schema} for df in frames]
+    kinds: dict[str, dict[str, None]] = {name: {} for schema in schemas for name in schema}
+    for name, kind in (item for schema in schemas for item in schema.items() if item[1] != T.NullType()):
+        kinds[name][type_text(kind)] = None
+
+    def value(name: str, own: T.DataType | None) -> Column:
+        nulls = [F.lit(None).cast(kind) for kind in kinds[name] or ["string"]]
+        if own is None or own == T.NullType():
+            return F.coalesce(*nulls).alias(name)
+        return col(name) if len(nulls) == 1 else F.coalesce(col(name), *nulls).alias(name)
+
+    alike = [
+        df.select(*[value(name, schema.get(name)) for name in kinds])
+        for df, schema in zip(frames, schemas, strict=True)
+    ]
+    return reduce(lambda left, right: left.union(right), alike)
 
 
 def broadcast_if_small(keys_df: DataFrame, rows: int) -> DataFrame:

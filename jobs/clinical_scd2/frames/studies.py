@@ -6,10 +6,11 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.frames.columns import col, quoted
+from clinical_scd2.frames.conversion import as_text, converted, try_cast
 
 
 def key_texts(key_types: Mapping[str, str]) -> Column:
-    return F.array(*[col(key).cast("string") for key in key_types])
+    return F.array(*[as_text(col(key), kind) for key, kind in key_types.items()])
 
 
 def is_one_of(key_types: Mapping[str, str], studies: Sequence[Sequence[str]], table: str = "") -> str:
@@ -29,7 +30,7 @@ def is_one_of(key_types: Mapping[str, str], studies: Sequence[Sequence[str]], ta
 
 def matching_studies(studies_df: DataFrame, typed_df: DataFrame, key_types: Mapping[str, str]) -> DataFrame:
     """Pairs `typed` keys with each `study` that they match, ignoring case and outer spaces. Both are lists of text."""
-    typed = [F.col("typed")[at].try_cast(kind) for at, kind in enumerate(key_types.values())]
+    typed = [converted(F.col("typed")[at], "string", kind) for at, kind in enumerate(key_types.values())]
     wanted = typed_df.select("typed", _folded(typed).alias("folded"))
     known = studies_df.select(key_texts(key_types).alias("study"), _folded(list(map(col, key_types))).alias("folded"))
     return known.join(F.broadcast(wanted), "folded").select("typed", "study").distinct()
@@ -43,4 +44,4 @@ def nearest_studies(studies_df: DataFrame, typed_df: DataFrame, key_types: Mappi
 
 
 def _folded(parts: list[Column]) -> Column:
-    return F.concat_ws("\x1f", *[F.lower(F.trim(part.cast("string"))) for part in parts])
+    return F.concat_ws("\x1f", *[F.lower(F.trim(try_cast(part, "string"))) for part in parts])

@@ -11,7 +11,8 @@ from pyspark.sql import types as T
 
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.text import did_you_mean
-from clinical_scd2.frames.columns import col, day
+from clinical_scd2.frames.columns import col, day, type_text
+from clinical_scd2.frames.spelling import try_cast
 
 UNKNOWN_KEY = -1
 _FAR_FUTURE = date(3000, 12, 31)
@@ -40,7 +41,9 @@ def append_unknown_record(
 
 def unknown_values(schema: T.StructType, keys: Sequence[str], end: str | None, text: str) -> dict[str, Column]:
     return {
-        field.name: _value(field.dataType, field.name in keys, field.name == end, text).try_cast(field.dataType)
+        field.name: try_cast(
+            _value(field.dataType, field.name in keys, field.name == end, text), type_text(field.dataType)
+        )
         for field in schema
     }
 

@@ -1,29 +1,27 @@
 """A dimension's tables, and the guards on writing them."""
 
 from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
 
-from filelock import FileLock
 from pyspark.sql import DataFrame, SparkSession
 
 from clinical_scd2.config.spec import Spec
 from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.location import Location, located
 from clinical_scd2.ledger.manifest import Manifest
 from clinical_scd2.ledger.table import OWNER, Ledger, Records, not_ours
+from clinical_scd2.storage.lock import Lock
 from clinical_scd2.storage.tables import Tables
-
-_OUTPUT_PROPERTIES = {"delta.columnMapping.mode": "name", "delta.enableDeletionVectors": "true"}
 
 
 class Store:
-    def __init__(self, spark: SparkSession, spec: Spec, home: Path) -> None:
+    def __init__(self, spark: SparkSession, spec: Spec, home: Location) -> None:
         self.spark = spark
         self.spec = spec
-        self.home = home.expanduser().absolute()
+        self.home = located(home)
         self.tables = Tables.of(spark, spec, self.home)
         self.ledger = Ledger(self.tables, spec.ledger)
-        folder = self.tables.folder(spec.ledger)
-        self._lock = folder and FileLock(folder.with_name(f".{folder.name}.lock"))
+        if folder := self.tables.folder(spec.ledger):
+            self.tables.lock = Lock(folder.with_name(f".{folder.name}.lock"))
 
     @property
     def outputs(self) -> dict[str, str]:
@@ -33,7 +31,7 @@ class Store:
 
     def lock(self) -> AbstractContextManager[object]:
         """Keeps the writers of folder tables apart. A catalog has no lock: its writes are fenced."""
-        return self._lock or nullcontext()
+        return self.tables.lock or nullcontext()
 
     def records(self) -> Records:
         """The ledger's records, once each existing output is known to be this ledger's."""
@@ -59,7 +57,8 @@ class Store:
         if self.tables.exists(name):
             self.tables.replace(name, df, pinned)
         else:
-            self.tables.create(name, df, _OUTPUT_PROPERTIES | {OWNER: _owner(setting, manifest)})
+            self.tables.create(name, df, {OWNER: _owner(setting, manifest)})
+        self.tables.speed_up_merges(name)
 
 
 def _owner(setting: str, manifest: Manifest) -> str:

@@ -1,1 +1,1 @@
-"""Spark on one machine: Java, jars and settings."""
+"""The engines on one machine: Sail, and Spark with its Java, jars and settings."""

@@ -1,4 +1,4 @@
-"""Delta's jars: fetched once, then used offline."""
+"""The jars that Spark lacks: fetched when first needed, then used offline."""
 
 import os
 import subprocess
@@ -9,33 +9,60 @@ from pathlib import Path
 from filelock import FileLock
 
 from clinical_scd2.core.errors import Scd2Error
-from clinical_scd2.runtime.java import java_environment, require_java, spark_home
+from clinical_scd2.runtime.java import NO_SPARK, java_environment, require_java, spark_home
 
-DELTA = "io.delta:delta-spark_4.2_2.13:4.4.1"
-_NEEDED_GROUPS = ("io.delta", "io.unitycatalog")  # Spark has the rest
+_DELTA = {  # by Spark's version
+    "3.5": "io.delta:delta-spark_2.12:3.3.2",
+    "4.0": "io.delta:delta-spark_4.0_2.13:4.4.1",
+    "4.1": "io.delta:delta-spark_4.1_2.13:4.4.1",
+    "4.2": "io.delta:delta-spark_4.2_2.13:4.4.1",
+}
+_DELTA_GROUPS = ("io.delta", "io.unitycatalog")  # Spark has the rest
+_S3_GROUPS = ("org.apache.hadoop", "com.amazonaws", "software.amazon")
 _LARGE_AND_IN_SPARK = "org.apache.hadoop:hadoop-client-runtime,org.apache.parquet:parquet-hadoop"
 
 
+def spark_version() -> str:
+    return _jar_version("spark-core_*").rpartition(".")[0]
+
+
 def delta_jars() -> list[Path]:
+    if spark_version() not in _DELTA:
+        raise Scd2Error(f"No Delta is known for Spark {spark_version()}. Install pyspark {', '.join(_DELTA)}.")
+    return _jars(_DELTA[spark_version()], _DELTA_GROUPS)
+
+
+def s3_jars() -> list[Path]:
+    """Hadoop's connector for S3 and the AWS SDK: several hundred megabytes."""
+    return _jars(f"org.apache.hadoop:hadoop-aws:{_jar_version('hadoop-client-api')}", _S3_GROUPS)
+
+
+def _jar_version(name: str) -> str:
+    for jar in spark_home().glob(f"jars/{name}-[0-9]*.jar"):
+        return jar.stem.rpartition("-")[2]
+    raise Scd2Error(NO_SPARK)
+
+
+def _jars(package: str, groups: tuple[str, ...]) -> list[Path]:
     cache = Path(os.environ.get("SCD2_CACHE") or Path.home() / ".cache" / "clinical-scd2").absolute()
-    folder = cache / DELTA.replace(":", "-")
+    folder = cache / package.replace(":", "-")
     if not folder.is_dir():
         cache.mkdir(parents=True, exist_ok=True)
         with FileLock(cache / "jars.lock"):
             if not folder.is_dir():
-                _fetch(folder)
+                _fetch(package, groups, folder)
     return sorted(folder.glob("*.jar"))
 
 
-def _fetch(folder: Path) -> None:
+def _fetch(package: str, groups: tuple[str, ...], folder: Path) -> None:
     """Lets Spark's own resolver download the jars. The folder appears whole or not at all."""
     require_java()
-    print("Fetching Delta's jars (once) ...", file=sys.stderr, flush=True)
+    print(f"Fetching {package} (once) ...", file=sys.stderr, flush=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         nothing = Path(scratch, "nothing.py")
         nothing.touch()
         command = [str(spark_home() / "bin" / "spark-submit"), "--conf", f"spark.jars.ivy={scratch}"]
-        command += ["--packages", DELTA, "--exclude-packages", _LARGE_AND_IN_SPARK]
+        command += ["--packages", package, "--exclude-packages", _LARGE_AND_IN_SPARK]
         if mirror := os.environ.get("SCD2_MAVEN_MIRROR"):
             command += ["--repositories", mirror]
         done = subprocess.run(
@@ -43,10 +70,10 @@ def _fetch(folder: Path) -> None:
         )
         if done.returncode:
             raise Scd2Error(
-                f"{done.stderr[-1500:]}\nCould not fetch {DELTA} from Maven Central. "
+                f"{done.stderr[-1500:]}\nCould not fetch {package} from Maven Central. "
                 "Connect once, or set SCD2_MAVEN_MIRROR to your Maven repository."
             )
         for jar in Path(scratch, "jars").iterdir():
-            if not jar.name.startswith(_NEEDED_GROUPS):
+            if not jar.name.startswith(groups):
                 jar.unlink()
         Path(scratch, "jars").rename(folder)

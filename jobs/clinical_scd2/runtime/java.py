@@ -11,13 +11,14 @@ from pathlib import Path
 from clinical_scd2.core.errors import Scd2Error
 
 OWN_JAVA = Path(sys.prefix, "jdk")  # where `make install` puts one
-NO_JAVA = "Spark needs Java 17 or 21: install one (Debian: apt install openjdk-17-jre-headless), or set JAVA_HOME."
+NO_SPARK = "Spark is not installed. Install this package with its extra [local]."
+NO_JAVA = "Spark needs Java 17, 21 or 25. Install one (apt install openjdk-17-jre-headless), or set JAVA_HOME."
 
 
 def spark_home() -> Path:
     found = find_spec("pyspark")
     if found is None or found.origin is None:
-        raise Scd2Error("Spark is not installed. Install this package with its extra [local].")
+        raise Scd2Error(NO_SPARK)
     return Path(found.origin).parent
 
 
@@ -34,5 +35,5 @@ def require_java() -> None:
     java = shutil.which("java", path=Path(home, "bin") if home else None)
     banner = subprocess.run([java, "-version"], capture_output=True, text=True, check=False).stderr if java else ""
     version = re.search(r'version "(\d+)', banner)
-    if version is None or int(version[1]) < 17:
+    if version is None or not 17 <= int(version[1]) <= 25:
         raise Scd2Error(NO_JAVA)

@@ -2,10 +2,13 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from clinical_scd2.runtime.jars import delta_jars
+from clinical_scd2.core.errors import Scd2Error
+from clinical_scd2.core.location import Location, entries
+from clinical_scd2.runtime.jars import delta_jars, s3_jars, spark_version
 from clinical_scd2.runtime.java import java_environment, spark_home
 
 DELTA_CONF = {
@@ -31,9 +34,19 @@ class Launch:
     spark_submit: Path
 
 
-def local_launch(home: Path | None = None, share: int = 1, files: tuple[Path, ...] = ()) -> Launch:
-    """Settings for one of `share` JVMs. A small `home` and `files` trade peak speed for a quick start."""
-    small = home is not None and _is_small([home / "warehouse", *files])
+def local_launch(
+    home: Location | None = None, share: int = 1, places: Sequence[Location] = (), urls: Sequence[object] = ()
+) -> Launch:
+    """Settings for one of `share` JVMs.
+
+    If `places`, by default the warehouse of `home`, hold little data, they trade peak speed for a quick start.
+    If the home or one of `urls` is on S3, they include its connector.
+    """
+    if sys.platform == "win32":
+        raise Scd2Error("This runs on Linux and macOS. On Windows, use WSL.")
+    small = home is not None and _is_small(places or [home / "warehouse"])
+    uses_s3 = any(str(url).startswith(("s3://", "s3a://")) for url in (home, *urls))
+    jars = delta_jars() + (s3_jars() if uses_s3 else [])
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     java_options = [
         "-Duser.timezone=UTC",
@@ -50,13 +63,14 @@ def local_launch(home: Path | None = None, share: int = 1, files: tuple[Path, ..
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.memory": f"{max(1024, _memory_bytes() // 2 // share >> 20)}m",
-        "spark.driver.extraClassPath": os.pathsep.join(map(str, delta_jars())),
+        "spark.driver.extraClassPath": os.pathsep.join(map(str, jars)),
         "spark.driver.extraJavaOptions": " ".join(java_options),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.python.sql.dataFrameDebugging.enabled": "false",
         "spark.sql.catalogImplementation": "in-memory",
         "spark.sql.session.timeZone": "UTC",
+        "spark.sql.variable.substitute": "false",  # `${x}` in a name or a path is text
         "spark.sql.ui.explainMode": "simple",
         "spark.sql.maxPlanStringLength": "1024",
         "spark.sql.codegen.cache.maxEntries": "2000",
@@ -70,17 +84,35 @@ def local_launch(home: Path | None = None, share: int = 1, files: tuple[Path, ..
     }
     if small:
         conf |= dict.fromkeys(_PAY_OFF_ON_LARGE_DATA, "false")
+    if uses_s3:
+        conf |= _s3_conf()
     return Launch(conf, java_environment(), spark_home() / "bin" / "spark-submit")
 
 
-def _is_small(places: list[Path]) -> bool:
-    total = 0
-    for place in places:
-        for path in place.rglob("*.parquet") if place.is_dir() else [place]:
-            total += path.stat().st_size if path.is_file() else 0
-            if total > SMALL_DATA_BYTES:
-                return False
-    return True
+def _s3_conf() -> dict[str, str]:
+    """Has Hadoop look where Python does. The credentials stay in the environment, and out of the settings."""
+    is_old = spark_version() == "3.5"
+    chain = "com.amazonaws.auth.DefaultAWS" if is_old else "software.amazon.awssdk.auth.credentials.Default"
+    settings = {
+        "s3.impl": "org.apache.hadoop.fs.s3a.S3AFileSystem",
+        "s3a.aws.credentials.provider": f"{chain}CredentialsProvider{'Chain' if is_old else ''}",
+    }
+    if endpoint := os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL"):
+        settings |= {"s3a.endpoint": endpoint, "s3a.path.style.access": "true"}
+    if region := os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION"):
+        settings["s3a.endpoint.region"] = region
+    return {f"spark.hadoop.fs.{name}": value for name, value in settings.items()}
+
+
+def _is_small(places: Sequence[Location]) -> bool:
+    total = sum(place.stat().st_size for place in places if isinstance(place, Path) and place.is_file())
+    folders = list(places)
+    while folders and total <= SMALL_DATA_BYTES:
+        folder = folders.pop()
+        inside = [each for each in entries(folder) if not each.name.startswith(("_", "."))]
+        total += sum(each.size for each in inside if not each.is_folder)
+        folders += [folder / each.name for each in inside if each.is_folder]
+    return total <= SMALL_DATA_BYTES
 
 
 def _memory_bytes() -> int:

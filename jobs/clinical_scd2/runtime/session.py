@@ -2,20 +2,29 @@
 
 import logging
 import os
+import secrets
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import IO, TYPE_CHECKING
+from contextlib import contextmanager, suppress
+from typing import IO, TYPE_CHECKING, Any
 
 from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.runtime.java import require_java
 from clinical_scd2.runtime.launch import Launch, local_launch
+from clinical_scd2.runtime.sail import CONNECT_MODE, environment, is_sail, running_sail, use_connect_functions
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 log = logging.getLogger(__name__)
+_CONNECT_SERVER = {
+    "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
+    "spark.connect.grpc.binding.address": "127.0.0.1",
+    "spark.connect.grpc.binding.port": "0",
+    "spark.connect.session.manager.defaultSessionTimeout": "365d",
+}
+_beside_sail: list[Any] = []
 
 
 def local_session() -> "SparkSession":
@@ -24,39 +33,58 @@ def local_session() -> "SparkSession":
 
 
 def running_session() -> "SparkSession | None":
-    """The session of this process, or one on the Spark Connect server that SPARK_REMOTE names."""
+    """Spark's session in this process, or one on the Spark Connect server that SPARK_REMOTE names. Never Sail's."""
     if "pyspark" not in sys.modules and "SPARK_REMOTE" not in os.environ:
         return None
     from pyspark.sql import SparkSession
 
     if "SPARK_REMOTE" in os.environ:
         return SparkSession.builder.getOrCreate()
-    return SparkSession.getActiveSession()
+    sessions = [SparkSession.getActiveSession(), *(each for each in _beside_sail if not each.is_stopped)]
+    return next((each for each in sessions if each and not is_sail(each)), None)
 
 
 def start_session(launch: Launch) -> "SparkSession":
+    """A process that runs Sail gets Spark through Spark Connect, as pyspark can build only one kind of plan."""
+    log.info("Starting Spark ...")
+    silence_query_logs()
+    if not (os.environ.pop(CONNECT_MODE, None) and running_sail()):
+        return _start_jvm(launch.conf, launch.env)
+    from pyspark.sql.connect.session import SparkSession
+
+    token = secrets.token_hex()
+    try:
+        with environment({"SPARK_CONNECT_AUTHENTICATE_TOKEN": token}):
+            jvm: Any = _start_jvm(launch.conf | _CONNECT_SERVER, launch.env)._jvm
+    finally:
+        use_connect_functions()
+    service = getattr(jvm.org.apache.spark.sql.connect.service, "SparkConnectService$")
+    port = getattr(service, "MODULE$").localPort()
+    _beside_sail.append(SparkSession.builder.remote(f"sc://localhost:{port}/;token={token}").create())
+    return _beside_sail[-1]
+
+
+def _start_jvm(conf: dict[str, str], variables: dict[str, str]) -> "SparkSession":
     from pyspark.sql import SparkSession
 
-    log.info("Starting Spark ...")
-    os.environ.update(launch.env)
+    os.environ.update(variables)
     with tempfile.TemporaryFile("w+") as jvm_output:
         try:
             with _output_to(jvm_output):
-                spark = SparkSession.builder.appName("clinical-scd2").config(map=dict(launch.conf)).getOrCreate()
+                return SparkSession.builder.appName("clinical-scd2").config(map=dict(conf)).getOrCreate()
         except Exception as error:
             require_java()
             jvm_output.seek(0)
             raise Scd2Error(f"Spark did not start: {error}\n{jvm_output.read()[-2000:]}") from error
-    silence_query_logs()
-    return spark
 
 
 def silence_query_logs() -> None:
     """pyspark prints each failed query as JSON, also those whose failure is an answer."""
-    from pyspark.logger import PySparkLogger
+    with suppress(ImportError):  # Spark 3.5 prints none
+        from pyspark.logger import PySparkLogger
 
-    for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
-        PySparkLogger.getLogger(name).setLevel(logging.CRITICAL)
+        for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
+            PySparkLogger.getLogger(name).setLevel(logging.CRITICAL)
 
 
 @contextmanager

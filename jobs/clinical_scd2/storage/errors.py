@@ -6,23 +6,37 @@ from typing import Any
 
 STALE_WRITE = "scd2: another run wrote this table since it was read"
 
+# Patterns for how a class or a message begins. Sail, and at times Spark 3.5, give no class.
 _LOST_RACE = (
     "DELTA_CONCURRENT",
     "DELTA_METADATA_CHANGED",
     "DELTA_PROTOCOL_CHANGED",
     "TABLE_OR_VIEW_ALREADY_EXISTS",
+    "Delta table already exists at path",
     f"USER_RAISED_EXCEPTION] {STALE_WRITE}",
     STALE_WRITE,
 )
-_MISSING_FILE = ("FAILED_READ_FILE.FILE_NOT_EXIST", "FAILED_READ_FILE.DBR_FILE_NOT_EXIST")
+_MISSING_FILE = (
+    "FAILED_READ_FILE.FILE_NOT_EXIST",
+    "FAILED_READ_FILE.DBR_FILE_NOT_EXIST",
+    r"File \S.* does not exist\s+It is possible the underlying files",
+    r"(Parquet error: |Object Store error: |External: |Failed to fetch metadata for file \S+: )+Object at location",
+)
 _OUT_OF_REACH = (
     "DELTA_UNSUPPORTED_TIME_TRAVEL_BEYOND_DELETED_FILE_RETENTION",
     "DELTA_VERSION_NOT_FOUND",
     "DELTA_TRUNCATED_TRANSACTION_LOG",
     "Cannot time travel Delta table",
+    "Missing commit file",
     *_MISSING_FILE,
 )
-_DAMAGED = ("FAILED_READ_FILE", "CANNOT_READ_FILE_FOOTER", *_MISSING_FILE)
+_DAMAGED = (
+    "FAILED_READ_FILE",
+    "CANNOT_READ_FILE_FOOTER",
+    "Parquet error: ",
+    "Encountered error while reading file ",
+    *_MISSING_FILE,
+)
 _NO_TIME_TRAVEL = (
     "DELTA_ONLY_OPERATION",
     "DELTA_MISSING_DELTA_TABLE",
@@ -33,7 +47,7 @@ _NO_TIME_TRAVEL = (
     "COLUMN_MASKS_FEATURE_NOT_SUPPORTED",
     "FGAC_TIME_TRAVEL_NOT_SUPPORTED",
 )
-_JAVA_CLASS = re.compile(r"^\([\w.$]+\) ")  # as Spark Connect puts it before a message
+_OPENING = r"(\([\w.$]+\) )?\[?"  # Spark Connect puts the Java class first
 
 
 def is_lost_race(error: BaseException) -> bool:
@@ -57,7 +71,7 @@ def lacks_time_travel(error: BaseException) -> bool:
 
 
 def _is_one_of(error: BaseException, signs: tuple[str, ...]) -> bool:
-    return any(_JAVA_CLASS.sub("", text).removeprefix("[").startswith(signs) for text in _headings(error))
+    return any(re.match(rf"{_OPENING}({'|'.join(signs)})", text) for text in _headings(error))
 
 
 def _headings(error: BaseException) -> list[str]:

@@ -2,21 +2,19 @@
 
 import hashlib
 import re
-import shutil
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from itertools import chain, islice
-from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pyspark.sql import DataFrame, SparkSession
 
 from clinical_scd2.core.ids import new_id
+from clinical_scd2.core.location import Location, entries, make_folder, remove_folder
 from clinical_scd2.frames.columns import types_of
 from clinical_scd2.frames.literals import small_frame
-from clinical_scd2.storage.files import read_parquet, schema_text, write_parquet
+from clinical_scd2.storage.files import read_parquet, save_parquet, schema_text, write_parquet
 
 Marker = TypeVar("Marker", bound=BaseModel)
 FINISHED_RUNS_KEPT = 3
@@ -34,19 +32,19 @@ class Part(BaseModel):
 
 
 class Workspace:
-    def __init__(self, spark: SparkSession, runs: Path, run_id: str) -> None:
+    def __init__(self, spark: SparkSession, runs: Location, run_id: str) -> None:
         self._spark = spark
         readable = re.sub(r"\W+", "-", run_id, flags=re.ASCII)[:48]
         self.folder = runs / f"{_PREFIX}{readable}-{hashlib.sha256(run_id.encode()).hexdigest()[:8]}"
 
-    def new_path(self, name: str) -> Path:
+    def new_path(self, name: str) -> Location:
         """A path that no other try writes, so that a retry never spoils what a running task reads."""
-        self.folder.mkdir(parents=True, exist_ok=True)
+        make_folder(self.folder)
         return self.folder / f"{name}-{new_id()}"
 
     def save(self, name: str, df: DataFrame) -> Part:
         path = self.new_path(name)
-        df.write.parquet(str(path))
+        save_parquet(df, path)
         return Part(path=path.name, fields=schema_text(types_of(df)))
 
     def write(self, name: str, types: Mapping[str, str], rows: Iterable[Sequence[object]]) -> Part:
@@ -67,7 +65,7 @@ class Workspace:
         return read_parquet(self._spark, self.folder / part.path, schema=part.fields)
 
     def mark(self, name: str, marker: BaseModel) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
+        make_folder(self.folder)
         (self.folder / f"{name}.json").write_text(marker.model_dump_json(), encoding="utf-8")
 
     def marker(self, name: str, kind: type[Marker]) -> Marker | None:
@@ -86,15 +84,15 @@ class Workspace:
 
     def finish(self) -> None:
         """Marks this run as done, and prunes all but the newest finished runs, and long abandoned ones."""
-        self.folder.mkdir(parents=True, exist_ok=True)
+        make_folder(self.folder)
         (self.folder / _FINISHED).write_text("")
-        finished, stale = [], []
-        for folder in self.folder.parent.glob(f"{_PREFIX}*"):
-            with suppress(FileNotFoundError):  # another run is pruning too
-                changed = folder.stat().st_mtime
-                if (folder / _FINISHED).exists():
-                    finished.append((changed, folder))
-                elif changed < time.time() - UNFINISHED_SECONDS:
-                    stale.append(folder)
-        for folder in stale + [folder for _, folder in sorted(finished)[:-FINISHED_RUNS_KEPT]]:
-            shutil.rmtree(folder, ignore_errors=True)
+        runs, finished = self.folder.parent, []
+        for folder in (runs / each.name for each in entries(runs) if each.is_folder and each.name.startswith(_PREFIX)):
+            # A folder's own time means nothing in a bucket or a Volume, so only its files' times count.
+            times = {each.name: each.modified_ms / 1000 for each in entries(folder) if each.modified_ms}
+            if _FINISHED in times:
+                finished.append((times[_FINISHED], folder.name))
+            elif times and max(times.values()) < time.time() - UNFINISHED_SECONDS:
+                remove_folder(folder)
+        for _, name in sorted(finished)[:-FINISHED_RUNS_KEPT]:
+            remove_folder(runs / name)

@@ -1,0 +1,105 @@
+"""Sail, a Spark Connect server in Rust, inside this process. It needs no Java."""
+
+import atexit
+import gc
+import os
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, cast
+
+from clinical_scd2.core.errors import Scd2Error
+from clinical_scd2.runtime.port import close_port
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+CONNECT_MODE = "SPARK_CONNECT_MODE_ENABLED"  # with it, pyspark's functions build plans for Spark Connect
+_SERVER_SETTINGS = {
+    "RUST_LOG": "off",
+    "SAIL_MODE": "local",
+    "SAIL_SPARK__SESSION_TIMEOUT_SECS": str(365 * 24 * 3600),
+    "SAIL_EXECUTION__DEFAULT_PARALLELISM": "1",  # small tables: fewer plans to make, and one file a write
+}
+# The one connection must last, since no second can be made.
+_CHANNEL_OPTIONS = [("grpc.client_idle_timeout_ms", 2**31 - 1), ("grpc.enable_http_proxy", 0)]
+_sessions: list[Any] = []
+
+
+class PortOpenError(Scd2Error):
+    """Sail's port has no login, and could not be closed to other accounts."""
+
+
+def is_sail(spark: "SparkSession") -> bool:
+    return any(spark is session for session in _sessions)
+
+
+def running_sail() -> "SparkSession | None":
+    return next((session for session in _sessions if not session.is_stopped), None)
+
+
+def sail_session() -> "SparkSession":
+    """This process's session on Sail, in UTC."""
+    session = running_sail() or _start()
+    use_connect_functions()
+    return session
+
+
+def use_connect_functions() -> None:
+    os.environ[CONNECT_MODE] = "1"
+    os.unsetenv(CONNECT_MODE)  # pyspark reads `os.environ`; child processes need not inherit it
+
+
+def _start() -> "SparkSession":
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)  # we use no pandas
+    with _without_collection():
+        import grpc
+        from pysail.spark import SparkConnectServer
+        from pyspark.sql.connect.client import DefaultChannelBuilder
+        from pyspark.sql.connect.session import SparkSession
+
+    class SoleChannel(DefaultChannelBuilder):
+        def toChannel(self) -> grpc.Channel:
+            channel = super().toChannel()
+            grpc.channel_ready_future(channel).result(timeout=60)
+            if not close_port(address):
+                server.stop()
+                raise PortOpenError("Sail's port could not be closed to other accounts.")
+            return channel
+
+    with environment(_SERVER_SETTINGS):
+        server = SparkConnectServer("127.0.0.1", 0)
+        server.start(background=True)
+    address = cast(tuple[str, int], server.listening_address)
+    builder = SoleChannel(f"sc://{address[0]}:{address[1]}", _CHANNEL_OPTIONS)
+    session = SparkSession.builder.channelBuilder(builder).create()
+    session.client.disable_reattachable_execute().set_retry_policies([])
+    session.conf.set("spark.sql.session.timeZone", "UTC")
+    _sessions.append(session)
+    atexit.register(server.stop)
+    atexit.register(session.client.close)
+    return cast("SparkSession", session)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Imports make many objects and no garbage."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)

@@ -1,0 +1,1 @@
+"""What a table says of itself: its commits, properties and size."""

@@ -1,0 +1,33 @@
+"""A catalog table's log, asked of Spark."""
+
+from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
+
+from clinical_scd2.storage.errors import lacks_time_travel
+from clinical_scd2.storage.logs.commits import TableCommit, table_commit
+
+
+class CatalogLog:
+    def __init__(self, spark: SparkSession, sql_name: str) -> None:
+        self._spark = spark
+        self._name = sql_name
+
+    def commits(self, newest: int | None = None) -> list[TableCommit]:
+        try:
+            log = self._spark.sql(f"DESCRIBE HISTORY {self._name}" + (f" LIMIT {newest}" if newest else ""))
+            rows = log.select("version", F.unix_micros("timestamp"), "operation", "userMetadata").collect()
+            if newest is None:  # a policy may allow the list of versions, but not the versions
+                self._spark.read.option("versionAsOf", max(row[0] for row in rows)).table(self._name).limit(0).collect()
+        except Exception as error:
+            if lacks_time_travel(error):
+                return []
+            raise
+        return sorted(table_commit(*row) for row in rows)
+
+    @property
+    def properties(self) -> dict[str, str]:
+        return {row[0]: row[1] for row in self._spark.sql(f"SHOW TBLPROPERTIES {self._name}").collect()}
+
+    @property
+    def size(self) -> int:
+        return self._spark.sql(f"DESCRIBE DETAIL {self._name}").select("sizeInBytes").collect()[0][0] or 0

@@ -1,0 +1,1 @@
+"""How each engine writes a Delta table."""

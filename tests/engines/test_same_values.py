@@ -1,0 +1,93 @@
+"""Texts, conversions, digests and surrogate keys are equal on both engines, for each type that `auto` gives to Sail."""
+
+import random
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pytest
+from pyspark.sql import functions as F
+
+from clinical_scd2.frames.columns import START, types_of
+from clinical_scd2.frames.conversion import as_text, can_convert, converted, is_lost
+from clinical_scd2.frames.digests import digest
+from clinical_scd2.frames.gold import day_of, surrogate_key
+from clinical_scd2.frames.joins import union_all
+from clinical_scd2.frames.literals import small_frame
+from clinical_scd2.storage.sail_limits import SAME_TYPES
+from support.site import slow
+from support.values import TYPES, values_of
+
+TEXTS = ["12", " 12 ", "+7", "-0.50", "1.005", "1e3", "-1.25E-2", "12.50e+1", "1.", ".5", "1,5", "x", "", "true", "no"]
+TEXTS += ["2026-04-01", "2026-04-01 23:30:00", "2026-04-01T23:30:00.25+02:00", "2026-02-30", "NaN", "9" * 25]
+
+
+def answers(spark, targets):
+    rng = random.Random(7)
+    columns = {f"c{at}": values_of(kind, rng, 120) for at, kind in enumerate(TYPES)}
+    columns["c0"][: len(TEXTS)] = TEXTS
+    types = dict(zip(columns, TYPES, strict=True))
+    df = small_frame(spark, {"row": "int"} | types, list(zip(range(120), *columns.values(), strict=True)))
+    df = df.withColumn(START, F.lit("2026-03-01").cast("date"))
+    found = {}
+    for name, kind in types.items():
+        value = F.col(name)
+        asked = {f"text of {kind}": as_text(value, kind), f"digest of {kind}": digest({name: kind})}
+        if kind != "double":
+            asked[f"key of {kind}"] = surrogate_key([name], date(2026, 1, 1))
+        if kind.startswith("timestamp"):
+            asked[f"day of {kind}"] = day_of(value, kind, "Europe/Amsterdam")
+        for target in (each for each in targets if each != kind and can_convert(kind, each)):
+            there = as_text(converted(value, kind, target), target)
+            asked[f"{kind} as {target}"] = F.when(is_lost(value, kind, target), "lost").otherwise(there)
+        for row, *results in df.select(
+            "row", *[each.alias(f"a{at}") for at, each in enumerate(asked.values())]
+        ).collect():
+            found |= {(label, row, str(columns[name][row])): each for label, each in zip(asked, results, strict=True)}
+    return found
+
+
+@pytest.mark.sail_only
+@pytest.mark.parametrize("targets", [["string"], slow(TYPES)])
+def test_each_accepted_type_gives_the_same_answers(engines, targets):
+    assert set(SAME_TYPES) <= set(TYPES)
+    on_sail, on_spark = answers(engines.use("sail"), targets), answers(engines.use("spark"), targets)
+    assert {case: (each, on_spark[case]) for case, each in on_sail.items() if each != on_spark[case]} == {}
+
+
+@pytest.mark.both_engines
+@pytest.mark.parametrize(
+    ("kind", "cases"),
+    [
+        ("double", {12345678.9: "12345678.9", 1e7: "10000000.0", -1.5e-7: "-0.00000015", 1e16: f"1{'0' * 16}.0"}),
+        ("decimal(38,18)", {Decimal(0): f"0.{'0' * 18}", Decimal("1e-9"): "0.000000001000000000"}),
+        (
+            "timestamp",  # both are half past two in Amsterdam
+            {
+                datetime(2026, 10, 25, 0, 30, tzinfo=UTC): "2026-10-25 00:30:00+00:00",
+                datetime(2026, 10, 25, 1, 30, 0, 250000, tzinfo=UTC): "2026-10-25 01:30:00.25+00:00",
+            },
+        ),
+    ],
+)
+def test_text_is_plain_casts_back_and_ignores_the_session(spark, kind, cases):
+    odd = {"spark.sql.session.timeZone": "Europe/Amsterdam", "spark.sql.ansi.enabled": "false"}
+    usual = {name: spark.conf.get(name) for name in odd}
+    try:
+        for name, value in odd.items():
+            spark.conf.set(name, value)
+        text = as_text(F.col("v"), kind)
+        df = small_frame(spark, {"v": kind}, [[value] for value in cases])
+        rows = df.select(text.alias("text"), (converted(text, "string", kind) == F.col("v")).alias("back")).collect()
+    finally:
+        for name, value in usual.items():
+            spark.conf.set(name, value)
+    assert [tuple(row) for row in rows] == [(each, True) for each in cases.values()]
+
+
+@pytest.mark.both_engines
+def test_a_union_has_each_column_in_the_widest_of_its_types(spark):
+    narrow = small_frame(spark, {"a": "int"}, [[1]]).withColumn("b", F.lit(None))
+    wide = small_frame(spark, {"c": "date", "b": "string", "a": "bigint"}, [[date(2026, 1, 2), "x", 2**40]])
+    both = union_all([narrow, wide])
+    assert types_of(both) == {"a": "bigint", "b": "string", "c": "date"}
+    assert sorted(map(tuple, both.collect())) == [(1, None, None), (2**40, "x", date(2026, 1, 2))]
