@@ -2,17 +2,22 @@
 
 import csv
 import io
+import os
 import zipfile
 from dataclasses import replace
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
+from hypothesis import HealthCheck, settings
 
 from clinical_scd2 import InputError
+from clinical_scd2.config.spec import Spec
 from clinical_scd2.core.findings import refusals
+from clinical_scd2.readers.export.read import stage_export
 from clinical_scd2.readers.workbook.read import read_workbook
 from clinical_scd2.readers.workbook.shape import Shape
 from clinical_scd2.wording.findings import sentence
@@ -26,6 +31,14 @@ SHAPE = Shape(
     types={"study_id": "string", "budget_amt": "decimal(18,2)"}
     | dict.fromkeys(["status", "drug_name", "area"], "string"),
 )
+SPEC = Spec(
+    name="study",
+    master="a.study",
+    history="a.study_scd2",
+    keys=["study_id"],
+    compare_cols=["budget", "status"],
+    types={"budget": "decimal(18,2)"},
+)
 
 
 class Styled(NamedTuple):
@@ -36,6 +49,13 @@ class Styled(NamedTuple):
 class Formula(NamedTuple):
     text: str
     result: Any
+
+
+def seeded(examples):
+    """The same examples on every run, or as many new ones as SCD2_FUZZ says."""
+    fuzz = int(os.environ.get("SCD2_FUZZ", 0))
+    quiet = {"database": None, "deadline": None, "suppress_health_check": list(HealthCheck)}
+    return settings(max_examples=fuzz or examples, derandomize=not fuzz, **quiet)
 
 
 def shared(folder):
@@ -130,3 +150,20 @@ def refusal_of(data, name=None, **shape):
     with pytest.raises(InputError) as raised:
         read(data, name, **shape)
     return str(raised.value)
+
+
+def stage_in(folder, data, types=None, **settings):
+    """An export as staged, and the staged rows. `data` is a file's bytes, or those of a folder's files by name."""
+    if isinstance(data, dict):
+        (path := folder / "studies").mkdir()
+        for name, content in data.items():
+            (path / name).write_bytes(content)
+    else:
+        (path := folder / ("studies.xlsx" if data.startswith(b"PK") else "studies.csv")).write_bytes(data)
+    result = stage_export(path, folder / "staged.parquet", 7, SPEC.model_copy(update=settings), types or {})
+    with (folder / "staged.parquet").open("rb") as stream:
+        return result, [list(row.values()) for row in pq.ParquetFile(stream).read().to_pylist()]
+
+
+def studies(staged):
+    return [row[2:] for row in staged[1]]

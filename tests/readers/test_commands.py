@@ -85,6 +85,8 @@ def test_a_template_guides_the_typing_and_starts_with_no_changes(scd2, tmp_path)
         "effective_date",
         "reason",
         "requested_by",
+        "reference",
+        "approved_by",
     ]
     assert sheet.column_dimensions["A"].number_format == "@"
     assert rules == {

@@ -6,7 +6,8 @@ from datetime import date
 import pytest
 
 from clinical_scd2 import InputError
-from clinical_scd2.readers.files import inbox_files, read_bytes
+from clinical_scd2.core.location import located
+from clinical_scd2.readers.files import files_in_subfolders, inbox_files, read_bytes
 from clinical_scd2.readers.names import date_in_name
 from readers.building import SHEET, edited, refusal_of, unzipped, xlsx, zipped
 
@@ -21,6 +22,7 @@ ENTITIES = '<!DOCTYPE x [<!ENTITY a "aaaa"><!ENTITY b "&a;&a;">]>'
         *["finance_2026-04-13.xlsx", "2026_4_13 v2.csv", "v2_01_2026-04-13.xlsx", "f20260413.xlsx"],
         *["f_20260413093000.csv", "f 2026-04-13T09-30-00.csv", "f 13.04.2026.xlsx", "f_04-13-2026.xlsx"],
         *["f_13042026.xlsx", "f 13 April 2026.xlsx", "f_13Apr2026.xlsx", "April 13th, 2026.xlsx", "f 13-Apr-26.csv"],
+        *["PO20240315 budget 2026-04-13.xlsx", "finance20260413.csv", "PO_2026-04-13.csv", "13 avril 2026.xlsx"],
         "2026-04-13 copy of 20260413.xlsx",
     ],
 )
@@ -33,6 +35,11 @@ def test_the_date_in_a_name(name):
 )
 def test_a_name_with_no_day_has_no_date(name):
     assert date_in_name(name) is None
+
+
+@pytest.mark.parametrize("name", ["PO20240315 budget", "po-20240315", "Invoice 20240315", "#20240315", "WBS15032024"])
+def test_the_number_of_an_order_is_no_date(name):
+    assert date_in_name(f"{name}.xlsx") is None
 
 
 @pytest.mark.parametrize(
@@ -59,7 +66,24 @@ def test_the_inbox_has_every_spreadsheet_and_nothing_else(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "old.xlsx").mkdir()
     assert [path.name for path in inbox_files(tmp_path)] == spreadsheets
-    assert inbox_files(tmp_path / "missing") == []
+    assert inbox_files(tmp_path / "missing", may_be_absent=True) == []
+
+
+@pytest.mark.parametrize(("name", "may_be_absent"), [("missing", False), ("file", False), ("file", True)])
+def test_an_inbox_that_cannot_be_listed_is_never_empty(tmp_path, name, may_be_absent):
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match="Cannot read the folder"):
+        inbox_files(tmp_path / name, may_be_absent=may_be_absent)
+
+
+@pytest.mark.parametrize("url", [False, True])
+def test_spreadsheets_in_subfolders_are_named(tmp_path, url):
+    inbox = located(f"memory://{tmp_path.name}") if url else tmp_path
+    for name in ["top.csv", "april/a.xlsx", "april/read me.txt", "april/late/b.csv", ".trash/c.csv"]:
+        (inbox / name).parent.mkdir(parents=True, exist_ok=True)
+        (inbox / name).write_bytes(b"x")
+    assert [read_bytes(path) for path in inbox_files(inbox)] == [b"x"]
+    assert files_in_subfolders(inbox) == ["april/a.xlsx", "april/late/b.csv"]
 
 
 def test_a_path_that_cannot_be_read_is_refused(tmp_path):

@@ -3,7 +3,6 @@
 The examples are the same on every run. SCD2_FUZZ=20000 tries that many new ones in each test.
 """
 
-import os
 import re
 from contextlib import suppress
 from datetime import date
@@ -11,7 +10,7 @@ from decimal import Decimal
 from functools import partial
 
 import pyarrow as pa
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from clinical_scd2 import InputError
@@ -21,12 +20,7 @@ from clinical_scd2.readers.names import date_in_name
 from clinical_scd2.readers.values.amounts import Currencies
 from clinical_scd2.readers.values.cells import value_reader
 from clinical_scd2.readers.values.conventions import Conventions
-from readers.building import ON, SHAPE, Formula, Styled, csv_bytes, problems, read, unzipped, xlsx, zipped
-
-FUZZ = int(os.environ.get("SCD2_FUZZ", 0))
-seeded = settings(
-    max_examples=FUZZ or 60, derandomize=not FUZZ, database=None, deadline=None, suppress_health_check=list(HealthCheck)
-)
+from readers.building import ON, SHAPE, Formula, Styled, csv_bytes, problems, read, seeded, unzipped, xlsx, zipped
 
 AMOUNTS_AS_TEXT = [
     "{:f}".format,
@@ -46,7 +40,7 @@ CHANGES = st.tuples(
 )
 
 
-@seeded
+@seeded(60)
 @given(st.lists(CHANGES, min_size=1, max_size=6), st.randoms(use_true_random=False))
 def test_random_changes_in_random_spellings_read_back(written, chance):
     write = chance.choice(WRITERS)
@@ -104,7 +98,7 @@ def assert_read_or_refused(data, name=None, **shape):
         assert all(re.fullmatch(r"-?\d+(\.\d\d?)?", each.value) for each in workbook.edits if each.op == "add")
 
 
-@seeded
+@seeded(60)
 @given(st.lists(st.lists(CELLS, min_size=5, max_size=5), max_size=5), st.sampled_from(TYPES), TEXTS)
 def test_any_cells_under_any_header(rows, type_, extra):
     table = [["study_id", "budget_amt", "status", "effective_date", extra], *rows]
@@ -112,7 +106,7 @@ def test_any_cells_under_any_header(rows, type_, extra):
         assert_read_or_refused(write(table), types=SHAPE.types | {"status": type_})
 
 
-@seeded
+@seeded(60)
 @given(TEXTS, CODES)
 def test_any_file_name_and_number_format(name, code):
     with suppress(InputError):
@@ -121,7 +115,7 @@ def test_any_file_name_and_number_format(name, code):
     assert not meaning.mask or set("42") <= set(meaning.spell("42"))
 
 
-@seeded
+@seeded(60)
 @given(
     st.lists(st.from_regex(r"|-?[019]{1,4}(\.[05]{1,3})?|2026-0[02]-[13]0", fullmatch=True), min_size=1, max_size=2),
     st.sampled_from([*TYPES, "decimal(4,1)", "double"]),
@@ -143,7 +137,7 @@ RICH = xlsx(
 READ_PARTS = [name for name in unzipped(RICH) if not re.search("docProps|theme|Content_Types", name)]
 
 
-@seeded
+@seeded(60)
 @given(st.sampled_from(READ_PARTS), st.randoms(use_true_random=False))
 def test_any_damage_to_a_file(part, chance):
     parts = unzipped(RICH)

@@ -1,4 +1,4 @@
-"""The commands for whoever fills in a workbook. Neither needs Java or Spark."""
+"""The commands for whoever fills in a workbook. Only the template's list of studies needs an engine."""
 
 import sys
 from decimal import Decimal
@@ -44,6 +44,8 @@ def check(
         columns += ["cell", "reason"]
     write_records(columns, (_record(edit, shape, form) for edit in reading.edits), form)
     remarks = [sentence(each) for each in reading.findings[:MAX_REMARKS_SHOWN]]
+    if len(reading.findings) > MAX_REMARKS_SHOWN:
+        remarks.append(f"... and {counted(len(reading.findings) - MAX_REMARKS_SHOWN, 'more remark')}.")
     if on is None:
         remarks.append(
             "The name has no date, so `run --workbook` gives it the run's date. The inbox needs a dated name."
@@ -73,7 +75,7 @@ def template(context: typer.Context, file: Annotated[Path, typer.Argument(help="
 
 
 def _record(edit: Edit, shape: "Shape", form: Format) -> Record:
-    from clinical_scd2.readers.workbook.change_table import CLEAR
+    from clinical_scd2.readers.workbook.row_reader import CLEAR
 
     if form is Format.TABLE:
         shown = CLEAR if edit.value is None else edit.value

@@ -1,5 +1,6 @@
 """Spreadsheet files: their kinds, their bytes and the inbox."""
 
+from contextlib import suppress
 from pathlib import PurePath
 
 from clinical_scd2.core.findings import refused
@@ -12,6 +13,7 @@ ZIP_START = b"PK\x03\x04"
 _EXCEL = (".xlsx", ".xlsm")
 _DELIMITED = (".csv", ".tsv")
 _UNREADABLE = (".xls", ".xlsb", ".xlt", ".xltx", ".xltm", ".ods", ".fods", ".numbers", ".gsheet", ".et")
+_SPREADSHEETS = (*_EXCEL, *_DELIMITED, *_UNREADABLE)
 
 
 def read_bytes(path: Location) -> bytes:
@@ -30,15 +32,44 @@ def cannot_open(path: Location, error: OSError) -> RefusalError:
     return refusal(path.name or str(path), [refused("file_cannot_open", path=path, cause=cause)])
 
 
-def inbox_files(folder: Location) -> list[Location]:
-    """The spreadsheets in a folder, those that will be refused included."""
-    if not folder.is_dir():
-        return []
-    kinds = (*_EXCEL, *_DELIMITED, *_UNREADABLE)
-    named = (
-        path for path in folder.iterdir() if path.suffix.lower() in kinds and not path.name.startswith((".", "~$"))
-    )
-    return sorted(path for path in named if path.is_file())
+def inbox_files(folder: Location, *, may_be_absent: bool = True) -> list[Location]:
+    """The spreadsheets in a folder, those that will be refused included. A folder out of reach is never empty."""
+    # A link that leads nowhere is listed too, so that it is refused and not overlooked.
+    named = (path for path in _entries(folder, may_be_absent=may_be_absent) if path.suffix.lower() in _SPREADSHEETS)
+    return [path for path in named if path.is_file() or not path.exists()]
+
+
+def files_in_subfolders(folder: Location, levels: int = 3) -> list[str]:
+    """The spreadsheets below a folder, which are not taken in, as `april/finance.xlsx`."""
+    names = []
+    for inner in (path for path in _entries(folder, may_be_absent=True) if levels and path.is_dir()):
+        with suppress(RefusalError):  # such as a share's lost+found
+            own = [path.name for path in inbox_files(inner)]
+            names += [f"{inner.name}/{name}" for name in own + files_in_subfolders(inner, levels - 1)]
+    return names
+
+
+def csv_parts(folder: Location) -> list[Location]:
+    """The files of a CSV export that is a folder, as Spark writes it."""
+    entries = _entries(folder)
+    parts = [path for path in entries if not path.name.startswith("_")]
+    if any(path.name == "_temporary" for path in entries):
+        raise refusal(folder.name, [refused("folder_unfinished")])
+    for path in (path for path in parts if path.suffix.lower() not in _DELIMITED or path.is_dir()):
+        raise refusal(folder.name, [refused("folder_not_only_csv", name=path.name)])
+    return [path for path in parts if path.stat().st_size]
+
+
+def _entries(folder: Location, *, may_be_absent: bool = False) -> list[Location]:
+    """What a folder holds, by name, without hidden files and Excel's locks."""
+    try:
+        entries: list[Location] = [path for path in folder.iterdir() if not path.name.startswith((".", "~$"))]
+    except Exception as error:  # each store of fsspec has errors of its own
+        if may_be_absent and isinstance(error, FileNotFoundError):
+            return []
+        cause = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
+        raise RefusalError([refused("folder_cannot_open", path=folder, cause=cause)]) from None
+    return sorted(entries, key=lambda path: path.name)
 
 
 def is_excel(name: str, start: bytes) -> bool:

@@ -3,18 +3,21 @@
 import re
 from datetime import date
 from pathlib import PurePath
+from unicodedata import normalize
 
 from clinical_scd2.core.findings import refused
 from clinical_scd2.readers.errors import CellError
-from clinical_scd2.readers.values.dates import MONTHS, parse_moment, settle_order
+from clinical_scd2.readers.values.dates import months, parse_moment, settle_order
 from clinical_scd2.wording.findings import refusal
 
 _YEAR, _NUMBER = r"(?:19|20|21)\d\d", r"\d\d?"
-_MONTH = rf"(?<![a-z])(?:{'|'.join(MONTHS)})(?![a-z])"
+# Fewer than in cells, since other languages' "set" and "out" are ordinary words in a name.
+_LANGUAGES = "en nl de fr es"
+_MONTH = rf"(?<![^\W\d_])(?:{'|'.join(months(_LANGUAGES))})(?![^\W\d_])"
 _DAY = rf"(?<![qv]){_NUMBER}(?:st|nd|rd|th)?"  # Q2 and v2 are not days
 # Year-first spellings are tried before the others, so that `v2_01_2026-04-11` has the date that it seems to have.
 _DATES_IN_NAME = [
-    re.compile(rf"(?<!\d)(?:{pattern})(?!\d)", re.IGNORECASE | re.ASCII)
+    re.compile(rf"(?<!\d)(?:{pattern})(?!\d)", re.IGNORECASE)
     for pattern in (
         rf"(?P<date>{_YEAR}(?P<gap>[ ._-]){_NUMBER}(?P=gap){_NUMBER})",
         rf"(?P<date>{_YEAR}[01]\d[0-3]\d)(?:\d{{4}}|\d{{6}})?",
@@ -24,12 +27,18 @@ _DATES_IN_NAME = [
         rf"(?P<date>[0-3]\d[0-3]\d{_YEAR})",
     )
 ]
+# The number of an order or a ticket may look like a date: PO20240315, invoice 20240315.
+_REFERENCE = re.compile(
+    r"(?:(?<![a-z])(?:(?:po|inv|invoice|order|req|ref|ticket|contract)[ ._#-]*"
+    r"|no|nr|id|[sw]o|[cps]r|wbs|nct|srn)|#)\d{8,}",
+    re.IGNORECASE,
+)
 _SHORT_DATE = re.compile(r"(?<![\dv])\d\d([._-])\d\d\1\d\d(?!\d)", re.IGNORECASE)
 
 
 def date_in_name(name: str, date_order: str | None = None) -> date | None:
     """The date that a file's name carries, if any."""
-    rest, days = PurePath(name).name, set()
+    rest, days = _REFERENCE.sub("/", normalize("NFC", PurePath(name).name)), set()
     for pattern in _DATES_IN_NAME:
         for found in pattern.finditer(rest):
             text = re.sub(rf"^(?!{_YEAR}[01])(\d\d)(\d\d)({_YEAR})$", r"\1-\2-\3", found["date"])

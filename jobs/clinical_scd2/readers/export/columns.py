@@ -1,16 +1,34 @@
 """An export's columns as text that casts exactly to their types."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from clinical_scd2.core.text import name_form
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.readers.errors import CellError
-from clinical_scd2.readers.formats.grid import BLANKS, Cell, is_blank, trim
-from clinical_scd2.readers.values.cells import Reader
+from clinical_scd2.readers.formats.grid import BLANKS, Cell, Faults, Row, Unreadable, column_letters, is_blank, trim
+from clinical_scd2.readers.tables.cell_kinds import is_null_mark
+from clinical_scd2.readers.values.cells import Reader, shown
 from clinical_scd2.readers.values.numbers import bounds
+
+
+def column_names(header: Row, known: Iterable[str], faults: Faults) -> dict[int, str]:
+    """The name of each column that has a header, in its `known` spelling if there is one."""
+    spellings = {name_form(name): name for name in known}
+    names: dict[int, str] = {}
+    firsts: dict[str, int] = {}
+    for at, cell in sorted(header.cells.items()):
+        label = trim(shown(cell))
+        if isinstance(cell, Unreadable):
+            faults[header.number, at] = cell.error()
+        elif label and (first := firsts.setdefault(name_form(label), at)) != at:
+            faults[header.number, at] = CellError("header_twice", label=label, other=column_letters(first))
+        elif label:
+            names[at] = spellings.get(name_form(label), label)
+    return names
 
 
 class Column:
@@ -43,7 +61,7 @@ class Column:
         return pa.array(list(map(values.get, cells)), pa.string()), found
 
     def value(self, cell: Cell) -> str | None:
-        if not is_blank(cell):
+        if not is_blank(cell) and (self.type == "string" or not is_null_mark(cell)):
             return trim(self._read(cell)) if self._is_key else self._read(cell)
         if self._is_key:
             raise CellError("export_key_empty", column=self.name)

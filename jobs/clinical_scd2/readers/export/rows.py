@@ -1,4 +1,4 @@
-"""An export's records as the master's columns."""
+"""An export's rows as the master's columns. Each filled row is a study, a fault, or named as skipped."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -6,78 +6,86 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clinical_scd2.config.spec import Spec
+from clinical_scd2.core.findings import Finding, noted
 from clinical_scd2.core.text import name_form
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.readers.errors import CellError
 from clinical_scd2.readers.export.batches import Block
-from clinical_scd2.readers.export.columns import Column
+from clinical_scd2.readers.export.columns import Column, column_names
+from clinical_scd2.readers.export.studies import Studies
 from clinical_scd2.readers.export.table import ExportTable
-from clinical_scd2.readers.formats.grid import MAX_FAULTS, Cell, Faults, Row, Unreadable, column_letters, is_blank, trim
-from clinical_scd2.readers.totals_and_titles import is_footnote, is_total, studies_above
+from clinical_scd2.readers.formats.grid import MAX_FAULTS, Cell, Faults, Row, column_letters, filled
+from clinical_scd2.readers.formats.scales import UNIT_HEADER, states_scale
+from clinical_scd2.readers.tables.titles import scale_refusals, skipped_row, studies_above
 from clinical_scd2.readers.values.amounts import Currencies
-from clinical_scd2.readers.values.cells import DATE_TYPES, shown, value_reader
+from clinical_scd2.readers.values.cells import DATE_TYPES, value_reader
 from clinical_scd2.readers.values.conventions import Conventions
 
 _PAST_HEADER = CellError("export_field_past_header")
 
 
 class ExportRows:
-    """Picks the studies from a table's rows and reads their values. `faults` gathers by row and column."""
+    """Reads the values of a table's studies. `faults` gathers by row and column."""
 
-    def __init__(self, table: ExportTable, spec: Spec, types: Mapping[str, str]) -> None:
+    def __init__(self, table: ExportTable, spec: Spec, types: Mapping[str, str], currencies: Currencies) -> None:
         self.faults: Faults = {}
         self._table = table
-        self._names = self._read_header({name_form(name): name for name in (*spec.named_columns, *types)})
+        names = column_names(table.header, [*spec.named_columns, *types], self.faults)
         stated = {name_form(name): type_ for name, type_ in (*spec.types.items(), *types.items())}
-        self.types = {name: stated.get(name_form(name), "string") for name in self._names.values()}
-        positions = {name_form(name): at for at, name in self._names.items()}
+        self.types = {name: stated.get(name_form(name), "string") for name in names.values()}
+        positions = {name_form(name): at for at, name in names.items()}
         self.key_columns = [positions[name_form(key)] for key in spec.keys]
-        self.width = max(self._names) + 1
-        amounts = [at for at, name in self._names.items() if is_numeric(self.types[name])]
-        dates = [at for at, name in self._names.items() if self.types[name] in DATE_TYPES]
-        delimiter, currencies = table.sheet.delimiter, Currencies()
-        conventions = Conventions(
-            lambda: self._cells(amounts), lambda: self._cells(dates), spec.decimal_mark, spec.date_order, delimiter
-        )
+        self._left, self._width = min(names), max(names) + 1
+        numbers = [at for at, name in names.items() if is_numeric(self.types[name])]
+        dates = [at for at, name in names.items() if self.types[name] in DATE_TYPES]
+        settings = (spec.decimal_mark, spec.date_order, table.sheet.delimiter, spec.timezone)
+        conventions = Conventions(lambda: self._cells(numbers), lambda: self._cells(dates), *settings)
         self._columns = {
             at: Column(name, type_, value_reader(name, type_, conventions, currencies), is_key=at in self.key_columns)
-            for at, (name, type_) in zip(self._names, self.types.items(), strict=False)
+            for at, (name, type_) in zip(names, self.types.items(), strict=True)
         }
-        self._previous_key: Cell = ""
+        self._has_amounts = bool(spec.additive_cols or set(numbers) - set(self.key_columns))
+        self._units = [at for at, name in names.items() if self._has_amounts and UNIT_HEADER.search(name)]
+        self._studies = Studies(table.header, self._columns, self.key_columns, self.faults)
+        self._skipped = [(row, "title_skipped") for row in table.above if filled(row)]
+        self._margins: dict[int, int] = {}  # columns left of the header, each with its first filled row
         self._widths: dict[int, int] = {}  # of the studies' rows, each with the first that has it
-        for row in studies_above(table.above, table.header, self.key_columns, self._names.keys() - self.key_columns):
+        for row in studies_above(table.above, self.key_columns, names.keys() - self.key_columns):
             self.faults[row.number, self.key_columns[0]] = CellError("row_above_header")
 
     def batches(self) -> Iterator[tuple[Sequence[int], list[pa.Array]]]:
         """The numbers and columns of the studies' rows, until there are more faults than anyone would read."""
-        for batch in self._table.batches():
-            if isinstance(batch, Block) and self._has_only_studies(batch):
-                self._previous_key = batch.columns[self.key_columns[0]][-1].as_py()
-                self._widths.setdefault(len(batch.columns), batch.numbers[0])
-                yield batch.numbers, [self._cast(at, batch) for at in self._names]
+        for batch in () if self.faults else self._table.batches():
+            numbers: Sequence[int]
+            if isinstance(batch, Block) and self._fits_header(batch) and self._studies.are_all(batch):
+                numbers, values = batch.numbers, {at: self._cast(at, batch) for at in self._columns}
+                self._studies.add_block(batch, values)
             else:
                 rows = list(filter(self._is_study, batch.rows() if isinstance(batch, Block) else batch))
                 numbers = [row.number for row in rows]
-                yield numbers, [self._read(at, numbers, [row.cells.get(at, "") for row in rows]) for at in self._names]
+                values = {at: self._read(at, numbers, [row.cells.get(at, "") for row in rows]) for at in self._columns}
+            for at in self._units:
+                for unit in filter(states_scale, pc.unique(values[at]).drop_null().to_pylist()):
+                    self.faults[numbers[pc.index(values[at], unit).as_py()], at] = CellError("scale_stated", text=unit)
+            yield numbers, list(values.values())
             if len(self.faults) > MAX_FAULTS:
                 return
+        self._studies.finish()
         # Empty fields past the last header are harmless only if every row has them.
         if len(self._widths) > 1 and (longest := max(self._widths)) > self._table.header.width:
             self.faults[self._widths[longest], longest - 1] = _PAST_HEADER
 
-    def _read_header(self, spellings: Mapping[str, str]) -> dict[int, str]:
-        header = self._table.header
-        names: dict[int, str] = {}
-        firsts: dict[str, int] = {}
-        for at, cell in sorted(header.cells.items()):
-            label = trim(shown(cell))
-            if isinstance(cell, Unreadable):
-                self.faults[header.number, at] = cell.error()
-            elif label and (first := firsts.setdefault(name_form(label), at)) != at:
-                self.faults[header.number, at] = CellError("header_twice", label=label, other=column_letters(first))
-            elif label:
-                names[at] = spellings.get(name_form(label), label)
-        return names
+    def findings(self) -> list[Finding]:
+        """The refusals and the notes, once the batches are read."""
+        sheet, others = self._table.sheet, self._table.other_sheets
+        found = sheet.findings(self.faults)
+        if self._has_amounts:
+            found += scale_refusals(sheet, [*(row for row, _ in self._skipped), *self._table.header_rows])
+            found += (each for other in others for each in scale_refusals(other, other.rows) if not other.hidden)
+        found += (skipped_row(code, sheet, row) for row, code in self._skipped)
+        for at, row in self._margins.items():
+            found.append(noted("margin_skipped", sheet.place(row, at), label=f"column {column_letters(at)}"))
+        return found + [noted("export_sheet_skipped", sheet=other.name, read=sheet.name) for other in others]
 
     def _cells(self, columns: list[int]) -> Iterator[Cell]:
         for batch in self._table.batches():
@@ -86,34 +94,33 @@ class ExportRows:
             else:
                 yield from (row.cells.get(at, "") for row in batch for at in columns)
 
-    def _has_only_studies(self, block: Block) -> bool:
-        """A quick test, which spares nearly all rows `_is_study`."""
-        if not block.numbers or len(block.columns) < self.width:
+    def _fits_header(self, block: Block) -> bool:
+        if not block.numbers or len(block.columns) < self._width:
             return False
-        unnamed = (column for at, column in enumerate(block.columns) if at > min(self._names) and at not in self._names)
-        keys = block.columns[self.key_columns[0]]
-        return not (
-            any(pc.any(pc.not_equal(column, "")).as_py() for column in unnamed)
-            or pc.any(pc.equal(keys, self._table.header.cells[self.key_columns[0]])).as_py()
-            or not pc.all(pc.match_substring_regex(keys, r"^\S*\d\S*$")).as_py()
-        )
+        unnamed = (each for at, each in enumerate(block.columns) if at not in self._columns and at not in self._margins)
+        return not any(pc.any(pc.not_equal(column, "")).as_py() for column in unnamed)
 
     def _is_study(self, row: Row) -> bool:
-        filled = {at: cell for at, cell in row.cells.items() if not is_blank(cell)}
-        header = self._table.header
-        if not filled or filled == header.cells or is_total(row, self.key_columns, self._names):
+        if not (cells := filled(row)):
             return False
-        if len(self._names) > 1 and is_footnote(filled, self._previous_key):
+        if code := self._studies.why_not(row, cells):
+            self._skipped.append((row, code))
             return False
-        if 0 < row.width < self.width:
-            self.faults[row.number, row.width] = CellError("export_row_short", fields=row.width, header=self.width)
+        if 0 < row.width < self._width:
+            self.faults[row.number, row.width] = CellError("export_row_short", fields=row.width, header=self._width)
             return False
-        if max(filled) >= self.width:
-            self.faults[row.number, max(filled)] = _PAST_HEADER
+        if max(cells) >= self._width:
+            self.faults[row.number, max(cells)] = _PAST_HEADER
             return False
-        for at in (at for at in filled.keys() - self._names if at > min(self._names)):
-            self.faults[header.number, at] = CellError("export_column_without_header")
-        self._previous_key = row.cells.get(self.key_columns[0], "")
+        for at in cells.keys() - self._columns:
+            if at < self._left:
+                self._margins.setdefault(at, row.number)
+            else:
+                self.faults[self._table.header.number, at] = CellError("export_column_without_header")
+        for area in (area for area in row.merges if area.top > self._table.header.number and area.left < self._width):
+            self.faults[row.number, area.left] = CellError("cells_merged", text=str(area))
+        if row.hidden:
+            self.faults[row.number, self.key_columns[0]] = CellError("export_hidden_row")
         self._widths.setdefault(row.width, row.number)
         return True
 
@@ -123,5 +130,6 @@ class ExportRows:
 
     def _read(self, at: int, numbers: Sequence[int], cells: Sequence[Cell]) -> pa.Array:
         values, faults = self._columns[at].read(cells)
-        self.faults |= {(numbers[position], at): fault for position, fault in faults.items()}
+        for position, fault in faults.items():
+            self.faults.setdefault((numbers[position], at), fault)
         return values

@@ -1,6 +1,7 @@
-"""Where the table is in an export of the master, and its records."""
+"""Where the table is in an export of the master, and its rows."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -11,12 +12,10 @@ from clinical_scd2.readers.errors import FileError, quoted_list
 from clinical_scd2.readers.export.batches import Batch, csv_batches, row_batches
 from clinical_scd2.readers.files import cannot_open, is_excel, read_bytes
 from clinical_scd2.readers.formats.delimited import Delimited
-from clinical_scd2.readers.formats.grid import HEADING_ROWS, Row, Sheet, Unreadable, is_blank, trim
+from clinical_scd2.readers.formats.grid import HEADING_ROWS, Cell, Row, Sheet, check_width, trim
 from clinical_scd2.readers.formats.xlsx.book import read_xlsx
-from clinical_scd2.readers.totals_and_titles import is_banner, is_total
+from clinical_scd2.readers.tables.stacked_headers import MAX_HEADER_ROWS, whole_header
 from clinical_scd2.readers.values.cells import shown
-
-_HIDDEN = Unreadable("", "export_hidden_row")
 
 
 @dataclass(frozen=True)
@@ -25,8 +24,10 @@ class ExportTable:
 
     sheet: Sheet
     above: list[Row]
+    header_rows: list[Row]
     header: Row
     batches: Callable[[], Iterator[Batch]]
+    other_sheets: Sequence[Sheet] = ()
 
 
 def find_table(path: Location, spec: Spec, known: Collection[str]) -> ExportTable:
@@ -36,7 +37,7 @@ def find_table(path: Location, spec: Spec, known: Collection[str]) -> ExportTabl
     except OSError as error:
         raise cannot_open(path, error) from None
     if is_excel(path.name, start):
-        return _excel_table(read_xlsx(read_bytes(path)), spec)
+        return _excel_table(read_xlsx(read_bytes(path)), spec, known)
     return _csv_table(path, spec, known)
 
 
@@ -47,8 +48,24 @@ def _csv_table(path: Location, spec: Spec, known: Collection[str]) -> ExportTabl
     # Text is kept exactly, unless the header shows that a space is part of the delimiter.
     spaced = [str(cell).startswith(" ") for cell in header.cells.values()]
     text.skips_spaces = len(spaced) > 1 and not spaced[0] and all(spaced[1:])
-    above = list(islice(text.rows(), header.number - 1))
-    return ExportTable(Sheet("", [], delimiter=text.delimiter), above, header, lambda: csv_batches(path, text, header))
+    head = list(islice(text.rows(), header.number))
+    with suppress(FileError):  # a row in Spark's way of quoting is no header
+        head += islice(text.rows(), header.number, header.number + MAX_HEADER_ROWS - 1)
+    above, header_rows, header = _split(head, header, spec, known)
+    return ExportTable(
+        Sheet("", [], delimiter=text.delimiter), above, header_rows, header, csv_batches(path, text, header)
+    )
+
+
+def _split(rows: list[Row], header: Row, spec: Spec, known: Collection[str]) -> tuple[list[Row], list[Row], Row]:
+    """The rows above a header, those that make it up, and the header as one row."""
+    forms, at = set(map(name_form, known)), [row.number for row in rows].index(header.number)
+
+    def name_of(cell: Cell) -> str | None:
+        return form if (form := name_form(trim(shown(cell)))) in forms else None
+
+    header = whole_header(rows[at : at + MAX_HEADER_ROWS], name_of, list(map(name_form, spec.keys)))
+    return rows[:at], [row for row in rows[at : at + MAX_HEADER_ROWS] if row.number <= header.number], header
 
 
 def _forms(row: Row) -> dict[str, int]:
@@ -57,7 +74,11 @@ def _forms(row: Row) -> dict[str, int]:
 
 def _header(rows: Iterable[Row], spec: Spec) -> Row | None:
     keys = set(map(name_form, spec.keys))
-    return next((row for row in islice(rows, HEADING_ROWS) if keys <= _forms(row).keys()), None)
+    for row in islice(rows, HEADING_ROWS):
+        check_width(row)
+        if keys <= _forms(row).keys():
+            return row
+    return None
 
 
 def _no_header(rows: Sequence[Row], spec: Spec) -> FileError:
@@ -75,7 +96,7 @@ def _no_header(rows: Sequence[Row], spec: Spec) -> FileError:
     )
 
 
-def _excel_table(sheets: list[Sheet], spec: Spec) -> ExportTable:
+def _excel_table(sheets: list[Sheet], spec: Spec, known: Collection[str]) -> ExportTable:
     """The table of the visible sheet that has the keys and the most of the configured columns."""
     visible = [sheet for sheet in sheets if not sheet.hidden]
     found = [(sheet, header) for sheet in visible if (header := _header(sheet.rows, spec))]
@@ -86,21 +107,6 @@ def _excel_table(sheets: list[Sheet], spec: Spec) -> ExportTable:
     if len(best) > 1:
         raise FileError("export_several_sheets", sheets=quoted_list(sheet.name for sheet, _ in best))
     sheet, header = best[0]
-    key_columns = [_forms(header)[name_form(key)] for key in spec.keys]
-    at = sheet.rows.index(header)
-    rows = list(_excel_rows(sheet.rows[at + 1 :], header, key_columns))
-    return ExportTable(sheet, sheet.rows[:at], header, lambda: row_batches(rows, header))
-
-
-def _excel_rows(rows: list[Row], header: Row, key_columns: list[int]) -> Iterator[Row]:
-    for row in rows:
-        if all(map(is_blank, row.cells.values())) or is_banner(row):
-            continue
-        if any(getattr(cell, "is_sum", False) for cell in row.cells.values()) and is_total(row, key_columns, ()):
-            continue
-        for area in row.merges:
-            if area.top > header.number and area.left <= max(header.cells):
-                row.cells[area.left] = Unreadable(str(area), "cells_merged")
-        if row.hidden:
-            row.cells[key_columns[0]] = _HIDDEN
-        yield row
+    above, header_rows, header = _split(sheet.rows, header, spec, known)
+    others = [other for other in sheets if other is not sheet and other.rows]
+    return ExportTable(sheet, above, header_rows, header, lambda: row_batches(sheet.rows, header), others)

@@ -1,7 +1,9 @@
 """CSV and its kin, streamed."""
 
 import csv
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from io import BytesIO, StringIO, TextIOWrapper
 from itertools import count, islice
 from typing import IO
@@ -10,7 +12,7 @@ from clinical_scd2.core.text import name_form
 from clinical_scd2.readers.errors import FileError
 from clinical_scd2.readers.formats.grid import HEADING_ROWS, Row, Sheet, check_size, trim
 
-MAX_FIELD_CHARACTERS = 2**24
+MAX_FIELD_CHARACTERS = 16_000_000
 _HEAD = 2**16
 _DELIMITERS = ",;\t|"
 
@@ -22,23 +24,13 @@ class Delimited:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD_CHARACTERS))
         self.encoding, self._opened = encoding, opened
         self.skips_spaces = False
+        self.has_backslash_escapes = False  # as Spark writes: "Arm \"B\""
         head = "".join(line[:_HEAD] for line in islice(self._lines(), HEADING_ROWS))
         forms = set(map(name_form, known))
         self.delimiter = max(_DELIMITERS, key=lambda delimiter: _header_score(head, delimiter, forms))
 
     def rows(self) -> Iterator[Row]:
         return map(as_row, count(1), self._records())
-
-    def _records(self) -> Iterator[list[str]]:
-        done = 0
-        try:
-            for fields in csv.reader(
-                self._lines(), delimiter=self.delimiter, strict=True, skipinitialspace=self.skips_spaces
-            ):
-                yield fields
-                done += 1
-        except csv.Error as error:
-            raise FileError("csv_stray_quote", row=done + 1, error=str(error)) from None
 
     def survey(self, skipped: int) -> tuple[set[int], int]:
         """The widths of the rows past the first `skipped`, and the characters of the longest row.
@@ -51,17 +43,43 @@ class Delimited:
             widths.add(len(fields) * (at >= skipped))
         return widths - {0}, longest
 
-    def _lines(self) -> Iterator[str]:
+    def holds(self, text: str) -> bool:
+        return any(text in line for line in self._lines())
+
+    def _records(self) -> Iterator[list[str]]:
+        lines, done = _with_doubled_quotes(self._lines()) if self.has_backslash_escapes else self._lines(), 0
         try:
-            with TextIOWrapper(
-                self._opened(), "utf-8-sig" if self.encoding == "utf-8" else self.encoding, newline=""
-            ) as text:
-                for line in text:
+            for fields in csv.reader(lines, delimiter=self.delimiter, strict=True, skipinitialspace=self.skips_spaces):
+                yield fields
+                done += 1
+        except csv.Error as error:
+            code = "csv_field_too_long" if "field limit" in str(error) else "csv_stray_quote"
+            raise FileError(code, row=done + 1, error=str(error), limit=MAX_FIELD_CHARACTERS) from None
+
+    def _lines(self) -> Iterator[str]:
+        encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
+        try:
+            with TextIOWrapper(self._opened(), encoding, newline="") as text:
+                for number, line in enumerate(iter(partial(text.readline, MAX_FIELD_CHARACTERS + 1), ""), 1):
                     if "\0" in line:
                         raise FileError("csv_zero_bytes")
+                    if len(line) > MAX_FIELD_CHARACTERS:
+                        raise FileError("csv_line_too_long", line=number, limit=MAX_FIELD_CHARACTERS)
                     yield line
         except UnicodeError:
             raise FileError("csv_wrong_encoding", encoding=self.encoding.upper()) from None
+
+
+def _with_doubled_quotes(lines: Iterator[str]) -> Iterator[str]:
+    """Spark's escapes as the usual ones. The libraries' own option would also drop a backslash outside quotes."""
+    in_quotes = False
+
+    def rewritten(found: re.Match[str]) -> str:
+        nonlocal in_quotes
+        in_quotes ^= found[0] == '"'
+        return {'\\"': '""', "\\\\": "\\"}.get(found[0], '"') if in_quotes else found[0]
+
+    return (re.sub(r'\\["\\]|"', rewritten, line) for line in lines)
 
 
 def read_csv(data: bytes, encoding: str, known: Collection[str]) -> Sheet:

@@ -7,11 +7,12 @@ from functools import cache
 from typing import NamedTuple
 
 from clinical_scd2.core.findings import Finding
-from clinical_scd2.readers.errors import CellError, too_large
+from clinical_scd2.readers.errors import CellError, FileError, too_large
 from clinical_scd2.readers.formats.number_formats import NumberFormat
 
 MAX_ROWS = 200_000
 MAX_CELLS = 4_000_000
+MAX_COLUMNS = 2_000  # with a header
 MAX_FAULTS = 10_000  # past this many problems, reading on helps nobody
 HEADING_ROWS = 100  # how far down an export's header may be
 
@@ -99,8 +100,23 @@ def trim(text: str) -> str:
     return text.strip() if text.isascii() else text.strip(BLANKS)
 
 
+def unguarded(text: str) -> str:
+    """`text` without what keeps a spreadsheet from evaluating it, as in '-47.50 and ="2026-04-11"."""
+    return text[2:-1] if text.startswith('="') and text.endswith('"') else text.removeprefix("'")
+
+
 def is_blank(cell: Cell) -> bool:
     return isinstance(cell, str) and not trim(cell)
+
+
+def filled(row: Row) -> dict[int, Cell]:
+    """The cells that hold more than spaces."""
+    return {at: cell for at, cell in row.cells.items() if not isinstance(cell, str) or trim(cell)}
+
+
+def check_width(header: Row) -> None:
+    if len(header.cells) > MAX_COLUMNS:
+        raise FileError("file_too_wide", columns=len(header.cells), limit=MAX_COLUMNS)
 
 
 def check_size(rows: int, cells: int) -> None:

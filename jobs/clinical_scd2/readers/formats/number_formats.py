@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from clinical_scd2.readers.formats.scales import is_scale
+
 Kind = Literal["number", "date", "time", "percent", "scaled", "invisible"]
 
 # The built-in formats that are not plain numbers (ECMA-376, 18.8.30), East Asian and Thai ones included.
@@ -14,7 +16,6 @@ BUILT_IN_FORMATS = {
     **dict.fromkeys([*range(18, 22), *range(32, 36), 45, 46, 47, 75, 76, 78, 79, 80], "h:mm"),
 }
 _TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|general|.', re.IGNORECASE | re.DOTALL)
-_MAGNITUDE = re.compile(r"k|m|mm|mn|mio|mln|b|bn|tsd|thousands?|millions?|billions?|[km](eur|usd|gbp|[€$£])", re.I)
 
 
 class NumberFormat(NamedTuple):
@@ -49,7 +50,9 @@ def number_format(code: str) -> NumberFormat:
     unit = "".join(map(_literal, tokens)).strip(" \u00a0\u202f()+-'")
     if "%" in bare or "%" in unit:
         return NumberFormat("percent" if "%" in bare else "scaled")
-    if re.search(r"[0#?],+(?![0#?,])", bare) or _MAGNITUDE.fullmatch(unit.strip("€$£ ")):
+    # A letter before whole digits, as in "K-"0000, is the prefix of a key.
+    is_prefix = unit.isalpha() and len(unit) == 1 and tokens[-1] == "0" and "." not in bare and "," not in bare
+    if re.search(r"[0#?],+(?![0#?,])", bare) or (is_scale(unit) and not is_prefix):
         return NumberFormat("scaled")
     is_mask = "0" in bare and not re.search(r"[.,?]|e[+-]", bare) and not re.search("[€$£¥]", unit)
     parts = (None if token == "0" else _literal(token) for token in tokens)

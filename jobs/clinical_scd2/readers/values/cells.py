@@ -1,8 +1,9 @@
 """A cell as the text that Spark casts exactly to its column's type."""
 
 from collections.abc import Callable
-from datetime import datetime, time
+from datetime import date, datetime, time
 from functools import partial
+from zoneinfo import ZoneInfo
 
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.readers.errors import CellError
@@ -59,7 +60,16 @@ def read_text(cell: Cell) -> str:
     return shown(_trusted(cell))
 
 
-def read_moment(cell: Cell, conventions: Conventions) -> datetime:
+def read_day(cell: Cell, conventions: Conventions) -> date:
+    """The day on which a date or a moment falls in the dimension's zone."""
+    moment = _read_moment(cell, conventions)
+    is_inside_calendar = 1 < moment.year < date.max.year
+    return (
+        moment.astimezone(ZoneInfo(conventions.timezone)) if moment.tzinfo and is_inside_calendar else moment
+    ).date()
+
+
+def _read_moment(cell: Cell, conventions: Conventions) -> datetime:
     if isinstance(cell, datetime):
         return cell
     text = trim(read_text(cell))
@@ -75,13 +85,15 @@ def _trusted(cell: Cell) -> Cell:
 
 
 def _read_date_or_timestamp(type_: str, conventions: Conventions, cell: Cell) -> str:
-    moment = read_moment(cell, conventions)
+    moment = _read_moment(cell, conventions)
     if type_ == "date":
         if moment.time() != time():
             raise CellError("date_has_time", text=shown(cell))
         return moment.date().isoformat()
     if type_ == "timestamp_ntz" and moment.tzinfo:
         raise CellError("time_has_zone", text=shown(cell))
+    if type_ == "timestamp" and not moment.tzinfo:  # fixed now, so that no replay depends on its session's zone
+        moment = moment.replace(tzinfo=ZoneInfo(conventions.timezone))
     return moment.isoformat(" ")
 
 

@@ -20,6 +20,7 @@ class Conventions:
     configured_mark: str | None = None
     configured_order: str | None = None
     delimiter: str = ""
+    timezone: str = "UTC"  # of a time that names none
 
     @cached_property
     def decimal_marks(self) -> set[str]:

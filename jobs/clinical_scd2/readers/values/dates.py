@@ -1,30 +1,35 @@
 """Dates and times as people type them."""
 
 import re
+from collections import Counter
 from contextlib import suppress
 from datetime import date, datetime, time
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import product
 
 from clinical_scd2.readers.errors import CellError
+from clinical_scd2.readers.formats.grid import unguarded
 
-_MONTH_NAMES = "january february march april may june july august september october november december"
-MONTHS = {name[:length]: at for at, name in enumerate(_MONTH_NAMES.split(), 1) for length in (3, 9)} | {"sept": 9}
+LANGUAGES = "en nl de fr es it pt da sv nb fi pl cs sk sl hu ro tr el ru uk bg id"
 
-_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
+_WEEKDAY = re.compile(
+    r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |^[^\W\d][^\s\d]{3,}, (?=\d\d?(?:\S* \D{3,}|[./-]\d\d?[./-])\d{4})"
+)
+# SAS puts a colon before the time, and Oracle dots inside it.
 _TIME = re.compile(
-    r"(?:,? |t)(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d{1,9})?)?) ?(?P<half>[ap]m)?"
-    r" ?(?P<zone>z|utc|[+-]\d\d(?::?\d\d)?)?$",
+    r"(?:,? |t|:)(?P<hour>\d\d?)(?P<rest>:\d\d|(?::\d\d:|\.\d\d\.)\d\d(?:[.,]\d{1,9})?) ?(?P<half>[ap]m)?"
+    r" ?(?P<zone>z|utc|gmt|[+-]\d\d(?::?\d\d)?)?$",
     re.ASCII,
 )
-_DAY, _MONTH, _YEAR = r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<m>[a-z]{3,9})", r"(?P<y>\d{4}|\d\d)"
+_DAY, _MONTH, _YEAR = r"(?P<d>\d\d?)(?:st|nd|rd|th|er)?", r"(?P<m>[^ -@\[-`{-~]{3,14})", r"(?P<y>\d{4}|\d\d)"
 _GAP = r"[ ,./_-]"
 # Each spelling, with the order that it implies if it has a twin that reads the other way.
 _SPELLINGS = [
     (order, re.compile(pattern, re.ASCII))
     for order, pattern in [
-        ("", r"(?P<y>\d{4})[ ./_年-] ?(?P<m>\d\d?)[ ./_月-] ?(?P<d>\d\d?)[日.]?"),
+        ("", r"(?P<y>\d{4})[ ./_年년-] ?(?P<m>\d\d?)[ ./_月월-] ?(?P<d>\d\d?)[日일.]?"),
         ("", r"(?P<y>\d{4})(?P<m>\d\d)(?P<d>\d\d)"),
-        ("", rf"{_DAY}(?: of)?{_GAP}*{_MONTH}{_GAP}*{_YEAR}"),
+        ("", rf"{_DAY}(?: of| de)?{_GAP}*{_MONTH}(?:\.? de)?{_GAP}*{_YEAR}"),
         ("", rf"{_MONTH}{_GAP}*{_DAY}{_GAP}+{_YEAR}"),
         ("", rf"(?P<y>\d{{4}}){_GAP}*{_MONTH}{_GAP}*{_DAY}"),
         # No two-digit year after dashes: 26-04-11 may well start with its year.
@@ -37,7 +42,7 @@ _SPELLINGS = [
 @lru_cache(maxsize=2**15)
 def parse_moment(text: str) -> dict[str, datetime]:
     """The moment under each order ("dmy", "mdy", or "" if the spelling leaves no doubt) that gives a real date."""
-    words = _WEEKDAY.sub("", " ".join(text[:100].lower().split()))
+    words = _WEEKDAY.sub("", " ".join(unguarded(text)[:100].lower().split()))
     clock = _TIME.search(words)
     readings = {}
     for order, spelling in _SPELLINGS:
@@ -59,16 +64,32 @@ def settle_order(text: str, readings: dict[str, datetime], order: str | None) ->
     raise CellError("date_ambiguous", text=text, first=first.date(), second=others[0].date())
 
 
+@cache
+def months(languages: str) -> dict[str, int]:
+    """The names of the months in lower case, whole and short. One that languages disagree on is left out."""
+    from babel.dates import get_month_names
+
+    forms = product(("wide", "abbreviated"), ("format", "stand-alone"), languages.split())
+    named = {(name.lower().rstrip("."), month) for form in forms for month, name in get_month_names(*form).items()}  # type: ignore[arg-type]
+    meanings = Counter(name for name, _ in named)
+    return {name: month for name, month in named if meanings[name] == 1} | {"sept": 9, "mrz": 3, "mär": 3}
+
+
 def _day(found: re.Match[str]) -> date:
     year = int(found["y"])
     if len(found["y"]) == 2:
         year += 2000 if year < 69 else 1900
-    return date(year, MONTHS.get(found["m"]) or int(found["m"]), int(found["d"]))
+    return date(year, _month(found["m"]), int(found["d"]))
+
+
+def _month(text: str) -> int:
+    return int(text) if text.isdecimal() else months("en").get(text) or months(LANGUAGES).get(text, 0)
 
 
 def _clock(found: re.Match[str]) -> time:
     hour = int(found["hour"])
     if found["half"]:
         hour = hour % 12 + 12 * (found["half"] == "pm")
-    zone = "Z" if found["zone"] in ("z", "utc") else found["zone"] or ""
-    return time.fromisoformat(f"{hour:02}{found['rest']}{zone}")
+    zone = "Z" if found["zone"] in ("z", "utc", "gmt") else found["zone"] or ""
+    rest = found["rest"].replace(".", ":", 2) if found["rest"][0] == "." else found["rest"]
+    return time.fromisoformat(f"{hour:02}{rest}{zone}")

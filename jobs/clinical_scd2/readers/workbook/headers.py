@@ -10,11 +10,13 @@ from clinical_scd2.core.edit import Op
 from clinical_scd2.core.text import name_form
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.readers.errors import CellError
-from clinical_scd2.readers.formats.grid import Cell, Row, column_letters, trim
+from clinical_scd2.readers.formats.grid import Cell, Row, check_width, column_letters, trim
 from clinical_scd2.readers.values.cells import shown
+from clinical_scd2.readers.workbook.note_columns import MARKED_AS_NOTE
 from clinical_scd2.readers.workbook.shape import Shape
 
-EFFECTIVE_DATE, REASON, REQUESTED_BY = DETAILS = ("effective_date", "reason", "requested_by")
+DETAILS = ("effective_date", "reason", "requested_by", "reference", "approved_by")
+EFFECTIVE_DATE, REASON, REQUESTED_BY, REFERENCE, APPROVED_BY = DETAILS
 MAX_HEADER_LENGTH = 300
 _OP = re.compile(r"[(\uff08] ?(add|set) ?[)\uff09]$", re.IGNORECASE)
 
@@ -62,6 +64,7 @@ class Vocabulary:
         names = {self.name_of(cell)[0] for cell in row.cells.values()}
         if names.isdisjoint(self._shape.keys) and names.isdisjoint(self._shape.compare_cols):
             return None
+        check_width(row)
         header = Header(row)
         labels = {at: label for at, cell in sorted(row.cells.items()) if (label := " ".join(trim(shown(cell)).split()))}
         seen: dict[object, int] = {}
@@ -84,7 +87,7 @@ class Vocabulary:
         if name is None and (near := self._nearest(label, present)):
             header.faults[at] = CellError("header_misspelt", label=label, nearest=near)
             return at
-        if name is None and not shape.open_ended and op is None:
+        if name is None and op is None and (not shape.open_ended or MARKED_AS_NOTE.search(label)):
             header.notes[at] = label if label not in header.notes.values() else f"{label} ({column_letters(at)})"
             return at
         if name in shape.compare_cols or (name is None and shape.open_ended):
@@ -112,15 +115,17 @@ class Vocabulary:
 
     def _nearest(self, label: str, present: Collection[str | None]) -> str | None:
         """The known header that `label` misspells, shortens or decorates."""
-        if len(label) > MAX_HEADER_LENGTH:
+        if len(label) > MAX_HEADER_LENGTH or MARKED_AS_NOTE.search(label):
             return None
         form = name_form(_OP.sub("", label))
-        if close := get_close_matches(form, self._meant, n=1, cutoff=0.9 if self._shape.open_ended else 0.8):
-            return self._meant[close[0]]
+        for close in get_close_matches(form, self._meant, cutoff=0.9 if self._shape.open_ended else 0.8):
+            # "Approved on" and "Reference date" are columns of their own.
+            if close not in (REFERENCE, APPROVED_BY) or get_close_matches(form, [close], cutoff=0.9):
+                return self._meant[close]
         words = _words(re.sub(r"\(.*\)", "", form))
         taken = set().union(*(_words(name) for name in present if name))
         for name in self._meant.values():
-            if name not in present and name not in (REASON, REQUESTED_BY) and not self._shape.open_ended:
+            if name not in present and name not in DETAILS[1:] and not self._shape.open_ended:
                 if words - taken and words <= _words(name):
                     return name
                 if _words(name) <= _words(form) and len(words) <= len(_words(name)) + 2:

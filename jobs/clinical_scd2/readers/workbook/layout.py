@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection
 
 from clinical_scd2.readers.errors import CellError
-from clinical_scd2.readers.formats.grid import Cell, Faults, Number, Row, Sheet, is_blank
+from clinical_scd2.readers.formats.grid import Cell, Faults, Row, Sheet, is_blank
+from clinical_scd2.readers.tables.cell_kinds import may_be_amount
 from clinical_scd2.readers.workbook.headers import EFFECTIVE_DATE, Header
 
 _SPLIT_AMOUNT = re.compile(r"\D{0,4}\d+,\d{1,3}(\.\d+)?\D{0,4}")
@@ -46,7 +47,7 @@ class Layout:
         for at in cells.keys() - self._headed:
             if row.width and at > self._last:
                 faults[row.number, at] = CellError("field_past_header")
-            elif at > self._first and self._key_column in cells and isinstance(cells[at], Number):
+            elif at > self._first and self._key_column in cells and may_be_amount(cells[at]):
                 faults[row.number, at] = CellError("number_without_header")
         if edited and not faults and row.width != header.row.width and self._is_shifted(row):
             faults[row.number, edited[0]] = CellError("row_shifted", fields=row.width, header=header.row.width)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
 from clinical_scd2.core.text import name_form
+from clinical_scd2.core.types import is_numeric
 
 if TYPE_CHECKING:
     from clinical_scd2.config.spec import Spec
@@ -25,6 +26,12 @@ class Shape:
     decimal_mark: str | None = None
     date_order: str | None = None
     open_ended: bool = False
+    timezone: str = "UTC"
+    required: Sequence[str] = ()  # the details, such as reason, that each row with a change needs
+
+    @property
+    def has_amounts(self) -> bool:
+        return any(is_numeric(self.types.get(name, "string")) for name in self.compare_cols) or bool(self.additive_cols)
 
     @classmethod
     def of(cls, spec: "Spec", types: Mapping[str, str] | None = None) -> Self:
@@ -40,6 +47,8 @@ class Shape:
             decimal_mark=spec.decimal_mark,
             date_order=spec.date_order,
             open_ended=types is None and spec.compares_all,
+            timezone=spec.timezone,
+            required=getattr(spec, "required", ()),
         )
 
 

@@ -1,39 +1,59 @@
 """A workbook to fill in."""
 
+from collections.abc import Sequence
+from datetime import date
+from decimal import Decimal
 from io import BytesIO
-from typing import Any
+from typing import Any, NamedTuple
 
 import xlsxwriter
 from xlsxwriter.utility import xl_range_abs
 
+from clinical_scd2.core.text import printable
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.readers.formats.grid import MAX_ROWS, column_letters
 from clinical_scd2.readers.values.cells import DATE_TYPES
 from clinical_scd2.readers.values.numbers import bounds
-from clinical_scd2.readers.workbook.change_table import CLEAR
 from clinical_scd2.readers.workbook.headers import DETAILS, EFFECTIVE_DATE
+from clinical_scd2.readers.workbook.own_sheets import CHOICES, GUIDE_TITLE, STUDIES_HEADER_ROW, STUDIES_TITLE, checksum
+from clinical_scd2.readers.workbook.row_reader import CLEAR
 from clinical_scd2.readers.workbook.shape import Shape
 
 _GUIDE = (
-    "How to fill in the sheet Changes",
+    GUIDE_TITLE,
     "Give each study a row, and fill in only what changes. An empty cell changes nothing.",
     "A column marked (add) adds to the current amount. Type a negative number to subtract.",
     "To replace the amount instead, change (add) in the header to (set).",
     f"The other columns replace the current value. Type {CLEAR} to empty it.",
     f"Fill in {EFFECTIVE_DATE} only for a change that took effect before the workbook's date.",
-    "The reason and who asked for it go to the audit log. Extra columns are kept there as notes.",
+    "The reason, who asked, the reference and who approved go to the audit log.",
+    "Give each sum of money its own reference, such as an order number, so that it is never counted twice.",
+    "Extra columns are kept as notes. If one holds numbers, put (note) after its header.",
     "Do not hide, filter or merge rows that hold changes.",
     "Save the file with its date in the name, such as finance_2026-04-11.xlsx.",
     "To correct it later, save it again under the same name. A copy under a new name is refused.",
 )
 
 
-def template_bytes(shape: Shape) -> bytes:
-    """An .xlsx file with the sheets Changes and Guide, and Choices if any column has them."""
+MAX_STUDIES_LISTED = 5_000
+
+
+class StudyList(NamedTuple):
+    """The keys and compared values in force on a `day`. One row more than is listed shows that there are more."""
+
+    day: date
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+
+def template_bytes(shape: Shape, studies: StudyList | None = None) -> bytes:
+    """An .xlsx file with the sheets Changes and Guide, and Studies and Choices where there are any."""
     output = BytesIO()
     with xlsxwriter.Workbook(output, {"in_memory": True}) as book:
         changes, guide = book.add_worksheet("Changes"), book.add_worksheet("Guide")
         heading = book.add_format({"bold": True, "font_color": "white", "bg_color": "#1F3864", "num_format": "@"})
+        if studies:
+            _write_studies(book, heading, shape, studies)
         sources = _write_choices(book, shape)
         details = [name for name in DETAILS if name not in (*shape.keys, *shape.compare_cols)]
         for at, name in enumerate([*shape.keys, *shape.compare_cols, *details]):
@@ -47,9 +67,43 @@ def template_bytes(shape: Shape) -> bytes:
         changes.freeze_panes(1, len(shape.keys))
         guide.hide_gridlines(2)
         guide.set_column(0, 0, 100)
-        for row, line in enumerate(_GUIDE):
+        for row, line in enumerate(_GUIDE + _required_lines(shape)):
             guide.write_string(row, 0, line, None if row else heading)
     return output.getvalue()
+
+
+def _required_lines(shape: Shape) -> tuple[str, ...]:
+    return (f"Every row needs: {', '.join(shape.required)}.",) if shape.required else ()
+
+
+def _write_studies(book: xlsxwriter.Workbook, heading: Any, shape: Shape, studies: StudyList) -> None:
+    """Its headers differ from those of Changes, so that a copy of the list is refused and doubles no amount."""
+    sheet = book.add_worksheet("Studies")
+    rows = [list(map(_listed, row)) for row in studies.rows[:MAX_STUDIES_LISTED]]
+    sheet.write_string(0, 0, f"{STUDIES_TITLE} on {studies.day} {checksum(rows)}", book.add_format({"bold": True}))
+    extent = f"Only the first {len(rows):,} are listed. " if len(studies.rows) > len(rows) else ""
+    sheet.write_string(1, 0, f"{extent}This list is for looking up. Type changes on the sheet Changes.")
+    for at, name in enumerate(studies.columns):
+        code = "General" if name in shape.keys else _format_code(shape.types.get(name, "string"))
+        sheet.set_column(at, at, max(len(name) + 10, 22), book.add_format({"num_format": code}))
+        sheet.write_string(STUDIES_HEADER_ROW - 1, at, name if name in shape.keys else f"{name} (now)", heading)
+    for number, row in enumerate(rows, STUDIES_HEADER_ROW):
+        for at, value in ((at, value) for at, value in enumerate(row) if value != ""):
+            (sheet.write_string if isinstance(value, str) else sheet.write_number)(number, at, value)
+    sheet.freeze_panes(STUDIES_HEADER_ROW, len(shape.keys))
+    sheet.autofilter(STUDIES_HEADER_ROW - 1, 0, STUDIES_HEADER_ROW - 1 + len(rows), len(studies.columns) - 1)
+    sheet.protect(options={"autofilter": True, "format_columns": True})
+
+
+def _listed(value: Any) -> str | float:
+    """A number where Excel holds it exactly, else text."""
+    if (
+        type(value) in (int, float, Decimal)
+        and abs(float(value)) < 1e15
+        and Decimal(f"{float(value):.15g}") == Decimal(str(value))
+    ):
+        return float(value) + 0.0
+    return "" if value is None else printable(str(value)[:250])
 
 
 def _write_choices(book: xlsxwriter.Workbook, shape: Shape) -> dict[str, str]:
@@ -57,12 +111,12 @@ def _write_choices(book: xlsxwriter.Workbook, shape: Shape) -> dict[str, str]:
     listed = {name: choices for name, choices in shape.choices.items() if choices and name not in shape.additive_cols}
     if not listed:
         return {}
-    sheet = book.add_worksheet("Choices")
+    sheet = book.add_worksheet(CHOICES)
     sheet.hide()
     for at, choices in enumerate(listed.values()):
         for row, choice in enumerate([*choices, CLEAR]):
             sheet.write_string(row, at, choice)
-    return {name: f"=Choices!{xl_range_abs(0, at, len(listed[name]), at)}" for at, name in enumerate(listed)}
+    return {name: f"={CHOICES}!{xl_range_abs(0, at, len(listed[name]), at)}" for at, name in enumerate(listed)}
 
 
 def _format_code(type_: str) -> str:

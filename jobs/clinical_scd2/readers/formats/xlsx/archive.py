@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from io import BytesIO
 from typing import Any
+from urllib.parse import unquote
 from xml.etree.ElementTree import Element, XMLPullParser, fromstring
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
@@ -29,7 +30,7 @@ _EMPTY_ROW = re.compile(rb'<row r="[^<>]*+>(?:(?<=/>)|(?:<c [^<>]*+(?<=/)>)*+</r
 
 
 class Archive:
-    """Part names match in any case, as they do in Excel."""
+    """Part names match in any case and with or without %20, as they do in Excel."""
 
     def __init__(self, data: bytes) -> None:
         if data.startswith(_OLE_START):
@@ -104,4 +105,4 @@ class Archive:
 
 
 def _part_name(name: str) -> str:
-    return name.replace("\\", "/").lstrip("/").lower()
+    return unquote(name).replace("\\", "/").lstrip("/").lower()

@@ -35,7 +35,7 @@ def read_xlsx(data: bytes) -> list[Sheet]:
 
 def _worksheets(archive: Archive) -> list[Sheet]:
     main = dict(_links(archive, "").values()).get("officeDocument", "xl/workbook.xml")
-    needed = "sheets sheet name state id sheetId workbookPr date1904 calcPr calcMode fullCalcOnLoad"
+    needed = "sheets sheet name state id sheetId workbookPr date1904 calcPr calcMode fullCalcOnLoad calcCompleted"
     if main not in archive or not (tree := archive.tree(main, needed)).tag.endswith("workbook"):
         raise FileError("xlsx_no_workbook")
     workbook: Any = WorkbookPackage.from_tree(tree)
@@ -47,7 +47,7 @@ def _worksheets(archive: Archive) -> list[Sheet]:
     book = Book(
         epoch=MAC_EPOCH if workbook.properties.date1904 else WINDOWS_EPOCH,
         calculates_on_load=is_true(calculation.get("fullCalcOnLoad")),
-        calculates_by_hand=calculation.get("calcMode") == "manual",
+        stale=_why_stale(calculation),
     )
     parts = {"sharedStrings": "xl/sharedStrings.xml", "styles": ""} | dict(links.values())
     for _, element in archive.elements(parts["sharedStrings"], ["si"]) if parts["sharedStrings"] in archive else ():
@@ -57,6 +57,12 @@ def _worksheets(archive: Archive) -> list[Sheet]:
         needed = "numFmts numFmt numFmtId formatCode fonts font strike val cellXfs xf fontId"
         _add_styles(book, Stylesheet.from_tree(archive.tree(parts["styles"], needed)))
     return [SheetReader(book).read(archive, part, unescaped(each.name), each.state) for each, part in sheets]
+
+
+def _why_stale(calculation: dict[str, str]) -> str | None:
+    if calculation.get("calcMode") == "manual":
+        return "formula_manual"
+    return None if is_true(calculation.get("calcCompleted", "1")) else "formula_interrupted"
 
 
 def _links(archive: Any, part: str) -> dict[Any, tuple[str, str]]:

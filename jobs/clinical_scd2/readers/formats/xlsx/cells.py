@@ -16,6 +16,7 @@ from clinical_scd2.readers.formats.number_formats import NumberFormat
 
 MAX_CELL_CHARACTERS = 1_000_000
 NS = f"{{{SHEET_MAIN_NS}}}"
+_RAISED = f"{NS}rPr/{NS}vertAlign[@val='superscript']"
 _GENERAL = NumberFormat()
 _LAST_MOMENT = datetime.combine(date.max, time(23, 59, 59))
 
@@ -26,14 +27,14 @@ class Book:
 
     epoch: datetime
     calculates_on_load: bool
-    calculates_by_hand: bool
+    stale: str | None  # why no formula's result can be trusted, as the code of a finding
     strings: list[Cell] = field(default_factory=list)
     formats: dict[int, NumberFormat] = field(default_factory=dict)
     struck: set[int] = field(default_factory=set)
 
     def cell(self, value: Any, kind: str, style: int) -> Cell:
         if style in self.struck:
-            return Unreadable(str(value), "cell_struck")
+            return value if isinstance(value, Unreadable) else Unreadable(str(value), "cell_struck")
         if kind == "n":
             return self._number(value, self.formats.get(style, _GENERAL))
         if kind == "e":
@@ -58,8 +59,16 @@ class Book:
 
 def text_of(string: Element) -> Cell:
     """A shared or inline string. openpyxl's own reading cannot tell an escape from text that looks like one."""
-    runs = [string, *string.findall(f"{NS}r")]
-    return unescaped(limited("".join(run.findtext(f"{NS}t", "") for run in runs)))
+    text, why = string.findtext(f"{NS}t", ""), None
+    for run in string.findall(f"{NS}r"):
+        part, strike = run.findtext(f"{NS}t", ""), run.find(f"{NS}rPr/{NS}strike")
+        if part.strip() and strike is not None and is_true(strike.get("val", "1")):
+            why = "cell_partly_struck"
+        elif (text[-1:] + part[:1]).isdecimal() and text and run.find(_RAISED) is not None:
+            why = "cell_footnote_mark"
+        text = limited(text + part)
+    text = unescaped(limited(text))
+    return Unreadable(text, why) if why else text
 
 
 def limited(text: str) -> str:

@@ -76,8 +76,7 @@ class SheetReader:
     def _result(self, cell: Cell, area: Area, kind: str, stored: str | None) -> Cell:
         """A formula's stored result. Those that cannot be trusted are noted for `_finish`."""
         is_missing = cell == "" and not (kind == "str" and stored == "")
-        if is_missing or self._book.calculates_by_hand:
-            why = "formula_not_calculated" if is_missing else "formula_manual"
+        if why := "formula_not_calculated" if is_missing else self._book.stale:
             self._doubted.append((area, why))
             return Unreadable("", why)
         if stored == "0" and kind != "b":

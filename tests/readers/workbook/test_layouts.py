@@ -29,6 +29,12 @@ LAYOUTS = {
     "totals with a remark": [[*HEADER, "Remarks"], *ROWS[1:], ["Total", 12, None, "checked"]],
     "subheading and footnote": [HEADER, ["Oncology"], *ROWS[1:], [], ["Approved on Monday"]],
     "header again": [*ROWS[:2], [], ["budget_amt", "study_id"], [7, "S-2"]],
+    "two header rows": [["study_id", "budget_amt", "Conduct"], [None, None, "status"], *ROWS[1:]],
+    "keys above the others": [["study_id", "Changes"], [None, "budget_amt", "status"], *ROWS[1:]],
+    "keys below the others": [[None, "budget_amt", "Conduct"], ["study_id", None, "status"], *ROWS[1:]],
+    "a name in two rows": [["study_id", "budget", "status"], [None, "amt"], *ROWS[1:]],
+    "a row of units": [HEADER, [None, "(EUR)"], *ROWS[1:]],
+    "subtotals": [*ROWS[:2], ["Oncology Total", 5], ROWS[2], ["Subtotal", 7], ["Totaal", 12]],
     "unnamed index": [[None, *HEADER], [0, *ROWS[1]], [1, *ROWS[2]]],
 }
 
@@ -163,6 +169,49 @@ def test_every_cell_of_an_uncalculated_array_is_refused():
 def test_a_formula_under_manual_calculation_is_refused():
     data = xlsx([HEADER, ["S-1", Formula("=2+3", 5)]], tweak=lambda book, _: book.set_calc_mode("manual"))
     assert_problems(data, {"Changes!B2": "manual"})
+
+
+def test_a_formula_of_an_unfinished_calculation_is_refused():
+    data = edited(with_formula("><f>3+4</f><v>7</v>"), "<calcPr", '<calcPr calcCompleted="0"', "xl/workbook.xml")
+    assert_problems(data, {"Changes!B3": "before its calculation had finished"})
+
+
+def test_a_link_finds_a_part_with_a_space_in_its_name():
+    parts = unzipped(edited(xlsx(ROWS), "sheet1.xml", "my%20s.xml", "xl/_rels/workbook.xml.rels"))
+    parts["xl/worksheets/my s.xml"] = parts.pop(SHEET)
+    assert changes(zipped(parts)) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("part", "old", "new"),
+    [
+        ("xl/styles.xml", '<family val="2"/>', '<family val="34"/>'),
+        ("xl/styles.xml", "<fill>", "<fill/><fill>"),
+        (SHEET, "<pageMargins", '<autoFilter ref="A:x"/><pageMargins'),
+        (SHEET, "</row></sheetData>", '<c r="E3" t="b"><v>true</v></c><c r="F3"><v>NaN</v></c></row></sheetData>'),
+    ],
+)
+def test_a_fault_in_what_is_not_read_is_harmless(part, old, new):
+    assert changes(edited(xlsx(ROWS), old, new, part)) == CLEAN
+
+
+@pytest.mark.parametrize("options", [{}, {"constant_memory": True, "in_memory": False}], ids=["shared", "inline"])
+@pytest.mark.parametrize(("font", "cause"), [({"font_strikeout": 1}, "struck through"), ({"font_script": 1}, "raised")])
+def test_an_amount_that_is_partly_struck_or_raised_is_refused(font, cause, options):
+    def write(book, sheet):
+        sheet.write("A4", "S-3")
+        sheet.write_rich_string("B4", "250", book.add_format(font), "300")
+
+    assert_problems(xlsx(ROWS, tweak=write, options=options), {"Changes!B4": cause})
+
+
+def test_headers_merged_over_two_rows_are_read():
+    def merge(_book, sheet):
+        for cells, text in [("A1:A2", "study_id"), ("B1:C1", "budget_amt")]:
+            sheet.merge_range(cells, text)
+
+    rows = [[None, None, None, "Conduct"], [None, "add", "set", "status"], ["S-1", 5, None, "Active"], ["S-2", None, 7]]
+    assert changes(xlsx(rows, tweak=merge)) == [*CLEAN[:2], ("S-2", "budget_amt", "set", "7")]
 
 
 @pytest.mark.parametrize("delimiter", ",;\t|")

@@ -53,6 +53,8 @@ def typed(type_):
         ("300-", "-300"),
         ("€ 300,-", "300"),
         ("-300 EUR", "-300"),
+        ("'-47.50", "-47.5"),
+        ('="47.50"', "47.5"),
         ("7.5E+01", "75"),
         ("１２００．５０", "1200.5"),
         (Styled(45000, "#,##0.00 USD"), "45000"),
@@ -74,6 +76,7 @@ def test_an_amount_is_read_as_written(cell, expected):
         (Styled(0.075, "0.0%"), "percentage"),
         (Styled(12_500_000, '#,##0,," M"'), "scaled"),
         (Styled(12, '0"k"'), "scaled"),
+        *((Styled(12, f'#,##0 "{unit}"'), "scaled") for unit in ["TEUR", "T€", "Tsd. €", "€m", "kCHF", "Mio. EUR"]),
         (Styled(12, ";;;"), "hides"),
         (Styled(0.5, "[h]:mm"), "time"),
         (1.005, "more decimals"),
@@ -138,8 +141,13 @@ def test_an_accounting_dash_adds_nothing_and_sets_nothing():
         ("double", "1.234", "1.234"),
         ("decimal(38,18)", 0.1 + 0.2, "0.3"),
         ("date", "11 Apr 2026", "2026-04-11"),
-        ("timestamp", datetime.fromisoformat("2026-04-11 09:30:05"), "2026-04-11 09:30:05"),
+        ("timestamp", datetime.fromisoformat("2026-04-11 09:30:05"), "2026-04-11 09:30:05+00:00"),
         ("timestamp", "2026-04-11T09:30:00.25Z", "2026-04-11 09:30:00.250000+00:00"),
+        ("timestamp", "01JAN2024:12:34:56", "2024-01-01 12:34:56+00:00"),
+        ("timestamp", "01-JAN-24 01.34.56.000000000 PM", "2024-01-01 13:34:56+00:00"),
+        *(("date", text, "2026-10-13") for text in ["13-okt-2026", "13. Oktober 2026", "13 de octubre de 2026"]),
+        *(("date", text, "2026-08-01") for text in ["1er août 2026", "samedi, 1 août 2026", "1 августа 2026"]),
+        ("date", "01AUG2026:00:00:00", "2026-08-01"),
         ("timestamp_ntz", "4/13/2026 12:05 AM", "2026-04-13 00:05:00"),
     ],
 )
@@ -173,6 +181,7 @@ def test_a_value_that_its_column_cannot_hold_is_refused(type_, cell, cause):
         ("string", "007", "007"),
         ("string", Styled(123, "0000000"), "0000123"),
         ("string", Styled(42, '"ST-"0000'), "ST-0042"),
+        ("string", Styled(42, '"K-"0000'), "K-0042"),
         ("string", Styled(1234567, "00\\-0000"), "123-4567"),
         ("string", Styled(1042, "#,##0"), "1042"),
         ("int", Styled(7, "000"), "7"),
@@ -201,11 +210,19 @@ def days(data, **shape):
         datetime.fromisoformat("2026-04-13 23:59:59"),
         20260413,
         *["2026-04-13", "2026/4/13", "2026-04-13T00:00:00", "13/04/2026", "4/13/26", "13.04.2026", "13-04-2026"],
-        *["13-Apr-26", "13APR2026", "April 13th, 2026", "Monday, 13 April 2026", "2026年4月13日"],
+        *["April, 13 2026", "13-Apr-26", "13APR2026", "April 13th, 2026", "Monday, 13 April 2026", "2026年4月13日"],
     ],
 )
 def test_a_date_is_read_in_the_usual_spellings(cell):
     assert days(xlsx(dated(cell))) == ["2026-04-13"]
+
+
+def test_a_time_without_a_zone_is_in_the_dimensions():
+    cells = ["2026-04-01 23:30:00", datetime.fromisoformat("2026-01-05 08:00"), "2026-04-01T23:30:00Z"]
+    data = xlsx([["study_id", "status"], *([f"S-{at}", cell] for at, cell in enumerate(cells))])
+    expected = ["2026-04-01 23:30:00+02:00", "2026-01-05 08:00:00+01:00", "2026-04-01 23:30:00+00:00"]
+    assert values(data, timezone="Europe/Amsterdam", **typed("timestamp")) == expected
+    assert days(xlsx(dated(*cells)), timezone="Europe/Amsterdam") == ["2026-04-01", "2026-01-05", "2026-04-02"]
 
 
 def test_a_built_in_east_asian_date_format_is_a_date():

@@ -1,42 +1,15 @@
 import csv
 from datetime import date
 
-import pyarrow.parquet as pq
 import pytest
 
 from clinical_scd2 import InputError
-from clinical_scd2.config.spec import Spec
 from clinical_scd2.readers.export import batches
-from clinical_scd2.readers.export import read as export
-from readers.building import Formula, Styled, csv_bytes, shared, xlsx
+from readers.building import Formula, Styled, csv_bytes, shared, studies, xlsx
 
-SPEC = Spec(
-    name="study",
-    master="a.study",
-    history="a.study_scd2",
-    keys=["study_id"],
-    compare_cols=["budget", "status"],
-    types={"budget": "decimal(18,2)"},
-)
 HEADER = ["study_id", "budget", "status"]
 ROWS = [HEADER, ["S-1", 5.5, "Active"], ["S-2", None, "NA"]]
 CLEAN = [["S-1", "5.5", "Active"], ["S-2", None, "NA"]]
-
-
-@pytest.fixture
-def stage(tmp_path):
-    def staged(data, types=None, **settings):
-        path = tmp_path / ("studies.xlsx" if data.startswith(b"PK") else "studies.csv")
-        path.write_bytes(data)
-        target = tmp_path / "staged.parquet"
-        result = export.stage_export(path, target, 7, SPEC.model_copy(update=settings), types or {})
-        return result, [list(row.values()) for row in pq.ParquetFile(target).read().to_pylist()]
-
-    return staged
-
-
-def studies(staged):
-    return [row[2:] for row in staged[1]]
 
 
 def test_headers_take_known_spellings_and_values_their_types(stage):

@@ -1,0 +1,48 @@
+"""What a cell looks like, where no column's type tells."""
+
+import re
+from contextlib import suppress
+
+from clinical_scd2.readers.errors import CellError
+from clinical_scd2.readers.formats.grid import Cell, Number, Unreadable, trim
+from clinical_scd2.readers.values.amounts import parse_amount
+from clinical_scd2.readers.values.cells import shown
+
+# What databases, R, pandas, SAS and Excel write for nothing, in lower case.
+NULL_MARKS = {
+    *("null", "\\n", "<null>", "(null)", "[null]", "nil", "0000-00-00", "0000-00-00 00:00:00"),
+    *("na", "n/a", "n.a.", "<na>", "nan", "nat", "none", ".", "#n/a", "#n/b", "#nv", "#n/d", "(blank)"),
+    *("-", "--", "\u2013", "\u2014"),
+}
+_IDENTIFIER = re.compile(r"(?=.*\d)[\w./-]+")
+_ROUGH_AMOUNT = re.compile(r"[-+€$£ ]*\d[\d.,]* ?(k|m|mio|mln|million|euros?|dollars?)", re.IGNORECASE)
+
+
+def is_null_mark(cell: Cell) -> bool:
+    if isinstance(cell, Unreadable):
+        return cell.why == "cell_error" and cell.shown == "#N/A"
+    return isinstance(cell, str) and trim(cell).lower() in NULL_MARKS
+
+
+def is_identifier(cell: Cell) -> bool:
+    """Whether a cell is one word with a digit in it, as most keys are."""
+    return bool(_IDENTIFIER.fullmatch(trim(shown(cell))[:100]))
+
+
+def figures_in(cell: Cell) -> list[float]:
+    """The numbers that a cell may stand for: 1.200 has two, and a word has none."""
+    if isinstance(cell, str | Unreadable):
+        with suppress(CellError):
+            return list(map(float, parse_amount(trim(shown(cell))).readings.values()))
+    return [cell.value] if isinstance(cell, Number) else []
+
+
+def may_be_amount(cell: Cell) -> bool:
+    """Whether something would be lost if this cell were meant as an amount."""
+    if isinstance(cell, Number):
+        return bool(cell.value) and cell.format.kind not in ("percent", "time")
+    if isinstance(cell, Unreadable):
+        return cell.why.startswith("formula")
+    if not isinstance(cell, str) or re.match(r"\s*0\d", cell):
+        return False
+    return any(figures_in(cell)) or bool(_ROUGH_AMOUNT.fullmatch(trim(cell)[:100]))

@@ -1,0 +1,119 @@
+"""Rows that only sum the others. A label alone does not make one, since a study may be called TOTAL or SUM."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+from enum import Enum
+
+from clinical_scd2.readers.formats.grid import Cell, Number, Unreadable, trim
+from clinical_scd2.readers.tables.cell_kinds import figures_in, is_identifier, is_null_mark
+
+_SUM = "sum|som|somme|suma|summa|soma"
+TOTAL_WORDS = (
+    rf"total[est]?|totaal|totalen|gesamt(?:summe|ergebnis)?|summe|{_SUM}|razem|celkem|yhteensä|i alt|összesen|toplam"
+    "|итого|всего|σύνολο|合計|合计|总计|総計|小計|小计|합계"
+)
+_PREFIX = "(?:grand|sub|sous|eind|zwischen|net)[ -]?"
+_LABEL = re.compile(rf"(?<![\w-])(?:{_PREFIX})?(?:{TOTAL_WORDS})(?![\w-])", re.IGNORECASE)
+_ONLY_LABEL = re.compile(rf"(?:{TOTAL_WORDS})( (budget|amount|changes?|général|general))?( ?\(.*\))?", re.IGNORECASE)
+_NEVER_A_STUDY = re.compile(rf"{_PREFIX}(?:{TOTAL_WORDS}).*|.*:|.+ total", re.IGNORECASE)
+_SUBTOTALS_KEPT = 100
+
+
+class Verdict(Enum):
+    STUDY = "study"
+    TOTAL = "total"
+    MAYBE_TOTAL = "maybe"  # it adds up, but nothing else says that it is a total
+    WRONG_TOTAL = "wrong"  # it says that it is a total, but does not add up
+
+
+class Totals:
+    """Keeps the sums of the studies read so far. In a total, the `value_columns` hold only figures."""
+
+    def __init__(self, key_columns: Collection[int], value_columns: Collection[int], amounts: Collection[int]) -> None:
+        self._key_columns, self._value_columns, self._amounts = key_columns, value_columns, amounts
+        self._sums: dict[int, float] = dict.fromkeys(amounts, 0.0)
+        self._counts: Counter[int] = Counter()
+        self._starts = [(dict(self._sums), self._counts.copy())]  # a total sums from the top, or from another total
+
+    def add(self, column: int, amount: float, studies: int = 1) -> None:
+        self._sums[column] += amount
+        self._counts[column] += studies
+
+    def verdict(self, cells: Mapping[int, Cell], *, among_identifiers: bool = False) -> Verdict:
+        """Of a row's filled `cells`."""
+        keys = [cells[at] for at in self._key_columns if at in cells]
+        if keys and all(map(is_identifier, keys)):
+            return Verdict.STUDY
+        cells = {at: cell for at, cell in cells.items() if not is_null_mark(cell)}
+        keys = [cells[at] for at in self._key_columns if at in cells]
+        labels = [trim(cell) for cell in keys or cells.values() if isinstance(cell, str) and _LABEL.search(cell[:200])]
+        if not labels and any(map(is_identifier, keys)):
+            return Verdict.STUDY
+        values = [cell for at, cell in cells.items() if at in self._value_columns and at not in self._key_columns]
+        has_words = any(
+            not _is_figure(cell) and not (isinstance(cell, str) and trim(cell) in labels) for cell in values
+        )
+        amounts = (at for at in self._amounts if at in cells and figures_in(cells[at]))
+        summed = {at: self._rows_summed(at, cells[at], rounded=bool(labels)) for at in amounts}
+        if not has_words and (labels or not keys) and any(getattr(cell, "is_sum", False) for cell in cells.values()):
+            verdict = Verdict.TOTAL
+        elif labels and not has_words:
+            verdict = self._of_labelled(labels[0], cells, summed, has_key=bool(keys))
+        elif summed and (labels or not has_words) and any(any(figures_in(cells[at])) for at in summed):
+            is_sum = min(summed.values()) >= (1 if among_identifiers and not has_words else 2)
+            verdict = Verdict.MAYBE_TOTAL if is_sum else Verdict.STUDY
+        else:
+            verdict = Verdict.STUDY
+        if verdict is Verdict.TOTAL:
+            self._starts = [
+                self._starts[0],
+                *self._starts[1:][-_SUBTOTALS_KEPT:],
+                (dict(self._sums), self._counts.copy()),
+            ]
+        return verdict
+
+    def sums_the_rest(self, cells: Mapping[int, Cell]) -> bool:
+        """Whether a row that was taken for a study holds the sum of all the others, as a total at the top does."""
+        values = (cell for at, cell in cells.items() if at in self._value_columns and at not in self._key_columns)
+        halves = [
+            self._counts[at] > 2 and any(figure and _same(2 * figure, self._sums[at]) for figure in figures_in(cell))
+            for at, cell in cells.items()
+            if at in self._amounts
+        ]
+        return bool(halves) and all(halves) and all(map(_is_figure, values))
+
+    def _of_labelled(self, label: str, cells: Mapping[int, Cell], summed: dict[int, int], *, has_key: bool) -> Verdict:
+        is_certain, is_bare = not has_key or _NEVER_A_STUDY.fullmatch(label), _ONLY_LABEL.fullmatch(label)
+        if not summed:
+            is_total = is_certain or (is_bare and not re.fullmatch(_SUM, label.lower()))
+            return Verdict.TOTAL if is_total else Verdict.STUDY
+        if (rows := max(summed.values())) >= 0:
+            if is_certain or rows > (0 if is_bare else 1):
+                return Verdict.TOTAL
+            return Verdict.MAYBE_TOTAL if rows else Verdict.STUDY
+        # A total that is stale, or that counts rows which were left out, is still about as large as the sum.
+        is_large = any(
+            self._counts[at] > 1 and abs(figure) > abs(self._sums[at]) / 2
+            for at in summed
+            for figure in figures_in(cells[at])
+        )
+        return Verdict.WRONG_TOTAL if is_certain or (is_bare and is_large) else Verdict.STUDY
+
+    def _rows_summed(self, at: int, cell: Cell, *, rounded: bool) -> int:
+        """How many amounts above it the cell sums, or -1."""
+        figures = figures_in(cell)
+        for sums, counts in self._starts:
+            rows = self._counts[at] - counts[at]
+            if any(_same(figure, self._sums[at] - sums[at], 0.99 if rounded and rows else 0.005) for figure in figures):
+                return rows
+        return -1
+
+
+def _same(first: float, second: float, tolerance: float = 0.005) -> bool:
+    return math.isclose(first, second, rel_tol=1e-11, abs_tol=tolerance)
+
+
+def _is_figure(cell: Cell) -> bool:
+    return isinstance(cell, Number | Unreadable) or bool(figures_in(cell))

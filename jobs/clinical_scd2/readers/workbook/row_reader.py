@@ -1,0 +1,134 @@
+"""The cells of one row of changes, as edits."""
+
+import json
+import re
+from collections.abc import Callable, Collection, Iterator
+from datetime import date
+from typing import TypeVar, cast
+
+from clinical_scd2.core.edit import Edit, Op
+from clinical_scd2.core.text import name_form, nearest
+from clinical_scd2.core.types import is_numeric
+from clinical_scd2.readers.errors import CellError
+from clinical_scd2.readers.formats.grid import Cell, Faults, Row, Sheet, is_blank, trim
+from clinical_scd2.readers.tables.cell_kinds import is_null_mark
+from clinical_scd2.readers.values.amounts import Currencies
+from clinical_scd2.readers.values.cells import DATE_TYPES, read_day, read_text, value_reader
+from clinical_scd2.readers.values.conventions import Conventions
+from clinical_scd2.readers.workbook.headers import APPROVED_BY, DETAILS, EFFECTIVE_DATE, REQUESTED_BY, Header
+from clinical_scd2.readers.workbook.note_columns import grants_approval, withholds_approval
+from clinical_scd2.readers.workbook.reading import Reading
+from clinical_scd2.readers.workbook.shape import Shape
+
+CLEAR = "(clear)"
+_ACCOUNTING_ZERO = re.compile(r"[€$£]?\s*[-\u2013\u2014]\s*[€$£]?")
+Values = dict[int, str | None]  # by column
+T = TypeVar("T")
+
+
+class RowReader:
+    """Reads the rows under one header. `faults` gathers by row and column."""
+
+    def __init__(
+        self, sheet: Sheet, header: Header, rows: list[Row], shape: Shape, on: date | None, currencies: Currencies
+    ) -> None:
+        self.faults: Faults = {(header.row.number, at): why for at, why in header.faults.items()}
+        self.key_columns = [header.keys[key] for key in shape.keys if key in header.keys]
+        self.targets = {at: target for at, target in header.targets.items() if at not in header.faults}
+        self._sheet, self._header, self._shape, self._on = sheet, header, shape, on
+        names = {at: key for key, at in header.keys.items()} | {at: each.column for at, each in self.targets.items()}
+        types = {at: shape.types.get(name, "string") for at, name in names.items()}
+        self.numbers = [at for at, type_ in types.items() if is_numeric(type_)]
+        dates = [at for at, type_ in types.items() if type_ in DATE_TYPES] + [header.details.get(EFFECTIVE_DATE, -1)]
+
+        def cells(columns: Collection[int]) -> Callable[[], Iterator[Cell]]:
+            return lambda: (row.cells.get(at, "") for row in rows for at in columns)
+
+        settings = (shape.decimal_mark, shape.date_order, sheet.delimiter, shape.timezone)
+        self._conventions = Conventions(cells(self.numbers), cells(dates), *settings)
+        self._readers = {at: value_reader(names[at], types[at], self._conventions, currencies) for at in types}
+        self._choices = {name: {each.casefold(): each for each in listed} for name, listed in shape.choices.items()}
+
+    def read(self, row: Row, edited: list[int], notes: dict[str, str], reading: Reading) -> Values | None:
+        """Adds the row and its edits to `reading`, and returns their values. A row with a fault has None."""
+        faults_before = len(self.faults)
+        keys = tuple(self._attempt(self._key, row, at) or "" for at in self.key_columns)
+        if all(keys):
+            reading.studies[self._sheet.place(row.number, self.key_columns[0])] = keys
+        given = {name: at for name, at in self._header.details.items() if not is_blank(row.cells.get(at, ""))}
+        day = self._attempt(self._day, row, given[EFFECTIVE_DATE]) if EFFECTIVE_DATE in given else self._on
+        details = {name: self._attempt(self._text, row, at) for name, at in given.items() if name != EFFECTIVE_DATE}
+        outcomes = {at: outcome for at in edited if (outcome := self._attempt(self._outcome, row, at))}
+        if outcomes:
+            self._check_details(row, given, details)
+        if len(self.faults) > faults_before:
+            return None
+        reason, requester, reference, approver = map(details.get, DETAILS[1:])
+        rest = (reason, requester, json.dumps(notes, ensure_ascii=False) if notes else None, reference, approver)
+        for at, (op, value) in outcomes.items():
+            column, cell = self.targets[at].column, self._sheet.place(row.number, at)
+            reading.edits.append(Edit(keys, cast(date, day), column, op, value, len(reading.edits), cell, *rest))
+        return {at: value for at, (_, value) in outcomes.items()}
+
+    def _check_details(self, row: Row, given: dict[str, int], details: dict[str, str | None]) -> None:
+        header, required = self._header, self._shape.required
+        if absent := [name for name in required if name not in header.details]:
+            self.faults[header.row.number, self.key_columns[0]] = CellError("required_column_missing", columns=absent)
+        for name in (name for name in required if name in header.details):
+            if name not in given or is_null_mark(row.cells[given[name]]):
+                self.faults[row.number, header.details[name]] = CellError("required_cell_empty", column=name)
+        if approver := details.get(APPROVED_BY):
+            place = row.number, given[APPROVED_BY]
+            if withholds_approval(approver):
+                self.faults[place] = CellError("row_not_approved", label=APPROVED_BY, text=approver)
+            elif APPROVED_BY in required and grants_approval(approver):
+                self.faults[place] = CellError("approver_not_named", text=approver)
+            elif APPROVED_BY in required and _person(approver) == _person(details.get(REQUESTED_BY) or ""):
+                self.faults.setdefault(place, CellError("approver_is_requester", text=approver))
+
+    def _attempt(self, read: Callable[[Cell, int], T], row: Row, at: int) -> T | None:
+        try:
+            return read(row.cells.get(at, ""), at)
+        except CellError as error:
+            self.faults[row.number, at] = error
+            return None
+
+    def _text(self, cell: Cell, _at: int) -> str:
+        return trim(read_text(cell)).replace("\r\n", "\n")
+
+    def _value(self, cell: Cell, at: int) -> str:
+        value = trim(self._readers[at](cell))
+        if "\n" in value or "\r" in value:
+            raise CellError("value_line_break", text=value)
+        return value
+
+    def _key(self, cell: Cell, at: int) -> str:
+        if is_blank(cell):
+            raise CellError("row_without_study")
+        return self._value(cell, at)
+
+    def _day(self, cell: Cell, _at: int) -> date:
+        day = read_day(cell, self._conventions)
+        if self._on and day > self._on:
+            raise CellError("row_after_workbook", day=day, on=self._on)
+        return day
+
+    def _outcome(self, cell: Cell, at: int) -> tuple[Op, str | None] | None:
+        column, op = self.targets[at]
+        if isinstance(cell, str):
+            if trim(cell).lower() == CLEAR:
+                return "set", None
+            if op == "add" and _ACCOUNTING_ZERO.fullmatch(trim(cell)):
+                return None
+        value = self._value(cell, at)
+        if op == "set" and (choices := self._choices.get(column)):
+            if value.casefold() not in choices:
+                listed = list(choices.values())
+                raise CellError("value_not_allowed", text=value, nearest=nearest(value[:100], listed), choices=listed)
+            value = choices[value.casefold()]
+        return op, value
+
+
+def _person(name: str) -> list[str]:
+    """The same for "Lee, Ann", "ann.lee" and "Ann.Lee@example.org"."""
+    return sorted(re.findall(r"[^\W_]+", name_form(name.partition("@")[0] or name)))
