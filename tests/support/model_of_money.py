@@ -18,12 +18,12 @@ def shown_by_day(cell, first_state_day):
 
     while True:
         for end in range(1, len(cell) + 1):
-            while keep_first(cell[:end], _part_payments(_replay(cell[:end], seen, settled), cell[end - 1][0])):
+            while keep_first(cell[:end], _part_payments(_replay(cell[:end], seen, settled), cell[end - 1][0], settled)):
                 pass
         count = len(settled)
         for day, *_ in cell:
             run = _replay(cell, seen, settled)
-            if day in run.asked and _is_booked_in_full(run, run.moves[day]):
+            if day in run.asked - settled.keys() and _is_booked_in_full(run, run.moves[day]):
                 keep_first(cell, [{day: {}}])
         if len(settled) == count:
             return _replay(cell, seen, settled).shown
@@ -122,8 +122,8 @@ def _may_be_counted(row, rows, own):
     return False
 
 
-def _part_payments(run, today):
-    held = [day for day in run.moves if day in run.asked]
+def _part_payments(run, today, settled):
+    held = [day for day in run.moves if day in run.asked - settled.keys()]
     if today in held:
         last = run.moves[today]
         earlier = [day for day in held[:-1] if run.moves[day].amount * last.amount > 0]
