@@ -41,6 +41,11 @@ def test_a_question_about_a_set_names_the_difference():
     assert "-300 from finance_2026-01-01.xlsx" in texts(budget({}, put("01-01", 700), type="int"))[0]
 
 
+def test_a_question_about_a_correction_names_both_workbooks_and_the_way_out():
+    (text,) = texts(budget({}, add("02-16", 45, "f.xlsx"), add("02-16", 54, "f_corrected.xlsx")))
+    assert all(part in text for part in ("+45.00 from f.xlsx", "+54.00 from f_corrected.xlsx", "retract the other"))
+
+
 def test_a_lapsed_answer_is_quoted_and_the_upgrades_is_marked():
     (text,) = texts(replace(answer(MOVE, "no"), edits=[add("01-12", 210)]))
     assert text.endswith('what it was about has changed: "no", by ann on 2026-12-01 ("checked").')

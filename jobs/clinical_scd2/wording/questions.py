@@ -29,6 +29,8 @@ def question_text(question: Question) -> str:
         "If only a part is included, answer with that amount."
     )
     parts = [f'{question.column} of "{key_text(question.keys)}": {facts}', _standing(question), outcomes]
+    if any(ground.code == "same date" for ground in question.grounds):
+        parts.append("If this workbook replaces the other, retract the other instead of answering.")
     if lapsed := question.lapsed:
         parts.append(f"An earlier answer has lapsed, because what it was about has changed: {_given(lapsed)}.")
     return printable(" ".join(parts))
@@ -86,7 +88,7 @@ def _about_a_move(question: Question) -> str:
 
 
 def _about_an_addition(question: Question) -> str:
-    row = f"a new total, and so {_row(question.subject)}," if question.is_set else _row(question.subject)
+    row = _row(question.subject) + ", which is the difference to the total that this row sets," * question.is_set
     why = "; and ".join(map(_ground, question.grounds))
     return f"{row} may be counted already{', because ' + why if why else ''}. Is it already included in the total?"
 
