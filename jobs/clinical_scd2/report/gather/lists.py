@@ -25,7 +25,8 @@ def latest_studies(versions: DataFrame, keys: Sequence[str], as_of: date, room: 
     changed = F.when(col(END) <= day(as_of), col(END)).otherwise(col(START))
     sizes = versions.groupBy(*cols(keys)).agg(F.max(changed).alias(DAY), F.count("*").alias("_scd2_size"))
     latest_first = [F.desc(DAY), *cols(keys)]
-    before = Window.orderBy(*latest_first).rowsBetween(Window.unboundedPreceding, -1)
+    # One partition, on purpose: there are at most `room` rows.
+    before = Window.partitionBy(F.lit("")).orderBy(*latest_first).rowsBetween(Window.unboundedPreceding, -1)
     filled = sizes.orderBy(*latest_first).limit(room).withColumn("_scd2_filled", F.sum("_scd2_size").over(before))
     return F.broadcast(filled.where(F.coalesce("_scd2_filled", F.lit(0)) < room).select(*cols(keys)))
 
