@@ -53,6 +53,7 @@ def test_an_addition_counts_under_added_alone(spark):
     ]
 
 
+@pytest.mark.both_engines
 def test_a_study_carries_its_amount_to_its_new_group(spark):
     result = bridge(*tables(spark, VERSIONS, EDITS), jan(1), OPEN_END, by="Status")
 
@@ -75,6 +76,7 @@ def test_days_before_the_history_give_zeros(spark):
     assert rows(bridge(*tables(spark, VERSIONS, EDITS), jan(-9), jan(0))) == [("budget", 0, 0, 0, 0, 0, 0)]
 
 
+@pytest.mark.both_engines
 def test_floats_and_long_decimals_are_summed_exactly(spark):
     additive = {"rate": "double", "fine": "decimal(38,18)"}
     versions = [("S-1", 0.1, "1000000000.000000000000000001", "", 1, 2), ("S-1", 0.3, "2", "", 2, None)]

@@ -55,6 +55,7 @@ def test_a_large_history_keeps_its_totals_and_lists_the_studies_that_changed_las
     assert "Only 1 of the 3 files" in files
 
 
+@pytest.mark.both_engines
 def test_any_names_and_types_are_gathered_and_shown(spark):
     spec = Spec(
         name="sites",
