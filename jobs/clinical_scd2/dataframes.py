@@ -124,12 +124,12 @@ def _shown(
     name: str, active: DataFrame, edits: list[Edit], key_types: dict[str, str], edited: dict[str, str]
 ) -> DataFrame:
     """The edited cells' values from day to day. With no master to book them, additions simply add."""
-    rows = [(name, *edit[: len(EDIT_FIELDS)]) for edit in edits]
+    rows = [(name, *edit) for edit in edits]
     events = edit_events(small_frame(active.sparkSession, {"batch": "string", **EDIT_FIELDS}, rows), key_types, edited)
     master = active.withColumns({DAY: F.col(START), PRESENT: F.lit(True)})
     shown: list[tuple[object, ...]] = []
     faults = []
-    for cell in edited_cells(master, events, key_types, edited, {name: name}):
+    for cell in edited_cells(master, events, key_types, edited, {name: name}, {}):
         start, outcome = cell.sightings[0].day, fold(cell)
         early = [sent.edit for sent in cell.edits if sent.edit.effective_date < start]
         faults += [refused("before-active-version", edit.cell, start=start) for edit in early]

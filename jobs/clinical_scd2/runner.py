@@ -6,12 +6,16 @@ from contextlib import AbstractContextManager, nullcontext
 from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.core.findings import Finding
 from clinical_scd2.intake.request import Request
+from clinical_scd2.ledger.damage import naming_damage
 from clinical_scd2.ledger.store import Store
+from clinical_scd2.outbox.update import update_outbox
 from clinical_scd2.publish import writes
 from clinical_scd2.publish.review import review
 from clinical_scd2.publish.summary import Summary
 from clinical_scd2.stages.attempt import Attempt
+from clinical_scd2.stages.closed_days import closed_day_objections
 from clinical_scd2.stages.middle import MIDDLE_STAGES
+from clinical_scd2.stages.objections import by_culprit
 from clinical_scd2.stages.plan import Plan
 from clinical_scd2.stages.snapshot import snapshot_historical
 from clinical_scd2.storage.errors import is_lost_race, is_out_of_reach
@@ -28,15 +32,17 @@ class Run:
         self._request = request
         self._workspace = Workspace(store.spark, store.spec.runs_folder(store.home), request.run_id)
         self._objections: dict[str, list[Finding]] = {}
+        if request.dry_run:
+            log.info("Dry run: this shows what would happen, and nothing is committed.")
 
     def whole(self) -> Summary:
-        with self._lock():
+        with self._lock(), naming_damage(self._store):
             return self._complete(self._snapshot())
 
     def snapshot_historical(self) -> Summary | None:
         """The summary, if nothing is new and the run is over."""
         attempt = self._snapshot()
-        if attempt.plan.scope is None:
+        if attempt.plan.is_idle:
             return self._complete(attempt)
         self._workspace.mark(_PLAN, attempt.plan)
         return None
@@ -55,7 +61,7 @@ class Run:
         return not attempt.output(name).objections
 
     def publish(self) -> Summary:
-        with self._lock():
+        with self._lock(), naming_damage(self._store):
             attempt = self._saved_attempt()
             if attempt is None or not writes.is_current(attempt):
                 log.info("The stages' outputs are gone or out of date, so they are made again.")
@@ -69,13 +75,17 @@ class Run:
             try:
                 attempt = self._through_the_stages(attempt)
                 summary = review(attempt, self._request)
-                if attempt.plan.scope is None or summary.dry_run:
+                if attempt.plan.is_idle or summary.dry_run:
+                    summary.findings += [] if summary.dry_run else update_outbox(attempt, summary, self._request)
                     return self._finish(committed or summary)
                 log.info("publish ...")
                 if writes.commit_ledger(attempt):
                     committed = committed or summary
                     committed.published |= writes.changes_history(attempt, summary)
-                    if writes.write_outputs(attempt, summary, self._request.run_id):
+                    if versions := writes.write_outputs(attempt, summary):
+                        # Before the receipt, so that after a kill the next run writes the outbox.
+                        committed.findings += update_outbox(attempt, summary, self._request)
+                        writes.add_receipt(attempt, summary, versions, self._request.run_id)
                         writes.compact(attempt)
                         return self._finish(committed)
             except Exception as error:
@@ -86,7 +96,7 @@ class Run:
 
     def _through_the_stages(self, attempt: Attempt) -> Attempt:
         """Takes the inputs in again until no stage objects to any."""
-        while attempt.plan.scope and (objections := self._first_objections(attempt)):
+        while not attempt.plan.is_idle and (objections := self._first_objections(attempt)):
             assert objections.keys() - self._objections.keys(), "intake took an input that was objected to"
             self._objections |= objections
             attempt = self._snapshot()
@@ -98,7 +108,7 @@ class Run:
                 self._stage(attempt, name, saved=stage.is_shared)
             if objections := attempt.output(name).objections:
                 return objections
-        return {}
+        return by_culprit(closed_day_objections(attempt))
 
     def _snapshot(self) -> Attempt:
         log.info("%s ...", _PLAN)

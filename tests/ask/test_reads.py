@@ -10,7 +10,7 @@ from decimal import Decimal
 
 import pytest
 
-from clinical_scd2.cli.app import main
+from support.command import Command
 from support.site import OPEN, SCD2, Site, april, versions
 
 ODD_KEY = "O'Hara [red]"
@@ -44,13 +44,7 @@ def story(spark, tmp_path_factory):
 
 @pytest.fixture
 def scd2(story, monkeypatch, capsys):
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", story.command(*arguments))
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return (ended.value.code, *capsys.readouterr())
-
-    return run
+    return Command(story, monkeypatch, capsys)
 
 
 def test_what_was_true_what_was_believed_and_why_they_differ(story, scd2):
@@ -131,6 +125,13 @@ def test_users_text_stays_text(scd2):
         (("show", "--as-of", "30 June"), '"30 June" is not a date. Write it as 2026-04-11.'),
         (("show", "--known-at", "noon"), '"noon" is not a time'),
         (("retract", "a_2026-04-05.csv", "--reason", " "), "needs a reason"),
+        (("show", "--key", "S-77"), 'The history has no study "S-77"'),
+        (("log", "--key", "S-77"), 'The history has no study "S-77"'),
+        (("show", "--known-at", "2020-01-01"), "Nothing was known at that time"),
+        (("inputs", "a_2026-04-06.csv"), 'Did you mean "a_2026-04-05.csv"'),
+        (("answer", "qnone", "yes", "--reason", "x"), 'There is no question, move or addition "qnone"'),
+        (("answer", "yes", "--reason", "x"), "by their ids, or with --all"),
+        (("verify", "--seal", "abc"), "is not a seal"),
         (("report", "history.pdf"), ".html"),
     ],
 )

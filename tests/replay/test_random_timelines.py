@@ -58,7 +58,7 @@ class World:
                 value = self.random.choice([-10, 10, 20] if op == "add" else VALUES[column])
                 if (key, day, column) not in taken:
                     taken.add((key, day, column))
-                    edits.append(model.Edit(key, day, column, op, value))
+                    edits.append(model.Edit(key, day, column, op, value, name, str(self.saves)))
                     cells = ["(clear)" if value is None else value] * 4
                     rows.append((key, *(cells[place] if place == at else "" for place in (1, 2, 3)), day, self.saves))
         self.workbooks[name] = edits
@@ -74,7 +74,7 @@ class World:
 
     def expected(self):
         edits = [edit for edits in self.workbooks.values() for edit in edits]
-        return model.history(self.states, edits, BASELINE, COLUMNS, COLUMNS[:2])
+        return model.history(self.states, edits, BASELINE, COLUMNS, COLUMNS[:2], additive=["budget"])
 
     def published(self):
         rows = self.site.dim.history().orderBy("id", "effective_start_date").collect()
@@ -99,7 +99,7 @@ def steps(world):
 
 @pytest.mark.parametrize("seed", [1, slow(2)])
 def test_the_history_is_the_models_after_every_arrival(site, seed):
-    site.configure(gold="p.gold")
+    site.configure(gold="p.gold", log="p.log", max_removed_share=0.5)
     world, stamps = World(site, seed), {}
     for step in steps(world):
         step()
@@ -108,3 +108,4 @@ def test_the_history_is_the_models_after_every_arrival(site, seed):
         assert all(now[row] == stamps[row] for row in now.keys() & stamps.keys())  # rule 4
         stamps = now
     site.dim.verify()
+    assert sorted(site.table("p.log").collect(), key=str) == sorted(site.dim.log().collect(), key=str)

@@ -1,16 +1,21 @@
 """The entry point: global options, the commands and the exit codes."""
 
+import codecs
+import io
 import os
+import signal
 import sys
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from clinical_scd2.cli import demo, reads, workbooks, writes
+from clinical_scd2.cli import decisions, demo, inputs, money, reads, workbooks, writes
 from clinical_scd2.cli.options import Settings
 from clinical_scd2.core.errors import InputError, Scd2Error
 from clinical_scd2.core.text import printable
+from clinical_scd2.runtime.lean import keep_lean
 from clinical_scd2.shipped import DEFAULT_CONFIG, DEFAULT_HOME
 from clinical_scd2.version import __version__
 
@@ -21,16 +26,30 @@ for command in (
     writes.run,
     writes.load,
     reads.show,
-    workbooks.check,
-    workbooks.template,
     reads.log,
+    workbooks.template,
+    workbooks.check,
+    money.questions,
+    decisions.answer,
+    money.unbooked,
+    inputs.inputs,
+    decisions.retract,
+    money.bridge,
     reads.report,
-    writes.retract,
-    writes.adopt,
+    decisions.close,
+    decisions.reopen,
     reads.verify,
     writes.rebuild,
+    writes.adopt,
 ):
-    app.command()(command)
+    # An answer may be a negative amount, which looks like an option.
+    app.command(context_settings={"ignore_unknown_options": command is decisions.answer})(command)
+
+
+class Engine(StrEnum):
+    AUTO = "auto"
+    SAIL = "sail"
+    SPARK = "spark"
 
 
 def _print_version(wanted: bool) -> None:
@@ -48,17 +67,37 @@ def _global_options(
             envvar="SCD2_CONFIG", show_default="the shipped clinical_study.toml", help="The dimension's TOML file."
         ),
     ] = DEFAULT_CONFIG,
-    home: Annotated[Path, typer.Option(envvar="SCD2_HOME", help="Holds inbox/, warehouse/ and runs/.")] = DEFAULT_HOME,
+    home: Annotated[
+        str,
+        typer.Option(
+            envvar="SCD2_HOME", metavar="FOLDER", help="Holds inbox/, outbox/, exports/, warehouse/ and runs/."
+        ),
+    ] = str(DEFAULT_HOME),
+    engine: Annotated[
+        Engine,
+        typer.Option(envvar="SCD2_ENGINE", case_sensitive=False, help="auto takes Sail for small tables, else Spark."),
+    ] = Engine.AUTO,
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """The audited Type 2 history of a master table and its change workbooks.
 
-    Exit 0: done. Exit 2: an input was refused, and retrying is pointless. Exit 1: anything else.
+    Exit 0: done. Exit 3: done, and new questions need an answer. Exit 2: an input was refused, and retrying is
+    pointless. Exit 1: anything else.
     """
-    context.obj = Settings(config.expanduser(), home.expanduser())
+    samples = Path(os.environ.get("SCD2_AIRFLOW_HOME") or "airflow-home", "samples")
+    is_bare = (config, home) == (DEFAULT_CONFIG, str(DEFAULT_HOME)) and not DEFAULT_HOME.exists()
+    if is_bare and samples.is_dir() and context.invoked_subcommand not in ("load", "adopt", "init", "demo"):
+        home = str(samples)
+        print(printable(f"Using the samples of make airflow, in {home}. --home names another home."), file=sys.stderr)
+    context.obj = Settings(config.expanduser(), home, engine.value)
 
 
 def main() -> None:
+    keep_lean()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and codecs.lookup(stream.encoding).name == "ascii":
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # the C locale would refuse an accent
+    signal.signal(signal.SIGINT, _interrupt)
     try:
         app()
     except Scd2Error as error:
@@ -69,6 +108,12 @@ def main() -> None:
         lines = [line for line in str(error).splitlines() if not line.startswith(("\t", "JVM stacktrace"))]
         advice = "Nothing is half applied: remove the cause and run this again. SCD2_DEBUG=1 shows the traceback."
         _fail("\n".join([f"{type(error).__name__}:", *(line[:400] for line in lines[:8]), advice]), 1)
+
+
+def _interrupt(*_: object) -> None:
+    """Leaves at once, as a kill would: the engines' own handlers print pages of traceback."""
+    os.write(2, b"\nInterrupted. Nothing is half applied: run this again to finish.\n")
+    os._exit(130)
 
 
 def _fail(message: str, code: int) -> None:

@@ -9,7 +9,6 @@ from clinical_scd2.cli.options import Settings
 from clinical_scd2.cli.output import Format
 from clinical_scd2.core.text import printable
 from clinical_scd2.shipped import DEFAULT_CONFIG
-from clinical_scd2.wording.summary import input_lines
 
 if TYPE_CHECKING:
     from clinical_scd2.dimension import Dimension
@@ -22,10 +21,11 @@ def demo(
     show_only: Annotated[bool, typer.Option("--show-only", hidden=True, help="Only show what is in --home.")] = False,
 ) -> None:
     """Run the job on the samples, in ./scd2-demo, and show the history."""
-    home = context.obj.home if show_only else DEMO_HOME
-    dimension = Settings(DEFAULT_CONFIG, home).dimension()
+    home = Path(context.obj.home) if show_only else DEMO_HOME
+    dimension = Settings(DEFAULT_CONFIG, str(home), context.obj.engine).dimension()
     if not show_only:
         from clinical_scd2.samples import seed
+        from clinical_scd2.wording.summary import input_lines
 
         seed(dimension.spark, home)
         print(*input_lines(dimension.run()), sep="\n", end="\n\n")

@@ -1,7 +1,6 @@
 """What several commands share."""
 
 import datetime as dt
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
     from clinical_scd2.config.spec import Spec
     from clinical_scd2.dimension import Dimension
 
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change, and commit nothing.")]
 FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print the records.")]
 
 
@@ -23,25 +23,28 @@ class Settings:
     """The options before the subcommand. Commands find it in `context.obj`."""
 
     config: Path
-    home: Path
+    home: str
+    engine: str = "auto"
 
     def spec(self) -> "Spec":
         from clinical_scd2.config.spec import Spec
 
         return Spec.read(self.config)
 
-    def dimension(self, files: Sequence[Path] = ()) -> "Dimension":
-        """Starts Spark, once the configuration is known to be good."""
-        from clinical_scd2.engine import open_session
-        from clinical_scd2.runtime.progress import show_progress
+    def has_history(self) -> bool:
+        """Told without starting an engine."""
+        from clinical_scd2.engine import has_history
 
-        spec = self.spec()
-        show_progress()
-        spark = open_session(spec, self.home, files=files)
+        return has_history(self.spec(), self.home)
+
+    def dimension(self) -> "Dimension":
+        spec = self.spec()  # a bad configuration is refused before the slow imports
 
         from clinical_scd2.dimension import Dimension
+        from clinical_scd2.runtime.progress import show_progress
 
-        return Dimension(spec, self.home, spark)
+        show_progress()
+        return Dimension(spec, self.home, engine=self.engine)
 
 
 def _date(text: str) -> dt.date:
@@ -50,3 +53,7 @@ def _date(text: str) -> dt.date:
 
 def date_option(name: str, help_text: str) -> Any:
     return typer.Option(name, parser=_date, metavar="YYYY-MM-DD", help=help_text, show_default=False)
+
+
+def date_argument(help_text: str) -> Any:
+    return typer.Argument(parser=_date, metavar="YYYY-MM-DD", help=help_text, show_default=False)

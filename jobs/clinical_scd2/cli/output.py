@@ -3,9 +3,11 @@
 import csv
 import json
 import math
+import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from decimal import Decimal
 from enum import StrEnum
 from itertools import chain
@@ -24,13 +26,23 @@ class Format(StrEnum):
     JSON = "json"
 
 
-def write_records(columns: Sequence[str], records: Iterable[Record], form: Format) -> None:
-    {Format.TABLE: _write_table, Format.CSV: _write_csv, Format.JSON: _write_json}[form](columns, records)
+def write_records(columns: Sequence[str], records: Iterable[Record], form: Format, *, separators: bool = False) -> None:
+    """With `separators`, a table's amounts have commas between the thousands."""
+    if form is Format.TABLE:
+        for line in table_lines(columns, records, separators=separators):
+            print(line)
+    else:
+        (_write_csv if form is Format.CSV else _write_json)(columns, records)
 
 
-def _write_table(columns: Sequence[str], records: Iterable[Record]) -> None:
-    for line in table_lines(columns, records):
-        print(line)
+@contextmanager
+def quiet_on_closed_pipe() -> Iterator[None]:
+    """Ends the output quietly if its reader has had enough."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # so that the flush at exit finds a taker
 
 
 def _write_csv(columns: Sequence[str], records: Iterable[Record]) -> None:

@@ -2,17 +2,23 @@
 
 import datetime as dt
 import sys
-from collections.abc import Callable
 from enum import StrEnum
-from pathlib import Path
-from typing import Annotated
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from clinical_scd2.cli.options import date_option
+from clinical_scd2.cli.options import DryRun, date_option
+from clinical_scd2.cli.results import print_summary
 from clinical_scd2.core.text import printable
 
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change, and commit nothing.")]
+if TYPE_CHECKING:
+    from clinical_scd2.dimension import Dimension
+    from clinical_scd2.publish.summary import Summary
+
+AllowRemovals = Annotated[
+    bool, typer.Option("--allow-removals", help="Accept a master that lacks more studies than max_removed_share.")
+]
 
 
 class Side(StrEnum):
@@ -23,40 +29,37 @@ class Side(StrEnum):
 def run(
     context: typer.Context,
     date: Annotated[dt.date | None, date_option("--date", "Take in inputs up to this date. Default: today.")] = None,
-    workbook: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="A workbook beside the inbox's.")] = None,
+    workbook: Annotated[list[str] | None, typer.Option(metavar="FILE", help="A workbook beside the inbox's.")] = None,
     dry_run: DryRun = False,
+    allow_removals: AllowRemovals = False,
 ) -> None:
-    """Take in what is new in the master and the inbox, and publish."""
-    dimension = context.obj.dimension(workbook or ())
-    _print_summary(lambda: dimension.run(date, workbook or (), dry_run))
+    """Take in what is new in the master, the exports folder and the inbox, and publish."""
+    dimension = context.obj.dimension()
+    print_summary(
+        lambda: dimension.run(date, workbook or (), dry_run, allow_removals=allow_removals),
+        partial(_where_workbooks_go, dimension),
+    )
 
 
 def load(
     context: typer.Context,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="CSV, Excel or Parquet exports.")],
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="CSV, Excel or Parquet exports.")],
     date: Annotated[dt.date | None, date_option("--date", "Default: the date in the file's name, else today.")] = None,
     dry_run: DryRun = False,
+    allow_removals: AllowRemovals = False,
 ) -> None:
     """Take in exports as the master's state on their dates, and publish."""
-    dimension = context.obj.dimension(files)
-    _print_summary(lambda: dimension.load(files, date, dry_run))
-
-
-def retract(
-    context: typer.Context,
-    target: Annotated[str, typer.Argument(metavar="NAME|DATE", help="A file's name, or the date of a master state.")],
-    reason: Annotated[str, typer.Option(help="Why, for the log.")],
-    dry_run: DryRun = False,
-) -> None:
-    """Withdraw a file, or the master's state of a date, and publish."""
     dimension = context.obj.dimension()
-    _print_summary(lambda: dimension.retract(target, reason, dry_run))
+    print_summary(
+        lambda: dimension.load(files, date, dry_run, allow_removals=allow_removals),
+        partial(_where_workbooks_go, dimension),
+    )
 
 
 def rebuild(context: typer.Context, dry_run: DryRun = False) -> None:
     """Replace the history by a replay of the whole ledger."""
     dimension = context.obj.dimension()
-    _print_summary(lambda: dimension.rebuild(dry_run))
+    print_summary(lambda: dimension.rebuild(dry_run))
 
 
 def adopt(
@@ -69,6 +72,8 @@ def adopt(
     end_inclusive: Annotated[
         bool | None, typer.Option("--end-inclusive/--end-exclusive", help="Whether a version holds on its end date.")
     ] = None,
+    deleted: Annotated[str | None, typer.Option(metavar="COL", help="The column that flags a deleted study.")] = None,
+    master: Annotated[str | None, typer.Option(metavar="EXPORT", help="Today's master, if it is no table.")] = None,
     dry_run: DryRun = False,
 ) -> None:
     """Take in another tool's Type 2 table as the past."""
@@ -76,19 +81,27 @@ def adopt(
 
     from clinical_scd2.intake.adopt.today import UndecidedError
 
-    def adopted(side: str | None) -> object:
+    def adopted(side: str | None) -> "Summary":
         return dimension.adopt(
-            table, start, end, keep=side, drop=drop or (), end_inclusive=end_inclusive, dry_run=dry_run
+            table,
+            start,
+            end,
+            keep=side,
+            drop=drop or (),
+            end_inclusive=end_inclusive,
+            deleted=deleted,
+            master=master,
+            dry_run=dry_run,
         )
 
     try:
-        _print_summary(lambda: adopted(keep))
+        print_summary(lambda: adopted(keep))
     except UndecidedError as error:
         if not sys.stdin.isatty():
             raise
         print(printable(str(error), keep="\n"), file=sys.stderr)
         side = typer.prompt("Keep which side (master or table)", value_proc=_side, err=True)
-        _print_summary(lambda: adopted(side))
+        print_summary(lambda: adopted(side))
 
 
 def _side(answer: str) -> Side:
@@ -97,13 +110,6 @@ def _side(answer: str) -> Side:
     return Side(answer.strip().lower())
 
 
-def _print_summary(write: Callable[[], object]) -> None:
-    """The good inputs' summary is printed even when others were refused."""
-    from clinical_scd2.publish.summary import PartlyRefusedError
-
-    try:
-        print(write())
-    except PartlyRefusedError as error:
-        if not error.summary.taken.is_empty or error.summary.published:
-            print(error.summary)
-        raise
+def _where_workbooks_go(dimension: "Dimension", summary: "Summary") -> str:
+    is_first = summary.commit is not None and summary.commit.sequence == 1 and not summary.dry_run
+    return "\n" + printable(f"Put workbooks in {dimension.spec.inbox_folder(dimension.home)}") if is_first else ""

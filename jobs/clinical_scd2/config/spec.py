@@ -9,9 +9,19 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from clinical_scd2.config.airflow import AirflowSettings
+from clinical_scd2.config.sections import Feed, Limits, Names
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import Finding, refused
 from clinical_scd2.core.location import Location, located
@@ -40,6 +50,12 @@ def _table_name(text: str) -> str:
     return text
 
 
+def _name_forms(names: object) -> object:
+    listed = [names] if isinstance(names, str) else names
+    return [name_form(str(name)) for name in listed] if isinstance(listed, list) else listed
+
+
+Detail = Literal["effective_date", "reason", "requested_by", "reference", "approved_by"]
 TableName = Annotated[str, AfterValidator(_table_name)]
 
 
@@ -49,18 +65,25 @@ class Spec(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     name: str = Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]*$")
-    master: TableName
+    master: TableName | None = None
+    snapshot_column: str | None = None
+    feed: Feed | None = None
     history: TableName
-    keys: list[str] = Field(min_length=1)
-    compare_cols: list[str] = Field(min_length=1)
-    ignore_cols: list[str] = []
-    additive_cols: list[str] = []
+    keys: Names = Field(min_length=1)
+    compare_cols: Names = Field(min_length=1)
+    ignore_cols: Names = []
+    additive_cols: Names = []
+    master_books_additions: bool = True
+    required: Annotated[list[Detail], BeforeValidator(_name_forms)] = []
+    limits: dict[str, Limits] = {}
     baseline_date: date | None = None
     gold: TableName | None = None
     log: TableName | None = None
     unknown_text: str = "Onbekend"
-    max_removed_share: float = Field(default=0.5, ge=0, le=1)
+    max_removed_share: float = Field(default=0.1, ge=0, le=1)
     inbox: str | None = None
+    outbox: str | None = None
+    exports: str | None = None
     runs: str | None = None
     warehouse: str | None = None
     timezone: str = "UTC"
@@ -73,7 +96,7 @@ class Spec(BaseModel):
 
     @classmethod
     def read(cls, path: str | Path) -> Self:
-        """The dimension in a TOML file. Relative `inbox` and `runs` folders are taken from the home."""
+        """The dimension in a TOML file. Relative folders are taken from the home."""
         try:
             settings = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
         except OSError as error:
@@ -108,16 +131,17 @@ class Spec(BaseModel):
     def inbox_folder(self, home: Location) -> Location:
         return located(self.inbox or f"inbox/{self.name}", home)
 
+    def outbox_folder(self, home: Location) -> Location:
+        return located(self.outbox or f"outbox/{self.name}", home)
+
+    def exports_folder(self, home: Location) -> Location:
+        return located(self.exports or f"exports/{self.name}", home)
+
     def runs_folder(self, home: Location) -> Location:
         return located(self.runs or "runs", home) / self.name
 
     def day_of(self, moment: datetime) -> date:
         return moment.astimezone(ZoneInfo(self.timezone)).date()
-
-    @field_validator("compare_cols", mode="before")
-    @classmethod
-    def _star_is_a_list(cls, value: object) -> object:
-        return ["*"] if value == "*" else value
 
     @field_validator("timezone")
     @classmethod
@@ -144,17 +168,25 @@ class Spec(BaseModel):
             raise ValueError("a column stands twice in keys, compare_cols and ignore_cols. Keep it in one.")
         if self.ignore_cols and not self.compares_all:
             raise ValueError('ignore_cols goes with compare_cols = "*". Remove it, or compare "*".')
-        for setting, names in (("additive_cols", self.additive_cols), ("[choices]", list(self.choices))):
+        if self.master is None and (self.snapshot_column or self.feed):
+            raise ValueError("snapshot_column and [feed] describe the master table. Name it in `master`.")
+        if self.snapshot_column and self.feed:
+            raise ValueError("a master is either dated snapshots or a feed. Remove snapshot_column or [feed].")
+        named = {"additive_cols": self.additive_cols, "[choices]": list(self.choices), "[limits]": list(self.limits)}
+        for setting, names in named.items():
             for name in (name for name in names if not self.compared([name])):
                 hint = did_you_mean(name, self.compare_cols)
                 raise ValueError(f'{setting} names "{name}", which is not compared. Add it to compare_cols.{hint}')
         return self
 
 
+_SECTIONS: dict[str, type[BaseModel]] = {"airflow": AirflowSettings, "feed": Feed, "limits": Limits}
+
+
 def _setting_finding(fault: Any) -> Finding:
     place = ".".join(map(str, fault["loc"]))
     if fault["type"] == "extra_forbidden":
-        known = list((AirflowSettings if len(fault["loc"]) > 1 else Spec).model_fields)
+        known = list((_SECTIONS[fault["loc"][0]] if len(fault["loc"]) > 1 else Spec).model_fields)
         near = nearest(str(fault["loc"][-1]), known)
         return refused("setting-misspelt" if near else "setting-unknown", place, nearest=near, known=known)
     if fault["type"] == "missing":

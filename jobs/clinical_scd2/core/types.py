@@ -1,6 +1,7 @@
 """What a column's type says about its numbers. A type is text, as Spark's `simpleString` spells it."""
 
 import re
+from decimal import Decimal
 
 INTEGER_BITS = {"tinyint": 8, "smallint": 16, "int": 32, "bigint": 64}
 FLOATS = ("float", "double")
@@ -26,3 +27,8 @@ def scale_of(spark_type: str) -> int:
 def sum_type(spark_type: str) -> str:
     """The decimal in which a column is summed. At 37 digits, Spark adds two of them without rounding."""
     return f"decimal(37,{min(scale_of(spark_type), 37)})"
+
+
+def zero_of(spark_type: str) -> Decimal:
+    """Adding it gives an amount the decimals of its column."""
+    return Decimal(0).scaleb(-(decimal_digits(spark_type) or (0, 0))[1])

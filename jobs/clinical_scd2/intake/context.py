@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Self
 
 from clinical_scd2.config.spec import Spec
+from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import Finding, refused
 from clinical_scd2.core.text import name_form
 from clinical_scd2.intake.request import Request
@@ -14,9 +15,10 @@ from clinical_scd2.ledger.batches import Batches, Staged
 from clinical_scd2.ledger.manifest import Manifest
 from clinical_scd2.ledger.records import Commit, Inputs
 from clinical_scd2.ledger.store import Store
+from clinical_scd2.replay.replay import Replay
 from clinical_scd2.storage.workspace import Workspace
 
-# What a trial replay has against new inputs, by a workbook's name or a state's content.
+# What a trial replay has against new inputs, by a file's name or a state's content.
 Objections = Mapping[str, Sequence[Finding]]
 
 
@@ -69,10 +71,18 @@ class Context:
     def batches(self) -> Batches:
         return Batches(self.store, self.workspace, self.taken.staged)
 
+    @cached_property
+    def replay(self) -> Replay:
+        return Replay(self.manifest, self.batches)
+
     @property
     def is_repeat(self) -> bool:
         """This very request is in the ledger already, as when an old Airflow task is cleared."""
         return any(commit.run_id == self.request.run_id for commit in self.base.commits)
+
+    def require_reason(self, nothing_done: str) -> None:
+        if not self.request.reason.strip():
+            raise InputError(f"Nothing was {nothing_done}: the log needs a reason. Give one.")
 
     def date_findings(self, day: dt.date, place: str = "") -> list[Finding]:
         """Why no input may be dated `day`."""

@@ -4,18 +4,28 @@ import datetime as dt
 import getpass
 import os
 
+from clinical_scd2.core.errors import InputError
 from clinical_scd2.intake.request import Request
 from clinical_scd2.ledger.manifest import Manifest
 from clinical_scd2.ledger.records import Commit
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.version import __version__
 
+_CLOCK_SLACK = dt.timedelta(minutes=10)
+
 
 def next_header(store: Store, base: Manifest, request: Request) -> Commit:
     last = base.commits[-1] if base.commits else None
+    now = dt.datetime.now(dt.UTC)
+    if last and now < last.at - _CLOCK_SLACK:
+        raise InputError(
+            f"This machine's clock says {now:%Y-%m-%d %H:%M} UTC, but the ledger's last commit was made at "
+            f"{last.at:%Y-%m-%d %H:%M} UTC; nothing changed. Set the clock, and run this again."
+        )
     return Commit(
         sequence=base.sequence + 1,
-        at=dt.datetime.now(dt.UTC),
+        at=max(now, last.at) if last else now,
+        engine=store.tables.engine,
         by=request.by or _user(store),
         command=request.command,
         run_id=request.run_id,

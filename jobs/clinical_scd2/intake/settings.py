@@ -18,7 +18,11 @@ def changed_settings(spec: Spec, base: Manifest) -> list[str]:
             f"keys changed from {then.keys} to {spec.keys}, and a ledger cannot follow that; nothing changed. "
             "Undo the edit, or set `history` to a new name."
         )
+    edited = {name for workbook in base.workbooks for name in workbook.columns}
     differs = {
+        "additive_cols": edited & set(spec.additive_cols) != edited & set(then.additive_cols),
+        "master_books_additions": spec.master_books_additions != then.master_books_additions
+        and not edited.isdisjoint(then.additive_cols),
         "compare_cols": set(spec.compare_cols) != set(then.compare_cols),
         "ignore_cols": set(spec.ignore_cols) != set(then.ignore_cols),
         "baseline_date": spec.baseline_date not in (None, base.baseline),

@@ -61,5 +61,6 @@ class Batches:
         if isinstance(staged, StagedFile):
             return self.workspace.read(staged.part)
         spec = self.store.spec
+        assert spec.master
         master = self.store.tables.read(spec.master, staged.version).toDF(*staged.names)
         return master_rows(master, types_of(master), spec.keys, F.lit(staged.batches[0]))

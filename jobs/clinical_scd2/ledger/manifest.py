@@ -5,12 +5,26 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple, Self, get_args
+from zoneinfo import ZoneInfo
 
 from clinical_scd2.config.spec import Spec
-from clinical_scd2.ledger.records import Commit, Content, Difference, Origin, State, Workbook
+from clinical_scd2.core.edit import Key
+from clinical_scd2.core.types import is_numeric
+from clinical_scd2.ledger.master_records import Content, Difference, Origin, State
+from clinical_scd2.ledger.records import FORMAT, Close, Commit, Workbook
+from clinical_scd2.rules.question import Answer
 
 _RANK = {origin: rank for rank, origin in enumerate(get_args(Origin))}
-_REPLAY_SETTINGS = ("name", "master", "history", "keys", "compare_cols", "ignore_cols")
+_REPLAY_SETTINGS = (
+    "name",
+    "history",
+    "keys",
+    "compare_cols",
+    "ignore_cols",
+    "additive_cols",
+    "master_books_additions",
+    "timezone",
+)
 
 
 class Withdrawal(NamedTuple):
@@ -39,6 +53,10 @@ class Manifest:
         self.skipped: set[str] = set()
         self.latest_states: dict[tuple[dt.date, str], State] = {}
         self.saves: dict[str, list[Workbook]] = {}  # of each workbook, since it was last retracted
+        self.answers: dict[tuple[Key, str], list[Answer]] = {}  # by cell, oldest first
+        self.closed_through: dt.date | None = None
+        self.refused = {(each.name, each.content) for commit in commits for each in commit.refusals}
+        self.answer_files = {each.sha256: each for commit in commits for each in commit.answer_files}
         self._first_differences: dict[str, Difference] = {}
         for commit in commits:
             self._add(commit)
@@ -65,6 +83,15 @@ class Manifest:
             self.saves[workbook.name] = [*saves, workbook]
         for retraction in commit.retractions:
             self.withdrawn[retraction.input] = Withdrawal("retracted", commit, retraction.reason)
+        for answer in commit.answers:
+            self.answers.setdefault((answer.keys, answer.column), []).append(answer)
+        for close in commit.closes:
+            self.closed_through = self._closed_after(close)
+
+    def _closed_after(self, close: Close) -> dt.date | None:
+        if not close.reopens:
+            return close.day
+        return close.day - dt.timedelta(days=1) if close.day > self.baseline else None
 
     def until(self, sequence: int) -> Self:
         return type(self)(self.commits[:sequence])
@@ -86,6 +113,10 @@ class Manifest:
         return len(self.commits)
 
     @property
+    def format(self) -> int:
+        return self.commits[-1].format if self.commits else FORMAT
+
+    @property
     def baseline(self) -> dt.date:
         baseline = self.commits[-1].baseline
         assert baseline is not None
@@ -94,7 +125,8 @@ class Manifest:
     @cached_property
     def spec(self) -> Spec:
         """The settings that shape the replay, as the newest commit was made under them."""
-        return Spec.model_validate({name: self.commits[-1].config[name] for name in _REPLAY_SETTINGS})
+        config = self.commits[-1].config
+        return Spec.model_validate({name: config[name] for name in _REPLAY_SETTINGS if name in config})
 
     @cached_property
     def states(self) -> list[State]:
@@ -126,6 +158,41 @@ class Manifest:
         return {name: self.columns[name] for name in self.compared}
 
     @property
+    def additive(self) -> dict[str, str]:
+        """The additive columns that hold numbers, with their types."""
+        return {name: self.columns[name] for name in self.spec.additive_cols if is_numeric(self.columns.get(name, ""))}
+
+    @property
+    def is_live(self) -> bool:
+        """The master is a table that speaks for every day on which it is looked at."""
+        return self.states[-1].origin == "table" and not self.commits[-1].config.get("snapshot_column")
+
+    @property
+    def last_seen(self) -> dt.date:
+        """The last day for which the ledger knows the master."""
+        newest, last_run = self.states[-1].date, self.commits[-1].last_run
+        return max(newest, last_run) if self.is_live and last_run else newest
+
+    @property
+    def closes(self) -> list[tuple[Commit, Close, bool]]:
+        """Each close with its commit, and whether its day was reopened since."""
+        decided = [(commit, close) for commit in self.commits for close in commit.closes]
+        return [
+            (commit, close, any(later.reopens and later.day <= close.day for _, later in decided[at:]))
+            for at, (commit, close) in enumerate(decided)
+            if not close.reopens
+        ]
+
+    @property
+    def adopted_on(self) -> dt.date | None:
+        """The day on which an adopted past ends: that of its adoption, or of an earlier export that came with it."""
+        first = self.commits[0]
+        if first.command != "adopt":
+            return None
+        day = first.at.astimezone(ZoneInfo(first.config["timezone"])).date()
+        return min([day, *(state.date for state in first.states if state.origin != "adopted")])
+
+    @property
     def studies(self) -> int:
         """How many the master has now."""
         return self.contents[self.states[-1].content].studies
@@ -143,6 +210,12 @@ class Manifest:
     def master_spans(self) -> list[Span]:
         dated = [(self.day_of(state), self.differences.get((state.content, base))) for state, base in self.links]
         return [Span(each.batch, day, day, each.rows) for day, each in dated if each and each.rows]
+
+    @property
+    def master_batches(self) -> list[str]:
+        """Those of `master_spans`, known even before there is a baseline."""
+        linked = [self.differences.get((state.content, base)) for state, base in self.links]
+        return [each.batch for each in linked if each and each.rows]
 
     @cached_property
     def edit_spans(self) -> list[Span]:

@@ -1,50 +1,18 @@
-"""The ledger's commit records, format 1. docs/ledger.md describes them."""
+"""The ledger's commit records. docs/ledger.md describes them."""
 
 import datetime as dt
+from decimal import Decimal
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, Field
 
 from clinical_scd2.core.findings import Finding
 from clinical_scd2.core.ids import new_id
+from clinical_scd2.ledger.master_records import MasterInputs
+from clinical_scd2.rules.question import Answer
 
-FORMAT = 1
-Origin = Literal["adopted", "table", "export"]
-
-
-class Content(BaseModel):
-    """A set of master rows: one export's, or one table version's. Several dates may share it."""
-
-    id: str
-    columns: dict[str, str]
-    studies: int
-
-
-class Difference(BaseModel):
-    """A batch of ledger rows: those by which `content` differs from `base`."""
-
-    content: str
-    base: str | None
-    batch: str = Field(default_factory=new_id)
-    rows: int = 0
-    removed: int = 0
-
-
-class State(BaseModel):
-    """The master on a date."""
-
-    id: str = Field(default_factory=new_id)
-    date: dt.date
-    origin: Origin
-    name: str
-    content: str
-    sha256: str | None = None
-    version: int | None = None
-    base: str | None = None  # the content that preceded it when it was taken in
-
-    @property
-    def title(self) -> str:
-        return self.name if self.version is None else f"{self.name} version {self.version}"
+FORMAT = 2
+InputKind = Literal["workbook", "answers", "export", "table"]
 
 
 class Workbook(BaseModel):
@@ -59,6 +27,8 @@ class Workbook(BaseModel):
     columns: list[str]
     first_day: dt.date
     last_day: dt.date
+    net: dict[str, Decimal] | None = None  # the sum of its additions, by column. None in format 1
+    plain_amounts: bool = False  # some of them stood under a header that does not say "(add)"
 
     @property
     def title(self) -> str:
@@ -70,17 +40,45 @@ class Retraction(BaseModel):
     reason: str
 
 
-class Inputs(BaseModel):
+class Refusal(BaseModel):
+    """An input that was not taken in. It is recorded once for each content."""
+
+    name: str
+    kind: InputKind
+    content: str  # a file's SHA-256, else whatever tells this try from another
+    date: dt.date | None = None
+    findings: list[Finding]  # the first few
+    batch: str | None = None  # of a workbook's bytes
+
+
+class AnswerFile(BaseModel):
+    """A filled-in questions.xlsx. Its `id` is the batch of its bytes."""
+
+    id: str = Field(default_factory=new_id)
+    name: str
+    sha256: str
+    answers: list[str]  # their ids
+
+
+class Close(BaseModel):
+    """`day` and all before it are closed. Or, with `reopens`, `day` and all after it are open again."""
+
+    day: dt.date
+    reason: str
+    reopens: bool = False
+    studies: int = 0
+    totals: dict[str, Decimal] = {}
+
+
+class Inputs(MasterInputs):
     """What a run takes in."""
 
-    model_config = ConfigDict(populate_by_name=True)
-
-    contents: list[Content] = []
-    differences: list[Difference] = Field(default=[], validation_alias="encodings", serialization_alias="encodings")
-    states: list[State] = []
-    workbooks: list[Workbook] = []
-    retractions: list[Retraction] = []
-    skipped: list[str] = []  # contents of the master table that were bad or out of reach
+    workbooks: list[Workbook] = Field(default_factory=list)
+    retractions: list[Retraction] = Field(default_factory=list)
+    answers: list[Answer] = Field(default_factory=list)
+    answer_files: list[AnswerFile] = Field(default_factory=list)
+    refusals: list[Refusal] = Field(default_factory=list)
+    closes: list[Close] = Field(default_factory=list)
 
     def __add__(self, other: "Inputs") -> Self:
         return self.model_copy(
@@ -107,6 +105,16 @@ class Commit(Inputs):
     baseline: dt.date | None = None
     first_run: dt.date | None = None
     last_run: dt.date | None = None
+    engine: str = "spark"
+    previous: str | None = None  # the SHA-256 of the commit before
+    rows_sha256: str | None = None
+    sha256: str | None = None  # of this record, and so stored beside it. A close's is its seal
+
+    @property
+    def batches(self) -> list[str]:
+        """Those of the ledger's rows that came with this commit."""
+        files = [each.id for each in self.workbooks] + [each.id for each in self.answer_files]
+        return [each.batch for each in self.differences] + files + [each.batch for each in self.refusals if each.batch]
 
 
 class Receipt(BaseModel):
@@ -120,5 +128,7 @@ class Receipt(BaseModel):
     gold_settings: str
     counts: dict[str, int] = {}
     history_rows: int | None = None
-    standing: list[Finding] = []  # what each run repeats: edits that wait for their study
-    waiting_batches: list[str] = []  # the batches of those edits, which each run replays again
+    # Batches with edits that wait for their study or are asked about. Each run replays them again.
+    watched_batches: list[str] = Field(default=[], validation_alias=AliasChoices("watched_batches", "waiting_batches"))
+    open_questions: list[str] = []
+    raised: list[str] = []  # those of them that are new with this run

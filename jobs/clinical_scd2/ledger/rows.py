@@ -1,4 +1,4 @@
-"""The rows of the ledger table, format 1, and how master rows and edits go in and come out."""
+"""The rows of the ledger table, and how master rows and edits go in and come out."""
 
 import hashlib
 import re
@@ -23,6 +23,8 @@ EDIT_FIELDS = {
     "reason": "string",
     "requested_by": "string",
     "notes": "string",
+    "reference": "string",
+    "approved_by": "string",
 }
 # The master's columns follow these, each under its `stored_name`.
 LEDGER_FIELDS = {

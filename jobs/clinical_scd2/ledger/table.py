@@ -1,14 +1,17 @@
 """The ledger: one append-only Delta table. A run's rows and its commit record go in together or not at all."""
 
+import datetime as dt
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from clinical_scd2.core.errors import InputError, Scd2Error
+from clinical_scd2.core.errors import InputError, MismatchError, Scd2Error
 from clinical_scd2.frames.joins import union_all
 from clinical_scd2.frames.literals import empty_frame
+from clinical_scd2.ledger.chain import BrokenChainError, covered_batches, record_sha256, rows_sha256, text_sha256
 from clinical_scd2.ledger.manifest import Manifest
 from clinical_scd2.ledger.records import FORMAT, Commit, Receipt
 from clinical_scd2.ledger.rows import LEDGER_FIELDS
@@ -28,6 +31,7 @@ _PROPERTIES = {
 class Records:
     manifest: Manifest
     receipts: list[Receipt]  # oldest first
+    broken: BrokenChainError | None = None  # among the records; only `check_rows` reads the rows
 
 
 class Ledger:
@@ -47,23 +51,41 @@ class Ledger:
         if properties.get(OWNER) != _PROPERTIES[OWNER]:
             raise not_ours(self._tables.describe(self.name), "history")
         self._require_known(int(properties["scd2.format"]))
-        commits, receipts = [], []
-        for kind, text in self.rows().where("kind IN ('commit', 'receipt')").select("kind", "record").collect():
+        stored, receipts = [], []
+        rows = self.rows().where("kind IN ('commit', 'receipt')").select("kind", "record", "value")
+        for kind, text, sha256 in rows.collect():
             record = json.loads(text)
             self._require_known(record["format"])
             if kind == "commit":
-                commits.append(Commit.model_validate(record))
+                stored.append((Commit.model_validate(record), text, sha256))
             else:
                 receipts.append(Receipt.model_validate(record))
-        commits.sort(key=lambda commit: commit.sequence)
-        if [commit.sequence for commit in commits] != list(range(1, len(commits) + 1)):
-            raise Scd2Error(f"The ledger {self.name} lacks or repeats a commit. Restore it from a backup.")
-        return Records(Manifest(commits), sorted(receipts, key=lambda receipt: (receipt.sequence, receipt.at)))
+        stored.sort(key=lambda each: each[0].sequence)
+        commits, broken = self._chained(stored)
+        return Records(Manifest(commits), sorted(receipts, key=lambda receipt: (receipt.sequence, receipt.at)), broken)
 
-    def commit(self, commit: Commit, rows: list[DataFrame]) -> bool:
-        """Appends `rows` with their record. False if another run took this sequence number first."""
-        blank = empty_frame(self._tables.spark, LEDGER_FIELDS)
-        everything = union_all([blank, self._record("commit", commit), *rows])
+    def check_rows(self, commits: Sequence[Commit]) -> None:
+        """Raises BrokenChainError unless each commit's rows are those that it was made with."""
+        chained = [commit for commit in commits if commit.format > 1]
+        batches = {each.sequence: covered_batches(each, commits[: each.sequence - 1]) for each in chained}
+        hashes = rows_sha256(self.rows(), batches)
+        for commit in (commit for commit in chained if hashes[commit.sequence] != commit.rows_sha256):
+            also = ", or those of the commits before it," if commit is chained[0] and commit.sequence > 1 else ""
+            raise BrokenChainError(self.name, commit, f"its rows{also} were changed, added or removed")
+
+    def commit(self, commit: Commit, earlier: Sequence[Commit], rows: list[DataFrame]) -> bool:
+        """Links `commit` to the `earlier` ones, and appends it with its `rows`. False if another run came first."""
+        batches, blank = covered_batches(commit, earlier), empty_frame(self._tables.spark, LEDGER_FIELDS)
+        covered = [*rows, self.rows()] if batches != commit.batches else rows
+        commit.rows_sha256 = rows_sha256(union_all(covered or [blank]), {commit.sequence: batches})[commit.sequence]
+        commit.previous = earlier[-1].sha256 if earlier else None
+        commit.at = max([dt.datetime.now(dt.UTC), *(last.at + dt.timedelta(microseconds=1) for last in earlier[-1:])])
+        record = commit.model_dump_json(exclude={"sha256"})
+        commit.sha256 = text_sha256(record)
+
+        everything = union_all(
+            [blank, self._row(kind="commit", batch=commit.id, record=record, value=commit.sha256), *rows]
+        )
         if sum(each.rows for each in commit.differences) <= _ROWS_IN_ONE_FILE:
             everything = everything.coalesce(1)
         try:
@@ -79,10 +101,28 @@ class Ledger:
         return not self.rows().where((F.col("kind") == "commit") & (F.col("batch") == commit.id)).isEmpty()
 
     def add_receipt(self, receipt: Receipt) -> None:
-        self._tables.append(self.name, self._record("receipt", receipt), {})
+        self._tables.append(self.name, self._row(kind="receipt", batch="receipt", record=receipt.model_dump_json()), {})
 
-    def _record(self, kind: str, record: Commit | Receipt) -> DataFrame:
-        values = {"kind": kind, "batch": getattr(record, "id", kind), "record": record.model_dump_json(by_alias=True)}
+    def _chained(self, stored: list[tuple[Commit, str, str | None]]) -> tuple[list[Commit], BrokenChainError | None]:
+        """The commits with their hashes, and the first break in the chain of their records."""
+        commits: list[Commit] = []
+        breaks = []
+        for commit, record, sha256 in stored:
+            before = commits[-1] if commits else None
+            if commit.sequence != len(commits) + 1:
+                raise MismatchError(
+                    f"The ledger {self.name} lacks or repeats a commit: after commit {len(commits)} comes "
+                    f"commit {commit.sequence}. Restore it from a backup."
+                )
+            commit.sha256 = record_sha256(record, commit, before)
+            if sha256 != (commit.sha256 if commit.format > 1 else None):
+                breaks.append(BrokenChainError(self.name, commit, "its record was changed"))
+            elif before and max(before.format, commit.format) > 1 and commit.previous != before.sha256:
+                breaks.append(BrokenChainError(self.name, before, "its record, or an earlier one, was changed"))
+            commits.append(commit)
+        return commits, next(iter(breaks), None)
+
+    def _row(self, **values: str) -> DataFrame:
         return self._tables.spark.range(0, 1, 1, 1).select(*[F.lit(text).alias(name) for name, text in values.items()])
 
     def _require_known(self, number: int) -> None:

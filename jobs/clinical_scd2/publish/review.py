@@ -1,5 +1,6 @@
 """Before anything is written: counts and describes what the stages have decided."""
 
+import datetime as dt
 from decimal import Decimal
 
 from pyspark.sql import Column, Row
@@ -9,15 +10,18 @@ from clinical_scd2.compare import actions
 from clinical_scd2.compare.actions import EXPIRING, INSERTING, REFRESH, RESTATE, WITHDRAW, has_action
 from clinical_scd2.compare.pairs import side
 from clinical_scd2.core.findings import Finding, noted
-from clinical_scd2.core.types import is_numeric, sum_type
-from clinical_scd2.frames.columns import ACTIVE
+from clinical_scd2.core.types import sum_type
+from clinical_scd2.frames.columns import ACTIVE, START
 from clinical_scd2.frames.conversion import converted, try_cast
+from clinical_scd2.frames.gold import surrogate_key
+from clinical_scd2.frames.studies import key_texts
 from clinical_scd2.intake.request import Request
 from clinical_scd2.ledger.manifest import Manifest
-from clinical_scd2.ledger.records import Inputs
 from clinical_scd2.publish.soundness import checked_versions
-from clinical_scd2.publish.summary import Summary
+from clinical_scd2.publish.summary import StaleKey, Summary
 from clinical_scd2.stages.attempt import Attempt
+from clinical_scd2.stages.middle import standing
+from clinical_scd2.wording.summary import STALE_KEYS_LISTED
 
 _COUNTED = {
     "inserted": INSERTING,
@@ -30,11 +34,18 @@ _COUNTED = {
 
 def review(attempt: Attempt, request: Request) -> Summary:
     plan = attempt.plan
-    standing = plan.receipt.standing if plan.receipt else []
-    replayed = attempt.output("build_source").findings if plan.scope else standing
-    findings = [*replayed, *plan.findings, *_first_seen(attempt.manifest)]
-    summary = Summary(attempt.manifest, plan.commit or Inputs(), findings, request.dry_run)
-    if plan.scope is None:
+    replayed = standing(attempt) if plan.is_idle else attempt.output("build_source")
+    known = set(plan.receipt.open_questions if plan.receipt else ()) - set(plan.raised_before)
+    summary = Summary(
+        attempt.store.spec,
+        attempt.manifest,
+        plan.commit,
+        [*replayed.findings, *plan.findings, *_sightings(attempt.manifest, request, plan.now)],
+        open_questions=replayed.open_questions,
+        new_questions=[question for question in replayed.open_questions if question.id not in known],
+        dry_run=request.dry_run,
+    )
+    if plan.is_idle:
         return summary
 
     totals, pinned = _totals(attempt), _pinned_rows(attempt)
@@ -44,25 +55,42 @@ def review(attempt: Attempt, request: Request) -> Summary:
         "unchanged": pinned - counts["expired"] - counts["restated"] - counts["withdrawn"],
         "versions": pinned + counts["inserted"] - counts["withdrawn"],
     }
-    summary.net_change = {name: totals[f"net{at}"] or Decimal(0) for at, name in enumerate(_additive(attempt))}
+    summary.net_change = {name: totals[f"net{at}"] or Decimal(0) for at, name in enumerate(attempt.manifest.additive)}
     summary.opened = pinned if plan.scope.opening else 0
     if totals["studies"]:
         summary.versions = checked_versions(attempt)
-        is_correction = totals["corrected"] or totals["earliest"] < (
-            request.date or attempt.store.spec.day_of(plan.now)
-        )
-        if is_correction and attempt.store.spec.history in plan.versions:
+        if attempt.store.spec.history in plan.versions and (
+            totals["corrected"] or totals["earliest"] < _last_day(attempt)
+        ):
             summary.restated_from = totals["earliest"]
+            summary.stale_keys = _stale_keys(attempt) if attempt.store.spec.gold else []
     return summary
 
 
-def _first_seen(manifest: Manifest) -> list[Finding]:
-    return [
-        noted(
-            "first-adopted" if state.origin == "adopted" else "first-seen", day=state.date, baseline=manifest.baseline
-        )
-        for state in manifest.states[:1]
-    ]
+def _sightings(manifest: Manifest, request: Request, now: dt.datetime) -> list[Finding]:
+    if not manifest.states:
+        return []
+    first, last = manifest.states[0], manifest.last_seen
+    if request.command == "run" and manifest.is_live:  # a run with nothing new leaves no trace in the ledger
+        last = max(last, request.date or manifest.spec.day_of(now))
+    code = "first-adopted" if first.origin == "adopted" else "first-seen"
+    return [noted(code, day=first.date, baseline=manifest.baseline), noted("last-seen", day=last)]
+
+
+def _last_day(attempt: Attempt) -> dt.date:
+    """The last day that the published history had any input for."""
+    published = attempt.published
+    return max([published.last_seen, *(each.date for each in published.workbooks)]) if published.states else dt.date.max
+
+
+def _stale_keys(attempt: Attempt) -> list[StaleKey]:
+    stale = attempt.frame("detect_changes").where(has_action(WITHDRAW, *EXPIRING))
+    versions = stale.select(
+        *[side("hist", name).alias(name) for name in (*attempt.keys, START)], has_action(WITHDRAW).alias("_scd2_gone")
+    )
+    key = surrogate_key(attempt.keys, attempt.manifest.baseline)
+    rows = versions.select(key_texts(attempt.manifest.key_types), START, key, "_scd2_gone").take(STALE_KEYS_LISTED + 1)
+    return sorted(StaleKey(tuple(study), *rest) for study, *rest in rows)
 
 
 def _pinned_rows(attempt: Attempt) -> int:
@@ -71,11 +99,6 @@ def _pinned_rows(attempt: Attempt) -> int:
         return attempt.manifest.master_spans[0].rows
     is_receipted = plan.receipt and "history" not in plan.outdated
     return (plan.receipt and is_receipted and plan.receipt.history_rows) or attempt.historical_df.count()
-
-
-def _additive(attempt: Attempt) -> dict[str, str]:
-    columns = attempt.manifest.columns
-    return {name: columns[name] for name in attempt.store.spec.additive_cols if is_numeric(columns.get(name, ""))}
 
 
 def _totals(attempt: Attempt) -> Row:
@@ -90,7 +113,7 @@ def _totals(attempt: Attempt) -> Row:
         "studies": F.count_distinct(F.when(~has_action(REFRESH), study)),
         "earliest": F.min(actions.changed_on(attempt.manifest.compared, attempt.layout)),
     }
-    for at, (name, kind) in enumerate(_additive(attempt).items()):
+    for at, (name, kind) in enumerate(attempt.manifest.additive.items()):
         measures[f"net{at}"] = active_amount("new", name, kind) - active_amount("hist", name, kind)
     decided_df = attempt.frame("detect_changes")
     return decided_df.agg(*[measure.alias(name) for name, measure in measures.items()]).collect()[0]

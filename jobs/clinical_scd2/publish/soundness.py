@@ -7,7 +7,6 @@ from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.core.text import key_text
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.frames.columns import ACTIVE, END, START, col, cols
-from clinical_scd2.frames.gold import surrogate_key
 from clinical_scd2.frames.invariants import violation
 from clinical_scd2.frames.joins import broadcast_if_small, join_on
 from clinical_scd2.publish.summary import ShownVersion
@@ -37,13 +36,11 @@ def checked_versions(attempt: Attempt) -> list[ShownVersion]:
     studies = written.select(*cols(keys))
     studies = studies if attempt.scope.everything else broadcast_if_small(studies, attempt.scope.rows)
     stored = join_on(attempt.historical_df.where(attempt.may_be_touched()), studies, keys, "left_semi")
-    versions = _laid_over(written.union(marked(stored, None)), attempt).select(
-        *map(readable, shown), _CHANGE, surrogate_key(keys, attempt.manifest.baseline).alias("_scd2_key"), _FAULT
-    )
+    versions = _laid_over(written.union(marked(stored, None)), attempt).select(*map(readable, shown), _CHANGE, _FAULT)
     rows = versions.orderBy(F.col(_FAULT).isNull(), *cols(keys), START, F.col(_CHANGE) != "was").take(
         VERSIONS_SHOWN + 1
     )
-    found = [ShownVersion(row[: len(keys)], row[len(keys) : -5], *row[-5:-1]) for row in rows]
+    found = [ShownVersion(row[: len(keys)], row[len(keys) : -4], *row[-4:-1]) for row in rows]
     if rows and rows[0][_FAULT]:
         raise Scd2Error(
             f'Nothing was published: the version of "{key_text(found[0].study)}" from {found[0].start} is unsound, '

@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from clinical_scd2.config.spec import Spec
+from clinical_scd2.core.edit import Key
 from clinical_scd2.core.findings import Finding, refusals
 from clinical_scd2.ledger.manifest import Manifest
-from clinical_scd2.ledger.records import Inputs
+from clinical_scd2.ledger.records import Commit, Inputs
+from clinical_scd2.rules.question import Question
 from clinical_scd2.wording import summary as wording
 from clinical_scd2.wording.findings import RefusalError, refusal_texts
 
@@ -20,16 +23,27 @@ class ShownVersion(NamedTuple):
     start: str
     end: str
     change: str
+
+
+class StaleKey(NamedTuple):
+    """Facts that were given this surrogate key may now belong to another version."""
+
+    study: Key
+    start: dt.date
     surrogate_key: int
+    is_removed: bool
 
 
 @dataclass(repr=False)
 class Summary:
     """The result of a run, real or dry. `str()` gives what the command prints."""
 
+    spec: Spec
     manifest: Manifest  # the ledger after the run
-    taken: Inputs
+    commit: Commit | None  # what the run added to it
     findings: list[Finding]
+    open_questions: list[Question]
+    new_questions: list[Question]  # those of them that this run has raised
     dry_run: bool = False
     published: bool = False  # the history got a commit
     counts: dict[str, int] = field(default_factory=dict)
@@ -37,6 +51,23 @@ class Summary:
     opened: int = 0  # studies, on a first run
     restated_from: dt.date | None = None
     versions: list[ShownVersion] = field(default_factory=list)  # the first few
+    stale_keys: list[StaleKey] = field(default_factory=list)
+
+    @property
+    def taken(self) -> Inputs:
+        return self.commit or Inputs()
+
+    @property
+    def changed(self) -> bool:
+        """The run has committed something."""
+        return self.published or (self.commit is not None and not self.dry_run)
+
+    @property
+    def seal(self) -> str | None:
+        """Of the close that this run has made, or has found standing."""
+        is_close = any(not each.reopens for each in self.taken.closes)
+        was_closed = any(finding.code == "already-closed" for finding in self.findings)
+        return self.manifest.closes[-1][0].sha256 if is_close or was_closed else None
 
     @property
     def refused(self) -> list[Finding]:
@@ -53,6 +84,11 @@ class Summary:
     @property
     def refusals(self) -> list[str]:
         return refusal_texts(self.refused)
+
+    @property
+    def attention(self) -> str:
+        """What somebody must act on: the refusals, and the questions that the run has raised."""
+        return wording.attention_text(self)
 
     @property
     def changes(self) -> list[str]:

@@ -33,22 +33,19 @@ def is_current(attempt: Attempt) -> bool:
 
 def commit_ledger(attempt: Attempt) -> bool:
     """The commit point. From here on any run would publish the same history. False if another run came first."""
-    plan, commit = attempt.plan, attempt.plan.commit
-    if commit is None:
-        return True
-    commit.at = max([dt.datetime.now(dt.UTC), *(last.at + dt.timedelta(microseconds=1) for last in plan.commits[-1:])])
-    return attempt.store.ledger.commit(commit, attempt.batches.staged())
+    plan = attempt.plan
+    return plan.commit is None or attempt.store.ledger.commit(plan.commit, plan.commits, attempt.batches.staged())
 
 
 def changes_history(attempt: Attempt, summary: Summary) -> bool:
     return _is_written_whole(attempt) or any(summary.counts[name] for name in WRITES)
 
 
-def write_outputs(attempt: Attempt, summary: Summary, run_id: str) -> bool:
-    """Brings the history, gold and log up to the ledger. False if another writer came between."""
+def write_outputs(attempt: Attempt, summary: Summary) -> dict[str, int] | None:
+    """Brings the history, gold and log up to the ledger. Gives their versions, unless another writer came between."""
     store, plan, history = attempt.store, attempt.plan, attempt.store.spec.history
     written = {"history"} if changes_history(attempt, summary) else set()
-    pinned = plan.versions.get(history)
+    pinned = None if "history" in plan.damaged else plan.versions.get(history)
     if _is_written_whole(attempt):
         store.write_whole("history", _final_scd2_df(attempt), attempt.manifest, pinned)
     elif written:
@@ -57,24 +54,26 @@ def write_outputs(attempt: Attempt, summary: Summary, run_id: str) -> bool:
         written.add("gold")
     if store.spec.log and _refresh_log(attempt):
         written.add("log")
+    return _versions(attempt, written)
 
-    versions = _versions(attempt, written)
-    if versions is None:
-        return False
-    if written or plan.outdated or plan.receipt is None or plan.receipt.sequence != attempt.manifest.sequence:
-        receipt = Receipt(
-            sequence=attempt.manifest.sequence,
-            at=dt.datetime.now(dt.UTC),
-            run_id=run_id,
-            versions=versions,
-            gold_settings=gold_settings(store.spec),
-            counts=summary.counts if "history" in written else {},
-            history_rows=summary.counts["versions"],
-            standing=summary.waiting,
-            waiting_batches=attempt.output("build_source").waiting_batches,
-        )
-        store.ledger.add_receipt(receipt)
-    return True
+
+def add_receipt(attempt: Attempt, summary: Summary, versions: dict[str, int], run_id: str) -> None:
+    plan, sequence = attempt.plan, attempt.manifest.sequence
+    if versions == plan.versions and not plan.outdated and plan.receipt and plan.receipt.sequence == sequence:
+        return
+    receipt = Receipt(
+        sequence=sequence,
+        at=dt.datetime.now(dt.UTC),
+        run_id=run_id,
+        versions=versions,
+        gold_settings=gold_settings(attempt.store.spec),
+        counts=summary.counts if changes_history(attempt, summary) else {},
+        history_rows=summary.counts["versions"],
+        watched_batches=attempt.output("build_source").watched_batches,
+        open_questions=[question.id for question in summary.open_questions],
+        raised=[question.id for question in summary.new_questions],
+    )
+    attempt.store.ledger.add_receipt(receipt)
 
 
 def compact(attempt: Attempt) -> None:
@@ -125,7 +124,7 @@ def _refresh_log(attempt: Attempt) -> bool:
     if not has_news and "log" not in plan.outdated:
         return False
     # A state that is replaced or re-encoded can change entries of studies whose history stays as it is.
-    if "log" in plan.outdated or not scope.master_is_later:
+    if "log" in plan.outdated or not scope.master_is_later or attempt.published.format != attempt.manifest.format:
         store.write_whole("log", change_log(Replay(attempt.manifest, attempt.batches)), attempt.manifest)
     else:
         store.tables.swap_rows(store.outputs["log"], attempt.touched_studies.distinct(), change_log(attempt.replay))

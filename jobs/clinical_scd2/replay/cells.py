@@ -40,8 +40,12 @@ def edited_cells(
     key_types: Mapping[str, str],
     edited: Mapping[str, str],
     files: Mapping[str, str],
+    sources: Mapping[dt.date, str],
 ) -> Iterator[Cell]:
-    """Each cell of `edits_df` with the master's values for it, a partition at a time. `files` names the batches."""
+    """Each cell of `edits_df` with the master's values for it, a partition at a time.
+
+    `files` names the workbooks by batch, and `sources` the master's states by day.
+    """
     cell = [*cols(key_types), F.col(COLUMN)]
     value = F.coalesce(*[F.when(F.col(COLUMN) == name, as_text(col(name), kind)) for name, kind in edited.items()])
     sightings = join_on(master_df, edits_df.select(*cell).distinct(), list(key_types), "inner").select(
@@ -49,7 +53,7 @@ def edited_cells(
     )
     lives = sightings.union(edits_df).groupBy(*cell).agg(F.concat_ws(",", F.collect_list(_EVENT)).alias(_EVENT))
     for keys, column, text in lives.select(key_texts(key_types), COLUMN, _EVENT).toLocalIterator():
-        yield _cell(tuple(keys), column, edited[column], json.loads(f"[{text}]"), files)
+        yield _cell(tuple(keys), column, edited[column], json.loads(f"[{text}]"), files, sources)
 
 
 def shown_rows(cell: Cell, outcome: Outcome) -> Iterator[tuple[Key, str, dt.date, str | None]]:
@@ -69,7 +73,14 @@ def _event(**fields: Column) -> Column:
     return F.to_json(F.struct(*[value.cast("string").alias(name) for name, value in fields.items()])).alias(_EVENT)
 
 
-def _cell(keys: Key, column: str, kind: str, events: Sequence[dict[str, str]], files: Mapping[str, str]) -> Cell:
+def _cell(
+    keys: Key,
+    column: str,
+    kind: str,
+    events: Sequence[dict[str, str]],
+    files: Mapping[str, str],
+    sources: Mapping[dt.date, str],
+) -> Cell:
     sightings, edits = [], []
     for event in events:
         day, value = dt.date.fromisoformat(event["day"]), event.get("value")
@@ -78,5 +89,5 @@ def _cell(keys: Key, column: str, kind: str, events: Sequence[dict[str, str]], f
             edit = Edit(keys, day, column, event["op"], value, **details)  # type: ignore[arg-type]
             edits.append(Sent(edit, files[batch], batch))
         else:
-            sightings.append(Sighting(day, event["present"] == "true", value))
+            sightings.append(Sighting(day, event["present"] == "true", value, sources.get(day, "")))
     return Cell(keys, column, kind, sorted(sightings, key=lambda sighting: sighting.day), edits)

@@ -1,12 +1,15 @@
 """The audit log: each change with its file, cell, reason and times, replayed from the ledger."""
 
+import datetime as dt
+
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.frames.columns import DAY, PRESENT, cols
 from clinical_scd2.frames.joins import join_on, union_all
 from clinical_scd2.frames.literals import small_frame
-from clinical_scd2.ledger.records import State, Workbook
+from clinical_scd2.ledger.master_records import State
+from clinical_scd2.ledger.records import Workbook
 from clinical_scd2.ledger.rows import master_values
 from clinical_scd2.replay.cells import COLUMN
 from clinical_scd2.replay.log_entries import (
@@ -36,14 +39,16 @@ _ABOUT = {
 }
 
 
-def change_log(replay: Replay) -> DataFrame:
+def change_log(replay: Replay, as_of: dt.date = dt.date.max) -> DataFrame:
     manifest, keys = replay.manifest, replay.keys
     counting = {state.id for state in manifest.states} | {workbook.id for workbook in manifest.workbooks}
     withdrawn = [each for each in manifest.inputs.values() if each.id not in counting]
 
     entries = [_counting_states(replay)]
     if replay.edited:
-        steps = replay.frame("steps", STEP_FIELDS, (row for folded in replay.folded() for row in step_rows(*folded)))
+        steps = replay.frame(
+            "steps", STEP_FIELDS, (row for folded in replay.folded() for row in step_rows(*folded, as_of))
+        )
         entries = [with_steps(entries[0], steps, keys)]
     if states := [each for each in withdrawn if isinstance(each, State) and each.content != each.base]:
         entries.append(_withdrawn_states(replay, states))

@@ -1,5 +1,6 @@
 """The log's entries, from the master's rows and from the steps of edited cells."""
 
+import datetime as dt
 from collections.abc import Iterator, Mapping, Sequence
 
 from pyspark.sql import Column, DataFrame, Window
@@ -13,13 +14,13 @@ from clinical_scd2.replay.cells import COLUMN
 from clinical_scd2.rules.cell import Cell, Outcome
 
 # An entry has the keys, DAY, COLUMN, INPUT (the id of its state or workbook), POSITION and a `field` for each of these.
-ENTRY_FIELDS = ("op", "value", "old_value", "new_value", "status", "cell", "reason", "requested_by", "notes")
+_OF_THE_ROW = ("cell", "reason", "requested_by", "notes", "reference", "approved_by")
+ENTRY_FIELDS = ("op", "value", "old_value", "new_value", "status", *_OF_THE_ROW)
 INPUT = "_scd2_input"
 POSITION = "_scd2_position"
 # Master rows come in chains: the states that count, and the past of each state that no longer does.
 CHAIN = "_scd2_chain"
 IS_OPENING = "_scd2_opening"
-_OF_THE_ROW = ENTRY_FIELDS[5:]
 _MOVE = "struct<column:string,op:string,old:string,new:string>"
 
 
@@ -63,13 +64,14 @@ def master_entries(rows_df: DataFrame, keys: Sequence[str], compared: Mapping[st
     return found.select(*cols(keys), DAY, each["column"].alias(COLUMN), INPUT, F.lit(0).alias(POSITION), *entry)
 
 
-def step_rows(cell: Cell, outcome: Outcome) -> Iterator[tuple[object, ...]]:
-    """STEP_FIELDS. A step of the master has no INPUT."""
+def step_rows(cell: Cell, outcome: Outcome, as_of: dt.date) -> Iterator[tuple[object, ...]]:
+    """STEP_FIELDS. A step of the master has no INPUT. What is overridden after `as_of` is not yet."""
     for step in outcome.steps:
         batch, edit = (step.sent.batch, step.sent.edit) if step.sent else (None, None)
         op, value, *details = (getattr(edit, name, None) for name in ("op", "value", *_OF_THE_ROW))
+        status = "applied" if step.overridden_on and step.overridden_on > as_of else step.status
         place = cell.keys, step.day, cell.column, batch, step.position
-        yield *place, op, value, step.old, step.new, step.status, *details
+        yield *place, op, value, step.old, step.new, status, *details
 
 
 def with_steps(entries_df: DataFrame, steps_df: DataFrame, keys: Sequence[str]) -> DataFrame:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from pyspark.sql import DataFrame
@@ -19,6 +20,7 @@ from clinical_scd2.replay.log_entries import field, own_name
 from clinical_scd2.replay.states import edited_states, with_last_values
 from clinical_scd2.rules.cell import Cell, Outcome
 from clinical_scd2.rules.fold import fold
+from clinical_scd2.rules.upgrade import fold_format_1
 
 Folded = tuple[Cell, Outcome]
 _EDITS_KEPT_IN_MEMORY = 50_000
@@ -48,6 +50,10 @@ class Replay:
             edits.select(*typed_keys(key_types))
         )
 
+    def every_study(self) -> DataFrame:
+        """The keys, with repeats, of all that any state has had, a withdrawn one too."""
+        return self.studies_in([each.batch for each in self.manifest.differences.values()], [])
+
     def dated_rows(self, spans: Sequence[Span]) -> DataFrame:
         """The master's columns, DAY and PRESENT."""
         rows = self.batches.rows("master", [span.batch for span in spans])
@@ -71,7 +77,17 @@ class Replay:
         manifest = self.manifest
         files = {workbook.id: workbook.name for workbook in manifest.workbooks if workbook.edits}
         edits = self.narrowed(edit_events(self.batches.rows("edit", files), manifest.key_types, self.edited))
-        yield from edited_cells(self.master, edits, manifest.key_types, self.edited, files)
+        sources = {manifest.day_of(state): state.title for state in manifest.states}
+        settings = {
+            "master_books": manifest.spec.master_books_additions,
+            "first_state_day": manifest.states[0].date,
+            "adopted_until": manifest.adopted_on,
+            "closed_through": manifest.closed_through,
+        }
+        additive = manifest.additive
+        for cell in edited_cells(self.master, edits, manifest.key_types, self.edited, files, sources):
+            answers = manifest.answers.get((cell.keys, cell.column), ())
+            yield replace(cell, additive=cell.column in additive, answers=answers, **settings)  # type: ignore[arg-type]
 
     def folded(self) -> Iterable[Folded]:
         """Each edited cell with what the rules make of it. Many are streamed anew for each caller."""
@@ -102,4 +118,5 @@ class Replay:
         return list(self._streamed())
 
     def _streamed(self) -> Iterator[Folded]:
-        return ((cell, fold(cell)) for cell in self.cells())
+        rules = fold_format_1 if self.manifest.format == 1 else fold  # what was believed before the upgrade
+        return ((cell, rules(cell)) for cell in self.cells())

@@ -32,12 +32,16 @@ class Attempt:
 
     @property
     def scope(self) -> Scope:
-        assert self.plan.scope is not None
         return self.plan.scope
 
     @property
     def layout(self) -> dict[str, str]:
         return self.manifest.columns | METADATA
+
+    @cached_property
+    def published(self) -> Manifest:
+        """The ledger as the last receipt has it."""
+        return self.manifest.until(self.plan.receipt.sequence if self.plan.receipt else 0)
 
     @cached_property
     def touched_studies(self) -> DataFrame:
@@ -56,7 +60,7 @@ class Attempt:
             earliest = Replay(self.manifest, self.batches).dated_rows(self.manifest.master_spans[:1])
             return opened(earliest, self.manifest.baseline, self.plan.now)
         history = self.store.spec.history
-        if history not in self.plan.versions:
+        if history not in self.plan.versions or "history" in self.plan.damaged:
             return empty_frame(self.store.spark, self.layout)
         stored = self.store.tables.read(history, self.plan.versions[history])
         return well_formed(conformed(stored, self.layout), self.keys) if self.plan.rewrite else stored

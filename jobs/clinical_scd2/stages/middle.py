@@ -40,6 +40,14 @@ def build_source(attempt: Attempt) -> Made:
     return as_source(states, attempt.plan.now), tally.output()
 
 
+def standing(attempt: Attempt) -> StageOutput:
+    """What an idle run has to repeat: the open questions, and the edits that wait."""
+    tally = Tally(attempt)
+    for cell, outcome in attempt.replay.folded() if attempt.scope.rows else ():
+        tally.add(cell, outcome)
+    return tally.output()
+
+
 def detect_changes(attempt: Attempt) -> Made:
     """The rows of `joined_df` that call for a write, each with its action. `changed_df` is a view of them."""
     compare_cols, stored = attempt.manifest.compared, attempt.narrowed(attempt.historical_df)

@@ -8,6 +8,7 @@ from clinical_scd2.core.findings import Finding
 from clinical_scd2.core.ids import new_id
 from clinical_scd2.ledger.batches import Staged
 from clinical_scd2.ledger.records import Commit, Receipt
+from clinical_scd2.rules.question import Question
 from clinical_scd2.stages.scope import Scope
 from clinical_scd2.storage.workspace import Part
 
@@ -21,14 +22,18 @@ class Plan(BaseModel):
     staged: list[Staged]
     findings: list[Finding]
     receipt: Receipt | None
+    raised_before: list[str] = []  # the questions that an earlier try of this run has raised
     versions: dict[str, int] = {}  # the pinned outputs that exist, by table
     outdated: list[str] = []  # settings that name an output which is not what the receipt says
-    scope: Scope | None = None  # None: nothing is new
+    damaged: list[str] = []  # those of them that cannot be read
+    scope: Scope = Scope()
+    is_idle: bool = False  # the outputs hold all that the ledger does, and nothing is new
     rewrite: bool = False  # the history's columns change, or it holds rows that no MERGE can address
 
 
 class StageOutput(BaseModel):
     part: Part | None = None  # the stage's DataFrame, if another process needs it
     findings: list[Finding] = []
-    waiting_batches: list[str] = []
+    open_questions: list[Question] = []
+    watched_batches: list[str] = []
     objections: dict[str, list[Finding]] = {}  # if there are any, intake starts again

@@ -5,7 +5,8 @@ import datetime as dt
 from pydantic import BaseModel
 
 from clinical_scd2.ledger.manifest import Manifest, Span
-from clinical_scd2.ledger.records import Receipt, State
+from clinical_scd2.ledger.master_records import State
+from clinical_scd2.ledger.records import Receipt
 
 
 class Scope(BaseModel):
@@ -39,9 +40,11 @@ def scope_since(receipt: Receipt, manifest: Manifest) -> Scope:
     scope.master_is_later = _only_follows(published, manifest)
     if scope.master_is_later and not edits and not manifest.lacking():
         scope.since = scope.earliest
-    # Edits that wait for their study are looked at again, so that each run can list them.
-    for span in manifest.edit_spans:
-        if span.batch in receipt.waiting_batches and span.batch not in scope.edit_batches:
+    # Each run lists what waits or is asked about. A decision or an upgrade may bear on any edited cell.
+    later = manifest.commits[receipt.sequence :]
+    is_decided = published.format != manifest.format or any(commit.answers or commit.closes for commit in later)
+    for span in set(manifest.edit_spans) - set(edits):
+        if is_decided or span.batch in receipt.watched_batches:
             scope.edit_batches.append(span.batch)
             scope.rows += span.rows
     return scope

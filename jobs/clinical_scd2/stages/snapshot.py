@@ -7,12 +7,14 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.config.spec import Spec
 from clinical_scd2.core.findings import noted
-from clinical_scd2.frames.columns import cols, types_of
+from clinical_scd2.frames.columns import col, types_of
+from clinical_scd2.frames.conversion import as_text
 from clinical_scd2.frames.invariants import lacks_key, well_formed
 from clinical_scd2.intake.commands import take_in
 from clinical_scd2.intake.context import Context, Objections
 from clinical_scd2.intake.header import next_header
 from clinical_scd2.intake.request import Request
+from clinical_scd2.ledger.damage import is_table_damaged
 from clinical_scd2.ledger.records import Receipt
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.stages.attempt import Attempt
@@ -31,27 +33,35 @@ def gold_settings(spec: Spec) -> str:
 
 def snapshot_historical(store: Store, workspace: Workspace, request: Request, objections: Objections) -> Attempt:
     records = store.records()
-    header = next_header(store, records.manifest, request)
-    commit, taken = take_in(Context(store, workspace, request, records.manifest, header, objections))
-    receipt = records.receipts[-1] if records.receipts else None
+    if records.broken:
+        raise records.broken
+    base, receipt = records.manifest, records.receipts[-1] if records.receipts else None
     versions, outdated = _pinned(store, receipt)
+    is_rebuild = request.command == "rebuild"
+    if is_rebuild or request.command == "close" or "history" in outdated:
+        store.ledger.check_rows(base.commits)
+    header = next_header(store, base, request)
+    commit, taken = take_in(Context(store, workspace, request, base, header, objections))
+    damaged = [each for each, name in store.outputs.items() if is_rebuild and is_table_damaged(store, name)]
     plan = Plan(
         now=header.at,
         config=store.spec.model_dump_json(),
-        commits=records.manifest.commits,
+        commits=base.commits,
         commit=commit,
         staged=list(taken.staged),
-        findings=list(taken.findings),
+        findings=[*taken.findings, *(noted("table-damaged", table=store.outputs[setting]) for setting in damaged)],
         receipt=receipt,
+        raised_before=[id for each in records.receipts if each.run_id == request.run_id for id in each.raised],
         versions=versions,
-        outdated=outdated,
+        outdated=sorted({*outdated, *damaged}),
+        damaged=damaged,
     )
     attempt = Attempt(store, workspace, plan)
-    plan.scope = _scope(attempt, is_rebuild=request.command == "rebuild")
-    if plan.scope and not plan.scope.everything:
+    plan.scope, plan.is_idle = _scope(attempt, is_rebuild=is_rebuild)
+    if not plan.scope.everything:
         plan.scope.studies = _few_studies(attempt)
-    elif plan.scope and store.spec.history in versions:
-        plan.rewrite = _needs_rewrite(attempt)
+    elif store.spec.history in versions:
+        plan.rewrite = "history" in damaged or _needs_rewrite(attempt)
         plan.findings += [noted("commit-without-receipt")] if "history" in outdated else []
     return attempt
 
@@ -70,15 +80,16 @@ def _pinned(store: Store, receipt: Receipt | None) -> tuple[dict[str, int], list
     return versions, outdated
 
 
-def _scope(attempt: Attempt, *, is_rebuild: bool) -> Scope | None:
+def _scope(attempt: Attempt, *, is_rebuild: bool) -> tuple[Scope, bool]:
+    """What to replay, and whether the run is idle."""
     plan, manifest = attempt.plan, attempt.manifest
     if not manifest.commits:
-        return None
+        return Scope(), True
     if attempt.store.spec.history not in plan.versions:
-        return first_scope(manifest)
+        return first_scope(manifest), False
     if is_rebuild or plan.receipt is None or "history" in plan.outdated:
-        return Scope(everything=True)
-    return scope_since(plan.receipt, manifest) if plan.outdated or plan.receipt.sequence < manifest.sequence else None
+        return Scope(everything=True), False
+    return scope_since(plan.receipt, manifest), not plan.outdated and plan.receipt.sequence == manifest.sequence
 
 
 def _few_studies(attempt: Attempt) -> list[list[str]] | None:
@@ -88,7 +99,7 @@ def _few_studies(attempt: Attempt) -> list[list[str]] | None:
     if attempt.scope.rows > _EDITS_A_STUDY * STUDIES_LISTED or not is_exact:
         return None
     touched = attempt.touched_studies.where(~lacks_key(attempt.keys))
-    texts = touched.select(*[F.hex(key.cast("string")) for key in cols(attempt.keys)])
+    texts = touched.select(*[F.hex(as_text(col(key), kind)) for key, kind in attempt.manifest.key_types.items()])
     studies = sorted(set(map(tuple, texts.collect())))
     return list(map(list, studies)) if len(studies) <= STUDIES_LISTED else None
 

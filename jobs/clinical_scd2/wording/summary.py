@@ -1,27 +1,46 @@
-"""A run's summary as text."""
+"""A run's summary as text: what came in, then what is at risk, then what changed."""
 
 from collections import Counter
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from typing import TYPE_CHECKING
 
-from clinical_scd2.core.findings import Severity
+from clinical_scd2.core.findings import Finding, Severity
 from clinical_scd2.core.text import counted, key_text, printable
 from clinical_scd2.wording.findings import sentence
+from clinical_scd2.wording.questions import questions_overview
 from clinical_scd2.wording.tabular import table_lines
 
 if TYPE_CHECKING:
     from clinical_scd2.publish.summary import Summary
 
 VERSIONS_SHOWN = 60
+STALE_KEYS_LISTED = 5000
 WRITES = ("inserted", "expired", "restated", "withdrawn", "refreshed")
-_INPUTS_LISTED = 15
+_INPUTS_LISTED = 30
 _ALIKE_LISTED = 20
 
 
 def summary_text(summary: "Summary") -> str:
-    ending = ["Dry run: nothing was committed."] if summary.dry_run else []
-    inputs = input_lines(summary) or ["Nothing new was taken in."]
-    blocks = [inputs, change_lines(summary), _version_lines(summary), note_lines(summary) + ending]
+    blocks = [
+        input_lines(summary) or ["Nothing new was taken in."],
+        _finding_lines(summary.findings, Severity.WARNING),
+        questions_overview(summary.open_questions),
+        change_lines(summary),
+        _version_lines(summary),
+        _stale_key_lines(summary),
+        _finding_lines(summary.findings, Severity.NOTE) + ["Dry run: nothing was committed."] * summary.dry_run,
+    ]
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
+
+
+def attention_text(summary: "Summary") -> str:
+    questions = "\n".join(map(printable, questions_overview(summary.new_questions)))
+    return "\n".join(filter(None, [*summary.refusals, questions]))
+
+
+def amounts_text(amounts: Mapping[str, Decimal] | None) -> str:
+    return ", ".join(f"{name} {amount:+,f}" for name, amount in (amounts or {}).items())
 
 
 def input_lines(summary: "Summary") -> list[str]:
@@ -30,59 +49,79 @@ def input_lines(summary: "Summary") -> list[str]:
         studies = counted(manifest.contents[state.content].studies, "study", "studies")
         lines.append(f"Master of {state.date}: {state.title}, {studies}")
     for workbook in taken.workbooks:
+        net = f", {amounts_text(workbook.net)}" if workbook.net else ""
         replaces = ", replacing its earlier content" if len(manifest.saves[workbook.name]) > 1 else ""
-        lines.append(f"Workbook of {workbook.date}: {workbook.name}, {counted(workbook.edits, 'change')}{replaces}")
-    retracted = [manifest.inputs[retraction.input] for retraction in taken.retractions]
-    lines += [f"Retracted {each.name} of {each.date}" for each in retracted]
+        lines.append(
+            f"Workbook of {workbook.date}: {workbook.name}, {counted(workbook.edits, 'change')}{net}{replaces}"
+        )
     if len(lines) > _INPUTS_LISTED:
-        lines[3:-10] = [f"... {len(lines) - 13:,} more ..."]
-    return lines
+        lines[3:-20] = [f"... {len(lines) - 23:,} more: see `scd2 inputs` ..."]
+    return lines + _decision_lines(summary)
+
+
+def _decision_lines(summary: "Summary") -> list[str]:
+    taken, would = summary.taken, summary.dry_run
+    retracted = [summary.manifest.inputs[retraction.input] for retraction in taken.retractions]
+    lines = [f"{'Would retract' if would else 'Retracted'} {each.name} of {each.date}" for each in retracted]
+    if given := sum(answer.origin == "person" for answer in taken.answers):
+        files = "".join(f", from {file.name}" for file in taken.answer_files)
+        lines.append(f"{'Would record' if would else 'Recorded'} {counted(given, 'answer')}{files}")
+    for close in taken.closes:
+        if close.reopens:
+            lines.append(f"{'Would reopen' if would else 'Reopened'} {close.day} and the days after it")
+        else:
+            totals = "".join(f", {name} {total:,f}" for name, total in close.totals.items())
+            studies = counted(close.studies, "study", "studies")
+            lines.append(f"{'Would close' if would else 'Closed'} the days up to {close.day}: {studies}{totals}")
+    return lines + ([f"Seal: {summary.seal}"] if summary.seal else [])
 
 
 def change_lines(summary: "Summary") -> list[str]:
     counts, lines = summary.counts, []
+    if not counts:
+        return []
     if summary.opened:
         lines.append(f"Opened {counted(summary.opened, 'study', 'studies')} on {summary.manifest.baseline}.")
-    if counts:
-        done = ", ".join(f"{counts[name]:,} {name}" for name in WRITES if counts[name]) or "no version changed"
-        studies = counted(counts["studies_changed"], "study", "studies")
-        lines.append(f"{studies} changed: {done}. The history has {counted(counts['versions'], 'version')}.")
-    if counts.get("studies_changed"):
+    size = f"The history has {counted(counts['versions'], 'version')}."
+    done = ", ".join(f"{counts[name]:,} {name}" for name in WRITES if counts[name])
+    if counts["studies_changed"]:
+        lines.append(f"{counted(counts['studies_changed'], 'study', 'studies')} changed: {done}. {size}")
         lines += [f"Net change of {name}: {net:+,f}" for name, net in summary.net_change.items()]
+    else:
+        lines.append(size if summary.opened else f"No study changed{f' ({done})' if done else ''}. {size}")
     return lines + ([f"The past is restated from {summary.restated_from}."] if summary.restated_from else [])
 
 
 def note_lines(summary: "Summary") -> list[str]:
+    warnings, notes = (_finding_lines(summary.findings, each) for each in (Severity.WARNING, Severity.NOTE))
+    return warnings + _stale_key_lines(summary) + notes
+
+
+def _finding_lines(findings: Iterable[Finding], severity: Severity) -> list[str]:
     lines, seen = [], Counter[str]()
-    for finding in (each for each in summary.findings if each.severity is not Severity.REFUSAL):
+    for finding in (each for each in findings if each.severity is severity):
         seen[finding.code] += 1
         if seen[finding.code] <= _ALIKE_LISTED:
-            is_remark = finding.source and finding.severity is Severity.NOTE
+            is_remark = finding.source and severity is Severity.NOTE
             lines.append(f"{finding.source}: {sentence(finding)}" if is_remark else sentence(finding))
-    if unlisted := sum(max(0, count - _ALIKE_LISTED) for count in seen.values()):
-        lines.append(f"... and {unlisted:,} more such notes.")
-    return lines + _affected_keys(summary)
+    unlisted = sum(max(0, count - _ALIKE_LISTED) for count in seen.values())
+    return lines + ([f"... and {unlisted:,} more like these."] if unlisted else [])
 
 
 def _version_lines(summary: "Summary") -> list[str]:
     if not summary.versions:
         return []
-    headers = [*summary.manifest.spec.keys, *summary.manifest.compared, "from", "until", "change"]
-    rows = [(*each.study, *each.values, each.start, each.end, each.change) for each in summary.versions]
+    headers = ["change", *summary.spec.keys, "from", "until", *summary.manifest.compared]
+    rows = [(each.change, *each.study, each.start, each.end, *each.values) for each in summary.versions]
     more = ["... and more: see `scd2 show`."] if len(rows) > VERSIONS_SHOWN else []
-    return [*table_lines(headers, rows[:VERSIONS_SHOWN]), *more]
+    return [*table_lines(headers, rows[:VERSIONS_SHOWN], separators=True), *more]
 
 
-def _affected_keys(summary: "Summary") -> list[str]:
-    """Facts that were given these surrogate keys may now belong to another version."""
-    count = summary.restated_from and summary.counts["expired"] + summary.counts["withdrawn"]
-    if not count:
-        return []
-    verbs = {"withdrawn": "removed", "expired": "split or shortened"}
+def _stale_key_lines(summary: "Summary") -> list[str]:
+    if len(summary.stale_keys) > STALE_KEYS_LISTED:
+        return [f"Look up all facts dated {summary.restated_from} or later again: too many keys changed to list them."]
     lines = [
-        f'  {each.surrogate_key}  "{key_text(each.study)}" from {each.start}: {verbs[each.change]}'
-        for each in summary.versions
-        if each.change in verbs
+        f'  {key}  "{key_text(study)}" from {start}: {"removed" if is_removed else "split or shortened"}'
+        for study, start, key, is_removed in summary.stale_keys
     ]
-    more = [f"  ... and {count - len(lines):,} more."] if count > len(lines) else []
-    return [f"Look up facts with these values of {summary.manifest.spec.name}_key again:", *lines, *more]
+    return [f"Look up facts with these values of {summary.spec.name}_key again:", *lines] if lines else []

@@ -13,21 +13,23 @@ Record = Sequence[Any]
 _ROWS_MEASURED = 1000
 
 
-def cell_text(value: Any) -> str:
+def cell_text(value: Any, separators: bool = False) -> str:
+    if separators and isinstance(value, Decimal):
+        return f"{value:,f}"
     return "" if value is None else f"{value:f}" if isinstance(value, Decimal) else printable(str(value))
 
 
-def table_lines(columns: Sequence[str], records: Iterable[Record]) -> Iterator[str]:
+def table_lines(columns: Sequence[str], records: Iterable[Record], *, separators: bool = False) -> Iterator[str]:
     """One line a record, never wrapped or cut. The first rows set the widths, so that the rest can stream."""
     rest = iter(records)
     first = list(islice(rest, _ROWS_MEASURED))
     places = range(len(columns))
-    widths = [max(cell_len(cell_text(record[at])) for record in (columns, *first)) for at in places]
+    widths = [max(cell_len(cell_text(record[at], separators)) for record in (columns, *first)) for at in places]
     numeric = [any(isinstance(record[at], int | float | Decimal) for record in first) for at in places]
     for record in chain([columns, ["-" * width for width in widths]], first, rest):
         cells = []
         for value, width, right in zip(record, widths, numeric, strict=True):
-            text = cell_text(value)
+            text = cell_text(value, separators)
             padding = " " * (width - cell_len(text))
             cells.append(padding + text if right else text + padding)
         yield "  ".join(cells).rstrip()

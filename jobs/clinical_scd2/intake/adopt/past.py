@@ -16,7 +16,8 @@ from clinical_scd2.intake.adopt.today import join_master
 from clinical_scd2.intake.context import Context, Taken
 from clinical_scd2.intake.request import Adoption
 from clinical_scd2.ledger.batches import StagedFile
-from clinical_scd2.ledger.records import Content, Difference, Inputs, State
+from clinical_scd2.ledger.master_records import Content, Difference, State
+from clinical_scd2.ledger.records import Inputs
 from clinical_scd2.ledger.rows import master_rows, tombstones
 from clinical_scd2.wording.findings import refusal
 

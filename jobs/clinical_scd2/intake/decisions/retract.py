@@ -10,13 +10,13 @@ from clinical_scd2.core.text import did_you_mean
 from clinical_scd2.intake.context import Context, Taken
 from clinical_scd2.intake.master.states import judge
 from clinical_scd2.ledger.manifest import Manifest
-from clinical_scd2.ledger.records import Inputs, Retraction, State, Workbook
+from clinical_scd2.ledger.master_records import State
+from clinical_scd2.ledger.records import Inputs, Retraction, Workbook
 
 
 def retract(context: Context) -> Taken:
     request, base = context.request, context.base
-    if not request.reason.strip():
-        raise InputError("Nothing was retracted: the log needs a reason. Give one.")
+    context.require_reason("retracted")
     if context.is_repeat:  # it must not withdraw what has come in under the same name since
         return Taken()
     found = _matching([*base.workbooks, *base.states], request.target)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame
 
 from clinical_scd2.core.findings import Finding
-from clinical_scd2.ledger.records import State
+from clinical_scd2.ledger.master_records import State
 
 CONTENT = "_scd2_content"
 ROW = "_scd2_row"

@@ -25,7 +25,7 @@ from clinical_scd2.frames.literals import small_frame
 from clinical_scd2.intake.context import Context
 from clinical_scd2.intake.master.candidates import CONTENT, Candidate
 from clinical_scd2.ledger.batches import Staged, StagedFile, StagedVersion
-from clinical_scd2.ledger.records import Difference, State
+from clinical_scd2.ledger.master_records import Difference, State
 from clinical_scd2.ledger.rows import master_rows, master_values, tombstones
 
 EMPTY_KEY = "empty key"

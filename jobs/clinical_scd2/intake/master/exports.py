@@ -15,7 +15,7 @@ from clinical_scd2.frames.columns import col, types_of
 from clinical_scd2.frames.conversion import can_convert, conformed, is_lost
 from clinical_scd2.intake.context import Context, Taken
 from clinical_scd2.intake.master.candidates import CONTENT, ROW, Candidate, content_id
-from clinical_scd2.ledger.records import State
+from clinical_scd2.ledger.master_records import State
 from clinical_scd2.readers.export.read import stage_export
 from clinical_scd2.readers.files import cannot_open
 from clinical_scd2.readers.names import date_in_name

@@ -10,7 +10,8 @@ from clinical_scd2.intake.master.candidates import Candidate, Rejected
 from clinical_scd2.intake.master.checks import bad_layouts, bad_rows, great_losses
 from clinical_scd2.intake.master.differences import Comparison
 from clinical_scd2.intake.master.type_changes import type_findings
-from clinical_scd2.ledger.records import Content, Inputs
+from clinical_scd2.ledger.master_records import Content
+from clinical_scd2.ledger.records import Inputs
 from clinical_scd2.wording.findings import sentence
 
 log = logging.getLogger(__name__)

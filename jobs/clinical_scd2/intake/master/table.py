@@ -12,7 +12,8 @@ from clinical_scd2.frames.columns import col, types_of
 from clinical_scd2.frames.digests import digest
 from clinical_scd2.intake.context import Context, Taken
 from clinical_scd2.intake.master.candidates import CONTENT, Candidate, content_id
-from clinical_scd2.ledger.records import Inputs, State
+from clinical_scd2.ledger.master_records import State
+from clinical_scd2.ledger.records import Inputs
 from clinical_scd2.storage.errors import is_out_of_reach
 from clinical_scd2.storage.tables import TableCommit
 

@@ -16,7 +16,7 @@ def type_findings(context: Context) -> list[Finding]:
     for name, kind in manifest.columns.items():
         if base.columns.get(name, kind) == kind and all(columns.get(name, kind) == kind for columns in arrived):
             continue
-        master = context.batches.rows("master", [span.batch for span in manifest.master_spans])
+        master = context.batches.rows("master", manifest.master_batches)
         edits = context.batches.rows("edit", [span.batch for span in manifest.edit_spans])
         others = sorted({columns.get(name, kind) for columns in layouts} - {kind})
         stored = [(master, F.col(stored_name(name, other)), other) for other in others]

@@ -29,7 +29,7 @@ def clashes(context: Context, new: Sequence[Save]) -> dict[str, list[Finding]]:
     held = [saves for saves in base.saves.values() if saves[-1].sha256 and not base.is_retracted(saves[-1].id)]
     stored = _stored_saves(context, [record for saves in held for record in saves], new)
     newest = {saves[-1].id for saves in held}
-    found: dict[str, list[Finding]] = {}
+    found = _strangers(context, new)
     while True:
         # A workbook that is saved again is judged without the content that it replaces, and so are the others.
         replaced = {save.record.name for save in new} - found.keys()
@@ -72,7 +72,8 @@ class _Seen:
 def _clash(edit: Edit, name: str, other: Edit, counts: bool) -> Finding | None:
     facts = {"other": name, "cell": other.cell, "column": edit.column_name, "study": edit.keys}
     if edit.op == other.op == "add":
-        if _addition(edit) == _addition(other):
+        references = {_words(edit.reference), _words(other.reference)}
+        if _addition(edit) == _addition(other) and (len(references) == 1 or "" in references):
             return refused(
                 "addition-repeated", edit.cell, counts=counts, value=edit.value, day=edit.effective_date, **facts
             )
@@ -85,8 +86,28 @@ def _target(edit: Edit) -> tuple[Key, dt.date, str]:
     return edit.keys, edit.effective_date, edit.column_name
 
 
-def _addition(edit: Edit) -> tuple[Decimal, list[str]]:
-    return Decimal(edit.value or 0), (edit.reason or "").casefold().split()
+def _addition(edit: Edit) -> tuple[Decimal, str]:
+    return Decimal(edit.value or 0), _words(edit.reason)
+
+
+def _words(text: str | None) -> str:
+    return " ".join((text or "").casefold().split())
+
+
+def _strangers(context: Context, new: Sequence[Save]) -> dict[str, list[Finding]]:
+    """The saves that would replace a workbook with which they share no study: another sender has used its name."""
+    base = context.base
+    held = {save.record.name: base.newest_save(save.record.name) for save in new if save.edits}
+    earlier = {each.id: each.name for each in held.values() if each and each.edits and not base.is_retracted(each.id)}
+    if not earlier:
+        return {}
+    studies = context.batches.rows("edit", earlier).select("batch", "keys").distinct()
+    known = {(earlier[batch], tuple(keys)) for batch, keys in studies.collect()}
+    return {
+        record.name: [refused("name-taken")]
+        for record, edits in new
+        if record.name in earlier.values() and known.isdisjoint((record.name, edit.keys) for edit in edits)
+    }
 
 
 def _stored_saves(context: Context, records: Iterable[Workbook], new: Sequence[Save]) -> list[Save]:
@@ -99,6 +120,7 @@ def _stored_saves(context: Context, records: Iterable[Workbook], new: Sequence[S
         fields = {"keys": "array<string>", "effective_date": "date", "column_name": "string"}
         wanted = F.broadcast(small_frame(context.store.spark, fields, list(targets)))
         edits = context.batches.rows("edit", near).join(wanted, list(fields), "left_semi")
-        for batch, keys, *rest in edits.select("batch", *EDIT_FIELDS).collect():
+        held = [name for name in EDIT_FIELDS if name in edits.columns]  # format 1 lacks the last two
+        for batch, keys, *rest in edits.select("batch", *held).collect():
             stored[batch].edits.append(Edit(tuple(keys), *rest))
     return list(stored.values())

@@ -3,73 +3,109 @@
 import datetime as dt
 import hashlib
 from dataclasses import dataclass
-from pathlib import Path
 
-from clinical_scd2.core.findings import Finding, noted, refused
+from clinical_scd2.core.findings import Finding, noted, refused, warned
 from clinical_scd2.core.location import Location
-from clinical_scd2.intake.context import Context
-from clinical_scd2.readers.files import inbox_files, read_bytes
+from clinical_scd2.intake.context import Context, Taken
+from clinical_scd2.intake.fingerprints import Fingerprints
+from clinical_scd2.intake.refusals import refusing
+from clinical_scd2.readers.answers import AnswerSheet, read_answers
+from clinical_scd2.readers.files import files_in_subfolders, inbox_files, read_bytes
 from clinical_scd2.readers.names import date_in_name
 from clinical_scd2.wording.findings import RefusalError, refusal
 
 
-@dataclass(frozen=True)
-class WorkbookFile:
+@dataclass(frozen=True, eq=False)
+class SentFile:
+    """A workbook or, with `answers`, a filled-in sheet of questions."""
+
     name: str
     date: dt.date
     data: bytes
     sha256: str
-    inbox_sha256: str | None
+    inbox_sha256: str | None  # of the inbox's file of this name
+    answers: AnswerSheet | None = None
 
 
-def new_files(context: Context, run_date: dt.date) -> tuple[list[WorkbookFile], list[Finding]]:
-    """Oldest first. A file that is named outranks the inbox's file of that name."""
-    inbox = {path.name: path for path in inbox_files(context.spec.inbox_folder(context.store.home))}
-    named: dict[str, list[Path]] = {}
+def new_files(context: Context, run_date: dt.date) -> tuple[list[SentFile], Taken]:
+    """The files to read, and what is said of the others. An original comes before its `(1)` or `_v2`."""
+    inbox = _Inbox(context, run_date)
+    named: dict[str, list[Location]] = {}
     for path in context.request.files:
         named.setdefault(path.name, []).append(path)
-    found: list[WorkbookFile | Finding | None] = []
-    for name in sorted({*inbox, *named}):
+    files, others = [], Taken(findings=inbox.findings)
+    for name in sorted({*inbox.paths, *named}):
         try:
-            if name in named:
-                found.append(_named(context, named[name], inbox.get(name), run_date))
-            else:
-                found.append(_from_inbox(context, inbox[name], run_date))
+            found = inbox.named(named[name]) if name in named else inbox.lying(inbox.paths[name])
         except RefusalError as error:
-            found += error.findings
-    files = sorted((each for each in found if isinstance(each, WorkbookFile)), key=lambda file: file.date)
-    return files, [each for each in found if isinstance(each, Finding)]
+            content = inbox.hashes.get(name)
+            others += refusing(name, "workbook", content, error.findings) if content else Taken(findings=error.findings)
+            continue
+        if isinstance(found, SentFile):
+            files.append(found)
+        elif found:
+            others += Taken(findings=[found])
+    inbox.fingerprints.save()
+    return sorted(files, key=lambda file: (file.date, len(file.name))), others
 
 
-def _from_inbox(context: Context, path: Location, run_date: dt.date) -> WorkbookFile | Finding | None:
-    day = date_in_name(path.name, context.spec.date_order)
-    if day is None:
-        raise refusal(path.name, [refused("inbox-undated", example=f"{path.stem}_{run_date}{path.suffix}")])
-    if day > run_date:
-        return noted("inbox-not-due", name=path.name, day=day)
-    data = read_bytes(path)
-    held, sha256 = context.base.newest_save(path.name), _sha256(data)
-    # An inbox file that was already there when a correction was named must not undo that correction.
-    if held and sha256 in (held.sha256, held.inbox_sha256):
-        return None
-    return WorkbookFile(path.name, day, data, sha256, sha256)
+class _Inbox:
+    def __init__(self, context: Context, run_date: dt.date) -> None:
+        self._spec, self._base, self._run_date = context.spec, context.base, run_date
+        self._applied = {(each.sha256, each.date): each.name for each in context.base.workbooks}
+        self.fingerprints = Fingerprints(context, "inbox")
+        self.hashes: dict[str, str] = {}
+        self.paths: dict[str, Location] = {}
+        folder = self._spec.inbox_folder(context.store.home)
+        try:
+            self.paths = {path.name: path for path in inbox_files(folder, may_be_absent=self._spec.inbox is None)}
+            self.findings = [warned("in-subfolder", name=name) for name in files_in_subfolders(folder)]
+        except RefusalError as error:
+            self.findings = error.findings
 
-
-def _named(context: Context, paths: list[Path], in_inbox: "Location | None", run_date: dt.date) -> WorkbookFile | None:
-    name = paths[0].name
-    data, *others = {read_bytes(path) for path in paths}
-    if others:
-        raise refusal(name, [refused("name-twice")])
-    held, sha256 = context.base.newest_save(name), _sha256(data)
-    day = date_in_name(name, context.spec.date_order) or run_date
-    if day > run_date:
-        raise refusal(name, [refused("after-run-date", day=day, run_date=run_date)])
-    if held and not context.base.is_retracted(held.id):
-        if held.date != day:
-            raise refusal(name, [refused("name-has-other-date", day=held.date)])
-        if held.sha256 == sha256:
+    def lying(self, path: Location) -> SentFile | Finding | None:
+        """A file of the inbox, unless it is known or not due."""
+        name, held = path.name, self._base.newest_save(path.name)
+        sha256 = self.hashes[name] = self.fingerprints.sha256(path)
+        # An inbox file that was already there when a correction was named must not undo that correction.
+        if sha256 in self._base.answer_files or (held and sha256 in (held.sha256, held.inbox_sha256)):
             return None
-    return WorkbookFile(name, day, data, sha256, _sha256(read_bytes(in_inbox)) if in_inbox else None)
+        data = read_bytes(path)
+        sha256 = self.hashes[name] = _sha256(data)
+        if answers := self._answers(name, data):
+            return SentFile(name, self._run_date, data, sha256, sha256, answers)
+        day = date_in_name(name, self._spec.date_order)
+        if day is None:
+            raise refusal(name, [refused("inbox-undated", example=f"{path.stem}_{self._run_date}{path.suffix}")])
+        if day > self._run_date:
+            return noted("inbox-not-due", name=name, day=day)
+        if not held and (other := self._applied.get((sha256, day))) and other not in self.paths:
+            return noted("renamed", name=name, other=other)
+        return SentFile(name, day, data, sha256, sha256)
+
+    def named(self, paths: list[Location]) -> SentFile | None:
+        """A file that is named outranks the inbox's file of that name."""
+        name = paths[0].name
+        data, *others = {read_bytes(path) for path in paths}
+        sha256 = self.hashes[name] = _sha256(data)
+        if others:
+            raise refusal(name, [refused("name-twice")])
+        if answers := self._answers(name, data):
+            is_known = sha256 in self._base.answer_files
+            return None if is_known else SentFile(name, self._run_date, data, sha256, None, answers)
+        day, held = date_in_name(name, self._spec.date_order) or self._run_date, self._base.newest_save(name)
+        if day > self._run_date:
+            raise refusal(name, [refused("after-run-date", day=day, run_date=self._run_date)])
+        if held and not self._base.is_retracted(held.id):
+            if held.date != day:
+                raise refusal(name, [refused("name-has-other-date", day=held.date)])
+            if held.sha256 == sha256:
+                return None
+        in_inbox = self.fingerprints.sha256(self.paths[name]) if name in self.paths else None
+        return SentFile(name, day, data, sha256, in_inbox)
+
+    def _answers(self, name: str, data: bytes) -> AnswerSheet | None:
+        return read_answers(name, data, self._spec.decimal_mark, self._spec.encoding)
 
 
 def _sha256(data: bytes) -> str:

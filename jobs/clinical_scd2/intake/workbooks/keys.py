@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from difflib import SequenceMatcher
 
 from pyspark.sql import DataFrame
 
 from clinical_scd2.core.edit import Edit, Key
 from clinical_scd2.core.findings import Finding, refused
+from clinical_scd2.core.text import key_text
 from clinical_scd2.frames.literals import small_frame
 from clinical_scd2.frames.studies import matching_studies, nearest_studies
 from clinical_scd2.readers.workbook.read import Reading
@@ -18,8 +20,15 @@ class StudyKeys:
     """Looks up all the keys of some workbooks in one pass. Only the matches leave Spark."""
 
     def __init__(
-        self, studies_df: DataFrame, key_types: Mapping[str, str], readings: Sequence[Reading], studies: int
+        self,
+        studies_df: DataFrame,
+        key_types: Mapping[str, str],
+        readings: Sequence[Reading],
+        studies: int,
+        *,
+        can_wait: bool = False,
     ) -> None:
+        self._can_wait = can_wait
         typed = list(dict.fromkeys(key for reading in readings for key in reading.studies.values()))
 
         def frame(keys: list[Key]) -> DataFrame:
@@ -48,6 +57,19 @@ class StudyKeys:
         if typed in self._matches:
             first, second, *_ = sorted(self._matches[typed])
             return refused("ambiguous-study", cell, study=typed, first=first, second=second)
-        if nearest := self._nearest.get(typed):
-            return refused("misspelt-study", cell, study=typed, nearest=nearest)
-        return refused("unknown-study", cell, study=typed)
+        nearest = self._nearest.get(typed)
+        if nearest and _is_slip(key_text(typed), key_text(nearest)):
+            return refused("misspelt-study", cell, study=typed, nearest=nearest, can_wait=self._can_wait)
+        return refused("unknown-study", cell, study=typed, can_wait=self._can_wait)
+
+
+def _is_slip(typed: str, key: str) -> bool:
+    """One keystroke, two swapped, or only punctuation apart. One digit for another is simply another study."""
+    first, second = ("".join(filter(str.isalnum, text.casefold())) for text in (typed, key))
+    changes = [each for each in SequenceMatcher(None, first, second).get_opcodes() if each[0] != "equal"]
+    if not changes:
+        return True
+    ours, theirs = first[changes[0][1] : changes[-1][2]], second[changes[0][3] : changes[-1][4]]
+    if len(ours) == len(theirs) == 1:
+        return not (ours + theirs).isdigit()
+    return len(ours + theirs) <= 1 or (len(ours) == 2 and ours == theirs[::-1])

@@ -58,6 +58,12 @@ def _read(sheets: list[Sheet], shape: Shape, on: date | None) -> Reading:
     if not any(each.header.targets or each.header.faults or each.rows for parts in found for each in parts):
         raise _no_header(sheets, shape)
 
+    reading.plain_amounts = any(
+        target.op == "add" and vocabulary.name_of(part.header.row.cells[at])[1] is None
+        for parts in found
+        for part in parts
+        for at, target in part.header.targets.items()
+    )
     tables, unread = [], []
     for sheet, parts in zip(sheets, found, strict=True):
         above = sheet.rows[: sheet.rows.index(parts[0].header_rows[0])] if parts else sheet.rows

@@ -17,6 +17,7 @@ class Reading:
     edits: list[Edit] = field(default_factory=list)
     studies: dict[str, Key] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
+    plain_amounts: bool = False  # a header adds without saying "(add)"
 
 
 def order_refusals(edits: Iterable[Edit]) -> list[Finding]:

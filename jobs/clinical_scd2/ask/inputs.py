@@ -1,0 +1,88 @@
+"""Each file and state that was ever offered, and what became of it."""
+
+import datetime as dt
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import NamedTuple
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from clinical_scd2.core.types import sum_type
+from clinical_scd2.frames.conversion import try_cast
+from clinical_scd2.frames.literals import small_frame
+from clinical_scd2.ledger.batches import Batches
+from clinical_scd2.ledger.manifest import Manifest
+from clinical_scd2.ledger.records import Workbook
+from clinical_scd2.wording.findings import sentence
+from clinical_scd2.wording.summary import amounts_text
+
+
+class Offered(NamedTuple):
+    name: str
+    kind: str
+    date: dt.date | None
+    status: str  # accepted, replaced, retracted or refused
+    net: str | None
+    sha256: str | None
+    recorded_at: dt.datetime
+    recorded_by: str
+    withdrawn_at: dt.datetime | None = None
+    withdrawn_by: str | None = None
+    reason: str | None = None  # why it was retracted or refused
+    batch: str | None = None  # of its bytes
+
+
+_FIELDS = dict.fromkeys(Offered._fields[:-1], "string") | {
+    "date": "date",
+    "recorded_at": "timestamp",
+    "withdrawn_at": "timestamp",
+}
+
+
+def offered(manifest: Manifest, batches: Batches) -> list[Offered]:
+    """In the order in which they were recorded."""
+    return sorted(_offered(manifest, batches), key=lambda each: (each.recorded_at, each.date or dt.date.max, each.name))
+
+
+def inputs_frame(manifest: Manifest, batches: Batches) -> DataFrame:
+    return small_frame(batches.store.spark, _FIELDS, [each[:-1] for each in offered(manifest, batches)])
+
+
+def sent_bytes(batches: Batches, batch: str) -> bytes:
+    return bytes(batches.rows("file", [batch]).select("bytes").collect()[0][0])
+
+
+def _offered(manifest: Manifest, batches: Batches) -> Iterator[Offered]:
+    nets = _format_1_nets(manifest, batches)
+    for each in manifest.inputs.values():
+        commit, gone = manifest.recorded_in[each.id], manifest.withdrawn.get(each.id)
+        status = gone.status if gone else "accepted"
+        row = Offered(each.title, "workbook", each.date, status, None, each.sha256, commit.at, commit.by)
+        if gone:
+            row = row._replace(withdrawn_at=gone.commit.at, withdrawn_by=gone.commit.by, reason=gone.reason)
+        if isinstance(each, Workbook):
+            yield row._replace(net=amounts_text(each.net or nets.get(each.id)) or None, batch=each.sha256 and each.id)
+        else:
+            yield row._replace(kind=each.origin)
+    for commit in manifest.commits:
+        day = manifest.spec.day_of(commit.at)
+        for file in commit.answer_files:
+            yield Offered(file.name, "answers", day, "accepted", None, file.sha256, commit.at, commit.by, batch=file.id)
+        for bad in commit.refusals:
+            why = " ".join(f"{finding.place} {sentence(finding)}".strip() for finding in bad.findings)
+            sha256 = bad.content if len(bad.content) == 64 else None
+            yield Offered(
+                bad.name, bad.kind, bad.date, "refused", None, sha256, commit.at, commit.by, reason=why, batch=bad.batch
+            )
+
+
+def _format_1_nets(manifest: Manifest, batches: Batches) -> dict[str, dict[str, Decimal]]:
+    """Its records do not have them."""
+    lacking = [each.id for each in manifest.inputs.values() if isinstance(each, Workbook) and each.net is None]
+    nets: dict[str, dict[str, Decimal]] = {}
+    for name, kind in manifest.additive.items() if lacking else ():
+        additions = batches.rows("edit", lacking).where((F.col("op") == "add") & (F.col("column_name") == name))
+        for batch, total in additions.groupBy("batch").agg(F.sum(try_cast(F.col("value"), sum_type(kind)))).collect():
+            nets.setdefault(batch, {})[name] = total
+    return nets

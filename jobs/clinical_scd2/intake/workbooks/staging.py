@@ -1,0 +1,38 @@
+"""Files as they were sent, and their edits, as rows for the ledger."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from clinical_scd2.core.edit import Edit
+from clinical_scd2.core.findings import Finding
+from clinical_scd2.core.ids import new_id
+from clinical_scd2.intake.context import Context, Taken
+from clinical_scd2.intake.refusals import refusing
+from clinical_scd2.intake.workbooks.inbox import SentFile
+from clinical_scd2.ledger.batches import StagedFile
+from clinical_scd2.ledger.records import InputKind
+from clinical_scd2.ledger.rows import EDIT_FIELDS
+
+_FIELDS = {"kind": "string", "batch": "string", "bytes": "binary", **EDIT_FIELDS}
+
+
+def staged_files(context: Context, files: Sequence[tuple[str, bytes, Sequence[Edit]]]) -> Taken:
+    """Each file's batch, bytes and edits. They go into one part, so that many files cost no more than their rows."""
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        for batch, data, edits in files:
+            yield "file", batch, data, *[None] * len(EDIT_FIELDS)
+            yield from (("edit", batch, None, *edit) for edit in edits)
+
+    if not files:
+        return Taken()
+    part = context.workspace.write("files", _FIELDS, rows())
+    return Taken(staged=[StagedFile(batches=[batch for batch, _, _ in files], part=part)])
+
+
+def refusing_files(context: Context, kind: InputKind, faults: Mapping[SentFile, Sequence[Finding]]) -> Taken:
+    """The refusals, with the bytes of the files that the ledger has not refused before."""
+    batches = {file: new_id() for file in faults if (file.name, file.sha256) not in context.base.refused}
+    taken = staged_files(context, [(batch, file.data, ()) for file, batch in batches.items()])
+    for file, findings in faults.items():
+        taken += refusing(file.name, kind, file.sha256, findings, file.date, batches.get(file))
+    return taken

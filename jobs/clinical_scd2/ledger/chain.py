@@ -1,0 +1,85 @@
+"""The chain: each commit's SHA-256 covers its record, which holds those of its rows and of the commit before."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from clinical_scd2.core.errors import MismatchError
+from clinical_scd2.core.types import FLOATS, scale_of
+from clinical_scd2.frames.columns import types_of
+from clinical_scd2.frames.literals import small_frame
+from clinical_scd2.ledger.records import Commit
+
+_BUCKET_DIGITS = 3
+_SCALE_WITHOUT_EXPONENT = 6
+_MICROSECONDS = "'yyyy-MM-dd HH:mm:ss.SSSSSS'"
+_TO_JSON = f"map('timeZone', 'UTC', 'timestampFormat', {_MICROSECONDS}, 'timestampNTZFormat', {_MICROSECONDS})"
+
+
+class BrokenChainError(MismatchError):
+    def __init__(self, ledger: str, commit: Commit, what: str) -> None:
+        super().__init__(
+            f"The chain of the ledger {ledger} is broken at commit {commit.sequence} "
+            f"({commit.command} by {commit.by}, {commit.at:%Y-%m-%d %H:%M} UTC): {what}. "
+            "Nothing changed. Restore the ledger from a backup."
+        )
+
+
+def text_sha256(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def record_sha256(record: str, commit: Commit, before: Commit | None) -> str:
+    """A record of format 1 does not name the one before, so that one's hash is put in front of it."""
+    return text_sha256(f"{before.sha256 if before else ''}{record}" if commit.format == 1 else record)
+
+
+def covered_batches(commit: Commit, earlier: Sequence[Commit]) -> list[str]:
+    """The commit's own. The first commit with a chain also covers all that the ledger held before it."""
+    unchained = earlier if earlier and earlier[-1].format == 1 else ()
+    return [batch for each in (*unchained, commit) for batch in each.batches]
+
+
+def rows_sha256(rows_df: DataFrame, batches: Mapping[int, Iterable[str]]) -> dict[int, str]:
+    """For each commit's number, the hash of the rows in its `batches`, in whatever order and files they lie.
+
+    The rows' hashes are sorted and hashed in 4,096 buckets, and then the buckets' hashes are.
+    """
+    owners = [(batch, sequence) for sequence, own in batches.items() for batch in own]
+    if not owners:
+        return dict.fromkeys(batches, text_sha256(""))
+    fields = ", ".join(_field(name, kind) for name, kind in sorted(types_of(rows_df).items()))
+    hashes = rows_df.selectExpr("batch", f"sha2(concat({fields}), 256) AS hash")
+    owned = hashes.join(
+        F.broadcast(small_frame(rows_df.sparkSession, {"batch": "string", "n": "int"}, owners)), "batch"
+    )
+    of_all = F.expr("sha2(concat_ws('', sort_array(collect_list(hash))), 256)").alias("hash")
+    buckets = owned.groupBy("n", F.substring("hash", 1, _BUCKET_DIGITS)).agg(of_all)
+    return dict.fromkeys(batches, text_sha256("")) | dict(map(tuple, buckets.groupBy("n").agg(of_all).collect()))
+
+
+def _field(name: str, kind: str) -> str:
+    """SQL for `name=length:text`, or nothing for NULL, so that later columns change no hash.
+
+    This is part of the format: the text is the same on every engine and under every setting, for ever.
+    """
+    column = f"`{name}`"
+    if name == "keys":
+        text = "concat_ws('', transform(keys, k -> concat(CAST(length(k) AS string), ':', k)))"
+    elif kind == "binary":
+        text = f"sha2({column}, 256)"
+    elif kind == "timestamp":
+        text = f"CAST(unix_micros({column}) AS string)"
+    elif kind in FLOATS:  # engines spell them differently, and no two of them share this hash
+        text = f"CAST(xxhash64({column}) AS string)"
+    elif kind.startswith("decimal") and scale_of(kind) > _SCALE_WITHOUT_EXPONENT:
+        # Without ANSI mode Spark writes a tiny decimal with an exponent.
+        shifted = f"CAST(CAST({column} AS decimal(36,35)) + CAST(2 AS decimal(36,35)) AS string)"
+        text = f"IF(abs({column}) < 0.000001, concat('~', {shifted}), CAST({column} AS string))"
+    elif kind.startswith(("array", "map", "struct", "variant")):
+        text = f"to_json({column}, {_TO_JSON})"
+    else:
+        text = f"CAST({column} AS string)"
+    return f"IF({column} IS NULL, '', concat('{name}=', CAST(length({text}) AS string), ':', {text}))"

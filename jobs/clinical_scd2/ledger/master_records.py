@@ -1,0 +1,55 @@
+"""What a commit says of the master."""
+
+import datetime as dt
+from typing import Literal
+
+from pydantic import AliasChoices, BaseModel, Field
+
+from clinical_scd2.core.ids import new_id
+
+Origin = Literal["adopted", "table", "export"]  # for one date, the later outranks the earlier
+
+
+class Content(BaseModel):
+    """A set of master rows: one export's, or one table version's. Several dates may share it."""
+
+    id: str
+    columns: dict[str, str]
+    studies: int
+
+
+class Difference(BaseModel):
+    """A batch of ledger rows: those by which `content` differs from `base`."""
+
+    content: str
+    base: str | None
+    batch: str = Field(default_factory=new_id)
+    rows: int = 0
+    removed: int = 0
+
+
+class State(BaseModel):
+    """The master on a date."""
+
+    id: str = Field(default_factory=new_id)
+    date: dt.date
+    origin: Origin
+    name: str
+    content: str
+    sha256: str | None = None
+    version: int | None = None
+    base: str | None = None  # the content that preceded it when it was taken in
+
+    @property
+    def title(self) -> str:
+        return self.name if self.version is None else f"{self.name} version {self.version}"
+
+
+class MasterInputs(BaseModel):
+    """Every field is a list, so that two of these can be added."""
+
+    contents: list[Content] = []
+    # Format 1 calls them encodings.
+    differences: list[Difference] = Field(default=[], validation_alias=AliasChoices("differences", "encodings"))
+    states: list[State] = []
+    skipped: list[str] = []  # contents of the master table that were bad or out of reach

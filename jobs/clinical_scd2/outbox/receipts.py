@@ -1,0 +1,140 @@
+"""The receipts that a run owes: for the files that came, went or were refused, and those whose questions changed."""
+
+from collections.abc import Callable, Iterable, Iterator
+from decimal import Decimal
+from typing import NamedTuple
+
+from clinical_scd2.core.findings import Finding, Severity
+from clinical_scd2.core.text import counted, key_text, printable
+from clinical_scd2.frames.joins import join_on
+from clinical_scd2.intake.request import Request
+from clinical_scd2.ledger.records import Workbook
+from clinical_scd2.publish.summary import Summary
+from clinical_scd2.replay.replay import Folded, Replay
+from clinical_scd2.rules.cell import Step
+from clinical_scd2.rules.question import Question
+from clinical_scd2.stages.attempt import Attempt
+from clinical_scd2.wording.findings import refusal_texts, sentence
+from clinical_scd2.wording.questions import question_text
+from clinical_scd2.wording.tabular import table_lines
+
+STATUSES = ("accepted", "held", "refused", "retracted")
+_ROWS_LISTED = 200
+_QUESTIONS_LISTED = 10
+_COLUMNS = ("study", "column", "date", "change", "before", "after", "")
+_REMARKS = {
+    "held": "held: see the question",
+    "waiting": "waits until the master has the study",
+    "included": "was already included",
+    "overridden": "the master has changed it since",
+}
+
+
+class Receipt(NamedTuple):
+    status: str
+    text: str
+
+
+def due_receipts(
+    attempt: Attempt, summary: Summary, request: Request, status_of: Callable[[str], str | None]
+) -> dict[str, Receipt]:
+    """By the file's name. `status_of` tells what its receipt in the outbox says."""
+    manifest, published = attempt.manifest, attempt.published
+    receipts = dict(_of_refused(attempt, summary))
+    held: dict[str, list[Question]] = {}
+    for question in (each for each in summary.open_questions if each.kind == "addition"):
+        held.setdefault(question.files[0], []).append(question)
+
+    def is_due(workbook: Workbook) -> bool:
+        said = status_of(workbook.name)
+        if workbook.id not in published.inputs:
+            return True
+        if said == "refused":  # the save that was refused has been taken back
+            return request.command == "run" and workbook.date <= (request.date or workbook.date)
+        return not attempt.plan.is_idle and (said == "held" or workbook.name in held)
+
+    due = [each for each in manifest.workbooks if each.sha256 and each.name not in receipts and is_due(each)]
+    steps = _steps(attempt, due)
+    for workbook in due:
+        remarks = [each for each in summary.findings if each.source == workbook.name and each.severity is Severity.NOTE]
+        receipts[workbook.name] = _of_workbook(workbook, steps[workbook.id], held.get(workbook.name, []), remarks)
+    for commit in manifest.commits[published.sequence :]:
+        for file in commit.answer_files:
+            lines = [f"{file.name} was accepted: {counted(len(file.answers), 'answer')} recorded."]
+            lines += [sentence(each) for each in summary.findings if each.source == file.name]
+            receipts[file.name] = Receipt("accepted", _text(lines))
+        for retraction in commit.retractions:
+            gone = manifest.inputs[retraction.input]
+            if isinstance(gone, Workbook) and gone.name not in receipts:
+                lines = [f"{gone.name} was retracted by {commit.by}, and none of it counts: {retraction.reason}"]
+                receipts[gone.name] = Receipt("retracted", _text(lines))
+    return receipts
+
+
+def _of_refused(attempt: Attempt, summary: Summary) -> Iterator[tuple[str, Receipt]]:
+    manifest = attempt.manifest
+    files = {
+        each.name for commit in manifest.commits for each in commit.refusals if each.kind in ("workbook", "answers")
+    }
+    for name in files & {finding.source for finding in summary.refused}:
+        (text,) = refusal_texts(finding for finding in summary.refused if finding.source == name)
+        stands = any(workbook.name == name for workbook in manifest.workbooks)
+        earlier = ["What was accepted under this name before still counts."] if stands else []
+        yield name, Receipt("refused", _text([*text.split("\n"), "", *earlier, "Each run tries the file again."]))
+
+
+def _steps(attempt: Attempt, workbooks: list[Workbook]) -> dict[str, list[Step]]:
+    steps: dict[str, list[Step]] = {workbook.id: [] for workbook in workbooks}
+    for _, outcome in _folded(attempt, [workbook.id for workbook in workbooks if workbook.edits]):
+        for step in outcome.steps:
+            if step.sent and step.sent.batch in steps:
+                steps[step.sent.batch].append(step)
+    return steps
+
+
+def _folded(attempt: Attempt, batches: list[str]) -> Iterable[Folded]:
+    if not batches:
+        return ()
+    if attempt.scope.everything or set(batches) <= set(attempt.scope.edit_batches):
+        return attempt.replay.folded()
+    studies = attempt.replay.studies_in([], batches)
+    return Replay(
+        attempt.manifest, attempt.batches, lambda df: join_on(df, studies, attempt.keys, "left_semi")
+    ).folded()
+
+
+def _of_workbook(workbook: Workbook, steps: list[Step], held: list[Question], remarks: list[Finding]) -> Receipt:
+    net: dict[str, Decimal] = {}
+    for step in steps:
+        if step.sent and step.added is not None:
+            column = step.sent.edit.column_name
+            net[column] = net.get(column, 0) + step.added
+    if held:
+        rows = counted(len(held), "row is", "rows are")
+        lines = [f"{workbook.name} was accepted, but {rows} held out of the totals until a question is answered."]
+    else:
+        lines = [f"{workbook.name} was accepted: {counted(workbook.edits, 'change')}."]
+    lines += [f"Net amount of {column}: {total:+,f}" for column, total in net.items()]
+    listed = sorted(steps, key=lambda step: step.sent.edit.position if step.sent else 0)[:_ROWS_LISTED]
+    lines += ["", *table_lines(_COLUMNS, map(_row, listed), separators=True)] if steps else []
+    lines += [f"... and {len(steps) - _ROWS_LISTED:,} more."] if len(steps) > _ROWS_LISTED else []
+    for question in held[:_QUESTIONS_LISTED]:
+        lines += ["", f"Question {question.id}: {question_text(question)}"]
+    lines += ["", "To answer, fill in questions.xlsx from this folder, and put it in the inbox."] if held else []
+    lines += ["", *map(sentence, remarks[:_QUESTIONS_LISTED])] if remarks else []
+    return Receipt("held" if held else "accepted", _text(lines))
+
+
+def _row(step: Step) -> tuple[object, ...]:
+    assert step.sent
+    edit = step.sent.edit
+    change = (
+        f"{Decimal(edit.value or 0):+,f}" if edit.op == "add" else f"set to {edit.value}" if edit.value else "(clear)"
+    )
+    is_amount = step.added is not None
+    old, new = (Decimal(text) if text and is_amount else text for text in (step.old, step.new))
+    return key_text(edit.keys), edit.column_name, step.day, change, old, new, _REMARKS.get(step.status)
+
+
+def _text(lines: Iterable[str]) -> str:
+    return "".join(f"{printable(line)}\n" for line in lines)

@@ -1,0 +1,67 @@
+"""Keeps the outbox in step with the ledger: one receipt for each file, and the open questions."""
+
+from collections.abc import Mapping
+
+from clinical_scd2.core.findings import Finding, warned
+from clinical_scd2.core.ids import new_id
+from clinical_scd2.core.location import Location, entries, make_folder
+from clinical_scd2.intake.request import Request
+from clinical_scd2.outbox.receipts import STATUSES, Receipt, due_receipts
+from clinical_scd2.publish.summary import Summary
+from clinical_scd2.readers.answers import read_answers
+from clinical_scd2.stages.attempt import Attempt
+
+QUESTIONS = "questions.xlsx"
+_LONGEST_NAME = 240  # bytes
+
+
+def update_outbox(attempt: Attempt, summary: Summary, request: Request) -> list[Finding]:
+    """An outbox that cannot be written holds no run back."""
+    spec, home = attempt.store.spec, attempt.store.home
+    folder = spec.outbox_folder(home)
+    try:
+        if summary.commit and spec.inbox is None:
+            make_folder(spec.inbox_folder(home))
+        present = {entry.name for entry in entries(folder)}
+
+        def status_of(name: str) -> str | None:
+            return next((status for status in STATUSES if _file_name(name, status) in present), None)
+
+        _write_receipts(folder, present, due_receipts(attempt, summary, request, status_of))
+        return _write_questions(folder, present, summary, is_idle=attempt.plan.is_idle)
+    except OSError as error:
+        return [warned("outbox-unwritable", folder=folder, cause=error.strerror or error)]
+
+
+def _file_name(name: str, status: str) -> str:
+    return f"{name.encode(errors='replace')[:_LONGEST_NAME].decode(errors='ignore')}.{status}.txt"
+
+
+def _write_receipts(folder: Location, present: set[str], receipts: Mapping[str, Receipt]) -> None:
+    for name, (status, text) in receipts.items():
+        file, data = folder / _file_name(name, status), text.encode(errors="replace")
+        if file.name not in present or file.read_bytes() != data:
+            make_folder(folder)
+            file.write_bytes(data)
+        for outdated in present & {_file_name(name, other) for other in STATUSES if other != status}:
+            (folder / outdated).unlink(missing_ok=True)
+
+
+def _write_questions(folder: Location, present: set[str], summary: Summary, *, is_idle: bool) -> list[Finding]:
+    file, findings = folder / QUESTIONS, []
+    if QUESTIONS in present:
+        if is_idle and summary.open_questions:
+            return []
+        data, still_open = file.read_bytes(), {question.id for question in summary.open_questions}
+        sheet = read_answers(QUESTIONS, data)
+        if sheet and (sheet.findings or any(row.id in still_open for row in sheet.verdicts)):
+            kept = folder / f"questions filled in {new_id()[:6]}.xlsx"
+            kept.write_bytes(data)
+            findings.append(warned("answers-left-in-outbox", name=kept.name))
+        file.unlink(missing_ok=True)
+    if summary.open_questions:
+        from clinical_scd2.outbox.questions_sheet import questions_workbook  # XlsxWriter is slow to import
+
+        make_folder(folder)
+        file.write_bytes(questions_workbook(summary.open_questions, summary.spec.keys))
+    return findings

@@ -1,0 +1,96 @@
+"""A ledger that was edited is found out, and the commit is named."""
+
+import shutil
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from clinical_scd2 import MismatchError, Scd2Error
+from support.site import Site, april
+
+
+@pytest.fixture(scope="module")
+def sealed(spark, tmp_path_factory):
+    site = Site(spark, tmp_path_factory.mktemp("sealed"))
+    site.dim.load(site.export(april(1), [("S-1", 100, "A"), ("S-2", 200, "A")]))
+    site.workbook("a_2026-04-05.csv", ("id", "budget", "reason"), ("S-1", 17, "Sites"))
+    site.dim.run()
+    site.before_close = set(site.commits())
+    site.seal = site.dim.close(april(10), reason="April").seal
+    return site
+
+
+@pytest.fixture
+def copy(site, sealed):
+    shutil.copytree(sealed.home, site.home, dirs_exist_ok=True)
+    return site
+
+
+def rewrite(site, change):
+    """Edits the ledger's rows behind Delta's back."""
+    for file in site.folder("p.history_ledger").glob("*.parquet"):
+        table, size = pq.read_table(file), file.stat().st_size
+        rows = table.to_pylist()
+        changed = [each for row in rows for each in change(dict(row))]
+        if changed != rows:
+            pq.write_table(pa.Table.from_pylist(changed, table.schema), file)
+            file.with_name(f".{file.name}.crc").unlink(missing_ok=True)
+            for entry in file.parent.glob("_delta_log/*.json"):
+                entry.write_text(entry.read_text().replace(f'"size":{size},', f'"size":{file.stat().st_size},'))
+                for stale in (*entry.parent.glob("*.crc"), *entry.parent.glob(".*.crc")):
+                    stale.unlink(missing_ok=True)
+
+
+def replacing(old, new):
+    return lambda row: [{name: new if value == old else value for name, value in row.items()}]
+
+
+def in_records(old, new):
+    return lambda row: [row | {"record": row["record"] and row["record"].replace(old, new)}]
+
+
+@pytest.mark.parametrize(
+    ("change", "commit"),
+    [
+        (replacing("17", "71"), 2),
+        (replacing("Sites", "Sitez"), 2),
+        (replacing(200, 201), 1),
+        (lambda row: [row, row] if row["kind"] == "edit" else [row], 2),
+        (in_records('"date":"2026-04-05"', '"date":"2026-04-06"'), 2),
+        (in_records('"reason":"April"', '"reason":"May"'), 3),
+    ],
+)
+def test_an_edited_row_or_record_breaks_the_chain(copy, change, commit):
+    rewrite(copy, change)
+    commits = copy.commits()
+    for check in (copy.dim.verify, copy.dim.rebuild):
+        with pytest.raises(MismatchError, match=f"is broken at commit {commit} "):
+            check()
+    assert copy.commits() == commits
+
+
+def test_only_the_seal_shows_that_the_end_was_cut_off(copy, sealed):
+    copy.dim.verify(seal=sealed.seal[:16].upper())
+    for name in set(copy.commits()) - sealed.before_close:
+        (copy.home / name).unlink()
+    copy.dim.verify()
+    with pytest.raises(MismatchError, match="holds no commit with the seal"):
+        copy.dim.verify(seal=sealed.seal)
+
+
+def cut_in_half(site, table):
+    for file in site.folder(table).rglob("part-*.parquet"):
+        file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
+
+
+def test_rebuild_repairs_a_damaged_history_and_names_a_damaged_ledger(copy):
+    history = copy.history()
+    cut_in_half(copy, "p.history")
+    with pytest.raises(Scd2Error, match="p.history has a damaged file. `scd2 rebuild`"):
+        copy.dim.verify()
+    copy.dim.rebuild()
+    assert copy.history() == history
+    cut_in_half(copy, "p.history_ledger")
+    with pytest.raises(Scd2Error, match="has a damaged file; nothing changed. Restore it from a backup"):
+        copy.dim.rebuild()

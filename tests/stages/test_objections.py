@@ -1,0 +1,42 @@
+"""What only a trial replay finds against a workbook."""
+
+import pytest
+
+from clinical_scd2 import InputError
+from support.site import april
+
+STUDIES = [("S-1", 100, "A"), ("S-2", 200, "A"), ("S-3", 300, "A")]
+ADD = ("id", "budget", "effective_date")
+
+
+def refused_codes(site):
+    with pytest.raises(InputError) as refused:
+        site.dim.run()
+    return {(each.source[0], each.place): each.code for each in refused.value.summary.refused}
+
+
+def test_limits_bind_workbooks_by_the_total_at_a_days_end(site):
+    site.configure(limits={"budget": {"min": 0, "max": 1000, "max_change": 600}})
+    site.dim.load(site.export(april(1), [*STUDIES, ("S-4", -50, "A"), ("S-5", 500, "A"), ("S-6", 100, "A")]))
+    site.workbook("z_2026-04-20.csv", ADD, ("S-6", -90, ""))
+    site.dim.run()
+    site.workbook("a_2026-04-05.csv", ADD, ("S-1", -101, ""))
+    site.workbook("b_2026-04-05.csv", ADD, ("S-2", -500, ""), ("S-2", 400, ""), ("S-4", 10, ""))
+    site.workbook("c_2026-04-05.csv", ("id", "budget (set)"), ("S-3", 901))
+    site.workbook("d_2026-04-05.csv", ADD, ("S-5", 501, ""))
+    site.workbook("e_2026-04-05.csv", ADD, ("S-6", -20, ""))  # the cut of 04-20 would then go below 0
+    assert refused_codes(site) == {
+        ("a", "B2"): "below-min",
+        ("c", "B2"): "change-too-large",
+        ("d", "B2"): "above-max",
+        ("e", "B2"): "below-min",
+    }
+    assert [row[1] for row in site.history(as_of=april(30))] == [100, 100, 300, -40, 500, 10]
+
+
+def test_an_export_in_the_inbox_doubles_nothing(site):
+    site.dim.load(site.export(april(1), STUDIES))
+    site.workbook("a_2026-04-05.csv", ("id", "budget", "status"), *STUDIES[:2], ("S-3", 310, "A"))
+    assert refused_codes(site) == {("a", ""): "totals-as-additions"}
+    site.workbook("a_2026-04-05.csv", ("id", "budget (add)", "status"), *STUDIES)
+    assert site.dim.run().net_change == {"budget": 600}
