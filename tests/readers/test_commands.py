@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from datetime import date
+from decimal import Decimal
 
 import openpyxl
 import pytest
@@ -12,6 +13,9 @@ from typer.testing import CliRunner
 
 from clinical_scd2 import InputError
 from clinical_scd2.cli.app import app
+from clinical_scd2.config.spec import Spec
+from clinical_scd2.readers.workbook.shape import Shape
+from clinical_scd2.readers.workbook.template import StudyList, template_bytes
 from clinical_scd2.shipped import SAMPLES
 
 CONFIG = """
@@ -65,6 +69,15 @@ def test_check_refuses_with_every_problem_and_obeys_no_escape(scd2, tmp_path):
     ]
 
 
+def test_check_counts_the_remarks_that_it_cuts(scd2, tmp_path):
+    path = tmp_path / "finance_2026-04-11.csv"
+    path.write_text("A title\n" * 23 + "id,budget\nS-1,5\n")
+    assert scd2("check", path).stderr.splitlines()[19:21] == [
+        'A20 "A title" stands above the header, and is skipped.',
+        "... and 3 more remarks.",
+    ]
+
+
 def test_check_reads_the_shipped_sample_without_spark():
     script = "import sys; sys.modules['pyspark'] = None; from clinical_scd2.cli.app import main; main()"
     command = [sys.executable, "-c", script, "check", SAMPLES / "finance_changes.xlsx", "--format", "json"]
@@ -111,7 +124,10 @@ def test_a_template_overwrites_nothing_and_names_a_bad_path(scd2, tmp_path, name
 @pytest.mark.skipif(not shutil.which("soffice"), reason="LibreOffice is not installed")
 def test_a_template_filled_in_and_saved_by_libreoffice_reads_back(scd2, tmp_path):
     path = tmp_path / "finance_2026-04-11.xlsx"
-    scd2("template", path)
+    studies = StudyList(
+        date(2026, 4, 1), ["id", "budget", "status"], [("007", Decimal("274.66"), "é, b"), (8, 0, None)]
+    )
+    path.write_bytes(template_bytes(Shape.of(Spec.read(tmp_path / "study.toml")), studies))
     book = openpyxl.load_workbook(path)
     book["Changes"].append(["007", "=1000.1-1000", "active, not recruiting", date(2026, 4, 2)])
     book.save(path)

@@ -4,7 +4,8 @@ import pytest
 
 from clinical_scd2 import InputError
 from clinical_scd2.core.location import located
-from readers.building import Formula, stage_in, studies, xlsx
+from clinical_scd2.readers.export.read import stage_export
+from readers.building import SPEC, Formula, stage_in, studies, xlsx
 
 HEADER = b"study_id,budget,status\n"
 
@@ -49,10 +50,8 @@ def test_a_backslash_escapes_a_quote_only_where_it_must(stage, field, value):
 
 
 @pytest.mark.slow
+@pytest.mark.spark_only
 def test_what_spark_really_writes(spark, tmp_path):
-    from clinical_scd2.readers.export.read import stage_export
-    from readers.building import SPEC
-
     texts = ['Arm "B" open', "C:\\dir\\", 'a, \\"b\\', "x\\\\y", "two\nlines", '"', "a,\\\\"]
     rows = [(f"S-{at}", text) for at, text in enumerate(texts)]
     spark.createDataFrame(rows, "study_id string, status string").repartition(3).write.csv(
