@@ -19,7 +19,6 @@ from pathlib import Path
 import xlsxwriter
 
 from clinical_scd2.config.spec import Spec
-from clinical_scd2.readers.export.read import stage_export
 from clinical_scd2.readers.workbook.read import read_workbook
 from clinical_scd2.readers.workbook.shape import Shape
 from clinical_scd2.shipped import DEFAULT_CONFIG
@@ -68,6 +67,8 @@ def bare_openpyxl(path: Path) -> Prepared:
 
 
 def daily_exports(path: Path) -> Prepared:
+    from clinical_scd2.readers.export.read import stage_export  # here, to keep pyarrow out of the workbooks' memory
+
     return lambda: [stage_export(path, path.with_suffix(".parquet"), day, SPEC, DATE_TYPES) for day in range(EXPORTS)]
 
 

@@ -18,6 +18,7 @@ from clinical_scd2.readers.formats.grid import check_size
 
 MAX_UNZIPPED_MB = 500
 MAX_TREE_MB = 20
+_FEED = 2**12  # so few elements at a time that they are freed before the garbage collector visits them
 _OLE_START = b"\xd0\xcf\x11\xe0"
 _OTHER_ARCHIVES = {
     "content.xml": "an OpenDocument (.ods) file",
@@ -70,8 +71,9 @@ class Archive:
         """The elements of a large part that have one of the `names`, streamed."""
         parser: Any = XMLPullParser()
         tags, held = {f"{{{SHEET_MAIN_NS}}}{name}": name for name in names}, 0
-        for chunk in self._chunks(part):
-            parser.feed(chunk := _EMPTY_ROW.sub(b"", chunk))
+        texts = (_EMPTY_ROW.sub(b"", chunk) for chunk in self._chunks(part))
+        for chunk in (text[at : at + _FEED] for text in texts for at in range(0, len(text), _FEED)):
+            parser.feed(chunk)
             if (held := held + len(chunk)) > MAX_TREE_MB * 2**20:
                 raise too_large(MAX_TREE_MB, "MB in one row")
             for _, element in parser.read_events():
