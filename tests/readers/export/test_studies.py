@@ -26,6 +26,8 @@ def test_a_total_is_skipped_by_name(stage, label, write):
     ("rows", "cause"),
     [
         ([*ROWS, ["Jumla", 300, ""]], "A4  .Jumla. starts a row that holds the sum"),
+        ([*ROWS, ["Subtotal-1", 300, ""]], "A4  .* holds the sum"),
+        ([["study_id", "sites"], ["Onderzoek", "Centra"], ["S-1", 4]], "A2  .* second header"),
         ([*ROWS, ["NULL", 300, "NULL"]], "A4  .* holds the sum"),
         ([*ROWS, ["Total", 300, "2 studies"]], "A4  .* holds the sum"),
         ([HEADER, ["All", 300, ""], *ROWS[1:]], "A2  .* holds the sum"),
@@ -47,7 +49,12 @@ def test_a_row_in_doubt_is_refused(stage, rows, cause, write):
     "row",
     [
         *[["Pilot study", None, None], ["SUM", "7", None], ["SUM", None, None], ["TOTAL", "7", None]],
-        *[["Total Knee", "900", None], ["S-3", "300", None], ["Aspirin", "300", "Total remission"]],
+        *[
+            ["Total Knee", "900", None],
+            ["S-3", "300", None],
+            ["TOTAL-2", "9", None],
+            ["Aspirin", "300", "Total remission"],
+        ],
     ],
 )
 def test_an_odd_study_is_a_study(stage, row, write):

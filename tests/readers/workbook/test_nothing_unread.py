@@ -40,7 +40,13 @@ def test_a_title_that_names_a_currency_or_an_amount_is_fine(text):
 def test_a_scale_counts_on_a_cover_in_a_sheets_name_and_in_a_column():
     assert_problems(xlsx(ROWS, Cover=[["Amounts in thousands"]]), {"Cover!A1": "thousands"})
     assert_problems(xlsx(**{"Budget kEUR": ROWS}), {"": "thousands"})
-    for label, unit in [("unit", "kEUR"), ("Eenheid", "k"), ("Currency", "TEUR"), ("Remark", "in thousands")]:
+    for label, unit in [
+        ("unit", "kEUR"),
+        ("Eenheid", "k"),
+        ("Scale", 1000),
+        ("Currency", "TEUR"),
+        ("Remark", "in thousands"),
+    ]:
         assert_problems(beside(label, "", unit), {"C3": "thousands"})
     assert_problems(beside("reason", "", "Amount in kEUR"), {"C3": "thousands"})
     assert len(changes(b"Amounts in thousands\nstudy_id,status\nS-1,Active\n")) == 1
@@ -55,7 +61,7 @@ def test_a_column_of_mixed_currencies_is_refused_under_any_header(label):
 @pytest.mark.parametrize(
     ("label", "first", "second"),
     [
-        *[("Approval", "Approved", "Rejected"), ("Approved?", "yes", "no"), ("Approval state", "", "Pending")],
+        *[("Approval", "Approved", "Rejected"), ("Approved?", "yes", "no"), ("Approval state", "OK", "Odrzucono")],
         *[("Approved", "x", ""), ("Freigabe", "ja", "offen"), ("Outcome", "", "abgelehnt")],
         ("approved_by", "Ann", "rejected by Bo"),
     ],
@@ -83,6 +89,7 @@ def test_an_ordinary_note_is_kept(column):
         ("study_id,Aanvulling,status\nS-2,7k,Active\n", "B2"),
         ("study_id,New total,status\nS-2,7000,Active\n", "B2"),
         ("study_id,FY 2027,status\nS-2,7000,Active\n", "B2"),
+        ("study_id,budget_amt,Remarks\nS-1,5,3\nS-2,,7000\n", "C3"),
         ("study_id,,status\nS-2,7000,Active\n", "B2"),
         (",study_id,status\n7000,S-2,Active\n", "A2"),
         ("study_id,budget_amt,Invoice amount\nS-1,5,7000\n", "C2"),

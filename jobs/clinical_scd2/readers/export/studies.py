@@ -14,7 +14,7 @@ from clinical_scd2.readers.errors import CellError
 from clinical_scd2.readers.export.batches import Block
 from clinical_scd2.readers.export.columns import Column
 from clinical_scd2.readers.formats.grid import Cell, Faults, Row, filled, trim
-from clinical_scd2.readers.tables.cell_kinds import NULL_MARKS, is_identifier
+from clinical_scd2.readers.tables.cell_kinds import NULL_MARKS, figures_in, is_identifier, is_null_mark
 from clinical_scd2.readers.tables.titles import is_banner, reads_as_footnote
 from clinical_scd2.readers.tables.totals import TOTAL_WORDS, Totals, Verdict
 from clinical_scd2.readers.values.cells import shown
@@ -51,7 +51,7 @@ class Studies:
             words = pc.and_not(pc.match_substring_regex(text, r"\pL{4}"), pc.is_in(text, pa.array(NULL_MARKS)))
             usual = pc.or_(usual, words)
         header = re.escape(self._labels[self._key_columns[0]]).replace("_", "[ _]")
-        odd = rf"(?i)^$|^{header}$|(^|[^\pL])(grand|sub|eind|zwischen)?({TOTAL_WORDS})($|[^\pL\d-])"
+        odd = rf"(?i)^$|^{header}$|(^|[^\pL])(grand|sub|eind|zwischen)?({TOTAL_WORDS})($|[^\pL])"
         return pc.all(usual).as_py() and not any(pc.any(pc.match_substring_regex(key, odd)).as_py() for key in keys)
 
     def add_block(self, block: Block, values: Mapping[int, pa.Array]) -> None:
@@ -78,6 +78,8 @@ class Studies:
                 self._first = row
                 if self._echoes_header(cells):
                     self._faults[row.number, min(cells)] = CellError("export_second_header")
+        elif self._first and self._first.number == self._last_number and self._is_labelled_by(self._first, cells):
+            self._faults[self._first.number, min(cells)] = CellError("export_second_header")
         for at in (at for at in self._amounts if at in cells):
             with suppress(CellError):
                 if value := self._columns[at].value(cells[at]):
@@ -99,6 +101,14 @@ class Studies:
             return False
         is_set_apart = row.number > self._last_number + 1 and len(text.split()) > 2
         return is_set_apart or 0 < row.width <= max(self._columns) or reads_as_footnote(text)
+
+    def _is_labelled_by(self, above: Row, cells: dict[int, Cell]) -> bool:
+        """Whether the row `above` the first identifier has a word in every column, also over figures."""
+        words = [above.cells.get(at, "") for at in self._columns]
+        is_wordy = all(
+            isinstance(word, str) and re.fullmatch(r"\D+", word) and not is_null_mark(word) for word in words
+        )
+        return is_wordy and any(figures_in(cell) for at, cell in cells.items() if at not in self._key_columns)
 
     def _echoes_header(self, cells: dict[int, Cell]) -> bool:
         """As a row of labels or of types does."""

@@ -8,6 +8,7 @@ from enum import Enum
 
 from clinical_scd2.readers.formats.grid import Cell, Number, Unreadable, trim
 from clinical_scd2.readers.tables.cell_kinds import figures_in, is_identifier, is_null_mark
+from clinical_scd2.readers.values.cells import shown
 
 _SUM = "sum|som|somme|suma|summa|soma"
 TOTAL_WORDS = (
@@ -44,12 +45,12 @@ class Totals:
     def verdict(self, cells: Mapping[int, Cell], *, among_identifiers: bool = False) -> Verdict:
         """Of a row's filled `cells`."""
         keys = [cells[at] for at in self._key_columns if at in cells]
-        if keys and all(map(is_identifier, keys)):
+        if keys and all(map(_is_plain_key, keys)):
             return Verdict.STUDY
         cells = {at: cell for at, cell in cells.items() if not is_null_mark(cell)}
         keys = [cells[at] for at in self._key_columns if at in cells]
         labels = [trim(cell) for cell in keys or cells.values() if isinstance(cell, str) and _LABEL.search(cell[:200])]
-        if not labels and any(map(is_identifier, keys)):
+        if not labels and any(map(_is_plain_key, keys)):
             return Verdict.STUDY
         values = [cell for at, cell in cells.items() if at in self._value_columns and at not in self._key_columns]
         has_words = any(
@@ -109,6 +110,11 @@ class Totals:
             if any(_same(figure, self._sums[at] - sums[at], 0.99 if rounded and rows else 0.005) for figure in figures):
                 return rows
         return -1
+
+
+def _is_plain_key(cell: Cell) -> bool:
+    """An identifier such as S-3, but not Subtotal-1."""
+    return is_identifier(cell) and "total" not in shown(cell).lower()
 
 
 def _same(first: float, second: float, tolerance: float = 0.005) -> bool:

@@ -35,6 +35,7 @@ class Header:
     row: Row
     keys: dict[str, int] = field(default_factory=dict)
     targets: dict[int, Target] = field(default_factory=dict)
+    plain_amounts: bool = False  # one of them adds without saying "(add)"
     details: dict[str, int] = field(default_factory=dict)
     uncompared: dict[int, str] = field(default_factory=dict)
     notes: dict[int, str] = field(default_factory=dict)
@@ -93,6 +94,7 @@ class Vocabulary:
         if name in shape.compare_cols or (name is None and shape.open_ended):
             name = name or trim(_OP.sub("", label))
             target = header.targets[at] = Target(name, op or ("add" if name in shape.additive_cols else "set"))
+            header.plain_amounts |= target.op == "add" and op is None
             if target.op == "add" and (fault := self._why_no_addition(name)):
                 header.faults[at] = fault
             return target

@@ -19,6 +19,7 @@ MARKED_AS_NOTE = re.compile(r"\(notes?\)$", re.IGNORECASE)
 _COUNTS_NO_MONEY = _words(
     r"#|no|nr|num|number|nummer|id|index|row|line|item|ticket|ref|po|order|invoice|code|cent(?:er|re)|account"
     r"|year|fy|quarter|month|week|period|date|phase|version|priority|phone"
+    r"|count|sites|patients|subjects|participants|enrol\w*|visits|days|weeks|months"
 )
 _MONEY = _words(
     rf"amounts?|amt|budgets?|costs?|value|sum|money|funding|fees?|increase|decrease|delta|change|adjustment|extra"
@@ -26,10 +27,12 @@ _MONEY = _words(
 )
 _FOR_INFORMATION = _words(r"current|present|old|previous|prior|original|before|after|total|balance|spent|info")
 _CURRENCY = _words(r"currency|ccy|curr|valuta|munt(?:eenheid)?|währung|waehrung|devise|moneda|moeda|waluta|валюта")
+_FACTOR = _words(r"factor|multiplier|scale")
 _APPROVAL = _words(
     r"approv\w*|authori[sz]\w*|decision|sign(?:ed)?[ -]?off|apply|include\w*|goedk\w*|goedgekeurd|akkoord"
     r"|genehmig\w*|freigabe|approb\w*|approuv\w*|aprob\w*|aprov\w*"
 )
+_ONLY_APPROVAL = re.compile(r"(?:approval|approved|decision)(?:[ _]stat(?:us|e))?\??", re.IGNORECASE)
 _YES = _words(
     r"y|yes|true|1|x|ok|approved|accepted|ja|oui|s[ií]|sim|akkoord|goedgekeurd|genehmigt|approuvée?|apro[bv]ad[oa]"
 )
@@ -62,17 +65,18 @@ class NoteColumns:
         texts = {row: trim(shown(cells.get(row, ""))) for row in self._changed}
         distinct = set(texts.values()) - {""}
         is_currency = _CURRENCY.search(label) or all(map(is_currency_name, distinct))
-        is_unit = _CURRENCY.search(label) or UNIT_HEADER.fullmatch(label)
+        is_unit = _CURRENCY.search(label) or (UNIT_HEADER.fullmatch(label) and not _FACTOR.fullmatch(label))
+        times = "x " if _FACTOR.fullmatch(label) else ""
         is_approval = _APPROVAL.search(label) and not MARKED_AS_NOTE.search(label)
-        others_are_approved = is_approval and any(map(grants_approval, distinct))
+        needs_yes = is_approval and (_ONLY_APPROVAL.fullmatch(label) or any(map(grants_approval, distinct)))
         for row, text in texts.items():
             try:
-                if self._changed[row] and (is_scale(text) if is_unit else states_scale(text)):
+                if self._changed[row] and (is_scale(text) if is_unit else states_scale(f"{times}{text}")):
                     raise CellError("scale_stated", text=text)
                 if (
                     (_REJECTED.fullmatch(text) and not MARKED_AS_NOTE.search(label))
                     or (is_approval and withholds_approval(text))
-                    or (others_are_approved and not _YES.match(text))
+                    or (needs_yes and not _YES.match(text))
                 ):
                     raise CellError("row_not_approved", label=label, text=text)
                 for column in self._changed[row] if is_currency and not _has_digits(text) else ():
@@ -91,13 +95,13 @@ class NoteColumns:
             amounts = {row: cell for row, cell in amounts.items() if not shown(cell).isdecimal()}
         if not label and all(_is_row_count(cell, row) for row, cell in amounts.items()):
             return
-        # A column of counts, such as sites, stands beside the amounts. One that stands in their place may be one.
-        is_money = _MONEY.search(label) or any(map(_has_currency, amounts.values()))
-        if is_money or beside_keys or not any(self._changed.get(row) for row in amounts):
-            code = "amount_unread" if label else "number_without_header"
-            for row, cell in amounts.items():
-                if set(figures_in(cell)).isdisjoint(self._changed.get(row, {}).values()):  # else it was read
-                    yield row, CellError(code, label=label, text=shown(cell))
+        code = "amount_unread" if label else "number_without_header"
+        for row, cell in amounts.items():
+            # Beside an amount that is read, a figure is a note, unless it is other money or another study's.
+            read = self._changed.get(row, {}).values()
+            is_money = beside_keys or _MONEY.search(label) or _has_currency(cell)
+            if not read or (is_money and set(figures_in(cell)).isdisjoint(read)):
+                yield row, CellError(code, label=label, text=shown(cell))
 
 
 def _names_numbers(label: str) -> bool:
