@@ -1,6 +1,7 @@
 """`scd2 check` and `scd2 template`."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -34,7 +35,9 @@ choices = { status = ["Active", "Active, not recruiting", "=1+1"] }
 def scd2(tmp_path):
     config = tmp_path / "study.toml"
     config.write_text(CONFIG)
-    return lambda *words: CliRunner().invoke(app, ["--config", str(config), *map(str, words)], catch_exceptions=False)
+    return lambda *words: CliRunner().invoke(
+        app, ["--config", str(config), "--home", str(tmp_path / "home"), *map(str, words)], catch_exceptions=False
+    )
 
 
 def test_check_prints_one_record_a_change(scd2, tmp_path):
@@ -83,6 +86,36 @@ def test_check_reads_the_shipped_sample_without_spark():
     command = [sys.executable, "-c", script, "check", SAMPLES / "finance_changes.xlsx", "--format", "json"]
     records = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     assert (len(records), sum(each["value"] for each in records if each["op"] == "add")) == (12, 1_770_500.5)
+
+
+def test_check_gives_the_same_result_in_an_ascii_locale(tmp_path):
+    path = tmp_path / "finance_2026-04-11.csv"
+    path.write_text("study_roll_number,drug_latest_name,Région\nS-1,Bêta,Île\n", encoding="utf-8")
+    command = [sys.executable, "-c", "from clinical_scd2.cli.app import main; main()", "check", path, "--format", "csv"]
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    output = subprocess.run(command, capture_output=True, check=True, env=ascii_only).stdout
+    assert output.decode().splitlines()[1] == "S-1,drug_latest_name,set,Bêta,2026-04-11"
+
+
+def test_a_template_needs_no_engine_until_there_is_a_history(tmp_path):
+    script = "import sys; sys.modules['pyspark'] = None; from clinical_scd2.cli.app import main; main()"
+    subprocess.run([sys.executable, "-c", script, "--home", tmp_path, "template", tmp_path / "a.xlsx"], check=True)
+    assert openpyxl.load_workbook(tmp_path / "a.xlsx").sheetnames == ["Changes", "Guide"]
+
+
+def test_a_template_lists_the_studies_of_the_history(tmp_path):
+    def scd2(*words):
+        command = [sys.executable, "-c", "from clinical_scd2.cli.app import main; main()", "--home", tmp_path, *words]
+        return subprocess.run(command, capture_output=True, check=True, text=True)
+
+    export, path = tmp_path / "studies_2026-04-01.csv", tmp_path / "finance_2026-04-11.xlsx"
+    header = "study_roll_number,title,budget_latest_estimate_amt,study_conduct_status,drug_latest_name"
+    export.write_text(f"{header}\nS-2,Second,,Planned,\nS-1,First,1200.50,Active,Alpha\n")
+    scd2("load", export)
+    scd2("template", path)
+    listed = openpyxl.load_workbook(path)["Studies"].iter_rows(min_row=5, values_only=True)
+    assert list(listed) == [("S-1", 1200.5, "Active", "Alpha"), ("S-2", None, "Planned", None)]
+    assert scd2("check", path).stderr.startswith(f"{path.name}: 0 changes")
 
 
 def test_a_template_guides_the_typing_and_starts_with_no_changes(scd2, tmp_path):

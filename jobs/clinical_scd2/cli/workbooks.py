@@ -1,5 +1,6 @@
 """The commands for whoever fills in a workbook. Only the template's list of studies needs an engine."""
 
+import datetime as dt
 import sys
 from decimal import Decimal
 from pathlib import Path
@@ -18,6 +19,7 @@ from clinical_scd2.wording.findings import refusal, sentence
 
 if TYPE_CHECKING:
     from clinical_scd2.readers.workbook.shape import Shape
+    from clinical_scd2.readers.workbook.template import StudyList
 
 MAX_REMARKS_SHOWN = 20
 
@@ -57,13 +59,14 @@ def check(
 
 
 def template(context: typer.Context, file: Annotated[Path, typer.Argument(help="The .xlsx file to write.")]) -> None:
-    """Write a workbook to fill in."""
+    """Write a workbook to fill in. Once there is a history, it lists the studies with their present values."""
     from clinical_scd2.readers.workbook.shape import Shape
     from clinical_scd2.readers.workbook.template import template_bytes
 
     if file.suffix.lower() != ".xlsx":
         raise InputError(f"A template is an Excel workbook, so {file} must end in .xlsx. Rename it.")
-    content = template_bytes(Shape.of(context.obj.spec()))
+    shape, studies = _with_studies(context) if context.obj.has_history() else (Shape.of(context.obj.spec()), None)
+    content = template_bytes(shape, studies)
     try:
         with file.open("xb") as stream:
             stream.write(content)
@@ -72,6 +75,21 @@ def template(context: typer.Context, file: Annotated[Path, typer.Argument(help="
     except OSError as error:
         raise InputError(f"Cannot write {file}: {error.strerror}. Check the path.") from None
     print(printable(f"Wrote {file}. Fill in the sheet Changes, then try it with `scd2 check`."), file=sys.stderr)
+
+
+def _with_studies(context: typer.Context) -> tuple["Shape", "StudyList"]:
+    """The shape with the history's own columns and types, and the studies in force today."""
+    from clinical_scd2.frames.columns import cols, master_columns, type_of
+    from clinical_scd2.readers.workbook.shape import Shape
+    from clinical_scd2.readers.workbook.template import MAX_STUDIES_LISTED, StudyList
+
+    spec = context.obj.spec()
+    today = spec.day_of(dt.datetime.now(dt.UTC))
+    history_df = context.obj.dimension().history(as_of=today)
+    shape = Shape.of(spec, {name: type_of(history_df, name) for name in master_columns(history_df)})
+    columns = [*shape.keys, *shape.compare_cols]
+    listed_df = history_df.select(*cols(columns)).orderBy(*cols(shape.keys)).limit(MAX_STUDIES_LISTED + 1)
+    return shape, StudyList(today, columns, listed_df.collect())
 
 
 def _record(edit: Edit, shape: "Shape", form: Format) -> Record:

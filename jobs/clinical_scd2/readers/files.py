@@ -32,7 +32,7 @@ def cannot_open(path: Location, error: OSError) -> RefusalError:
     return refusal(path.name or str(path), [refused("file_cannot_open", path=path, cause=cause)])
 
 
-def inbox_files(folder: Location, *, may_be_absent: bool = True) -> list[Location]:
+def inbox_files(folder: Location, *, may_be_absent: bool = False) -> list[Location]:
     """The spreadsheets in a folder, those that will be refused included. A folder out of reach is never empty."""
     # A link that leads nowhere is listed too, so that it is refused and not overlooked.
     named = (path for path in _entries(folder, may_be_absent=may_be_absent) if path.suffix.lower() in _SPREADSHEETS)

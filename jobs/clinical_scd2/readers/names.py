@@ -2,6 +2,7 @@
 
 import re
 from datetime import date
+from functools import cache
 from pathlib import PurePath
 from unicodedata import normalize
 
@@ -13,42 +14,50 @@ from clinical_scd2.wording.findings import refusal
 _YEAR, _NUMBER = r"(?:19|20|21)\d\d", r"\d\d?"
 # Fewer than in cells, since other languages' "set" and "out" are ordinary words in a name.
 _LANGUAGES = "en nl de fr es"
-_MONTH = rf"(?<![^\W\d_])(?:{'|'.join(months(_LANGUAGES))})(?![^\W\d_])"
+_MONTH = "<month>"
 _DAY = rf"(?<![qv]){_NUMBER}(?:st|nd|rd|th)?"  # Q2 and v2 are not days
 # Year-first spellings are tried before the others, so that `v2_01_2026-04-11` has the date that it seems to have.
-_DATES_IN_NAME = [
-    re.compile(rf"(?<!\d)(?:{pattern})(?!\d)", re.IGNORECASE)
-    for pattern in (
-        rf"(?P<date>{_YEAR}(?P<gap>[ ._-]){_NUMBER}(?P=gap){_NUMBER})",
-        rf"(?P<date>{_YEAR}[01]\d[0-3]\d)(?:\d{{4}}|\d{{6}})?",
-        rf"(?P<date>{_DAY}[ ._-]*{_MONTH}[ ,._-]*{_YEAR}|{_MONTH}[ ._-]*{_DAY}[ ,._-]+{_YEAR})",
-        rf"(?P<date>{_YEAR}[ ._-]*{_MONTH}[ ._-]*{_NUMBER}|{_NUMBER}-{_MONTH}-\d\d)",
-        rf"(?<!v)(?P<date>{_NUMBER}(?P<gap>[ ._-]){_NUMBER}(?P=gap){_YEAR})",
-        rf"(?P<date>[0-3]\d[0-3]\d{_YEAR})",
-    )
-]
+_DATES_IN_NAME = (
+    rf"(?P<date>{_YEAR}(?P<gap>[ ._-]){_NUMBER}(?P=gap){_NUMBER})",
+    rf"(?P<date>{_YEAR}[01]\d[0-3]\d)(?:\d{{4}}|\d{{6}})?",
+    rf"(?P<date>{_DAY}[ ._-]*{_MONTH}[ ,._-]*{_YEAR}|{_MONTH}[ ._-]*{_DAY}[ ,._-]+{_YEAR})",
+    rf"(?P<date>{_YEAR}[ ._-]*{_MONTH}[ ._-]*{_NUMBER}|{_NUMBER}-{_MONTH}-\d\d)",
+    rf"(?<!v)(?P<date>{_NUMBER}(?P<gap>[ ._-]){_NUMBER}(?P=gap){_YEAR})",
+    rf"(?P<date>[0-3]\d[0-3]\d{_YEAR})",
+)
 # The number of an order or a ticket may look like a date: PO20240315, invoice 20240315.
 _REFERENCE = re.compile(
     r"(?:(?<![a-z])(?:(?:po|inv|invoice|order|req|ref|ticket|contract)[ ._#-]*"
     r"|no|nr|id|[sw]o|[cps]r|wbs|nct|srn)|#)\d{8,}",
     re.IGNORECASE,
 )
+_IN_A_NAME = {"not_a_date": "name_not_a_date", "date_ambiguous": "name_date_ambiguous"}
 _SHORT_DATE = re.compile(r"(?<![\dv])\d\d([._-])\d\d\1\d\d(?!\d)", re.IGNORECASE)
 
 
 def date_in_name(name: str, date_order: str | None = None) -> date | None:
     """The date that a file's name carries, if any."""
     rest, days = _REFERENCE.sub("/", normalize("NFC", PurePath(name).name)), set()
-    for pattern in _DATES_IN_NAME:
+    for spelling in _DATES_IN_NAME:
+        if not re.search(r"\d\d", rest):  # so most names never load the months
+            break
+        pattern = _pattern(spelling)
         for found in pattern.finditer(rest):
             text = re.sub(rf"^(?!{_YEAR}[01])(\d\d)(\d\d)({_YEAR})$", r"\1-\2-\3", found["date"])
             try:
                 days.add(settle_order(text, parse_moment(text), date_order).date())
             except CellError as error:
-                raise refusal(name, [refused(f"name_{error.code}", **error.facts)]) from None
+                raise refusal(name, [refused(_IN_A_NAME[error.code], **error.facts)]) from None
         rest = pattern.sub("/", rest)
     if not days and (short := _SHORT_DATE.search(rest)):
         raise refusal(name, [refused("name_short_date", text=short[0])])
     if len(days) > 1:
         raise refusal(name, [refused("name_several_dates", dates=sorted(days))])
     return days.pop() if days else None
+
+
+@cache
+def _pattern(spelling: str) -> re.Pattern[str]:
+    if _MONTH in spelling:
+        spelling = spelling.replace(_MONTH, rf"(?<![^\W\d_])(?:{'|'.join(months(_LANGUAGES))})(?![^\W\d_])")
+    return re.compile(rf"(?<!\d)(?:{spelling})(?!\d)", re.IGNORECASE)

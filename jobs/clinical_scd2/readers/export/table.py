@@ -13,7 +13,6 @@ from clinical_scd2.readers.export.batches import Batch, csv_batches, row_batches
 from clinical_scd2.readers.files import cannot_open, is_excel, read_bytes
 from clinical_scd2.readers.formats.delimited import Delimited
 from clinical_scd2.readers.formats.grid import HEADING_ROWS, Cell, Row, Sheet, check_width, trim
-from clinical_scd2.readers.formats.xlsx.book import read_xlsx
 from clinical_scd2.readers.tables.stacked_headers import MAX_HEADER_ROWS, whole_header
 from clinical_scd2.readers.values.cells import shown
 
@@ -37,6 +36,8 @@ def find_table(path: Location, spec: Spec, known: Collection[str]) -> ExportTabl
     except OSError as error:
         raise cannot_open(path, error) from None
     if is_excel(path.name, start):
+        from clinical_scd2.readers.formats.xlsx.book import read_xlsx  # openpyxl is slow to import
+
         return _excel_table(read_xlsx(read_bytes(path)), spec, known)
     return _csv_table(path, spec, known)
 

@@ -16,6 +16,12 @@ _EXACT = Context(prec=2000)
 _FLOAT_LIMITS = {"float": 3.4028235e38, "double": sys.float_info.max}
 _PLAIN = re.compile(r"(-?[1-9][0-9]{0,37}|0)(?:\.([0-9]{1,2}))?")
 _SHORTENED_BY_EXCEL = re.compile(r"-?[0-9]([.,][0-9]{1,5})?E\+(1[1-9]|[2-9][0-9])")  # from 12 digits on
+_MISLEADING_FORMATS = {
+    "percent": "number_format_percent",
+    "scaled": "number_format_scaled",
+    "invisible": "number_format_invisible",
+    "time": "number_format_time",
+}
 
 
 def bounds(type_: str) -> tuple[Decimal, Decimal, int | None]:
@@ -63,7 +69,7 @@ class NumberReader:
             shown = str(cell).upper() if isinstance(cell, bool) else f"the date {str(cell)[:10]}"
             raise CellError("not_a_number_cell", text=shown)
         if cell.format.kind != "number":
-            raise CellError(f"number_format_{cell.format.kind}", text=plain(stored_decimal(cell.value)))
+            raise CellError(_MISLEADING_FORMATS[cell.format.kind], text=plain(stored_decimal(cell.value)))
         if self._scale is not None:
             check_all_digits_kept(cell)
         self._check_currency(cell.format.unit)

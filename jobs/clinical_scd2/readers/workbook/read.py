@@ -8,7 +8,6 @@ from clinical_scd2.readers.errors import FileError, quoted_list, too_large
 from clinical_scd2.readers.files import MAX_FILE_MB, is_excel
 from clinical_scd2.readers.formats.delimited import read_csv
 from clinical_scd2.readers.formats.grid import Sheet
-from clinical_scd2.readers.formats.xlsx.book import read_xlsx
 from clinical_scd2.readers.values.amounts import Currencies
 from clinical_scd2.readers.values.cells import shown
 from clinical_scd2.readers.workbook import own_sheets
@@ -36,6 +35,8 @@ def _sheets(name: str, data: bytes, shape: Shape) -> list[Sheet]:
     if len(data) > MAX_FILE_MB * 2**20:
         raise too_large(MAX_FILE_MB, "MB")
     if is_excel(name, data[:8]):
+        from clinical_scd2.readers.formats.xlsx.book import read_xlsx  # openpyxl is slow to import
+
         return read_xlsx(data)
     edits = [f"{column}{op}" for column in shape.compare_cols for op in ("", " (add)", " (set)")]
     return [read_csv(data, shape.encoding, [*shape.keys, *edits, *DETAILS])]

@@ -48,7 +48,7 @@ class Shape:
             date_order=spec.date_order,
             open_ended=types is None and spec.compares_all,
             timezone=spec.timezone,
-            required=getattr(spec, "required", ()),
+            required=spec.required,
         )
 
 
