@@ -29,7 +29,7 @@ def active(site):
 def test_bad_files_block_no_good_one(site):
     good = site.workbook("a_2026-04-05.xlsx", ADD, ("S-1", 10, "Sites"), ("s-1", 5, "Labs"))
     site.workbook("b_2026-04-05.csv", ("id", "status"), ("S-2", "B"))
-    site.workbook("c_2026-04-05.csv", ADD, ("S-1", 10, "Another site"))
+    site.workbook("c_2026-04-05.csv", ADD, ("S-1", 10, "Another site"))  # accepted, and held: it may be a repeat
     shutil.copy(good, site.inbox / "copy_2026-04-06.xlsx")
     bad = {
         "copy_2026-04-06.xlsx": ((), "it is a copy of a_2026-04-05.xlsx"),
@@ -60,7 +60,7 @@ def test_bad_files_block_no_good_one(site):
         assert [name for name, (_, cause) in bad.items() if cause not in messages[name]] == []
     assert site.history() == [
         ("S-1", 100, "A", "01-01", "04-05"),
-        ("S-1", 125, "A", "04-05", OPEN),
+        ("S-1", 115, "A", "04-05", OPEN),
         ("S-2", 200, "A", "01-01", "04-05"),
         ("S-2", 200, "B", "04-05", OPEN),
         ("S-3", 300, "A", "01-01", OPEN),
@@ -69,6 +69,7 @@ def test_bad_files_block_no_good_one(site):
 
 def test_a_workbook_is_replaced_retracted_and_brought_back(site):
     name = "a_2026-04-05.csv"
+    site.configure(gold="p.gold")
     site.workbook(name, ADD, ("S-1", 10, "typo"), ("S-2", 20, "dropped"))
     site.workbook("b_2026-04-07.csv", ADD, ("S-1", 1, "later"))
     site.dim.run()
@@ -113,31 +114,32 @@ def test_an_undated_workbook_keeps_its_date(site):
 
 def test_the_master_catches_up_overrides_or_lacks_the_study(site):
     site.configure(log="p.log")
-    site.workbook("a_2026-04-05.csv", ADD, ("S-1", 10, ""), ("S-2", 20, ""), ("S-3", 30, ""))
+    rows = [("S-1", 10, ""), ("S-2", "", "B"), ("S-3", 30, "")]
+    site.workbook("a_2026-04-05.csv", ("id", "budget", "status"), *rows)
     site.dim.run()
-    summary = site.dim.load(
-        [site.export(april(4), STUDIES[:2]), site.export(april(6), [("S-1", 110, "A"), ("S-2", 999, "A")])]
-    )
+    moved = [("S-1", 110, "A"), ("S-2", 200, "C")]
+    summary = site.dim.load([site.export(april(4), STUDIES[:2]), site.export(april(6), moved)])
     waiting = (
         'Waiting until the master has the study: a_2026-04-05.csv B4 (add 30 to budget of "S-3", dated 2026-04-05).'
     )
     assert (
-        'Overridden by the master on 2026-04-06: a_2026-04-05.csv B3 (add 20 to budget of "S-2", dated 2026-04-05).'
+        'Overridden by the master on 2026-04-06: a_2026-04-05.csv C3 (set B as status of "S-2", dated 2026-04-05).'
         in summary.notes
     )
     assert waiting in summary.notes
-    assert [(each.source, each.place) for each in summary.overridden] == [("a_2026-04-05.csv", "B3")]
+    assert [(each.source, each.place) for each in summary.overridden] == [("a_2026-04-05.csv", "C3")]
     assert [each.facts["study"] for each in summary.waiting] == [["S-3"]]
     assert waiting in site.dim.run().notes
 
-    summary = site.dim.load(site.export(april(8), [("S-1", 110, "A"), ("S-2", 999, "A"), ("S-3", 300, "B")]))
+    summary = site.dim.load(site.export(april(8), [*moved, ("S-3", 300, "B")]))
     assert waiting not in summary.notes
+    assert summary.restated_from is None
     assert site.history()[-2:] == [("S-3", 300, "A", "01-01", "04-04"), ("S-3", 330, "B", "04-08", OPEN)]
     assert site.log("id", "op", "column", "old_value", "new_value", "status") == [
         ("S-1", "add", "budget", "100", "110", "applied"),
         ("S-1", "change", "budget", "100", "110", "caught up"),
-        ("S-2", "add", "budget", "200", "220", "overridden"),
-        ("S-2", "change", "budget", "220", "999", "applied"),
+        ("S-2", "set", "status", "A", "B", "overridden"),
+        ("S-2", "change", "status", "B", "C", "applied"),
         ("S-3", "leave", None, None, None, "applied"),
         ("S-3", "enter", None, None, None, "applied"),
         ("S-3", "change", "status", "A", "B", "applied"),

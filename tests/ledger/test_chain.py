@@ -2,11 +2,10 @@
 
 import shutil
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from clinical_scd2 import MismatchError, Scd2Error
+from support.ledgers import replacing, rewrite
 from support.site import Site, april
 
 
@@ -25,25 +24,6 @@ def sealed(spark, tmp_path_factory):
 def copy(site, sealed):
     shutil.copytree(sealed.home, site.home, dirs_exist_ok=True)
     return site
-
-
-def rewrite(site, change):
-    """Edits the ledger's rows behind Delta's back."""
-    for file in site.folder("p.history_ledger").glob("*.parquet"):
-        table, size = pq.read_table(file), file.stat().st_size
-        rows = table.to_pylist()
-        changed = [each for row in rows for each in change(dict(row))]
-        if changed != rows:
-            pq.write_table(pa.Table.from_pylist(changed, table.schema), file)
-            file.with_name(f".{file.name}.crc").unlink(missing_ok=True)
-            for entry in file.parent.glob("_delta_log/*.json"):
-                entry.write_text(entry.read_text().replace(f'"size":{size},', f'"size":{file.stat().st_size},'))
-                for stale in (*entry.parent.glob("*.crc"), *entry.parent.glob(".*.crc")):
-                    stale.unlink(missing_ok=True)
-
-
-def replacing(old, new):
-    return lambda row: [{name: new if value == old else value for name, value in row.items()}]
 
 
 def in_records(old, new):

@@ -106,6 +106,6 @@ def test_the_history_is_the_models_after_every_arrival(site, seed):
         now, rows = world.published()
         assert rows == world.expected()
         assert all(now[row] == stamps[row] for row in now.keys() & stamps.keys())  # rule 4
+        assert sorted(site.table("p.log").collect(), key=str) == sorted(site.dim.log().collect(), key=str)
         stamps = now
     site.dim.verify()
-    assert sorted(site.table("p.log").collect(), key=str) == sorted(site.dim.log().collect(), key=str)

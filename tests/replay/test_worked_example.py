@@ -45,7 +45,7 @@ HISTORY = [
 def test_the_first_day_from_a_master_table(site):
     site.configure(compare_cols=["budget", "status", "drug"], baseline_date=None)
     rows = [(key, budget and Decimal(budget), *rest) for key, budget, *rest in MASTERS["first"][1]]
-    site.write_table(rows, "id string, budget decimal(18,2), status string, drug string, area string")
+    site.write_table(rows, "id string, budget decimal(18,2), status string, drug string, area string", on=april(11))
     workbook = site.file("changes.xlsx", HEADER[:3], *WORKBOOKS["rise"][1])
 
     untouched = site.commits()
@@ -89,7 +89,7 @@ def test_the_first_day_from_a_master_table(site):
 @pytest.mark.parametrize("masters", list(permutations(MASTERS)))
 def test_every_order_of_arrival(site, masters):
     """Each order is a copy of the studies. The copies share the masters' arrivals, and differ in their workbooks'."""
-    site.configure(compare_cols=["budget", "status", "drug"])
+    site.configure(compare_cols=["budget", "status", "drug"], max_removed_share=0.5)
     orders = [
         order
         for order in permutations([*MASTERS, *WORKBOOKS])

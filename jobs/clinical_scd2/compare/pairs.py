@@ -29,6 +29,7 @@ from clinical_scd2.frames.joins import union_all
 from clinical_scd2.frames.metadata import active_flag
 
 Types = Mapping[str, str]
+_BOUND = "struct<day:date,present:boolean>"  # Sail needs the elements of an array to be nullable alike
 
 
 def side(alias: str, name: str) -> Column:
@@ -73,8 +74,8 @@ def _packed(df: DataFrame, alias: str, keys: Sequence[str], types: Types) -> Dat
 
 def _collapsed(source: DataFrame, keys: Sequence[str], compare_cols: Sequence[str], types: Types) -> DataFrame:
     """One row for each run of equal states, with the values of its last day (rules 2, 3 and 9)."""
-    begins = F.struct(side("new", START).alias("day"), is_version().alias("present"))
-    ends = F.struct(side("new", END).alias("day"), F.lit(False).alias("present"))
+    begins = F.struct(side("new", START).alias("day"), is_version().alias("present")).cast(_BOUND)
+    ends = F.struct(side("new", END).alias("day"), F.lit(False).alias("present")).cast(_BOUND)
     is_closed = is_version() & (side("new", END) < day(OPEN_END))
     bounds = F.when(is_closed, F.array(begins, ends)).otherwise(F.array(begins))
     states = source.select(*keys, "new", F.inline(bounds).alias(DAY, PRESENT))

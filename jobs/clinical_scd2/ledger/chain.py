@@ -13,6 +13,7 @@ from clinical_scd2.frames.literals import small_frame
 from clinical_scd2.ledger.records import Commit
 
 _BUCKET_DIGITS = 3
+_TAG_DIGITS = 8  # the hash of name and type that ends a master column's stored name
 _SCALE_WITHOUT_EXPONENT = 6
 _MICROSECONDS = "'yyyy-MM-dd HH:mm:ss.SSSSSS'"
 _TO_JSON = f"map('timeZone', 'UTC', 'timestampFormat', {_MICROSECONDS}, 'timestampNTZFormat', {_MICROSECONDS})"
@@ -51,7 +52,7 @@ def rows_sha256(rows_df: DataFrame, batches: Mapping[int, Iterable[str]]) -> dic
     if not owners:
         return dict.fromkeys(batches, text_sha256(""))
     fields = ", ".join(_field(name, kind) for name, kind in sorted(types_of(rows_df).items()))
-    hashes = rows_df.selectExpr("batch", f"sha2(concat({fields}), 256) AS hash")
+    hashes = rows_df.selectExpr("batch", f"sha2(concat_ws('|', {fields}), 256) AS hash")
     owned = hashes.join(
         F.broadcast(small_frame(rows_df.sparkSession, {"batch": "string", "n": "int"}, owners)), "batch"
     )
@@ -61,25 +62,32 @@ def rows_sha256(rows_df: DataFrame, batches: Mapping[int, Iterable[str]]) -> dic
 
 
 def _field(name: str, kind: str) -> str:
-    """SQL for `name=length:text`, or nothing for NULL, so that later columns change no hash.
+    """SQL for `tag=text`. It is NULL for NULL, and then left out, so that later columns change no hash.
 
     This is part of the format: the text is the same on every engine and under every setting, for ever.
     """
-    column = f"`{name}`"
-    if name == "keys":
-        text = "concat_ws('', transform(keys, k -> concat(CAST(length(k) AS string), ':', k)))"
-    elif kind == "binary":
-        text = f"sha2({column}, 256)"
-    elif kind == "timestamp":
-        text = f"CAST(unix_micros({column}) AS string)"
-    elif kind in FLOATS:  # engines spell them differently, and no two of them share this hash
-        text = f"CAST(xxhash64({column}) AS string)"
-    elif kind.startswith("decimal") and scale_of(kind) > _SCALE_WITHOUT_EXPONENT:
+    tag = name[-_TAG_DIGITS:] if name.startswith("m_") else name
+    return f"concat('{tag}=', {_text(f'`{name}`', kind)})"
+
+
+def _text(column: str, kind: str) -> str:
+    def with_length(text: str) -> str:
+        return f"concat(CAST(octet_length({text}) AS string), ':', {text})"
+
+    if kind == "string":
+        return with_length(column)
+    if column == "`keys`":
+        return f"array_join(transform(keys, part -> {with_length('part')}), '')"
+    if kind == "binary":
+        return f"sha2({column}, 256)"
+    if kind == "timestamp":
+        return f"CAST(unix_micros({column}) AS string)"
+    if kind in FLOATS:  # engines spell them differently, and no two of them share this hash
+        return f"IF({column} IS NULL, NULL, CAST(xxhash64({column}) AS string))"
+    if kind.startswith("decimal") and scale_of(kind) > _SCALE_WITHOUT_EXPONENT:
         # Without ANSI mode Spark writes a tiny decimal with an exponent.
-        shifted = f"CAST(CAST({column} AS decimal(36,35)) + CAST(2 AS decimal(36,35)) AS string)"
-        text = f"IF(abs({column}) < 0.000001, concat('~', {shifted}), CAST({column} AS string))"
-    elif kind.startswith(("array", "map", "struct", "variant")):
-        text = f"to_json({column}, {_TO_JSON})"
-    else:
-        text = f"CAST({column} AS string)"
-    return f"IF({column} IS NULL, '', concat('{name}=', CAST(length({text}) AS string), ':', {text}))"
+        shifted = f"CAST(try_cast({column} AS decimal(36,35)) + CAST(2 AS decimal(36,35)) AS string)"
+        return f"IF(abs({column}) < 0.000001, concat('~', {shifted}), CAST({column} AS string))"
+    if kind.startswith(("array", "map", "struct", "variant")):
+        return with_length(f"to_json({column}, {_TO_JSON})")
+    return f"CAST({column} AS string)"

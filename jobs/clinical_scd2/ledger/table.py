@@ -4,6 +4,7 @@ import datetime as dt
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -97,6 +98,8 @@ class Ledger:
         except Exception:
             if self.records().manifest.sequence < commit.sequence:
                 raise
+        if isinstance(self._tables.warehouse, Path):  # under a lock that cannot lapse
+            return True
         # Delta skips the loser's write without a word.
         return not self.rows().where((F.col("kind") == "commit") & (F.col("batch") == commit.id)).isEmpty()
 

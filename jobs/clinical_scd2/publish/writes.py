@@ -123,9 +123,10 @@ def _refresh_log(attempt: Attempt) -> bool:
     has_news = plan.receipt is None or plan.receipt.sequence != attempt.manifest.sequence
     if not has_news and "log" not in plan.outdated:
         return False
-    # A state that is replaced or re-encoded can change entries of studies whose history stays as it is.
-    if "log" in plan.outdated or not scope.master_is_later or attempt.published.format != attempt.manifest.format:
+    if "log" in plan.outdated or scope.everything or attempt.published.format != attempt.manifest.format:
         store.write_whole("log", change_log(Replay(attempt.manifest, attempt.batches)), attempt.manifest)
+    elif not scope.rows:
+        return False
     else:
         store.tables.swap_rows(store.outputs["log"], attempt.touched_studies.distinct(), change_log(attempt.replay))
     return True

@@ -20,6 +20,7 @@ COLUMN = "_scd2_column"
 SHOWN = "_scd2_shown"
 SHOWN_FIELDS = {"keys": "array<string>", COLUMN: "string", DAY: "date", SHOWN: "string"}
 _EVENT = "_scd2_event"
+_EDITS_A_PARTITION = 100_000
 _DETAILS = list(EDIT_FIELDS)[5:]
 
 
@@ -41,17 +42,21 @@ def edited_cells(
     edited: Mapping[str, str],
     files: Mapping[str, str],
     sources: Mapping[dt.date, str],
+    edits: int = 0,
 ) -> Iterator[Cell]:
     """Each cell of `edits_df` with the master's values for it, a partition at a time.
 
-    `files` names the workbooks by batch, and `sources` the master's states by day.
+    `files` names the workbooks by batch, and `sources` the master's states by day. There are at most `edits`.
     """
     cell = [*cols(key_types), F.col(COLUMN)]
     value = F.coalesce(*[F.when(F.col(COLUMN) == name, as_text(col(name), kind)) for name, kind in edited.items()])
     sightings = join_on(master_df, edits_df.select(*cell).distinct(), list(key_types), "inner").select(
         *cell, _event(day=F.col(DAY), present=F.col(PRESENT), value=value)
     )
-    lives = sightings.union(edits_df).groupBy(*cell).agg(F.concat_ws(",", F.collect_list(_EVENT)).alias(_EVENT))
+    events = sightings.union(edits_df)
+    if edits > _EDITS_A_PARTITION:
+        events = events.repartition(edits // _EDITS_A_PARTITION + 1, *cell)
+    lives = events.groupBy(*cell).agg(F.concat_ws(",", F.collect_list(_EVENT)).alias(_EVENT))
     for keys, column, text in lives.select(key_texts(key_types), COLUMN, _EVENT).toLocalIterator():
         yield _cell(tuple(keys), column, edited[column], json.loads(f"[{text}]"), files, sources)
 

@@ -38,6 +38,7 @@ class Replay:
         self.narrowed = narrowed
         self.spark = batches.store.spark
         self.keys = manifest.spec.keys
+        self._edits = sum(workbook.edits for workbook in manifest.workbooks)
         edited = {name for workbook in manifest.workbooks for name in workbook.columns}
         self.edited = {name: kind for name, kind in manifest.columns.items() if name in edited}
 
@@ -85,14 +86,13 @@ class Replay:
             "closed_through": manifest.closed_through,
         }
         additive = manifest.additive
-        for cell in edited_cells(self.master, edits, manifest.key_types, self.edited, files, sources):
+        for cell in edited_cells(self.master, edits, manifest.key_types, self.edited, files, sources, self._edits):
             answers = manifest.answers.get((cell.keys, cell.column), ())
             yield replace(cell, additive=cell.column in additive, answers=answers, **settings)  # type: ignore[arg-type]
 
     def folded(self) -> Iterable[Folded]:
         """Each edited cell with what the rules make of it. Many are streamed anew for each caller."""
-        is_small = sum(span.rows for span in self.manifest.edit_spans) <= _EDITS_KEPT_IN_MEMORY
-        return self._kept if is_small else self._streamed()
+        return self._kept if self._edits <= _EDITS_KEPT_IN_MEMORY else self._streamed()
 
     def frame(self, name: str, fields: Mapping[str, str], rows: Iterable[Sequence[object]]) -> DataFrame:
         """Rows from Python whose first field is `keys`, with the master's key columns."""

@@ -1,11 +1,12 @@
 """Which studies a run must replay, given what the history is known to hold."""
 
 import datetime as dt
+from collections.abc import Iterator
 
 from pydantic import BaseModel
 
 from clinical_scd2.ledger.manifest import Manifest, Span
-from clinical_scd2.ledger.master_records import State
+from clinical_scd2.ledger.master_records import Difference, State
 from clinical_scd2.ledger.records import Receipt
 
 
@@ -15,7 +16,6 @@ class Scope(BaseModel):
     edit_batches: list[str] = []
     rows: int = 0
     studies: list[list[str]] | None = None  # their keys, if they are few, as `is_one_of` takes them
-    master_is_later: bool = False  # the published states of the master stand, and any new ones follow them
     since: dt.date | None = None  # if no touched study has an edit, the source may start on this day
     earliest: dt.date = dt.date.max  # of the inputs that came or went
     opening: bool = False  # there is no history yet, and the master's earliest state stands in for it
@@ -37,9 +37,12 @@ def scope_since(receipt: Receipt, manifest: Manifest) -> Scope:
     scope = _touching(master, edits)
     if _shape(published) != _shape(manifest):
         return Scope(everything=True, earliest=scope.earliest)
-    scope.master_is_later = _only_follows(published, manifest)
-    if scope.master_is_later and not edits and not manifest.lacking():
+    if _only_follows(published, manifest) and not edits and not manifest.lacking():
         scope.since = scope.earliest
+    for difference in _relabelled(published, manifest):
+        if difference.batch not in scope.master_batches:
+            scope.master_batches.append(difference.batch)
+            scope.rows += difference.rows
     # Each run lists what waits or is asked about. A decision or an upgrade may bear on any edited cell.
     later = manifest.commits[receipt.sequence :]
     is_decided = published.format != manifest.format or any(commit.answers or commit.closes for commit in later)
@@ -57,6 +60,15 @@ def _touching(master: list[Span], edits: list[Span]) -> Scope:
         rows=sum(span.rows for span in master + edits),
         earliest=min((span.first_day for span in master + edits), default=dt.date.max),
     )
+
+
+def _relabelled(published: Manifest, manifest: Manifest) -> Iterator[Difference]:
+    """The rows of the states that came or went. Even where the history stays, the log names those states."""
+    before, now = ({state.id: (state.content, base) for state, base in each.links} for each in (published, manifest))
+    for id, each in manifest.inputs.items():
+        if isinstance(each, State) and (id not in published.inputs or (id in before) != (id in now)):
+            links = {(each.content, each.base), before.get(id), now.get(id)}
+            yield from (manifest.differences[link] for link in links if link and link in manifest.differences)
 
 
 def _only_follows(published: Manifest, manifest: Manifest) -> bool:
