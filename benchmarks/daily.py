@@ -1,6 +1,6 @@
 """One tool's first load and next days, in a session of its own: `python -m benchmarks.daily TOOL ROWS...`.
 
-All tools get the same Spark settings. The first size is small, and warms the JVM.
+All tools get the same Spark settings. A round on the small table, which is not counted, warms the JVM.
 """
 
 import datetime as dt
@@ -14,10 +14,11 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 from benchmarks import data, dbt_project, peers
-from benchmarks.timing import WORK, record, timed
+from benchmarks.timing import WORK, record, timed, uncounted
 from clinical_scd2.runtime.launch import local_launch
 from clinical_scd2.runtime.session import start_session
 
+SMALL = 3000
 DAYS = [data.TODAY - dt.timedelta(days=back) for back in (2, 1)]
 Step = Callable[[dt.date], object]
 
@@ -58,8 +59,7 @@ def scd2(spark: SparkSession, rows: int) -> None:
     dimension = Dimension.open(home=home, spark=spark)
     _days("scd2", rows, dimension.run, dimension.run)
     record(f"scd2 {rows} versions", data.fingerprint(dimension.history(), F.col(peers.ACTIVE) == 1))
-    workbook = home / "changes.csv"
-    workbook.write_text(f"{data.KEY},{data.BUDGET}\n" + "".join(f"SRN-{at * rows // 50:08},250\n" for at in range(50)))
+    workbook = data.workbook(home / "changes.csv", range(0, rows, rows // 50))
     with timed(f"scd2 {rows} workbook"):
         dimension.run(workbooks=[workbook])
     record(f"scd2 {rows} python_mb", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10)
@@ -84,6 +84,7 @@ def dbt(spark: SparkSession, rows: int) -> None:
     from dbt.cli.main import dbtRunner
 
     home = fresh_home(f"dbt-{rows}")
+    spark.sql(f"DROP DATABASE IF EXISTS dbt{rows} CASCADE")
     spark.sql(f"CREATE DATABASE dbt{rows} LOCATION '{home / 'warehouse' / 'dbt'}'")
     arguments = dbt_project.write_project(home, f"dbt{rows}", {})
 
@@ -106,5 +107,8 @@ if __name__ == "__main__":
     launch = local_launch()
     launch.conf["spark.sql.warehouse.dir"] = str(WORK / "spark-warehouse")
     session = start_session(launch)
+    if sys.argv[1] != "prepare":
+        with uncounted():
+            TOOLS[sys.argv[1]](session, SMALL)
     for size in sys.argv[2:]:
         TOOLS[sys.argv[1]](session, int(size))

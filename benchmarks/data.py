@@ -3,6 +3,7 @@
 import datetime as dt
 import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -12,11 +13,21 @@ KEY, BUDGET = "study_roll_number", "budget_latest_estimate_amt"
 COMPARED = [BUDGET, "study_conduct_status", "drug_latest_name"]
 MASTER = "warehouse/purgo_playground/clinical_study"
 HISTORY = f"{MASTER}_scd2"
+INBOX = "inbox/clinical_study"
+_SCATTER = 61_803_399  # shares no factor with 10**8
 TODAY = dt.datetime.now(dt.UTC).date()
 
 
 def key_of(number: Column) -> Column:
-    return F.format_string("SRN-%08d", number)
+    """Keys come in no order, so that no file or page can be skipped for its range."""
+    return F.format_string("SRN-%08d", number * _SCATTER % 10**8)
+
+
+def workbook(path: Path, numbers: Iterable[int], amount: int = 250) -> Path:
+    """Adds to the budgets of the studies with these numbers."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"{KEY},{BUDGET}\n" + "".join(f"SRN-{each * _SCATTER % 10**8:08},{amount}\n" for each in numbers))
+    return path
 
 
 def moves(day: Column) -> Column:

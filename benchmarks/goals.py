@@ -6,8 +6,10 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from benchmarks.daily import SMALL
 from benchmarks.long_runs import MERGES_TIMED, YEAR
 
+_READS = ("show", "log", "questions")
 LARGE, MEDIUM = 10_000_000, 1_000_000
 TOOLS = {
     "scd2": "clinical-scd2",
@@ -17,17 +19,25 @@ TOOLS = {
 }
 # The work, our time, the time that it is held against, and the highest ratio that meets the goal.
 GOALS = [
-    ("a day, against MERGE", f"scd2 {LARGE} day", f"merge {LARGE} day", 1.0),
+    ("a workbook on Sail, against Spark", "process sail workbook", "process spark workbook", 0.15),
+    ("a workbook on Sail, against dbt", "process sail workbook", "process dbt day", 0.1),
+    *[(f"`{name}`, against that run", f"process sail {name}", "process sail workbook", 0.6) for name in _READS],
+    ("nothing new, against that run", "process sail idle", "process sail workbook", 0.5),
+    ("a day, against MERGE", f"scd2 {LARGE} day", f"merge {LARGE} day", 0.75),
     ("a day, against dbt", f"scd2 {LARGE} day", f"dbt {LARGE} day", 0.4),
-    ("a 50-row workbook, against MERGE's day", f"scd2 {LARGE} workbook", f"merge {LARGE} day", 0.35),
+    ("a 50-row workbook, against MERGE's day", f"scd2 {LARGE} workbook", f"merge {LARGE} day", 0.25),
     ("nothing new, against dbt", f"scd2 {LARGE} idle", f"dbt {LARGE} idle", 0.05),
-    ("first load, against a plain write", f"scd2 {LARGE} first", f"merge {LARGE} first", 2.2),
+    ("first load, against a plain write", f"scd2 {LARGE} first", f"merge {LARGE} first", 1.7),
+    ("a day at 3,000 rows, against MERGE", f"scd2 {SMALL} day", f"merge {SMALL} day", 1.5),
     ("365 exports, against a MERGE a day", "exports load", "exports merges", 1 / 30),
     ("day 365, against day 2", f"year after {YEAR - 2}", "year after 1", 1.5),
+    ("the 60th run, against the 2nd", "sixty day 60", "sixty day 2", 1.3),
+    ("a late export, against a day", "sixty late export", "sixty day 60", 1.5),
+    ("a corrected workbook, against a day", "sixty correction", "sixty day 60", 1.5),
+    ("300 workbooks of 20 rows, against one of 6,000", "workbooks 300", "workbooks 1", 1.5),
     ("a day, against a tenth of the rows", f"scd2 {LARGE} day", f"scd2 {MEDIUM} day", 10),
-    ("3,000 rows as a process, against dbt", "process scd2 day", "process dbt day", 1.0),
-    ("the DAG, against `scd2 run`", "samples dag", "samples scd2 run", 5),
-    ("the DAG on Spark Connect, against `scd2 run`", "samples dag connect", "samples scd2 run", 2.5),
+    ("the DAG, against `scd2 run` on Spark", "samples dag", "samples scd2 run", 5),
+    ("the DAG on Spark Connect, against the same", "samples dag connect", "samples scd2 run", 2.5),
     ("`lookup`, against a range join", "lookup scd2", "lookup by hand", 1.1),
 ]
 

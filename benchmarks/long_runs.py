@@ -95,7 +95,7 @@ def lookup(spark: SparkSession) -> None:
         "scd2": lambda: dimension.lookup(facts, "day"),
     }
     checksums = set()
-    for name, way in [*ways.items()] * 2:  # the second round counts
+    for name, way in [*ways.items()] * 3:
         with timed(f"lookup {name}"):
             checksums.add(way().agg(F.bit_xor(F.xxhash64("*"))).collect()[0][0])
     assert len(checksums) == 1

@@ -1,4 +1,4 @@
-"""Whole processes, from a cold start: `python -m benchmarks.processes commands|dag`."""
+"""Whole processes, from a cold start: `python -m benchmarks.processes commands|dbt|dag`."""
 
 import os
 import socket
@@ -9,33 +9,63 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from openpyxl import Workbook
+
 from benchmarks import data, dbt_project
-from benchmarks.daily import DAYS, fresh_home, nights
-from benchmarks.timing import WORK, timed
+from benchmarks.daily import DAYS, SMALL, fresh_home, nights
+from benchmarks.timing import WORK, record, timed
 from clinical_scd2.runtime.launch import local_launch
 from clinical_scd2.shipped import DEFAULT_CONFIG
 from tools.laptop.environment import AIRFLOW, SEED_SAMPLES, airflow_environment, run_quietly
 from tools.laptop.services import Services
 
-SMALL = 3000
 SCD2 = str(Path(sys.executable).with_name("scd2"))
 
 
+def _prepared(name: str, engine: str) -> list[str]:
+    """The command for a home that has had its first run and one day."""
+    home = fresh_home(name)
+    command = [SCD2, f"--engine={engine}", f"--home={home}"]
+    for version, day in enumerate(DAYS):
+        data.deliver(nights(SMALL), home, version, day)
+        subprocess.run([*command, "run", f"--date={day}"], check=True, capture_output=True)
+    return command
+
+
+def _measured(name: str, command: list[str]) -> None:
+    with timed(name):
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, command
+    record(f"{name} mb", usage.ru_maxrss >> 10)
+
+
 def commands() -> None:
+    """A run with a workbook of 20 rows on each engine, and the other commands on Sail."""
+    for engine in ("spark", "sail"):
+        command = _prepared(f"process-{engine}", engine)
+        rows = data.workbook(WORK / "rows.csv", range(0, SMALL, SMALL // 20)).read_text().splitlines()
+        book = Workbook()
+        for row in rows:
+            key, amount = row.split(",")
+            book.worksheets[0].append([key, int(amount) if amount.isdigit() else amount])
+        book.save(WORK / f"process-{engine}" / data.INBOX / f"finance_{data.TODAY}.xlsx")
+        _measured(f"process {engine} workbook", [*command, "run"])
+    for name in ("run", "show", "log", "questions"):
+        _measured(f"process sail {'idle' if name == 'run' else name}", [*command, name])
+
+
+def dbt() -> None:
     """dbt gets our Spark settings, but Java's defaults and the metastore that it needs between processes."""
-    launch, ours, theirs = local_launch(), fresh_home("process-scd2"), fresh_home("process-dbt")
+    launch, home = local_launch(), fresh_home("process-dbt")
     own = ("spark.driver.extraJavaOptions", "spark.sql.catalogImplementation")
     conf = {name: value for name, value in launch.conf.items() if name not in own}
     conf["spark.sql.shuffle.partitions"] = "1"
-    dbt = [str(dbt_project.environment(WORK) / "dbt"), *dbt_project.write_project(theirs, "bench", conf)]
+    command = [str(dbt_project.environment(WORK) / "dbt"), *dbt_project.write_project(home, "bench", conf)]
     for version, day in enumerate(DAYS):
-        for name, home, command in (
-            ("scd2", ours, [SCD2, "--home", ".", "run", f"--date={day}"]),
-            ("dbt", theirs, dbt),
-        ):
-            data.deliver(nights(SMALL), home, version, day)
-            with timed(f"process {name} {'day' if version else 'first'}"):
-                subprocess.run(command, cwd=home, env=os.environ | launch.env, check=True, capture_output=True)
+        data.deliver(nights(SMALL), home, version, day)
+        with timed(f"process dbt {'day' if version else 'first'}"):
+            subprocess.run(command, cwd=home, env=os.environ | launch.env, check=True, capture_output=True)
 
 
 def dag() -> None:
@@ -50,7 +80,7 @@ def dag() -> None:
         with timed(name):
             run_quietly(command, env | dict(more))
 
-    on_samples("samples scd2 run", [SCD2, "run"], {})
+    on_samples("samples scd2 run", [SCD2, "--engine=spark", "run"], {})
     on_samples("samples dag", test, {})
     config = airflow_home / "connect.toml"
     config.write_text(f'{DEFAULT_CONFIG.read_text()}\n[airflow]\nengine = "connect"\n')
@@ -80,4 +110,4 @@ def _connect_server(home: Path, logs: Path) -> Iterator[int]:
 
 
 if __name__ == "__main__":
-    {"commands": commands, "dag": dag}[sys.argv[1]]()
+    {"commands": commands, "dbt": dbt, "dag": dag}[sys.argv[1]]()
