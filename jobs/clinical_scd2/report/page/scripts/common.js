@@ -39,7 +39,7 @@ const meanings = (used) =>
 const percent = (share) => `${100 * share}%`;
 
 const studiesByKey = new Map(data.studies.map((study) => [study.key, study]));
-const studyLink = (key) => (studiesByKey.has(key) ? link("a.key", { study: key }, key) : element("b", key));
+const studyLink = (key) => (studiesByKey.has(key) ? link("a.key", { study: key }, key) : element("span.key", key));
 
 // A day is its ISO text, which sorts as days do and has no time zone.
 const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
