@@ -88,7 +88,9 @@ def test_what_is_unsettled_is_in_plain_sight_even_without_scripts(browser):
     assert steps(page) == ["1,300.00", "+70.20", "-300.00", "+150.10", "0.00", "1,220.30"]
     assert texts(page, "#standing b") == ["1", "-9.90", "1", "1 Jan 2026", "20 Apr 2026"]
     assert texts(page, "#standing .alert span") == ["Open questions", "Refused files"]
-    assert texts(page, "#questions tbody tr") == ["S-2 +12.50 20 Apr 2026 Does the master's +12.50 include +50.10? q1"]
+    assert texts(page, "#questions tbody tr") == [
+        "S-2 +12.50 20 Apr 2026 Does the master's +12.50 include +50.10? Id q1"
+    ]
     assert texts(page, ".ages b") == ["-60.00", "+50.10", "0.00", "0.00"]
     assert texts(page, "#unbooked .money") == ["+50.10", "-60.00 of -100.00"]
     assert texts(page, "#closes .money") == ["1,400.00 restated by +50.10", "1,300.00"]

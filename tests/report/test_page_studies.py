@@ -95,5 +95,6 @@ def test_users_text_stays_text(visit):
 
     assert page.locator("img").count() == 0
     places = ["#studies .key", "#study-key", ".logged q", ".breakdown tbody td", "#ahead .key", "#behind .prose b"]
-    for place in [*places, "#questions .prose", "#unbooked .who", "#files .lead b", "#closes code"]:
+    assert texts(page, "#questions .prose")[0].startswith(shown)
+    for place in [*places, "#questions code", "#unbooked .who", "#files .lead b", "#closes code"]:
         assert texts(page, place)[0] == shown

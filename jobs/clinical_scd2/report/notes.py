@@ -22,7 +22,7 @@ CHANGE_TAGS = {
 }
 STUDY_TAGS = {
     "question": "An open question holds some of its money out of the total.",
-    "unbooked": "Its amount includes an addition that the master has not booked yet.",
+    "unbooked": "It has an addition that the master has not booked yet.",
     "ahead": "A workbook has set a value that the master does not show yet.",
     "left": "It has left the master, and is in no total from that day on.",
 }

@@ -28,10 +28,10 @@ class Subject:
     known_at: datetime
     baseline: date
     first_seen: date
-    last_seen: date | None = None
-    start: date | None = None
-    added: DataFrame | None = None
-    questions: DataFrame | None = None
-    unbooked: DataFrame | None = None
-    inputs: DataFrame | None = None
-    closes: Sequence[Close] = ()
+    last_seen: date
+    start: date | None
+    added: DataFrame
+    questions: DataFrame
+    unbooked: DataFrame
+    inputs: DataFrame
+    closes: Sequence[Close]

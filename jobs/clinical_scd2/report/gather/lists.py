@@ -41,8 +41,6 @@ def listed_versions(versions: DataFrame, studies: DataFrame | None, spec: Spec, 
 def listed_changes(log: DataFrame, studies: DataFrame | None, spec: Spec, as_of: date, room: int) -> list[Change]:
     """Workbooks' changes of any study, as they name the requesters; then the master's, of the listed studies."""
     own = {name: own_name(name, spec.keys) for name in ("position", *Change._fields[1:])}
-    for name in sorted({*own.values()} - {*log.columns}):
-        log = log.withColumn(name, F.lit(None).cast("string"))
     when, is_edit = col(own["effective_date"]), ~col(own["op"]).isin(*MASTER_OPS)
     log = log.where(when <= day(as_of))
     if studies is not None:

@@ -7,11 +7,9 @@ from zoneinfo import ZoneInfo
 from pyspark.sql import DataFrame
 
 from clinical_scd2.ask.bridge import movements
-from clinical_scd2.ask.steps import ADDED, COLUMN
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.frames.columns import DAY, END, START, col, cols, day, master_columns, types_of
-from clinical_scd2.frames.literals import empty_frame
 from clinical_scd2.replay.log_entries import own_name
 from clinical_scd2.report.gather import lists
 from clinical_scd2.report.gather.figures import breakdowns, daily_totals
@@ -33,9 +31,7 @@ def gather(subject: Subject, limits: Limits) -> Report:
     texts = [name for name in subject.compare_cols if columns[name] == "string"]
 
     versions = subject.history.where(col(START) <= day(as_of))
-    fields = {key: columns[key] for key in spec.keys} | {DAY: "date", COLUMN: "string", ADDED: "string"}
-    added = empty_frame(versions.sparkSession, fields) if subject.added is None else subject.added
-    moved = movements(versions, added, spec.keys, additive).where(col(DAY) <= day(as_of)) if additive else None
+    moved = movements(versions, subject.added, spec.keys, additive).where(col(DAY) <= day(as_of)) if additive else None
     days, version_count = daily_totals(versions, moved, additive, min(subject.baseline, start), as_of)
 
     room = min(limits.rows, limits.cells // len(columns))
@@ -45,6 +41,7 @@ def gather(subject: Subject, limits: Limits) -> Report:
     if studies is not None:
         study_count = versions.select(*cols(spec.keys)).distinct().count()
 
+    changes = lists.listed_changes(subject.log, studies, spec, as_of, limits.rows)
     questions = [each for each in _records(subject.questions, Question, subject) if each.date <= as_of]
     unbooked = _records(subject.unbooked, Unbooked, subject)
     closes = [close._replace(at=wall_clock(close.at, zone)) for close in subject.closes]
@@ -58,18 +55,18 @@ def gather(subject: Subject, limits: Limits) -> Report:
         known_at=wall_clock(subject.known_at, zone).replace(microsecond=0),
         baseline=subject.baseline,
         first_seen=subject.first_seen,
-        last_seen=subject.last_seen or subject.first_seen,
+        last_seen=subject.last_seen,
         study_count=study_count,
         version_count=version_count,
         days=days,
         breakdowns=breakdowns(versions.where(col(END) > day(as_of)), spec, texts, additive),
         versions=listed,
         movements=[] if moved is None else lists.listed_movements(moved, spec, days[0].day, start, limits.rows),
-        changes=lists.listed_changes(subject.log, studies, spec, as_of, limits.rows),
+        changes=changes,
         ahead=lists.listed_ahead(subject.ahead, spec, limits.rows),
         questions=sorted(questions, key=lambda each: (each.date, each.key, each.id)),
         unbooked=sorted(unbooked, key=lambda each: (each.date, each.key, each.id)),
-        inputs=_inputs(subject),
+        inputs=_inputs(subject, {change.source for change in changes}),
         closes=sorted(closes, key=lambda close: (close.day, close.at), reverse=True),
     )
 
@@ -84,17 +81,17 @@ def _start(subject: Subject) -> date:
     return subject.start
 
 
-def _records(frame: DataFrame | None, record: Any, subject: Subject) -> list[Any]:
+def _records(frame: DataFrame, record: Any, subject: Subject) -> list[Any]:
     """All the rows of a frame that is about workbooks' rows, and so is small."""
     names = [own_name(name, subject.spec.keys) for name in record._fields[1:]]
-    return [] if frame is None else list(map(record._make, keyed_rows(frame, subject.spec, names)))
+    return list(map(record._make, keyed_rows(frame, subject.spec, names)))
 
 
-def _inputs(subject: Subject) -> list[Input]:
-    """The newest first. A report of a past day leaves out those dated later."""
-    rows = [] if subject.inputs is None else plain_rows(subject.inputs, Input._fields, ZoneInfo(subject.spec.timezone))
+def _inputs(subject: Subject, sources: set[str | None]) -> list[Input]:
+    """The newest first. A report of a past day leaves out those dated later, unless they reach back to it."""
+    rows = plain_rows(subject.inputs, Input._fields, ZoneInfo(subject.spec.timezone))
     inputs = list(map(Input._make, rows))
     if subject.as_of < subject.spec.day_of(subject.known_at):
-        inputs = [each for each in inputs if (each.date or each.recorded_at.date()) <= subject.as_of]
+        inputs = [each for each in inputs if (each.date or date.min) <= subject.as_of or each.name in sources]
     inputs.sort(key=lambda each: (each.date or each.recorded_at.date(), each.recorded_at, repr(each)), reverse=True)
     return sorted(inputs, key=lambda each: _STATUS_ORDER.get(each.status, len(_STATUS_ORDER)))

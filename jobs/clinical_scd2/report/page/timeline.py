@@ -111,6 +111,12 @@ def _action(report: Report, change: Change) -> str:
     name, value = formats.label(change.column), _value(report, change)
     if change.op == "add":
         return f"{value} to {name}"
+    if change.op == "change" and change.column in report.additive and value is not None:
+        moved = formats.amount(
+            difference(change.new_value, change.old_value), report.columns[change.column], signed=True
+        )
+        # The values of a move that is applied are the history's, which may include unbooked additions.
+        return f"The master moved {name} by {moved}" + ("" if change.status == "applied" else f", to {value}")
     return f"{'The master set' if change.op == 'change' else 'Set'} {name} to {'(empty)' if value is None else value}"
 
 
