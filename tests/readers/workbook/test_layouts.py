@@ -34,6 +34,7 @@ LAYOUTS = {
     "keys below the others": [[None, "budget_amt", "Conduct"], ["study_id", None, "status"], *ROWS[1:]],
     "a name in two rows": [["study_id", "budget", "status"], [None, "amt"], *ROWS[1:]],
     "a row of units": [HEADER, [None, "(EUR)"], *ROWS[1:]],
+    "a dash with no study": [HEADER, [None, "-"], *ROWS[1:]],
     "subtotals": [*ROWS[:2], ["Oncology Total", 5], ROWS[2], ["Subtotal", 7], ["Totaal", 12]],
     "unnamed index": [[None, *HEADER], [0, *ROWS[1]], [1, *ROWS[2]]],
 }

@@ -52,13 +52,15 @@ class RowReader:
     def read(self, row: Row, edited: list[int], notes: dict[str, str], reading: Reading) -> Values | None:
         """Adds the row and its edits to `reading`, and returns their values. A row with a fault has None."""
         faults_before = len(self.faults)
+        outcomes = {at: outcome for at in edited if (outcome := self._attempt(self._outcome, row, at))}
+        if not outcomes and len(self.faults) == faults_before:  # only dashes, which need no study
+            return {}
         keys = tuple(self._attempt(self._key, row, at) or "" for at in self.key_columns)
         if all(keys):
             reading.studies[self._sheet.place(row.number, self.key_columns[0])] = keys
         given = {name: at for name, at in self._header.details.items() if not is_blank(row.cells.get(at, ""))}
         day = self._attempt(self._day, row, given[EFFECTIVE_DATE]) if EFFECTIVE_DATE in given else self._on
         details = {name: self._attempt(self._text, row, at) for name, at in given.items() if name != EFFECTIVE_DATE}
-        outcomes = {at: outcome for at in edited if (outcome := self._attempt(self._outcome, row, at))}
         if outcomes:
             self._check_details(row, given, details)
         if len(self.faults) > faults_before:
