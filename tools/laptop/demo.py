@@ -11,6 +11,7 @@ from typing import Annotated, Any, TextIO
 import typer
 
 from clinical_scd2.core.errors import Scd2Error
+from clinical_scd2.runtime.java import require_java
 from clinical_scd2.shipped import DEFAULT_CONFIG
 from tools.laptop.environment import AIRFLOW, DAGS, SEED_SAMPLES, airflow_environment, run_quietly
 from tools.laptop.redirect import output_to
@@ -18,6 +19,7 @@ from tools.laptop.redirect import output_to
 
 def demo(home: Annotated[Path, typer.Option(help="The demo's own folder, made afresh.")] = Path("scd2-demo")) -> None:
     """Run the DAG on the samples and show the history."""
+    require_java()
     with TemporaryDirectory() as airflow_home:
         env = airflow_environment(Path(airflow_home), DEFAULT_CONFIG, home)
         print("Preparing the sample master, its workbook and Airflow", file=sys.stderr)
@@ -58,6 +60,6 @@ def _run_dag(terminal: TextIO) -> list[str]:
         task.retries = 0  # somebody is waiting
         task.on_execute_callback = [on_start]
         task.on_failure_callback = [on_failure]
-    print(f"Running the DAG {dag.dag_id}, one spark-submit a task", file=terminal, flush=True)
+    print(f"Running the DAG {dag.dag_id}, one spark-submit a stage", file=terminal, flush=True)
     state = dag.test().state
     return [] if state == "success" else failures or [f"The run ended as {state}."]

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from clinical_scd2.core.errors import Scd2Error
+from clinical_scd2.core.location import located
 
 CLONE = Path(__file__).parents[2]
 DAGS = CLONE / "dags"
@@ -13,7 +14,7 @@ AIRFLOW = [sys.executable, "-m", "airflow"]
 SEED_SAMPLES = [sys.executable, "-m", "clinical_scd2.samples"]
 
 
-def airflow_environment(airflow_home: Path, config: Path, home: Path) -> dict[str, str]:
+def airflow_environment(airflow_home: Path, config: Path, home: str | Path) -> dict[str, str]:
     """The shell's own Airflow settings are left out: they may name a real Airflow's database."""
     foreign = ("AIRFLOW__", "AIRFLOW_CONFIG", "SPARK_REMOTE")
     return {name: value for name, value in os.environ.items() if not name.startswith(foreign)} | {
@@ -23,7 +24,7 @@ def airflow_environment(airflow_home: Path, config: Path, home: Path) -> dict[st
         "AIRFLOW__CORE__PARALLELISM": "3",  # JVMs at once, however many runs a backfill starts
         "PYTHONPATH": python_path(),
         "SCD2_CONFIG": str(config.absolute()),
-        "SCD2_HOME": str(home.absolute()),
+        "SCD2_HOME": str(located(home)),
     }
 
 

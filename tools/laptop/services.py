@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -12,6 +12,7 @@ import psutil
 
 from clinical_scd2.core.errors import Scd2Error
 
+ALL_PARTS = ("metadatabase", "scheduler", "dag_processor")
 _GRACE_SECONDS = 5
 
 
@@ -23,13 +24,16 @@ class Services:
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
 
     def __enter__(self) -> Self:
-        for name, command in self._commands.items():
+        self.start(self._commands)
+        return self
+
+    def start(self, commands: Mapping[str, list[str]]) -> None:
+        for name, command in commands.items():
             with (self._logs / f"{name}.log").open("w") as log:
                 # In a session of its own, so that Ctrl-C reaches only us and no child is orphaned unseen.
                 self._processes[name] = subprocess.Popen(
                     command, env=self._env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
                 )
-        return self
 
     def __exit__(self, *_: object) -> None:
         """Asks, then forces: a scheduler that is signalled together with its API server can hang."""
@@ -59,9 +63,9 @@ class Services:
         return list(family)
 
 
-def is_healthy(url: str) -> bool:
+def is_healthy(url: str, parts: Iterable[str] = ALL_PARTS) -> bool:
     try:
         health = httpx.get(f"{url}/api/v2/monitor/health", trust_env=False).raise_for_status().json()
     except httpx.HTTPError:
         return False
-    return all(health[part]["status"] == "healthy" for part in ("metadatabase", "scheduler", "dag_processor"))
+    return all(health[part]["status"] == "healthy" for part in parts)
