@@ -38,6 +38,7 @@ test: lint spark
 
 test-slow: spark
 	$(PYTEST) -m slow
+	$(PYTEST) --engine spark $(addprefix tests/,ask compare frames intake job ledger publish replay)
 
 bench: spark
 	$(BIN)/python -m benchmarks.run $(BENCH)

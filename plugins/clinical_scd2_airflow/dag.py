@@ -2,41 +2,48 @@
 
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 from airflow.sdk import DAG, Asset, CronTriggerTimetable, chain
 
 from clinical_scd2.config.airflow import MANUAL
 from clinical_scd2.config.spec import Spec
+from clinical_scd2.core.location import Location
 from clinical_scd2.job.protocol import ALL_STAGES
-from clinical_scd2_airflow.descriptions import STAGE_DOCS, dag_doc
-from clinical_scd2_airflow.dimensions import read_dimensions
+from clinical_scd2_airflow.descriptions import TASK_DOCS, dag_doc
+from clinical_scd2_airflow.dimensions import job_home, read_dimensions
 from clinical_scd2_airflow.form import form_params
 from clinical_scd2_airflow.operators import operator_for
+from clinical_scd2_airflow.operators.attention import NEEDS_ATTENTION, NeedsAttentionOperator
 from clinical_scd2_airflow.operators.stage import StageOperator
 
 
 def scd2_dags(config: str | Path, home: str | Path) -> list[DAG]:
     """One DAG for the TOML file `config`, or for each one in that folder."""
-    return [_dag(spec, Path(home).absolute()) for spec in read_dimensions(Path(config))]
+    return [_dag(spec, job_home(spec, home)) for spec in read_dimensions(Path(config))]
 
 
-def _dag(spec: Spec, home: Path) -> DAG:
+def _dag(spec: Spec, home: Location) -> DAG:
     settings = spec.airflow
     operator = operator_for(settings.engine)
 
-    def task(stage: str, *, publishes: bool = False) -> StageOperator:
+    def task(stage: str, **options: Any) -> StageOperator:
         return operator(
             task_id="run" if stage == ALL_STAGES else stage,
             stage=stage,
             spec=spec,
             home=home,
-            doc_md=STAGE_DOCS[stage],
-            outlets=[Asset(spec.history)] if publishes else [],
+            doc_md=TASK_DOCS[stage],
+            **options,
         )
+
+    def publishing_task(stage: str) -> StageOperator:
+        # As an inlet, the asset lets the task see which changes it has announced before.
+        return task(stage, inlets=[Asset(spec.history)], outlets=[Asset(spec.history)], trigger_rule="none_failed")
 
     with DAG(
         dag_id=f"scd2_{spec.name}",
-        description=f"Type 2 history of {spec.master} and its change workbooks",
+        description=f"Keeps {spec.history}, the Type 2 history of a master and its change workbooks",
         doc_md=dag_doc(spec, home),
         tags=["scd2"],
         schedule=None
@@ -57,14 +64,18 @@ def _dag(spec: Spec, home: Path) -> DAG:
             "weight_rule": "upstream",
         },
     ) as dag:
+        attention = NeedsAttentionOperator(
+            task_id=NEEDS_ATTENTION, doc_md=TASK_DOCS[NEEDS_ATTENTION], trigger_rule="none_failed", retries=0
+        )
         if settings.one_task:
-            task(ALL_STAGES, publishes=True)
+            chain(publishing_task(ALL_STAGES), attention)
         else:
             chain(
                 task("snapshot_historical"),
                 task("build_source"),
                 task("detect_changes"),
                 [task("expire"), task("insert"), task("preserve")],
-                task("publish", publishes=True),
+                publishing_task("publish"),
+                attention,
             )
     return dag

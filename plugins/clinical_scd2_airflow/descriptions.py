@@ -1,11 +1,14 @@
 """What Airflow's UI says about the DAG and its tasks."""
 
-from pathlib import Path
+import re
 
 from clinical_scd2.config.spec import Spec
+from clinical_scd2.core.location import Location
+from clinical_scd2.core.text import printable
 from clinical_scd2.job.protocol import ALL_STAGES
+from clinical_scd2_airflow.operators.attention import NEEDS_ATTENTION
 
-STAGE_DOCS = {
+TASK_DOCS = {
     "snapshot_historical": "Checks the new inputs and pins `historical_df`. With nothing new, the rest is skipped.",
     "build_source": "`updated_source_df`: the touched studies, with amounts added and values set.",
     "detect_changes": "`joined_df` and `changed_df`: new keys, and rows that differ in a compared column.",
@@ -13,16 +16,39 @@ STAGE_DOCS = {
     "insert": "`new_records`: the versions that begin.",
     "preserve": "`unchanged_records`: all other versions, pinned and counted.",
     "publish": "Checks `final_scd2_df` and makes it the history in one Delta commit. The log shows what changed.",
-    ALL_STAGES: "All seven stages in one Spark session. The log shows what changed.",
+    ALL_STAGES: "All seven stages in one session. The log shows what changed.",
+    NEEDS_ATTENTION: "Fails if the run refused an input or raised a question, and lists them. The rest is published.",
 }
 
 
-def dag_doc(spec: Spec, home: Path) -> str:
+def dag_doc(spec: Spec, home: Location) -> str:
+    master = _code(spec.master) if spec.master else f"the exports in {_code(spec.exports_folder(home))}"
+    columns = "any other column of the master" if spec.compares_all else _code(*spec.compare_cols)
+    adds = f" An amount under {_code(*spec.additive_cols)} is **added** to the study's." if spec.additive_cols else ""
     return f"""\
-Keeps `{spec.history}`, the Type 2 history of `{spec.master}` and of the workbooks in `{spec.inbox_folder(home)}`.
+Keeps {_code(spec.history)}, the Type 2 history of {master} and of the workbooks that change it.
 
-- A run takes in what is new and dated on or before its own date, in {spec.timezone}.
-- **Trigger** offers a dry run, the retraction of a file and a rebuild.
-- A task that fails with no retry has refused an input. Its log ends with the file, the cell and the remedy.
-- Any task of any run may be cleared, and dates may be backfilled in any order.
+**To send changes**
+
+1. Make a workbook with the header {_code(*spec.keys)} and any of these: {columns}.
+   The command `scd2 template finance_2026-04-11.xlsx` writes one to fill in.
+2. Give each study a row.{adds} Other values are set, and an empty cell changes nothing.
+3. Put the day on which it takes effect in the file's name, as in `finance_2026-04-11.xlsx`.
+4. Save it in {_code(spec.inbox_folder(home))}. A run takes in what is dated up to its own day, in {spec.timezone}.
+5. Read its receipt in {_code(spec.outbox_folder(home))}.
+
+**When `{NEEDS_ATTENTION}` is red,** its log lists what was refused or asked. All else was published.
+
+- Correct a refused file and save it under the same name.
+- Answer questions in `questions.xlsx` from the receipts' folder, and put that with the workbooks. Or use **Trigger**.
+
+**Trigger** also offers a dry run, and can retract a file, close or reopen a period, and rebuild the history.
+Any task of any run may be cleared, and dates may be backfilled in any order.
 """
+
+
+def _code(*names: object) -> str:
+    """As Markdown code, between more backticks than any name holds in a row."""
+    texts = [printable(str(name)) for name in names]
+    fence = "`" * (1 + max(map(len, re.findall("`*", " ".join(texts)))))
+    return ", ".join(f"{fence} {text} {fence}" for text in texts)

@@ -1,5 +1,6 @@
 """The dimensions that a file or a folder configures."""
 
+import re
 from pathlib import Path
 
 from croniter import croniter
@@ -8,7 +9,10 @@ from clinical_scd2.config.airflow import MANUAL
 from clinical_scd2.config.spec import Spec
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import Finding, refused
+from clinical_scd2.core.location import Location, is_url, located
 from clinical_scd2.wording.findings import refusal
+
+_VOLUME = re.compile(r"/Volumes(/[^/]+){3}")
 
 
 def read_dimensions(config: Path) -> list[Spec]:
@@ -21,6 +25,16 @@ def read_dimensions(config: Path) -> list[Spec]:
         if findings := [*_clashes(spec, earlier), *_folders_out_of_reach(spec), *_bad_schedule(spec.airflow.schedule)]:
             raise refusal(str(file), findings)
     return list(specs.values())
+
+
+def job_home(spec: Spec, home: str | Path) -> Location:
+    """The home as the job sees it. Databricks cannot see the worker's, so there it is the folder around `runs`."""
+    if spec.airflow.engine == "databricks":
+        runs = located(str(spec.runs))
+        return runs if _VOLUME.fullmatch(str(runs)) else runs.parent
+    if not is_url(home) and is_url(str(home).replace(":/", "://", 1)):
+        raise InputError(f"The home {home} was a URL until Path() took a slash from it. Pass it to scd2_dags as text.")
+    return located(home)
 
 
 def _clashes(spec: Spec, others: dict[Path, Spec]) -> list[Finding]:
@@ -37,7 +51,7 @@ def _folders_out_of_reach(spec: Spec) -> list[Finding]:
     return [
         refused("folder-not-in-volume", setting)
         for setting, folder in (("inbox", spec.inbox), ("runs", spec.runs))
-        if spec.airflow.engine == "databricks" and not (folder and Path(folder).is_absolute())
+        if spec.airflow.engine == "databricks" and not (folder and (is_url(folder) or Path(folder).is_absolute()))
     ]
 
 

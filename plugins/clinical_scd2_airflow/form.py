@@ -1,47 +1,95 @@
 """The trigger form: what a person may ask of a run."""
 
+import datetime as dt
+import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 from airflow.sdk import Param
-from airflow.sdk.exceptions import AirflowFailException
 
-from clinical_scd2.core.text import did_you_mean, printable
+from clinical_scd2.core.findings import refused
+from clinical_scd2.core.text import nearest, printable
+from clinical_scd2.job.protocol import Form
+from clinical_scd2.wording.findings import sentence
+from clinical_scd2_airflow.failure import fail
+
+_ALL_QUESTIONS = "all"
+_NEEDS = {
+    "run": (),
+    "answer": ("questions", "answer", "reason"),
+    "retract": ("target", "reason"),
+    "close": ("day", "reason"),
+    "reopen": ("day", "reason"),
+    "rebuild": (),
+}
+_TEXT_FIELDS = {
+    "questions": ("Questions to answer", f"Their ids, or a workbook's file name, or the word {_ALL_QUESTIONS}."),
+    "answer": ("Answer", "yes: it is included, and counts once. no: it is separate money. Or the amount included."),
+    "target": ("What to retract", "A file's name, or the date of a state of the master, such as 2026-04-11."),
+    "day": ("Day to close or reopen", "Such as 2026-03-31. Closing it also closes all days before."),
+    "reason": ("Reason", "Needed to answer, retract, close or reopen. The ledger keeps it, with your name."),
+}
 
 
 def form_params() -> dict[str, Param]:
     return {
         "action": Param(
             "run",
-            enum=["run", "retract", "rebuild"],
+            enum=list(_NEEDS),
             title="Action",
-            description="run takes in what is new, retract withdraws an input, rebuild replays the whole ledger.",
+            description="run takes in what is new. rebuild replays the whole ledger. The others use the fields below.",
         ),
         "dry_run": Param(
             False, type="boolean", title="Dry run", description="Show in the log what would change; change nothing."
         ),
-        "target": Param(
-            None,
-            type=["null", "string"],
-            title="What to retract",
-            description="A file's name, or the date of a state of the master, such as 2026-04-11.",
-        ),
-        "reason": Param(None, type=["null", "string"], title="Why to retract it", description="Kept in the ledger."),
+    } | {
+        name: Param(None, type=["null", "string"], title=title, description=description)
+        for name, (title, description) in _TEXT_FIELDS.items()
     }
 
 
-def read_form(conf: Mapping[str, Any]) -> dict[str, Any]:
-    """The fields of a Task that a run's configuration sets. A slip must not turn into a real run."""
-    fields = form_params()
-    for name in (name for name in conf if name not in fields):
-        hint = did_you_mean(name, fields) or f" The fields are: {', '.join(fields)}."
-        raise AirflowFailException(printable(f'The trigger form has no field "{name}"; nothing changed.{hint}'))
-    target, reason = ((conf.get(name) or "").strip() for name in ("target", "reason"))
+def read_form(conf: Mapping[str, Any]) -> Form:
+    """A slip must not turn into a real run, so a field that the action does not use fails it too."""
+    known = list(form_params())
+    for name in (name for name in conf if name not in known):
+        _slip("form-field-unknown", name=name, nearest=nearest(name, known), known=known)
     action = conf.get("action", "run")
-    if action == "retract" and not (target and reason):
-        raise AirflowFailException("To retract, say what and why; nothing changed. Trigger again with both filled in.")
-    if action != "retract" and target:
-        raise AirflowFailException(
-            f'A target is named, but the action is "{action}"; nothing changed. Trigger again with "retract".'
-        )
-    return {"action": action, "dry_run": conf.get("dry_run", False), "target": target, "reason": reason}
+    typed = {name: (conf.get(name) or "").strip() for name in _TEXT_FIELDS}
+    if missing := [name for name in _NEEDS[action] if not typed[name]]:
+        _slip("form-fields-empty", action=action, fields=[_label(name) for name in missing])
+    for name in (name for name in typed if typed[name] and name not in (*_NEEDS[action], "reason")):
+        users = [f'"{other}"' for other, needs in _NEEDS.items() if name in needs]
+        _slip("form-field-unused", action=action, field=_label(name), actions=" or ".join(users))
+    file, ids = _questions(typed["questions"]) if action == "answer" else ("", [])
+    return Form(
+        action=action,
+        dry_run=conf.get("dry_run", False),
+        target=typed["target"] or file,
+        question_ids=ids,
+        verdict=typed["answer"],
+        day=_day(typed["day"]) if typed["day"] else None,
+        reason=typed["reason"],
+    )
+
+
+def _questions(text: str) -> tuple[str, list[str]]:
+    """The file or the ids. With neither, all open questions are meant."""
+    if text.lower() == _ALL_QUESTIONS:
+        return "", []
+    ids = re.findall(r"[^\s,;]+", text)
+    return (text, []) if "." in text or not ids else ("", ids)
+
+
+def _day(text: str) -> dt.date:
+    try:
+        return dt.date.fromisoformat(text)
+    except ValueError:
+        _slip("form-day-invalid", text=text)
+
+
+def _label(name: str) -> str:
+    return f'"{_TEXT_FIELDS[name][0]}" ({name})'
+
+
+def _slip(code: str, **facts: object) -> NoReturn:
+    fail(printable(sentence(refused(code, **facts))))

@@ -17,6 +17,7 @@ from tools.laptop.redirect import output_to
 
 @dataclass
 class Run:
+    run_id: str
     state: str
     states: dict[str, str]
     tries: dict[str, int]
@@ -33,16 +34,19 @@ class PlainAirflow:
         self.pid = process.submit(_install, folder).result()
 
     def start(self, config, home, env=None, **options):
-        """Starts the DAG of `config`, with the options of `dag.test`."""
+        """Starts the DAG of `config`, with the options of `dag.test`, or `clear=(run, task ids)` to go on with one."""
         env = {"SCD2_CONFIG": str(config), "SCD2_HOME": str(home), **(env or {})}
         return self._process.submit(_run, env, self._log, options)
 
     def run(self, *args, **options):
         return self.start(*args, **options).result()
 
-    def load(self, env, next_run_after=None):
+    def call(self, function, *arguments):
+        return self._process.submit(function, *arguments).result()
+
+    def load(self, env, next_run_after=None, folder=DAGS):
         """What the scheduler learns from the DAG file: the DAGs, and the import errors."""
-        return self._process.submit(_load, env, next_run_after).result()
+        return self._process.submit(_load, env, next_run_after, folder).result()
 
 
 @pytest.fixture(scope="session")
@@ -78,7 +82,7 @@ def _install(folder):
     return os.getpid()
 
 
-def _load(env, moment):
+def _load(env, moment, folder):
     from airflow.dag_processing.dagbag import DagBag
     from airflow.serialization.serialized_objects import DagSerialization
 
@@ -95,24 +99,49 @@ def _load(env, moment):
     with pytest.MonkeyPatch.context() as patch:
         for name, value in env.items():
             patch.setenv(name, str(value))
-        bag = DagBag(DAGS)
+        bag = DagBag(folder)
     return {name: describe(dag) for name, dag in bag.dags.items()}, "\n".join(bag.import_errors.values())
 
 
 def _run(env, log, options):
     from airflow.dag_processing.dagbag import DagBag
+    from airflow.sdk.execution_time import supervisor
 
-    errors = []
+    errors, run_in_process = [], supervisor.run_task_in_process
+
+    def run_task(**arguments):
+        result = run_in_process(**arguments)
+        errors.extend([str(result.error)] if result.error else [])
+        return result
+
     with pytest.MonkeyPatch.context() as patch, output_to(log):
         for name, value in env.items():
             patch.setenv(name, value)
         bag = DagBag(DAGS)
         assert not bag.import_errors, bag.import_errors
         (dag,) = bag.dags.values()
-        for task in dag.tasks:
-            task.on_failure_callback = task.on_retry_callback = [lambda ctx: errors.append(str(ctx["exception"]))]
+        patch.setattr(supervisor, "run_task_in_process", run_task)
+        if "clear" in options:
+            _clear_and_resume(patch, *options.pop("clear"))
         run = dag.test(**options)
     return _outcome(run, errors, log.read_text())
+
+
+def _clear_and_resume(patch, earlier, task_ids):
+    """Makes the next `dag.test` finish the run `earlier` instead of a new one."""
+    from airflow.models import dagrun
+    from airflow.models.taskinstance import clear_task_instances
+    from airflow.utils.state import DagRunState
+
+    def resume(dag, session, **_):
+        run = session.query(dagrun.DagRun).filter_by(dag_id=dag.dag_id, run_id=earlier.run_id).one()
+        cleared = [task for task in run.get_task_instances(session=session) if task.task_id in task_ids]
+        clear_task_instances(cleared, session, dag_run_state=DagRunState.RUNNING)
+        session.commit()
+        run.dag = dag
+        return run
+
+    patch.setattr(dagrun, "get_or_create_dagrun", resume)
 
 
 def _outcome(run, errors, log):
@@ -122,9 +151,12 @@ def _outcome(run, errors, log):
 
     with create_session() as session:
         tasks = run.get_task_instances(session=session)
-        events = session.query(AssetEvent).filter_by(source_run_id=run.run_id)
+        events = session.query(AssetEvent).filter(
+            AssetEvent.source_run_id == run.run_id, AssetEvent.timestamp >= run.run_after
+        )
         links = session.query(XComModel).filter_by(run_id=run.run_id, key="_link_DatabricksJobRunLink")
         return Run(
+            run_id=run.run_id,
             state=str(run.state),
             states={task.task_id: str(task.state) for task in tasks},
             tries={task.task_id: task.try_number for task in tasks},

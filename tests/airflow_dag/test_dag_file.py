@@ -8,15 +8,27 @@ import pytest
 
 from airflow_dag.plain_airflow import write_config
 from clinical_scd2.core.errors import InputError
-from clinical_scd2_airflow.dimensions import read_dimensions
+from clinical_scd2_airflow.dimensions import job_home, read_dimensions
 from tools.laptop.environment import DAGS, airflow_environment
 
 ON_DATABRICKS = 'engine = "databricks"\nwheel = "/Volumes/a/b/c/x.whl"\n'
 IN_A_VOLUME = 'inbox = "/Volumes/a/b/c/inbox"\nruns = "/Volumes/a/b/c/runs"'
+RELEASED_DAG_FILE = '''"""One Airflow DAG for each TOML file that SCD2_CONFIG names."""
+import os
+from pathlib import Path
+
+from clinical_scd2.shipped import DEFAULT_CONFIG, DEFAULT_HOME
+from clinical_scd2_airflow.dag import scd2_dags
+
+config = Path(os.environ.get("SCD2_CONFIG") or DEFAULT_CONFIG)
+home = Path(os.environ.get("SCD2_HOME") or DEFAULT_HOME)
+
+globals().update({dag.dag_id: dag for dag in scd2_dags(config, home)})
+'''
 NOON = datetime(2026, 4, 11, 12, tzinfo=UTC)
 
 
-def test_with_no_settings_seven_tasks_run_daily_and_retry_with_backoff(airflow):
+def test_with_no_settings_eight_tasks_run_daily_and_retry_with_backoff(airflow):
     dags, errors = airflow.load({}, next_run_after=NOON)
 
     assert (list(dags), errors) == (["scd2_clinical_study"], "")
@@ -28,12 +40,52 @@ def test_with_no_settings_seven_tasks_run_daily_and_retry_with_backoff(airflow):
         "expire": {"publish"},
         "insert": {"publish"},
         "preserve": {"publish"},
-        "publish": set(),
+        "publish": {"needs_attention"},
+        "needs_attention": set(),
     }
     assert dag["next_run"] == datetime(2026, 4, 12, tzinfo=UTC)
-    assert dag["retries"] == {(2, timedelta(minutes=1), 2.0)}
+    assert dag["retries"] == {(2, timedelta(minutes=1), 2.0), (0, timedelta(minutes=1), 2.0)}
     assert dag["limits"] == {(1, "default_pool")}
-    assert "purgo_playground.clinical_study_scd2" in dag["doc"]
+    for told in (
+        "clinical_study_scd2",
+        "inbox/clinical_study",
+        "outbox/clinical_study",
+        "study_roll_number",
+        "template",
+    ):
+        assert told in dag["doc"]
+
+
+def test_a_copy_of_the_released_dag_file_still_loads(airflow, tmp_path):
+    (tmp_path / "scd2.py").write_text(RELEASED_DAG_FILE)
+
+    dags, errors = airflow.load({}, folder=tmp_path)
+    _, url_errors = airflow.load({"SCD2_HOME": "s3://bucket/scd2"}, folder=tmp_path)
+
+    assert (list(dags), errors) == (["scd2_clinical_study"], "")
+    assert "Pass it to scd2_dags as text" in url_errors
+
+
+def test_the_home_may_be_a_url(airflow):
+    dags, errors = airflow.load({"SCD2_HOME": "s3://bucket/scd2"})
+
+    assert errors == ""
+    assert "s3://bucket/scd2/inbox/clinical_study" in dags["scd2_clinical_study"]["doc"]
+
+
+@pytest.mark.parametrize(
+    ("runs", "outbox"),
+    [
+        ("/Volumes/a/b/c/runs", "/Volumes/a/b/c/outbox/clinical_study"),
+        ("/Volumes/a/b/c/", "/Volumes/a/b/c/outbox/clinical_study"),
+        ("s3://bucket/scd2/runs", "s3://bucket/scd2/outbox/clinical_study"),
+    ],
+)
+def test_on_databricks_the_default_folders_lie_beside_runs(tmp_path, runs, outbox):
+    folders = f'inbox = "/Volumes/a/b/senders"\nruns = "{runs}"'
+    (spec,) = read_dimensions(write_config(tmp_path / "study.toml", ON_DATABRICKS, top=folders))
+
+    assert str(spec.outbox_folder(job_home(spec, tmp_path))) == outbox
 
 
 def test_a_folder_gives_one_dag_for_each_file_with_its_own_settings(airflow, tmp_path):
@@ -46,8 +98,8 @@ def test_a_folder_gives_one_dag_for_each_file_with_its_own_settings(airflow, tmp
 
     assert errors == ""
     assert {name: (len(dag["downstream"]), dag["next_run"], dag["limits"]) for name, dag in dags.items()} == {
-        "scd2_clinical_study": (7, datetime(2026, 4, 11, 21, tzinfo=UTC), {(1, "spark")}),
-        "scd2_site": (1, None, {(1, "default_pool")}),
+        "scd2_clinical_study": (8, datetime(2026, 4, 11, 21, tzinfo=UTC), {(1, "spark")}),
+        "scd2_site": (2, None, {(1, "default_pool")}),
     }
 
 
@@ -70,6 +122,7 @@ def test_a_bad_setting_is_an_import_error_in_the_ui(airflow, tmp_path, table, sh
     [
         ('cluster_id = "0411-x"', 'cluster_id goes with engine = "databricks"'),
         ('engine = "connect"\nspark_conf = {a = 1}', 'spark_conf goes with engine = "spark-submit"'),
+        ('engine = "sail"\nconnection = "cluster"', "Remove connection"),
         ('engine = "databricks"', "needs wheel"),
         (ON_DATABRICKS + 'cluster_id = "x"\nnew_cluster = {num_workers = 1}', "exclude each other"),
         (ON_DATABRICKS, "runs  Databricks needs a folder in a Volume"),
@@ -94,7 +147,7 @@ def test_the_databricks_engine_loads_with_no_spark_installed(tmp_path):
     script = (
         "import runpy, sys;"
         "sys.modules.update(dict.fromkeys(['pyspark', 'delta', 'airflow.providers.apache.spark.hooks']));"
-        "print(type(runpy.run_path(sys.argv[1])['scd2_clinical_study'].tasks[0]).__name__)"
+        "print(type(runpy.run_path(sys.argv[1])['scd2_clinical_study'].get_task('publish')).__name__)"
     )
     env = airflow_environment(tmp_path, config, tmp_path)
 

@@ -1,4 +1,4 @@
-"""The seven tasks, each a real spark-submit, in an Airflow with no set-up, on a real registry export."""
+"""The DAG on Sail, in an Airflow with no set-up, on a real registry export."""
 
 import csv
 from datetime import UTC, datetime
@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from openpyxl import Workbook
 
 from airflow_dag.command_line import scd2, shown_history
-from clinical_scd2.job.protocol import STAGES
 from support.site import REGISTRY_CONFIG
 
 COLUMNS = ["NCT Number", "Status", "Enrollment", "Interventions"]
@@ -18,7 +17,8 @@ def test_the_dag_applies_a_workbook_to_a_loaded_export(airflow, shared, tmp_path
     with export.open(encoding="utf-8", newline="") as file:
         studies = sorted(tuple(row[name] for name in COLUMNS) for row in csv.DictReader(file))
     grown, halted, treated, same = [study for study in studies if all(study)][:4]
-    config, home = REGISTRY_CONFIG, tmp_path / "my home"
+    config, home = tmp_path / "registry.toml", tmp_path / "my home"
+    config.write_text(f'{REGISTRY_CONFIG.read_text()}\nengine = "sail"\none_task = true\n')
     scd2(config, home, "load", export)
     book = Workbook()
     book.active.append(COLUMNS)
@@ -31,7 +31,7 @@ def test_the_dag_applies_a_workbook_to_a_loaded_export(airflow, shared, tmp_path
 
     run = airflow.run(config, home, logical_date=datetime(2020, 4, 7, tzinfo=UTC))
 
-    assert (run.errors, run.states) == ([], dict.fromkeys(STAGES, "success"))
+    assert (run.errors, run.states) == ([], {"run": "success", "needs_attention": "success"})
     changed = {
         grown: (grown[0], grown[1], str(int(grown[2]) + 25), grown[3]),
         halted: (halted[0], "Halted, for now", str(int(halted[2]) - 5), halted[3]),

@@ -14,9 +14,9 @@ from tempfile import TemporaryDirectory
 import pytest
 import yaml
 
+from airflow_dag.small_dimension import AFTER_FIRST_WORKBOOK, SmallDimension
 from clusters.airflow_api import AirflowApi
-from clusters.small_dimension import AFTER_FIRST_WORKBOOK, SmallDimension
-from clusters.spark_servers import free_port, remote, wait_for
+from clusters.spark_servers import free_port, wait_for
 from tools.laptop.environment import DAGS, airflow_environment
 from tools.laptop.services import Services, is_healthy
 
@@ -84,8 +84,8 @@ def postgres():
 
 
 @pytest.mark.slow
-def test_its_airflow_settings_run_the_dag_on_postgres(postgres, connect, tmp_path):
-    dimension = SmallDimension(tmp_path, 'schedule = "manual"\none_task = true', remote(connect))
+def test_its_airflow_settings_run_the_dag_on_postgres(postgres, tmp_path):
+    dimension = SmallDimension(tmp_path, 'engine = "sail"\nschedule = "manual"\none_task = true')
     port = free_port()
     variables = REQUIRED | {"SCD2_PORT": str(port)}
     text = re.sub(r"\$\{(\w+):[^}]*\}", lambda found: variables[found[1]], COMPOSE_FILE.read_text())

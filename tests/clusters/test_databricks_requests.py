@@ -2,16 +2,17 @@
 
 import os
 import signal
+from importlib.metadata import version
 
 import pytest
 from databricks.sdk.service.jobs import RunOutput
 
 from airflow_dag.plain_airflow import write_config
-from clinical_scd2.job.protocol import Reply, Task
+from clinical_scd2.job.protocol import Change, Reply, Task
 from clusters.jobs_api import JobsApi
 
 WHEEL = "/Volumes/main/scd2/files/clinical_scd2.whl"
-DONE = RunOutput(logs=f"1 study changed\n{Reply(published=True, counts={'inserted': 1}).line()}\n")
+DONE = RunOutput(logs=f"1 study changed\n{Reply(change=Change(version=1, counts={'inserted': 1})).line()}\n")
 
 
 @pytest.fixture
@@ -74,10 +75,11 @@ def test_a_retry_submits_again_and_a_repeated_request_does_not(start, api):
 
     run = start().result()
 
-    assert (run.state, run.tries, len(api.runs)) == ("success", {"run": 2}, 2)
+    assert (run.state, run.tries["run"], len(api.runs)) == ("success", 2, 2)
     assert "The cluster was lost" in run.errors[0]
 
 
+@pytest.mark.skipif(version("apache-airflow") < "3.3", reason="Airflow keeps a task's state from 3.3 on")
 def test_a_retry_waits_for_the_run_that_the_last_try_lost_sight_of(start, api):
     api.execute = lambda _: None
     api.lose_answers["get"] = 6  # three attempts each, for the state and for the output
@@ -92,7 +94,7 @@ def test_a_retry_waits_for_the_run_that_the_last_try_lost_sight_of(start, api):
     api.get = finish_once_seen_again
     run = start().result()
 
-    assert (run.state, run.tries, len(api.runs)) == ("success", {"run": 2}, 1)
+    assert (run.state, run.tries["run"], len(api.runs)) == ("success", 2, 1)
 
 
 def test_a_refusal_fails_once_and_keeps_its_link(start, api):
@@ -101,8 +103,26 @@ def test_a_refusal_fails_once_and_keeps_its_link(start, api):
 
     run = start().result()
 
-    assert (run.state, run.tries, run.errors) == ("failed", {"run": 1}, [message])
+    assert (run.state, run.tries["run"], run.errors) == ("failed", 1, [message])
     assert run.links == {"run": f"{api.url}/run/1"}
+
+
+def test_questions_come_through_the_error_of_a_run_whose_output_is_withheld(start, api):
+    reply = Reply(change=Change(version=1), attention="Does the move include the 100?")
+    api.execute = lambda _: RunOutput(error=f"InputError: Does the move ...\n{reply.line()}")
+
+    run = start().result()
+
+    assert run.states == {"run": "success", "needs_attention": "failed"}
+    assert (run.errors, len(run.asset_events)) == ([reply.attention], 1)
+
+
+def test_a_reply_that_is_cut_short_does_not_hide_the_failure(start, api):
+    api.execute = lambda _: RunOutput(logs=Reply(refusal="no").line()[:-5], error="The driver ran out of memory")
+
+    run = start(retries=0).result()
+
+    assert "The driver ran out of memory" in run.errors[0]
 
 
 def test_a_success_whose_output_is_withheld_counts_as_a_change(start, api):

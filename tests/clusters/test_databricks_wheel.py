@@ -19,6 +19,8 @@ from clusters.jobs_api import JobsApi
 from clusters.spark_servers import remote
 from tools.laptop.environment import DAGS
 
+pytestmark = pytest.mark.slow
+
 NOTEBOOK = DAGS.parent / "notebooks" / "scd2_step_by_step.py"
 MAKE_MASTER = f"""
 spark.sql("CREATE SCHEMA purgo_playground")
@@ -104,7 +106,7 @@ def test_seven_wheel_runs_publish_what_the_notebook_shows_and_refuse_bad_input(a
 
     with JobsApi(workspace.run_wheel_task) as api:
         first = airflow.run(config, home, api.connection)
-        assert (first.errors, first.states) == ([], dict.fromkeys(STAGES, "success"))
+        assert (first.errors, first.states) == ([], dict.fromkeys([*STAGES, "needs_attention"], "success"))
         idle = airflow.run(config, home, api.connection)
         (inbox / f"late_{today}.csv").write_text("study_roll_number,budget_latest_estimate_amt\nnone,12k\n")
         refused = airflow.run(config, home, api.connection)
@@ -112,6 +114,7 @@ def test_seven_wheel_runs_publish_what_the_notebook_shows_and_refuse_bad_input(a
     assert f"running {workspace.volume / 'installed'}" in first.log
     assert unstamped(*workspace.run_notebook(READ_HISTORY)) == unstamped(displayed[-1])
     assert (idle.state, idle.states["publish"]) == ("success", "skipped")
-    assert (refused.state, len(api.runs)) == ("failed", 7 + 1 + 1)
-    assert refused.errors[0].startswith(f"late_{today}.csv was not applied")
+    assert [task for task, state in refused.states.items() if state == "failed"] == ["needs_attention"]
+    assert f"late_{today}.csv was not applied" in refused.errors[0]
+    assert len(list((workspace.volume / "outbox" / "clinical_study").iterdir())) == 2
     assert not home.exists()

@@ -1,4 +1,4 @@
-"""The real job under the real scheduler of `make airflow`, over a real Spark Connect server."""
+"""The real job, on Sail, under the real scheduler of `make airflow`."""
 
 import shutil
 from contextlib import suppress
@@ -7,61 +7,96 @@ from datetime import date, timedelta
 import psutil
 import pytest
 
-from airflow_dag.plain_airflow import connection
+from airflow_dag.small_dimension import AFTER_FIRST_WORKBOOK, SmallDimension
 from clinical_scd2.job.protocol import STAGES, Task
 from clusters.laptop_server import laptop_airflow
-from clusters.small_dimension import SmallDimension
-from clusters.spark_servers import remote, wait_for
+from clusters.spark_servers import wait_for
+from tools.laptop.environment import DAGS
 
 pytestmark = pytest.mark.slow
 
 DAG = "scd2_study"
-WEEK = [date(2026, 4, 11) + timedelta(days) for days in range(7)]
+ON_SAIL = 'engine = "sail"\nretry_delay_seconds = 1\n'
+DAYS = [date(2026, 4, 11) + timedelta(days) for days in range(3)]
+DOWNSTREAM = """
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.sdk import DAG, Asset
+
+with DAG("dashboard", schedule=[Asset("lab.study_scd2")]):
+    EmptyOperator(task_id="refresh")
+"""
 
 
-def kill_a_job(launcher, stage):
+def settings(dimension):
+    return {"SCD2_CONFIG": dimension.config, "SCD2_HOME": dimension.home}
+
+
+def job_of(launcher, stage):
     for process in psutil.Process(launcher.pid).children(recursive=True):
         with suppress(psutil.Error, IndexError):
             option, _, word = process.cmdline()[-1].partition("=")
             if option == "--task" and Task.decode(word).stage == stage:
-                process.kill()
-                return True
-    return False
+                return process
+    return None
 
 
-def test_a_backfill_a_retraction_and_clears_end_in_the_history_of_scd2_run(connect, tmp_path):
-    ours = SmallDimension(tmp_path / "dag", 'engine = "connect"\nretry_delay_seconds = 1', remote(connect))
-    reference = SmallDimension(tmp_path / "command", "", remote(connect))
-    for number, day in enumerate(WEEK[1:], start=1):
-        reference.send(f"finance_{day}.csv", f"S-1,{number},\nS-{2 + number % 2},,Phase {number}\n")
-    reference.scd2("run", "--date", str(WEEK[-1]))
-    shutil.rmtree(ours.inbox)
-    env = {"SCD2_CONFIG": ours.config, "SCD2_HOME": ours.home}
-    env |= connection("spark_connect_default", conn_type="spark_connect", host="127.0.0.1", port=connect)
+def test_a_backfill_a_killed_job_and_clears_end_in_the_history_of_scd2_run(tmp_path):
+    ours, reference = SmallDimension(tmp_path / "dag", ON_SAIL), SmallDimension(tmp_path / "command", "")
+    for number, day in enumerate(DAYS[1:], start=1):
+        for dimension in (ours, reference):
+            dimension.send(f"finance_{day}.csv", f"S-1,{number},\nS-{2 + number % 2},,Phase {number}\n")
+    reference.scd2("run", "--date", str(DAYS[-1]))
 
-    with laptop_airflow(tmp_path, env) as (launcher, api):
+    with laptop_airflow(tmp_path, settings(ours)) as (launcher, api):
         api.unpause(DAG)
-        today = api.trigger(DAG)
-        assert sorted(task["state"] for task in api.tasks(DAG, today["dag_run_id"])) == ["skipped"] * 6 + ["success"]
-
-        shutil.copytree(reference.inbox, ours.inbox)
-        dates = {"from_date": f"{WEEK[0]}T00:00:00Z", "to_date": f"{WEEK[-1]}T00:00:00Z"}
+        dates = {"from_date": f"{DAYS[0]}T00:00:00Z", "to_date": f"{DAYS[-1]}T00:00:00Z"}
         api.call("POST", "backfills", dag_id=DAG, run_backwards=True, max_active_runs=3, **dates)
-        wait_for(lambda: kill_a_job(launcher, "detect_changes"))
-        runs = api.finished_runs(DAG, at_least=8)
+        wait_for(lambda: job_of(launcher, "detect_changes")).kill()
+        newest, next_newest, _ = runs = api.finished_runs(DAG, at_least=3)
         assert {run["state"] for run in runs} == {"success"}
         assert [task["task_id"] for task in api.tasks(DAG) if task["try_number"] > 1] == ["detect_changes"]
-        assert len(reference.history()) == 17
-        assert ours.history() == reference.history()
-        newest, next_newest = runs[1:3]
         assert newest["logical_date"] > next_newest["logical_date"]
         assert next_newest["start_date"] < newest["end_date"]
+        assert {run["state"] for run in api.clear(DAG, newest["dag_run_id"], *STAGES[3:])} == {"success"}
 
-        api.trigger(DAG, action="retract", target=f"finance_{WEEK[2]}.csv", reason="sent twice")
-        reference.scd2("retract", f"finance_{WEEK[2]}.csv", "--reason", "sent twice")
-        runs = api.clear(DAG, newest["dag_run_id"], *STAGES[1:])
-        assert {run["state"] for run in runs} == {"success"}
-        assert ours.history() == reference.history()
-        actions = [event["extra"]["action"] for event in api.call("GET", "assets/events")["asset_events"]]
-        assert {"run", "retract"} == set(actions)
+    assert len(reference.history()) == 9
+    assert ours.history() == reference.history()
     ours.scd2("verify")
+
+
+def test_a_downstream_dag_is_woken_once_for_each_change(tmp_path):
+    dimension = SmallDimension(tmp_path, ON_SAIL + "one_task = true")
+    dags = shutil.copytree(DAGS, tmp_path / "dags")
+    (dags / "dashboard.py").write_text(DOWNSTREAM)
+
+    with laptop_airflow(tmp_path, settings(dimension) | {"SCD2_DAGS_FOLDER": dags}) as (_, api):
+        api.unpause(DAG)
+        api.unpause("dashboard")
+        first = api.trigger(DAG)
+        api.finished_runs("dashboard", at_least=1)
+        api.clear(DAG, first["dag_run_id"], "run")
+        dimension.send("sites_2026-04-12.csv", "S-3,12k,\n")
+        assert api.trigger(DAG)["state"] == "failed"
+        dimension.send("finance_2026-04-13.csv", "S-3,5,\n")
+        second = api.trigger(DAG)
+        woken = api.finished_runs("dashboard", at_least=2)
+        events = api.call("GET", "assets/events?order_by=timestamp")["asset_events"]
+
+    assert [event["source_run_id"] for event in events] == [first["dag_run_id"], second["dag_run_id"]]
+    assert [run["state"] for run in woken] == ["success"] * 2
+
+
+def test_a_run_goes_on_after_a_restart_and_loses_no_try_to_it(tmp_path):
+    dimension = SmallDimension(tmp_path, ON_SAIL)
+
+    with laptop_airflow(tmp_path, settings(dimension)) as (launcher, api):
+        api.unpause(DAG)
+        api.call("POST", f"dags/{DAG}/dagRuns", logical_date=None)
+        wait_for(lambda: job_of(launcher, "build_source"))
+    with laptop_airflow(tmp_path, settings(dimension)) as (_, api):
+        (run,) = api.finished_runs(DAG)
+        tries = {task["task_id"]: task["try_number"] for task in api.tasks(DAG)}
+
+    assert run["state"] == "success"
+    assert sum(tries.values()) <= len(tries) + 1  # the one that was stopped
+    assert dimension.history() == AFTER_FIRST_WORKBOOK

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import pytest
 
 from airflow_dag.plain_airflow import connection
-from clusters.small_dimension import AFTER_FIRST_WORKBOOK, SmallDimension
-from clusters.spark_servers import remote, standalone_cluster
+from airflow_dag.small_dimension import AFTER_FIRST_WORKBOOK, SmallDimension
+from clusters.spark_servers import standalone_cluster
 
 SETTINGS = f"""
 connection = "cluster"
@@ -24,8 +24,8 @@ retries = 0
 
 
 @pytest.mark.slow
-def test_all_stages_run_on_the_executors_of_both_workers(airflow, connect, tmp_path):
-    dimension = SmallDimension(tmp_path, SETTINGS, remote(connect))
+def test_all_stages_run_on_the_executors_of_both_workers(airflow, tmp_path):
+    dimension = SmallDimension(tmp_path, SETTINGS)
 
     with standalone_cluster(tmp_path) as master:
         env = connection("cluster", conn_type="spark", host=master) | {"SPARK_LOCAL_IP": "127.0.0.1"}

@@ -1,6 +1,5 @@
 """`make airflow` and its UI in a real browser. The job is scripted behind the Databricks stand-in."""
 
-import shutil
 import signal
 import stat
 from datetime import date, datetime
@@ -9,13 +8,13 @@ from zoneinfo import ZoneInfo
 import psutil
 import pytest
 from databricks.sdk.service.jobs import RunOutput
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from airflow_dag.plain_airflow import write_config
-from clinical_scd2.job.protocol import Reply, Task
+from clinical_scd2.job.protocol import Form, Reply, Task
+from clusters.airflow_ui import logged_in
 from clusters.jobs_api import JobsApi
 from clusters.laptop_server import laptop_airflow
-from clusters.spark_servers import PATIENCE_SECONDS
 
 pytestmark = pytest.mark.slow
 
@@ -29,7 +28,7 @@ def task_of(request):
 
 
 def refuse_retractions(request):
-    if task_of(request).action == "retract":
+    if task_of(request).form.action == "retract":
         return RunOutput(error=f"InputError\n{Reply(refusal=REFUSAL).line()}")
     return RunOutput(logs=Reply().line())
 
@@ -62,22 +61,9 @@ def server(folder, databricks):
 
 
 @pytest.fixture
-def page(server):
-    """The DAG's page, logged in."""
-    chromium = shutil.which("chromium") or pytest.skip("needs chromium")
-    _, api = server
-    expect.set_options(timeout=PATIENCE_SECONDS * 200)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        page = browser.new_page(viewport={"width": 1400, "height": 1400}, locale="en-US", timezone_id="UTC")
-        page.set_default_timeout(PATIENCE_SECONDS * 200)
-        page.goto(api.url)
-        page.locator("[name=username]").fill("admin")
-        page.locator("[name=password]").fill(api.password)
-        page.get_by_role("button", name="Sign in").click()
-        page.wait_for_url(f"{api.url}/")
-        page.goto(f"{api.url}/dags/{DAG}")
-        yield page
+def ui(server):
+    with logged_in(server[1], DAG) as ui:
+        yield ui
 
 
 def test_it_listens_on_loopback_only_and_keeps_its_secrets_private(server, folder):
@@ -110,35 +96,21 @@ def test_a_scheduled_run_has_its_zones_date_and_a_clear_submits_it_again(server,
     assert (first.date, again) == (date(2026, 3, 2), first)
 
 
-def test_the_form_retracts_and_the_log_shows_the_refusal_and_the_link(server, page, databricks):
-    _, api = server
-    before = len(api.runs(DAG))
-    page.get_by_role("button", name="Trigger").first.click()
-    form = page.get_by_role("dialog")
-    form.get_by_role("combobox", name="Action").fill("retract")
-    page.keyboard.press("Enter")
-    form.locator("[name=element_target]").fill("finance.xlsx")
-    form.locator("[name=element_reason]").fill("sent {{ twice }}")
-    form.get_by_text("Dry run").click()
-    form.get_by_role("button", name="Trigger").click()
-
-    run = api.finished_runs(DAG, at_least=before + 1)[-1]
+def test_the_form_retracts_and_the_log_shows_the_refusal_and_the_link(ui, databricks):
+    run = ui.trigger("retract", dry_run=True, target="finance.xlsx", reason="sent {{ twice }}")
 
     task = task_of(databricks.runs[-1].request)
-    assert (task.target, task.reason, task.dry_run, task.by) == ("finance.xlsx", "sent {{ twice }}", True, "admin")
-    assert [(each["state"], each["try_number"]) for each in api.tasks(DAG, run["dag_run_id"])] == [("failed", 1)]
-    page.goto(f"{api.url}/dags/{DAG}/runs/{run['dag_run_id']}/tasks/run")
-    expect(page.get_by_text('Changes!B9  "<b>12k</b>" is not an amount.').last).to_be_visible()
-    page.goto(f"{page.url}/details")
-    link = page.get_by_role("link", name="See Databricks Job Run")
+    assert task.form == Form(action="retract", dry_run=True, target="finance.xlsx", reason="sent {{ twice }}")
+    assert (task.by, run["state"]) == ("admin", "failed")
+    ui.log(run, "run", until='Changes!B9  "<b>12k</b>" is not an amount.')
+    ui.page.goto(f"{ui.page.url}/details")
+    link = ui.page.get_by_role("link", name="See Databricks Job Run")
     expect(link).to_have_attribute("href", f"{databricks.url}/run/{len(databricks.runs)}")
 
 
-def test_the_form_backfills_by_the_zones_dates(server, page, databricks):
-    _, api = server
-    before = len(api.runs(DAG))
-    page.get_by_role("button", name="Trigger").first.click()
-    form = page.get_by_role("dialog")
+def test_the_form_backfills_by_the_zones_dates(ui, databricks):
+    api, page = ui.api, ui.page
+    before, form = len(api.runs(DAG)), ui.form()
     form.get_by_text("Backfill", exact=True).click()
     for day in ("2026/04/10", "2026/04/12"):  # in UTC, whose noon is midnight in Auckland
         form.get_by_text("Select date and time").first.click()

@@ -26,7 +26,7 @@ class AirflowSettings(BaseModel):
     timeout_minutes: int = Field(default=240, ge=1)
     pool: str = "default_pool"
     one_task: bool = False
-    engine: Literal["spark-submit", "connect", "databricks"] = "spark-submit"
+    engine: Literal["spark-submit", "sail", "connect", "databricks"] = "spark-submit"
     connection: str | None = None
 
     spark_conf: dict[str, str | int | float | bool] | None = None
@@ -44,6 +44,8 @@ class AirflowSettings(BaseModel):
                 raise ValueError(f'{name} goes with engine = "{engine}". Set that, or remove {name}.')
         if self.engine == "databricks" and not self.wheel:
             raise ValueError('engine = "databricks" needs wheel, the path of the built wheel in a Volume. Add it.')
+        if self.engine == "sail" and self.connection:
+            raise ValueError('engine = "sail" runs on the worker itself. Remove connection.')
         if self.cluster_id and self.new_cluster:
             raise ValueError("cluster_id and new_cluster exclude each other. Keep one, or neither for serverless.")
         return self

@@ -1,8 +1,9 @@
-"""What an Airflow task and the Spark job say to each other. Neither side's libraries are imported here."""
+"""What an Airflow task and the job say to each other. Neither side's libraries are imported here."""
 
 import base64
 import datetime as dt
 import zlib
+from contextlib import suppress
 from typing import Literal, Self
 
 from pydantic import BaseModel
@@ -10,48 +11,69 @@ from pydantic import BaseModel
 from clinical_scd2.config.spec import Spec
 
 STAGES = ("snapshot_historical", "build_source", "detect_changes", "expire", "insert", "preserve", "publish")
+FIRST_STAGE, *MIDDLE_STAGES, LAST_STAGE = STAGES
 ALL_STAGES = "all"
+Action = Literal["run", "answer", "retract", "close", "reopen", "rebuild"]
 _REPLY_MARKER = "SCD2_REPLY:"
 
 
 class _Message(BaseModel):
     def encode(self) -> str:
         """One word, which no shell, template engine or Databricks `{{ }}` reference can alter."""
-        return base64.urlsafe_b64encode(zlib.compress(self.model_dump_json().encode())).decode()
+        return base64.urlsafe_b64encode(zlib.compress(self.model_dump_json(exclude_defaults=True).encode())).decode()
 
     @classmethod
     def decode(cls, word: str) -> Self:
         return cls.model_validate_json(zlib.decompress(base64.urlsafe_b64decode(word)))
 
 
+class Form(BaseModel):
+    """What a person asks of a run."""
+
+    action: Action = "run"
+    dry_run: bool = False
+    target: str = ""  # what to retract, or the file whose questions to answer
+    question_ids: list[str] = []  # with neither these nor a target, an answer is for all open questions
+    verdict: str = ""
+    day: dt.date | None = None  # to close or reopen
+    reason: str = ""
+
+
 class Task(_Message):
-    """The job's one argument: `--task=WORD`."""
+    """The job's argument: `--task=WORD`."""
 
     spec: Spec
     home: str
     stage: str  # one of STAGES, or ALL_STAGES
     run_id: str  # the same for all tasks and tries of one DAG run, and for no other run
     date: dt.date
-    action: Literal["run", "retract", "rebuild"] = "run"
-    dry_run: bool = False
-    target: str = ""  # what to retract
-    reason: str = ""
+    form: Form = Form()
     by: str = ""  # who triggered the run, for the ledger
+    first_asked: dt.datetime | None = None  # when the run was triggered, if somebody has cleared it since
+
+
+class Change(BaseModel):
+    """What a run did to the history."""
+
+    version: int | None = None  # of the history's Delta table afterwards
+    counts: dict[str, int] = {}
 
 
 class Reply(_Message):
-    """The job's last line on stdout. A wheel task that refuses input also ends its error with this line."""
+    """What the job reports. It goes into the file that `--reply` names, or else on a last line of stdout."""
 
-    idle: bool = False  # nothing is new, so the later stages can be skipped
-    published: bool = False  # this DAG run changed the history, in this try or an earlier one
-    counts: dict[str, int] = {}
-    refusal: str = ""  # permanent: do not retry
+    skip: list[str] = []  # the later stages that have nothing to do
+    change: Change | None = None  # the DAG run's latest, in this try or an earlier one
+    attention: str = ""  # the inputs that the run refused, and the questions that it raised
+    refusal: str = ""  # why the run could do nothing at all. A retry would not help
 
     def line(self) -> str:
         return _REPLY_MARKER + self.encode()
 
     @classmethod
-    def find(cls, output: str) -> Self | None:
-        """The reply in a job's output. Users' text never starts a line, so it cannot pose as one."""
-        lines = [line.rstrip() for line in output.split("\n") if line.startswith(_REPLY_MARKER)]
-        return cls.decode(lines[-1].removeprefix(_REPLY_MARKER)) if lines else None
+    def on_line(cls, line: str) -> Self | None:
+        """None also for a reply that was cut short. Users' text never starts a line, so it cannot pose as one."""
+        if line.startswith(_REPLY_MARKER):
+            with suppress(ValueError, zlib.error):
+                return cls.decode(line.removeprefix(_REPLY_MARKER).rstrip())
+        return None

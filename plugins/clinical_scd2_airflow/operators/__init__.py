@@ -6,6 +6,7 @@ from clinical_scd2_airflow.operators.stage import StageOperator
 
 _OPERATORS = {
     "spark-submit": ("spark_submit", "SparkSubmitStageOperator"),
+    "sail": ("python_process", "SailStageOperator"),
     "connect": ("connect", "SparkConnectStageOperator"),
     "databricks": ("databricks", "DatabricksStageOperator"),
 }

@@ -3,14 +3,14 @@
 from hashlib import sha256
 from typing import Any
 
+from airflow.providers.databricks.hooks.databricks import DatabricksHook
 from airflow.providers.databricks.operators.databricks import DatabricksSubmitRunOperator
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowException
 
 from clinical_scd2.config.airflow import AirflowSettings
 from clinical_scd2.config.spec import Spec
-from clinical_scd2.job.protocol import Reply, Task
-from clinical_scd2_airflow.operators.output import JobOutput
+from clinical_scd2.job.protocol import Change, Reply, Task
 from clinical_scd2_airflow.operators.stage import StageOperator
 
 
@@ -22,20 +22,21 @@ class DatabricksStageOperator(StageOperator, DatabricksSubmitRunOperator):
             spec=spec,
             databricks_conn_id=spec.airflow.connection or "databricks_default",
             polling_period_seconds=spec.airflow.poll_seconds,
+            deferrable=False,
             **kwargs,
         )
 
     def run_job(self, task: Task, context: Context) -> Reply:
         self.json = _request(task, context["ti"].try_number)
         try:
-            self.execute_resumable(context)
+            DatabricksSubmitRunOperator.execute(self, context)
         except AirflowException:
             reply = self._reply() if self.run_id else None
-            if reply and reply.refusal:
+            if reply and (reply.refusal or reply.attention):
                 return reply
             raise
         # Databricks does not promise a run's stdout. Without it, skip nothing and assume a change.
-        return self._reply() or Reply(published=not task.dry_run)
+        return self._reply() or Reply(change=None if task.form.dry_run else Change())
 
     def is_job_active(self, status: str) -> bool:
         """A try that finds the run of a lost worker still going waits for it, unless it is being cancelled."""
@@ -48,12 +49,14 @@ class DatabricksStageOperator(StageOperator, DatabricksSubmitRunOperator):
     def _reply(self) -> Reply | None:
         """Copies the run's output into the task's log, which the provider does not."""
         assert self.run_id
-        run_output = self._hook.get_run_output(self._hook.get_run(self.run_id)["tasks"][-1]["run_id"])
-        output = JobOutput()
-        for part in ("logs", "error_trace", "error"):
-            for line in output.log_lines(filter(None, run_output.get(part, "").split("\n"))):
+        hook = DatabricksHook(self.databricks_conn_id)
+        output = hook.get_run_output(hook.get_run(self.run_id)["tasks"][-1]["run_id"])
+        logs, trace, error = (output.get(part, "").split("\n") for part in ("logs", "error_trace", "error"))
+        reply = next(filter(None, map(Reply.on_line, [*logs, *error, *trace])), None)
+        for line in logs if reply else [*logs, *trace, *error]:  # with a reply, the error only carried it
+            if line and not Reply.on_line(line):
                 self.log.info("%s", line)
-        return output.reply
+        return reply
 
 
 def _request(task: Task, try_number: int) -> dict[str, Any]:

@@ -2,46 +2,47 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from airflow.providers.apache.spark.hooks.spark_submit import SparkSubmitHook
-from airflow.sdk import BaseHook, Connection, Context
-from airflow.sdk.exceptions import AirflowException
+from airflow.sdk import BaseHook, Connection
 
-from clinical_scd2.job.protocol import Reply, Task
+from clinical_scd2.config.spec import Spec
+from clinical_scd2.core.location import Location
 from clinical_scd2.runtime.jars import delta_jars
 from clinical_scd2.runtime.launch import DELTA_CONF, local_launch
 from clinical_scd2.shipped import SUBMIT_SCRIPT
-from clinical_scd2_airflow.operators.output import JobOutput
-from clinical_scd2_airflow.operators.stage import StageOperator
+from clinical_scd2.storage.warehouse import warehouse_of
+from clinical_scd2_airflow.operators.worker import WorkerStageOperator
 
 _SIDE_BY_SIDE = 3  # expire, insert and preserve share the worker's memory
 
 
-class SparkSubmitStageOperator(StageOperator):
-    _submit: "_Submit | None" = None
+class SparkSubmitStageOperator(WorkerStageOperator):
+    _submit: SparkSubmitHook | None = None
 
-    def run_job(self, task: Task, context: Context) -> Reply:
+    def run_process(self, arguments: list[str]) -> None:
         conn_id = self.spec.airflow.connection
         conf = self.spec.airflow.spark_conf or {}
+        settings = _on_cluster(conn_id, conf) if conn_id else _on_worker(self.spec, self.home, conf)
+        env = os.environ | settings.pop("env")
         self._submit = _Submit(
-            **(_on_cluster(conn_id, conf) if conn_id else _on_worker(self.home, conf)),
+            **settings,
             name=f"{self.dag_id}.{self.task_id}",
-            application_args=[f"--task={task.encode()}"],
-            deploy_mode="client",  # the reply comes on the driver's stdout
+            application_args=arguments,
+            deploy_mode="client",  # the driver writes its reply on the worker's disk
         )
-        return self._submit.run()
+        self._submit.submit(str(SUBMIT_SCRIPT), env=env)
 
     def on_kill(self) -> None:
         if self._submit:
             self._submit.on_kill()
 
 
-def _on_worker(home: Path, own_conf: dict[str, Any]) -> dict[str, Any]:
-    launch = local_launch(home, share=_SIDE_BY_SIDE)
+def _on_worker(spec: Spec, home: Location, own_conf: dict[str, Any]) -> dict[str, Any]:
+    places = [warehouse_of(spec, home) or home]
+    launch = local_launch(home, _SIDE_BY_SIDE, places, [*places, spec.runs_folder(home), spec.exports_folder(home)])
     conf = launch.conf | own_conf
     return {
         "connection": Connection(conn_id="local", conn_type="spark", host=conf.pop("spark.master")),
@@ -67,22 +68,11 @@ def _on_cluster(conn_id: str, own_conf: dict[str, Any]) -> dict[str, Any]:
 
 
 class _Submit(SparkSubmitHook):
-    """The provider's hook, with its connection handed in and the job's reply read out."""
+    """The provider's hook, with its connection handed in."""
 
-    def __init__(self, connection: Connection, env: dict[str, str], **kwargs: Any) -> None:
+    def __init__(self, connection: Connection, **kwargs: Any) -> None:
         self._given_connection = connection
-        self._process_env = os.environ | env
-        self._output = JobOutput()
         super().__init__(**kwargs)
 
     def get_connection(self, conn_id: str) -> Connection:  # type: ignore[override]
         return self._given_connection
-
-    def run(self) -> Reply:
-        with suppress(AirflowException):  # it holds only the exit code, as text
-            self.submit(str(SUBMIT_SCRIPT), env=self._process_env)
-        assert self._submit_sp
-        return self._output.result(self._submit_sp.returncode)
-
-    def _process_spark_submit_log(self, itr: Iterator[Any]) -> None:
-        super()._process_spark_submit_log(self._output.log_lines(itr))

@@ -1,15 +1,16 @@
 """What every engine does around the job: word the task, and act on the reply."""
 
 from hashlib import sha256
-from pathlib import Path
 from typing import Any
 
 from airflow.sdk import BaseOperator, Context, SkipMixin
-from airflow.sdk.exceptions import AirflowFailException
 
 from clinical_scd2.config.spec import Spec
-from clinical_scd2.job.protocol import STAGES, Reply, Task
+from clinical_scd2.core.location import Location
+from clinical_scd2.job.protocol import LAST_STAGE, Change, Reply, Task
+from clinical_scd2_airflow.failure import fail
 from clinical_scd2_airflow.form import read_form
+from clinical_scd2_airflow.operators.attention import ATTENTION_KEY, NEEDS_ATTENTION
 
 
 class StageOperator(BaseOperator, SkipMixin):
@@ -17,7 +18,7 @@ class StageOperator(BaseOperator, SkipMixin):
 
     inherits_from_skipmixin = True
 
-    def __init__(self, *, spec: Spec, home: Path, stage: str, **kwargs: Any) -> None:
+    def __init__(self, *, spec: Spec, home: Location, stage: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.spec = spec
         self.home = home
@@ -32,11 +33,15 @@ class StageOperator(BaseOperator, SkipMixin):
         self.log.info("%s of %s for %s", task.stage, self.spec.name, task.date)
         reply = self.run_job(task, context)
         if reply.refusal:
-            raise AirflowFailException(reply.refusal)
-        self._announce(reply, task, context)
-        if reply.idle and self.stage == STAGES[0]:
-            self.skip(context["ti"], self.get_flat_relatives(upstream=False))
-        return reply.counts
+            fail(reply.refusal)
+        if reply.attention:
+            context["ti"].xcom_push(ATTENTION_KEY, reply.attention)
+        self._announce(reply.change, task, context)
+        if reply.skip:
+            is_quiet = LAST_STAGE in reply.skip and not reply.attention
+            skipped = [*reply.skip, NEEDS_ATTENTION] if is_quiet else reply.skip
+            self.skip(context["ti"], map(self.dag.get_task, skipped))
+        return reply.change.counts if reply.change else {}
 
     def _job_task(self, context: Context) -> Task:
         run = context["dag_run"]
@@ -49,12 +54,25 @@ class StageOperator(BaseOperator, SkipMixin):
             stage=self.stage,
             run_id=f"{day}_{fingerprint[:16]}",
             date=day,
+            form=read_form(run.conf or {}),
             by=run.triggering_user_name or "airflow",
-            **read_form(run.conf or {}),
+            first_asked=run.run_after if run.clear_number else None,
         )
 
-    def _announce(self, reply: Reply, task: Task, context: Context) -> None:
-        if not reply.published:
+    def _announce(self, change: Change | None, task: Task, context: Context) -> None:
+        """One asset event for each change, however often the task is retried or cleared."""
+        if change is None or (change.version is not None and change.version in self._announced_versions(context)):
             self.outlets = []  # or Airflow would wake downstream DAGs on any success
+            return
+        extra: dict[str, Any] = {"date": str(task.date), "action": task.form.action, "version": change.version}
         for asset in self.outlets:
-            context["outlet_events"][asset].extra = {"date": str(task.date), "action": task.action, **reply.counts}
+            context["outlet_events"][asset].extra = extra | change.counts
+
+    def _announced_versions(self, context: Context) -> list[object]:
+        run = context["dag_run"]
+        return [
+            (event.extra or {}).get("version")
+            for asset in self.inlets
+            for event in context["inlet_events"][asset].after(run.run_after.isoformat())
+            if event.source_run_id == run.run_id
+        ]

@@ -27,7 +27,7 @@ AFTER_FIRST_WORKBOOK = [
 class SmallDimension:
     """Has its first workbook, of 2026-04-11, waiting in the inbox. `env` is for the `scd2` command."""
 
-    def __init__(self, folder, airflow_table, env):
+    def __init__(self, folder, airflow_table, env=None):
         self.config, self.home, self.env = folder / "dimensions" / "study.toml", folder / "home", env
         self.inbox = self.home / "inbox" / "study"
         self.inbox.mkdir(parents=True)

@@ -1,0 +1,70 @@
+"""How a run ends: which tasks are skipped or red, and when the asset gets an event."""
+
+from airflow_dag.scripted_job import replies
+from clinical_scd2.job.protocol import MIDDLE_STAGES, STAGES, Change
+
+TASKS = [*STAGES, "needs_attention"]
+ALL_SKIPPED = dict.fromkeys(TASKS, "skipped") | {"snapshot_historical": "success"}
+IDLE = [*MIDDLE_STAGES, "publish"]
+REFUSED = 'finance.xlsx was not applied; nothing changed.\n  Changes!B9  "12k %s {{ ds }}" is not an amount.'
+
+
+def versions(run):
+    return [extra["version"] for _, extra in run.asset_events]
+
+
+def test_a_day_with_nothing_new_ends_green_after_the_first_task(job):
+    run = job.run(replies(skip=IDLE), one_task=False)
+
+    assert (run.state, run.states) == ("success", ALL_SKIPPED)
+
+
+def test_after_a_refusal_or_a_question_only_needs_attention_is_red_and_the_asset_is_emitted(job):
+    run = job.run(replies(change=Change(version=1), attention=REFUSED))
+
+    assert (run.state, run.states) == ("failed", {"run": "success", "needs_attention": "failed"})
+    assert (run.tries["needs_attention"], run.errors, versions(run)) == (1, [REFUSED], [1])
+    assert REFUSED in run.log
+    assert "Traceback" not in run.log
+
+
+def test_a_file_that_is_still_refused_needs_attention_until_publish_takes_its_correction(job):
+    run = job.run(replies(skip=IDLE, attention=REFUSED), one_task=False)
+    assert (run.states, run.errors) == (ALL_SKIPPED | {"needs_attention": "failed"}, [REFUSED])
+
+    run = job.run(replies(change=Change(version=1)), one_task=False, clear=(run, ["publish", "needs_attention"]))
+    assert (run.state, versions(run)) == ("success", [1])
+
+
+def test_a_cleared_run_forgets_what_needed_attention_in_its_earlier_try(job):
+    run = job.run(replies(attention=REFUSED), one_task=False)
+    assert run.errors == [REFUSED]
+
+    run = job.run(replies(skip=IDLE, attention="another file"), one_task=False, clear=(run, TASKS))
+    assert run.errors == ["another file"]
+
+
+def test_a_cleared_run_that_has_published_lets_publish_report_it(job):
+    run = job.run(replies(skip=IDLE), one_task=False)
+
+    run = job.run(replies(skip=MIDDLE_STAGES), replies(change=Change(version=4)), one_task=False, clear=(run, TASKS))
+
+    assert [task.stage for task in job.tasks] == ["snapshot_historical", "publish"]
+    assert (run.state, versions(run)) == ("success", [4])
+
+
+def test_each_change_is_announced_once_however_often_its_run_is_cleared(job):
+    run = job.run(replies(change=Change(version=1)))
+    assert job.tasks[0].first_asked is None
+
+    for version in (1, 2, 2):
+        run = job.run(replies(change=Change(version=version)), clear=(run, ["run"]))
+
+    assert (run.tries["run"], versions(run)) == (4, [1, 2])
+    assert job.tasks[0].first_asked
+
+
+def test_a_run_that_publishes_nothing_wakes_no_downstream_dag(job):
+    run = job.run(run_conf={"dry_run": True})
+
+    assert (run.state, run.asset_events, job.tasks[0].form.dry_run) == ("success", [], True)

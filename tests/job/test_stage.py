@@ -1,0 +1,105 @@
+"""What a task replies when it is retried, or cleared long after."""
+
+from datetime import UTC, date, datetime
+
+import pytest
+
+from clinical_scd2.core.errors import InputError
+from clinical_scd2.job.protocol import ALL_STAGES, MIDDLE_STAGES, Form, Task
+from clinical_scd2.job.stage import run_stage
+from clinical_scd2.ledger.store import Store
+from clinical_scd2.ledger.table import Ledger
+
+HEADER = ("id", "budget")
+WORKBOOK = "finance_2026-04-11.csv"
+RETRACT = {"action": "retract", "target": WORKBOOK, "reason": "sent twice"}
+
+
+@pytest.fixture
+def task(site):
+    """Runs one task on a study of 1,000, with a workbook that adds 100 in the inbox."""
+    site.dim.load(site.export("2026-04-10", [("S-1", 1000, "Active")]))
+    site.workbook(WORKBOOK, HEADER, ("S-1", 100))
+
+    def task(run_id, stage=ALL_STAGES, first_asked=None, **form):
+        fields = {"stage": stage, "run_id": run_id, "date": date(2026, 4, 30), "first_asked": first_asked}
+        sent = Task(spec=site.dim.spec, home=str(site.home), form=Form(**form), by="ana", **fields)
+        return run_stage(Store(site.spark, site.dim.spec, site.home), Task.decode(sent.encode()))
+
+    return task
+
+
+def budget(site):
+    return site.history("id", "budget")[-1][1]
+
+
+def test_each_try_of_a_run_reports_its_change_and_no_other_run_does(task):
+    first = task("monday")
+
+    assert first.change.counts["inserted"] == 1
+    assert task("monday").change == first.change
+    assert task("monday", "snapshot_historical").skip == MIDDLE_STAGES
+    assert task("tuesday", "snapshot_historical").skip == [*MIDDLE_STAGES, "publish"]
+    assert task("tuesday").change is None
+
+
+def test_a_try_that_died_before_its_receipt_is_reported_by_the_next(task, site):
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Ledger, "add_receipt", lambda *_: 1 / 0)
+        task("monday")
+    assert budget(site) == 1100
+
+    assert task("monday").change
+
+
+def test_a_run_that_only_records_a_refusal_reports_no_change(task, site):
+    task("monday")
+    site.workbook("sites_2026-04-12.csv", HEADER, ("S-1", "12k"))
+
+    replies = [task("tuesday"), task("wednesday", "snapshot_historical")]
+
+    assert [(reply.change, "sites_2026-04-12.csv" in reply.attention) for reply in replies] == [(None, True)] * 2
+
+
+def test_a_cleared_retraction_leaves_the_file_that_was_sent_again(task, site):
+    task("monday")
+    asked = datetime.now(UTC)
+    task("retraction", **RETRACT)
+    task("retraction that found nothing to do", **RETRACT)
+    site.workbook(WORKBOOK, HEADER, ("S-1", 70))
+    task("tuesday")
+
+    task("retraction", first_asked=asked, **RETRACT)
+    with pytest.raises(InputError, match="trigger a new run"):
+        task("retraction that found nothing to do", first_asked=asked, **RETRACT)
+
+    assert budget(site) == 1070
+
+
+def test_a_cleared_answer_leaves_later_questions_open(task, site):
+    answer = {"action": "answer", "verdict": "no", "reason": "separate money"}
+    site.dim.load(site.export("2026-04-20", [("S-1", 1040, "Active")]))
+    question = task("monday").attention
+    assert site.dim.questions().first().id in question
+    assert task("monday").attention == question
+    asked = datetime.now(UTC)
+    assert task("answer", **answer).attention == ""
+    site.dim.load(site.export("2026-04-25", [("S-1", 1047, "Active")]))
+
+    task("answer", first_asked=asked, **answer)
+
+    assert (budget(site), site.dim.questions().count()) == (1140, 1)
+
+
+def test_a_cleared_close_leaves_a_reopened_day_open(task, site):
+    day = {"day": date(2026, 4, 15), "reason": "signed"}
+    task("monday")
+    asked = datetime.now(UTC)
+    task("close", action="close", **day)
+    site.workbook("late_2026-04-15.csv", HEADER, ("S-1", 5))
+    assert "late_2026-04-15.csv" in task("tuesday").attention
+    task("reopen", action="reopen", **day)
+
+    task("close", first_asked=asked, action="close", **day)
+
+    assert (task("wednesday").attention, budget(site)) == ("", 1105)
