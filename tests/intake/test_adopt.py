@@ -1,10 +1,11 @@
 """Moving in from another tool's Type 2 table."""
 
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
 from clinical_scd2 import InputError
+from support.masters import Exports
 from support.site import OPEN, TODAY, april, slow
 
 DBT = "id string, budget int, status string, dbt_scd_id string, dbt_valid_from timestamp, dbt_valid_to timestamp"
@@ -37,14 +38,11 @@ def test_a_dbt_snapshot_becomes_the_past(site, keep):
         assert site.commits() == untouched
 
     site.dim.adopt(*columns, keep=keep)
-    site.workbook(f"a_{TODAY}.csv", ("id", "budget"), ("S-1", 10))
-    site.dim.run()
     site.dim.verify()
     assert site.dim.history().columns[:4] == ["id", "budget", "status", "effective_start_date"]
     assert site.history("id", "budget") == [
         ("S-1", 1, "04-01", "04-03"),
-        ("S-1", 3, "04-03", NOW),
-        ("S-1", 14 if keep == "master" else 13, NOW, OPEN),
+        *([("S-1", 3, "04-03", NOW), ("S-1", 4, NOW, OPEN)] if keep == "master" else [("S-1", 3, "04-03", OPEN)]),
         ("S-2", 5, "04-01", "04-02"),
         ("S-2", 5, "04-04", OPEN),
         ("S-3", 7, "04-02", "04-05"),
@@ -74,3 +72,61 @@ def test_overlaps_are_refused_by_key(site):
         f'  the version of "{key}" from 2026-04-03 overlaps the version before it. Correct it.'
         for key in ("S-1", "S-2")
     ]
+
+
+@pytest.mark.parametrize(("flag", "named"), [("DBT_IS_DELETED", None), ("is_deleted", None), ("weg", "WEG")])
+def test_a_row_for_a_deleted_study_closes_it(site, flag, named):
+    rows = [("S-1", 1, "A", "x", at(1), at(3), "False"), ("S-1", 1, "A", "x", at(3), None, "True")]
+    site.write_table([*rows, ("S-2", 2, "A", "x", at(1), None, "False")], f"{DBT}, {flag} string", name="p.snapshot")
+    columns = ("p.snapshot", "dbt_valid_from", "dbt_valid_to")
+    if named:
+        with pytest.raises(InputError, match="If it is that flag, pass --deleted weg"):
+            site.dim.adopt(*columns)
+    site.dim.adopt(*columns, deleted=named)
+    assert site.history("id") == [("S-1", "04-01", "04-03"), ("S-2", "04-01", OPEN)]
+    assert flag not in site.dim.history().columns
+
+
+def test_versions_that_overlap_by_seconds_meet(site):
+    late, early = timedelta(seconds=3), timedelta(seconds=-1)
+    ends = {
+        "S-1": (at(3, 6) + late, at(3, 6)),
+        "S-2": (at(4, 0) + late, at(4, 0) + early),
+        "S-3": (at(4, 0) + early, at(3, 6)),
+    }
+    rows = [
+        row
+        for key, (end, start) in ends.items()
+        for row in [(key, 1, "A", "x", at(1), end), (key, 2, "A", "x", start, None)]
+    ]
+    site.write_table(rows, DBT, name="p.snapshot")
+    site.dim.adopt("p.snapshot", "dbt_valid_from", "dbt_valid_to")
+    assert site.history("id", "budget") == [
+        row for key in ends for row in [(key, 1, "04-01", "04-03"), (key, 2, "04-03", OPEN)]
+    ]
+
+
+def test_unbooked_additions_are_kept_over_a_master_of_exports(site):
+    site.configure(master=None)
+    rows = [("S-1", 1000, "A", april(1), april(3), False), ("S-1", 1200, "A", april(3), None, True)]
+    site.write_table(rows, BY_HAND, name="p.old")
+    columns = ("p.old", "valid_from", "valid_to")
+    with pytest.raises(InputError, match="there is no master. Name its newest export in --master"):
+        site.dim.adopt(*columns, keep="table")
+
+    site.dim.adopt(*columns, keep="table", master=site.export(april(5), [("S-1", 1000, "A")]))
+    site.dim.load(site.export(april(9), [("S-1", 1000, "A")]))
+    assert [(row.amount, row.open) for row in site.dim.unbooked().collect()] == [(200, 200)]
+    site.dim.load(site.export(april(12), [("S-1", 1200, "A")]))
+    assert site.history("id", "budget") == [("S-1", 1000, "04-01", "04-03"), ("S-1", 1200, "04-03", OPEN)]
+    assert site.dim.unbooked().isEmpty()
+
+
+def test_the_exports_folder_is_the_master_and_leaves_the_adopted_past_alone(site):
+    exports = Exports(site)
+    for day in (2, 5):
+        exports.put(april(day), [("S-1", 1000, "A")])
+    site.write_table([("S-1", 1200, "A", april(1), None, True)], BY_HAND, name="p.old")
+    site.dim.adopt("p.old", "valid_from", "valid_to", keep="table")
+    assert not site.dim.run().changed
+    assert site.history("id", "budget") == [("S-1", 1200, "04-01", OPEN)]

@@ -12,7 +12,11 @@ from clinical_scd2.frames.spelling import as_text, try_cast, utc_clock, without_
 
 __all__ = ["as_text", "can_convert", "conformed", "converted", "is_lost", "try_cast"]
 _WIDE = "decimal(38,18)"
-_HAS_ZONE = r":[0-9.]+ *[-+A-Za-z]"
+_EXACT_TIMES = {
+    "timestampFormat": "yyyy-MM-dd HH:mm:ss.SSSSSSXXX",
+    "timestampNTZFormat": "yyyy-MM-dd HH:mm:ss.SSSSSS",
+}
+HAS_ZONE = r":[0-9.]+ *[-+A-Za-z]"
 
 
 def converted(value: Column, source: str, target: str) -> Column:
@@ -22,6 +26,8 @@ def converted(value: Column, source: str, target: str) -> Column:
     """
     if source == target:
         return value
+    if "struct<" in source and _family(source) != _family(target):  # a cast would pair the fields by position
+        return F.from_json(F.to_json(value, _EXACT_TIMES), target, _EXACT_TIMES)
     if source == "timestamp":
         value, source = utc_clock(value), "timestamp_ntz"
     if (source in FLOATS and target != "boolean") or (source.startswith("decimal") and target in FLOATS):
@@ -49,15 +55,9 @@ def is_lost(value: Column, source: str, target: str, *, is_key: bool = False) ->
 
 def can_convert(source: str, target: str) -> bool:
     """Whether values may move between two types at all. Which of them survive is for `is_lost` to say."""
-
-    def family(spark_type: str) -> str:
-        if is_numeric(spark_type):
-            return "number"
-        if spark_type in ("date", "timestamp", "timestamp_ntz"):
-            return "time"
-        return re.sub(r"\b(tinyint|smallint|int|bigint|float|double)\b|decimal\(\d+,\d+\)", "number", spark_type)
-
-    families = {family(source), family(target)}
+    families = {_family(source), _family(target)}
+    if "struct<" in source and "struct<" in target:  # fields may come and go
+        return source.partition("<")[0] == target.partition("<")[0]
     return len(families) == 1 or ("string" in families and families <= {"string", "number", "time", "boolean"})
 
 
@@ -75,4 +75,12 @@ def conformed(df: DataFrame, wanted: Mapping[str, str]) -> DataFrame:
 
 def _as_instant(value: Column, source: str) -> Column:
     text = F.concat(try_cast(value, "timestamp_ntz").cast("string"), F.lit("Z"))
-    return try_cast(F.when(value.rlike(_HAS_ZONE), value).otherwise(text) if source == "string" else text, "timestamp")
+    return try_cast(F.when(value.rlike(HAS_ZONE), value).otherwise(text) if source == "string" else text, "timestamp")
+
+
+def _family(spark_type: str) -> str:
+    if is_numeric(spark_type):
+        return "number"
+    if spark_type in ("date", "timestamp", "timestamp_ntz"):
+        return "time"
+    return re.sub(r"\b(tinyint|smallint|int|bigint|float|double)\b|decimal\(\d+,\d+\)", "number", spark_type)

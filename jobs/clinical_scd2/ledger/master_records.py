@@ -16,6 +16,7 @@ class Content(BaseModel):
     id: str
     columns: dict[str, str]
     studies: int
+    has_repeats: bool | None = None  # of identical rows. None in format 1
 
 
 class Difference(BaseModel):
@@ -37,12 +38,22 @@ class State(BaseModel):
     name: str
     content: str
     sha256: str | None = None
+    folder_sha256: list[str] = []  # of the files of this date that the exports folder had at the time
     version: int | None = None
+    as_of: dt.date | None = None  # the date of its snapshot, or of its last rows in a feed
     base: str | None = None  # the content that preceded it when it was taken in
 
     @property
     def title(self) -> str:
         return self.name if self.version is None else f"{self.name} version {self.version}"
+
+
+class FeedRead(BaseModel):
+    """How far a feed was read: a checksum for each day that was new, and a batch with a hash of each row."""
+
+    table: str
+    batch: str = Field(default_factory=new_id)
+    days: dict[dt.date, str]
 
 
 class MasterInputs(BaseModel):
@@ -53,3 +64,5 @@ class MasterInputs(BaseModel):
     differences: list[Difference] = Field(default=[], validation_alias=AliasChoices("differences", "encodings"))
     states: list[State] = []
     skipped: list[str] = []  # contents of the master table that were bad or out of reach
+    late: list[str] = []  # contents of the master table that came after their day was closed
+    feed_reads: list[FeedRead] = []

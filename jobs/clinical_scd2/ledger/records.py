@@ -114,7 +114,8 @@ class Commit(Inputs):
     def batches(self) -> list[str]:
         """Those of the ledger's rows that came with this commit."""
         files = [each.id for each in self.workbooks] + [each.id for each in self.answer_files]
-        return [each.batch for each in self.differences] + files + [each.batch for each in self.refusals if each.batch]
+        master = [each.batch for each in self.differences] + [each.batch for each in self.feed_reads]
+        return master + files + [each.batch for each in self.refusals if each.batch]
 
 
 class Receipt(BaseModel):

@@ -81,6 +81,20 @@ class Tables:
             return read_parquet(self.spark, folder)
         return reader.format("delta").load(engine_path(self.spark, folder))
 
+    def has_change_data(self, name: str) -> bool:
+        """Whether the table's change data feed is on, and the engine can read it."""
+        return self.engine != "sail" and self.properties(name).get("delta.enableChangeDataFeed", "").lower() == "true"
+
+    def change_data(self, name: str, versions: range) -> DataFrame:
+        """The rows that these commits took out and put in."""
+        reader = self.spark.read.options(readChangeFeed=True, startingVersion=versions[0], endingVersion=versions[-1])
+        folder = self.folder(name)
+        return (
+            reader.format("delta").load(engine_path(self.spark, folder))
+            if folder
+            else reader.table(self.sql_name(name))
+        )
+
     def commits(self, name: str, newest: int | None = None) -> list[TableCommit]:
         """The commits that the table's log still holds, oldest first. A table without time travel has none."""
         return self._log(name).commits(newest)

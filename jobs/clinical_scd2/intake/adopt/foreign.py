@@ -6,17 +6,19 @@ from datetime import date
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from clinical_scd2.frames.columns import DAY, PRESENT, col, cols, day, type_of
+from clinical_scd2.frames.columns import DAY, col, cols, day, type_of
+from clinical_scd2.frames.conversion import try_cast
+from clinical_scd2.frames.digests import ADDED, CHANGE, CHANGED, REMOVED
 from clinical_scd2.frames.gold import day_of
 from clinical_scd2.frames.invariants import lacks_key
 
 FROM, UNTIL, FAULT, GAP = "_scd2_from", "_scd2_until", "_scd2_fault", "_scd2_gap"
-ENTERS = "_scd2_enters"
+_NEXT_FROM = "_scd2_next_from"
 
 
 def _instant(df: DataFrame, name: str) -> Column:
     """An instant stays one. Dates, zoneless times and their text keep their wall clock."""
-    return col(name) if type_of(df, name) == "timestamp" else col(name).try_cast("timestamp_ntz")
+    return col(name) if type_of(df, name) == "timestamp" else try_cast(col(name), "timestamp_ntz")
 
 
 def with_days(df: DataFrame, keys: Sequence[str], start: str, end: str, timezone: str, today: date) -> DataFrame:
@@ -33,25 +35,31 @@ def with_days(df: DataFrame, keys: Sequence[str], start: str, end: str, timezone
 
     has_previous = F.row_number().over(timeline) > 1
     previous_end = F.lag(ends).over(timeline)
+    # Two clocks seldom agree. Versions that overlap within a day, or by a minute around midnight, meet.
+    is_later_day = day_of(previous_end, type_of(df, end), timezone) > first_day
+    overlaps = is_later_day & (previous_end > begins + F.expr("INTERVAL 1 MINUTE"))
     fault = (
         F.when(lacks_key(keys), "adopt-no-key")
         .when(begins.isNull() | (col(end).isNotNull() & ends.isNull()), "adopt-bad-date")
         .when(first_day > day(today), "adopt-future")
         .when(ends < begins, "adopt-backwards")
-        .when(has_previous & (previous_end.isNull() | (previous_end > begins)), "adopt-overlap")
+        .when(has_previous & (previous_end.isNull() | overlaps), "adopt-overlap")
     )
     dated = df.withColumns({FROM: first_day, UNTIL: until, FAULT: fault, "_scd2_begins": begins, "_scd2_ends": ends})
     in_order = Window.partitionBy(*cols(keys)).orderBy("_scd2_begins", F.asc_nulls_last("_scd2_ends"))
-    return dated.withColumn(GAP, F.datediff(FROM, F.lag(UNTIL).over(in_order)))
+    return dated.withColumns(
+        {GAP: F.datediff(FROM, F.lag(UNTIL).over(in_order)), _NEXT_FROM: F.lead(FROM).over(in_order)}
+    )
 
 
 def dated_rows(versions_df: DataFrame, keys: Sequence[str], columns: Sequence[str], today: date) -> DataFrame:
-    """A row on each day that a version starts or a gap begins. Of a day's versions, the last counts."""
-    versions = versions_df.where(F.col(UNTIL).isNull() | (F.col(FROM) < F.col(UNTIL)))
+    """A row with its CHANGE on each DAY that a version starts or a gap begins. Of a day's versions, the last counts."""
+    versions = versions_df.withColumn(UNTIL, F.least(UNTIL, _NEXT_FROM))
+    versions = versions.where(F.col(UNTIL).isNull() | (F.col(FROM) < F.col(UNTIL)))
     timeline = Window.partitionBy(*cols(keys)).orderBy(FROM)
-    enters = ~F.lag(UNTIL).over(timeline).eqNullSafe(F.col(FROM))
+    change = F.when(F.lag(UNTIL).over(timeline) == F.col(FROM), CHANGED).otherwise(ADDED)
     leaves = (F.col(UNTIL) <= day(today)) & ~F.lead(FROM).over(timeline).eqNullSafe(F.col(UNTIL))
-    marked = versions.withColumns({ENTERS: enters, "_scd2_leaves": leaves})
-    present = marked.select(*cols(columns), F.col(FROM).alias(DAY), F.lit(True).alias(PRESENT), ENTERS)
-    absent = marked.where("_scd2_leaves").select(*cols(keys), F.col(UNTIL).alias(DAY), F.lit(False).alias(PRESENT))
-    return present.unionByName(absent, allowMissingColumns=True)
+    marked = versions.withColumns({CHANGE: change, "_scd2_leaves": leaves})
+    present = marked.select(*cols(columns), F.col(FROM).alias(DAY), CHANGE)
+    absent = marked.where("_scd2_leaves").select(*cols(columns), F.col(UNTIL).alias(DAY), F.lit(REMOVED).alias(CHANGE))
+    return present.union(absent)

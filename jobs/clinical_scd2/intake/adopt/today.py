@@ -1,16 +1,21 @@
 """Where an adopted past meets today's master."""
 
+import datetime as dt
+
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import refusals
+from clinical_scd2.core.location import Location
 from clinical_scd2.core.text import counted
 from clinical_scd2.frames.columns import col, cols
-from clinical_scd2.frames.conversion import conformed
+from clinical_scd2.frames.conversion import as_text, conformed
 from clinical_scd2.frames.studies import key_texts
+from clinical_scd2.intake.adopt.master import take_export
 from clinical_scd2.intake.context import Context, Taken
-from clinical_scd2.intake.master.take import take_master
+from clinical_scd2.intake.master.changes import content_rows
+from clinical_scd2.intake.master.table.take import take_table
 from clinical_scd2.intake.request import Adoption
 from clinical_scd2.ledger.batches import StagedFile
 from clinical_scd2.ledger.records import Inputs, Workbook
@@ -25,57 +30,52 @@ class UndecidedError(InputError):
     """The adopted table's open versions differ from the master, and nobody has said which side to keep."""
 
 
-def join_master(context: Context, adoption: Adoption, open_versions: DataFrame) -> Taken:
-    """Takes in today's master. Values kept from the table stand on top of it, as a workbook's would."""
-    tables, workspace = context.store.tables, context.workspace
-    if not tables.exists(context.spec.master):
-        return Taken()
-    taken = take_master(context, context.today)
+def join_master(context: Context, adoption: Adoption, export: Location | None) -> Taken:
+    """Takes in the master's `export`, or its table. Values kept stand on top of it, as a workbook's would."""
+    last, workspace = context.manifest.states[-1], context.workspace
+    taken = take_export(context, export, last.date) if export else take_table(context, context.today)
     if faults := refusal_texts(refusals(taken.findings)):
         raise InputError("\n".join([f"{adoption.table} was not adopted, since the master is refused:", *faults]))
-    master = tables.read(context.spec.master, taken.inputs.states[-1].version)
-    master = master.toDF(*context.spelled(master.columns))
-    differences = workspace.read(
-        workspace.save("differences", _differences(context.after(taken), open_versions, master))
-    )
+    context = context.after(taken)
+    newest = context.manifest.states[-1]
+    differences = workspace.read(workspace.save("differences", _differences(context, last.content, newest.content)))
     counts = dict(map(tuple, differences.groupBy("column_name").count().collect()))
     if counts and adoption.keep is None:
         raise _undecided(adoption, differences, sum(counts.values()))
     counts.pop(None, None)
-    return taken + _kept(context, adoption, differences, counts) if counts and adoption.keep == "table" else taken
+    is_kept = counts and adoption.keep == "table"
+    return taken + _kept(context, adoption, differences, counts, newest.date) if is_kept else taken
 
 
-def _kept(context: Context, adoption: Adoption, differences: DataFrame, counts: dict[str, int]) -> Taken:
-    today = context.today
+def _kept(context: Context, adoption: Adoption, differences: DataFrame, counts: dict[str, int], day: dt.date) -> Taken:
     kept = Workbook(
         name=f"adopted {adoption.table}",
-        date=today,
+        date=day,
         edits=sum(counts.values()),
         columns=sorted(counts),
-        first_day=today,
-        last_day=today,
+        first_day=day,
+        last_day=day,
     )
-    constants = {"kind": "edit", "batch": kept.id, "effective_date": today, "op": "set", "position": 0}
+    constants = {"kind": "edit", "batch": kept.id, "effective_date": day, "op": "set", "position": 0}
     edits = differences.where(F.col("column_name").isNotNull()).withColumn("reason", F.lit("kept on adoption"))
     edits = edits.withColumns({name: F.lit(value) for name, value in constants.items()})
     part = context.workspace.save("edits", conformed(edits, {"kind": "string", "batch": "string", **EDIT_FIELDS}))
     return Taken(Inputs(workbooks=[kept]), [StagedFile(batches=[kept.id], part=part)])
 
 
-def _differences(context: Context, open_versions: DataFrame, master: DataFrame) -> DataFrame:
+def _differences(context: Context, adopted: str, master: str) -> DataFrame:
     """`keys`, `column_name`, the table's `value` and the `master`'s. A study on one side only has no column."""
     manifest = context.manifest
-    compared = [name for name in manifest.compared if name in open_versions.columns and name in master.columns]
+    shared = manifest.contents[adopted].columns.keys() & manifest.contents[master].columns
+    types = {name: kind for name, kind in manifest.compared_types.items() if name in shared}
+    compared = list(types)
 
-    def texts(df: DataFrame, alias: str) -> DataFrame:
-        values = F.array(*[col(name).cast("string") for name in compared]).cast("array<string>")
-        return (
-            conformed(df, manifest.columns)
-            .select(key_texts(manifest.key_types).alias("keys"), values.alias(alias))
-            .distinct()
-        )
+    def texts(content: str, alias: str) -> DataFrame:
+        values = F.array(*[as_text(col(name), kind) for name, kind in types.items()]).cast("array<string>")
+        rows = content_rows(context, content, manifest.key_types | types)
+        return rows.select(key_texts(manifest.key_types).alias("keys"), values.alias(alias))
 
-    both = texts(open_versions, "old").join(texts(master, "now"), "keys", "full")
+    both = texts(adopted, "old").join(texts(master, "now"), "keys", "full")
     on_both = F.col("old").isNotNull() & F.col("now").isNotNull()
 
     def presence(side: str) -> Column:
@@ -98,9 +98,8 @@ def _differences(context: Context, open_versions: DataFrame, master: DataFrame) 
 
 
 def _undecided(adoption: Adoption, differences: DataFrame, count: int) -> UndecidedError:
-    first = differences.orderBy("keys", "column_name").select(
-        F.array_join("keys", ", "), *cols(["column_name", "value", "master"])
-    )
+    shown = differences.select(F.array_join("keys", ", ").alias("study"), *cols(["column_name", "value", "master"]))
+    first = shown.orderBy("study", "column_name")
     lines = table_lines(["study", "column", "table", "master"], first.take(_DIFFERENCES_LISTED))
     return UndecidedError(
         f"The open versions of {adoption.table} and the master have {counted(count, 'difference')}; nothing changed.\n"

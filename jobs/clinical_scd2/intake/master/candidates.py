@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame
 
 from clinical_scd2.core.findings import Finding
+from clinical_scd2.intake.context import Taken
 from clinical_scd2.ledger.master_records import State
 
 CONTENT = "_scd2_content"
@@ -26,6 +27,7 @@ class Candidate:
     # Candidates may share one frame, which is then scanned once.
     rows: DataFrame | None = None
     place: Callable[[int], str] | None = None  # the cell of a file's row
+    is_verbatim: bool = False  # the rows are the table's version as it stands, so they need no copy
 
     @property
     def title(self) -> str:
@@ -36,5 +38,7 @@ class Candidate:
         return f"{state.name} ({version}{state.date})"
 
 
+# What a kind of master has found: its new states, and what goes into the ledger whatever becomes of them.
+Offer = tuple[list[Candidate], Taken]
 # The bad candidates, each with what is wrong with it.
 Rejected = dict[Candidate, Sequence[Finding]]

@@ -24,6 +24,7 @@ from clinical_scd2.frames.joins import broadcast_if_small, join_on, union_all
 from clinical_scd2.frames.literals import small_frame
 from clinical_scd2.intake.context import Context
 from clinical_scd2.intake.master.candidates import CONTENT, Candidate
+from clinical_scd2.intake.master.columns import has_empty
 from clinical_scd2.ledger.batches import Staged, StagedFile, StagedVersion
 from clinical_scd2.ledger.master_records import Difference, State
 from clinical_scd2.ledger.rows import master_rows, master_values, tombstones
@@ -63,18 +64,18 @@ class Comparison:
             self.links[slot] = Link(self._trial.states[slot], difference, counts)
             self.studies[content] = (self.studies[base] if base else 0) + counts[ADDED] - counts[REMOVED]
 
-    def studies_with(self, slot: int, change: str, most: int) -> DataFrame:
-        found = self._differences.where((F.col(SLOT) == slot) & (F.col(CHANGE) == change))
-        return found.select(*cols(self._keys)).distinct().orderBy(*cols(self._keys)).limit(most)
+    def studies_with(self, change: str, *slots: int) -> DataFrame:
+        """The keys and SLOT."""
+        return self._differences.where(F.col(SLOT).isin(*slots) & (F.col(CHANGE) == change)).drop(CHANGE)
 
     def staged(self) -> list[Staged]:
         """The links' rows."""
         staged: list[Staged] = []
-        copied = {}
+        copied, verbatim = {}, {each.state.content for each in self._candidates if each.is_verbatim}
         for slot, link in self.links.items():
             state, batch = link.state, link.difference.batch
             is_whole = link.difference.base is None and not link.counts[REPEATED]
-            if is_whole and state.version is not None and not self._trial.holds(state.content):
+            if is_whole and state.version is not None and state.content in verbatim:
                 names = list(self._trial.contents[state.content].columns)
                 staged.append(StagedVersion(batches=[batch], version=state.version, names=names))
             elif link.difference.rows:
@@ -89,9 +90,7 @@ class Comparison:
         digests = self._rows(slots).select(*cols(self._keys), SLOT, DEPTH, PRESENT, DIGEST)
         workspace = self._context.workspace
         found = workspace.read(workspace.save("differences", differences(digests, self._keys, linked)))
-        is_empty = F.array_contains(
-            F.array(*[F.coalesce(F.trim(key.cast("string")) == "", F.lit(True)) for key in cols(self._keys)]), True
-        )
+        is_empty = has_empty(self._keys)
         change = F.when(is_empty, EMPTY_KEY).otherwise(F.col(CHANGE)).alias(CHANGE)
         # The state after one with an empty key is not to blame for dropping that row.
         counted = found.where(~(is_empty & (F.col(CHANGE) == REMOVED)))

@@ -1,46 +1,44 @@
-"""The two ways in for the master: its table on a run, and exports on a load."""
+"""The ways in for the master: its exports folder and its table on a run, and named exports on a load."""
 
 import datetime as dt
 
-from clinical_scd2.core.findings import about, noted, refusals
+from clinical_scd2.core.findings import about, refusals, refused
 from clinical_scd2.intake.context import Context, Taken
-from clinical_scd2.intake.master.candidates import Rejected
-from clinical_scd2.intake.master.exports import export_candidates
-from clinical_scd2.intake.master.states import judge
-from clinical_scd2.intake.master.table import later_candidates, resumed_candidates, table_candidates
-from clinical_scd2.ledger.records import Inputs
-from clinical_scd2.wording.findings import sentence
+from clinical_scd2.intake.master.checks.layouts import has_table
+from clinical_scd2.intake.master.exports.files import ExportFile, named_files, new_in_folder
+from clinical_scd2.intake.master.exports.read import offer_exports
+from clinical_scd2.intake.master.states import refused_or_skipped, take_offer
+from clinical_scd2.intake.master.table.take import resume_table, take_table
 
 
 def take_master(context: Context, run_date: dt.date) -> Taken:
-    candidates, taken = table_candidates(context, run_date)
-    good, rejected = judge(context, candidates)
-    if not context.after(good).manifest.states and not refusals(taken.findings):
-        # A first run with no good state old enough opens with the oldest good one.
-        since = max((candidate.state.date for candidate in rejected), default=run_date)
-        for candidates, skipped in later_candidates(context.after(taken), since):
-            good, also_rejected = judge(context, candidates)
-            taken, rejected = taken + skipped, rejected | also_rejected
-            if good.inputs.states:
-                break
-    return taken + good + _refused_or_skipped(context.after(good), rejected)
+    files, taken = new_in_folder(context, run_date)
+    taken += take_files(context.after(taken), files)
+    if has_table(context):
+        return taken + take_table(context.after(taken), run_date)
+    return taken + _without_table(context.after(taken), is_explained=bool(refusals(taken.findings)), run_date=run_date)
 
 
 def take_exports(context: Context) -> Taken:
-    exports, read = export_candidates(context)
-    good, rejected = judge(context, exports + resumed_candidates(context, exports))
-    bad_exports: Rejected = {each: why for each, why in rejected.items() if each.state.origin == "export"}
-    return read + good + _refused_or_skipped(context.after(good), bad_exports)
-
-
-def _refused_or_skipped(context: Context, rejected: Rejected) -> Taken:
-    """A bad export is refused. So is a bad state of the table, until a good state follows it."""
-    newest = max((state.date for state in context.manifest.states), default=dt.date.min)
-    taken = Taken()
-    for candidate, findings in rejected.items():
-        if candidate.state.origin == "table" and newest > candidate.state.date:
-            note = noted("state-skipped", title=candidate.title, why=sentence(findings[0]))
-            taken += Taken(Inputs(skipped=[candidate.state.content]), findings=[note])
-        else:
-            taken += Taken(findings=about(candidate.title, findings))
+    files, taken = named_files(context)
+    taken += take_files(context.after(taken), files)
+    if taken.inputs.states and context.header.first_run and has_table(context):
+        taken += resume_table(context.after(taken), max(state.date for state in taken.inputs.states))
     return taken
+
+
+def take_files(context: Context, files: list[ExportFile]) -> Taken:
+    if not files:
+        return Taken()
+    taken, rejected = take_offer(context, offer_exports(context, files))
+    return taken + refused_or_skipped(context.after(taken), rejected)
+
+
+def _without_table(context: Context, run_date: dt.date, *, is_explained: bool) -> Taken:
+    """Exports can stand in for a table that does not exist, but not for one that has gone."""
+    spec, states = context.spec, context.manifest.states
+    folder = spec.exports_folder(context.store.home)
+    if spec.master and (states[-1].origin == "table" if states else not is_explained):
+        missing = refused("no-master-table", table=context.store.tables.describe(spec.master), folder=folder)
+        return Taken(findings=about(spec.master, [missing]))
+    return Taken() if states or is_explained else Taken(findings=[refused("no-export", folder=folder, day=run_date)])

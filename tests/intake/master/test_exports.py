@@ -48,7 +48,7 @@ def test_each_bad_export_is_named_and_the_good_ones_go_in(site):
         "set an earlier baseline_date in the configuration and run `scd2 rebuild`",
         "is in the future",
         "No such file",
-        "Spark cannot read it as Parquet",
+        "cannot be read as Parquet",
         'budget  "0.5" does not fit int',
     ]
     for file, message in zip(files[1:], expected, strict=True):

@@ -1,10 +1,12 @@
 """Rule 6: a master table that another team overwrites, read back through time travel."""
 
 from datetime import date
+from decimal import Decimal
 
 import pytest
 
 from clinical_scd2 import InputError
+from support.masters import backdate
 from support.site import TODAY, Site, ago
 
 STEADY = [("S-8", 8, "A"), ("S-9", 9, "A")]
@@ -93,11 +95,30 @@ def test_without_a_master_the_message_names_both_ways_in(site):
 
 
 def test_a_state_that_overflows_a_total_bars_no_other_state(site):
+    site.configure(master_books_additions=False)
     site.write_table([("S-1", 1, "A"), *STEADY], on=ago(5))
     site.dim.run(ago(5))
     site.workbook(f"a_{ago(3)}.csv", ("id", "budget"), ("S-1", 100))
     site.dim.run(ago(3))
     site.write_table([("S-1", 2**31 - 48, "A"), *STEADY], on=ago(3))
-    site.write_table([("S-1", 101, "B"), *STEADY], on=ago(2))
+    site.write_table([("S-1", 1, "B"), *STEADY], on=ago(2))
     assert any("would not fit int" in note for note in site.dim.run().notes)
     assert site.history()[2][:3] == ("S-1", 101, "B")
+
+
+@pytest.mark.spark_only
+def test_a_content_is_read_from_the_newest_version_that_has_it(site):
+    site.write_table([("S-1", 1, "A"), *STEADY], on=ago(10))
+    site.sql("OPTIMIZE $table ZORDER BY (id)", "p.master")
+    backdate(site, ago(9))
+    site.dim.run(ago(10))
+    assert budgets(site) == [(1, ago(50))]
+
+
+def test_a_key_that_turns_into_a_decimal_keeps_its_surrogate_key(site):
+    site.write_table([(1001, 1, "A")], "id int, budget int, status string", on=ago(2))
+    site.dim.run()
+    before = site.dim.gold().collect()
+    site.write_table([(Decimal(1001), 1, "A")], "id decimal(10,2), budget int, status string")
+    site.dim.run()
+    assert {row.study_key for row in site.dim.gold().collect()} == {row.study_key for row in before}

@@ -1,0 +1,44 @@
+"""A state has rows, and each has a key of its own."""
+
+from collections.abc import Iterator, Sequence
+
+from pyspark.sql import functions as F
+
+from clinical_scd2.core.findings import Finding, refused
+from clinical_scd2.frames.columns import cols
+from clinical_scd2.frames.digests import CONFLICTING
+from clinical_scd2.frames.joins import join_on
+from clinical_scd2.intake.context import Context
+from clinical_scd2.intake.master.candidates import CONTENT, ROW, Candidate, Rejected
+from clinical_scd2.intake.master.differences import EMPTY_KEY, Comparison
+
+KEYS_NAMED = 20
+
+
+def bad_rows(trial: Context, comparison: Comparison, candidates: Sequence[Candidate]) -> Rejected:
+    slots = {link.state.content: slot for slot, link in reversed(comparison.links.items())}
+
+    def findings(candidate: Candidate, slot: int) -> Iterator[Finding]:
+        counts = comparison.links[slot].counts
+        if counts[EMPTY_KEY]:
+            yield refused("empty-key", keys=" or ".join(trial.spec.keys))
+        elif comparison.studies[candidate.state.content] == 0:
+            yield refused("empty-master")
+        if counts[CONFLICTING]:
+            yield from _conflicts(trial.spec.keys, comparison, slot, candidate)
+
+    new = [each for each in candidates if each.state.content in slots and not trial.manifest.holds(each.state.content)]
+    return {each: found for each in new if (found := list(findings(each, slots[each.state.content])))}
+
+
+def _conflicts(keys: list[str], comparison: Comparison, slot: int, candidate: Candidate) -> Iterator[Finding]:
+    assert candidate.rows is not None
+    rows = candidate.rows.where(F.col(CONTENT) == candidate.state.content)
+    named = comparison.studies_with(CONFLICTING, slot).select(*cols(keys)).distinct().orderBy(*cols(keys))
+    rows = join_on(rows, named.limit(KEYS_NAMED), keys, "left_semi")
+    numbers = F.slice(F.sort_array(F.collect_list(ROW if candidate.place else F.lit(0))), 1, 5)
+    found = rows.groupBy(*cols(keys)).agg(numbers).orderBy(*cols(keys)).collect()
+    for *key, at in found:
+        yield refused("key-twice", ", ".join(map(candidate.place, at)) if candidate.place else "", study=key)
+    if len(found) == KEYS_NAMED:
+        yield refused("keys-twice-in-all", rows=comparison.links[slot].counts[CONFLICTING])

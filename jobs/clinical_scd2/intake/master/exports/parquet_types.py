@@ -1,0 +1,71 @@
+"""Parquet as pandas and others write it, in the types that every engine reads alike."""
+
+import re
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from clinical_scd2.core.findings import refused
+from clinical_scd2.core.location import Location, make_folder
+from clinical_scd2.intake.master.exports.parts import parts_of
+from clinical_scd2.readers.errors import FileError
+from clinical_scd2.readers.formats.grid import MAX_COLUMNS
+from clinical_scd2.wording.findings import refusal
+
+_ROW_LABELS = re.compile(r"__index_level_\d+__|__null_dask_index__")
+
+
+def for_engines(path: Location, target: Location) -> Location:
+    """`path` if it will do as it is, else `target`, to which it is rewritten."""
+    parts, schemas, will_do = parts_of(path), [], path.is_dir() or path.suffix == ".parquet"
+    for part in parts:
+        with part.open("rb") as stream:
+            file = pq.ParquetFile(stream)
+            if len(file.schema_arrow) > MAX_COLUMNS:
+                too_wide = FileError("file_too_wide", columns=len(file.schema_arrow), limit=MAX_COLUMNS)
+                raise refusal(path.name, [too_wide.finding()])
+            schemas.append(plain_schema(file))
+            will_do &= schemas[-1].types == file.schema_arrow.types and not part.name.startswith(("_", "."))
+    if not parts:
+        raise refusal(path.name, [refused("export_no_rows")])
+    if any((each.names, each.types) != (schemas[0].names, schemas[0].types) for each in schemas):
+        raise refusal(path.name, [refused("folder_parts_differ")])
+    if will_do:
+        return path
+    for number, part in enumerate(parts):
+        partition = part.parts[len(path.parts) : -1]
+        _rewrite(part, target.joinpath(*partition, f"part-{number}.parquet"), schemas[0])
+    return target
+
+
+def plain_schema(file: pq.ParquetFile) -> pa.Schema:
+    has_instants = any(column.physical_type == "INT96" for column in file.schema)  # as Spark writes them
+    fields = (field for field in file.schema_arrow if not _ROW_LABELS.fullmatch(field.name))
+    return pa.schema([field.with_type(_plain(field.type, has_instants)) for field in fields])
+
+
+def _plain(kind: pa.DataType, has_instants: bool) -> pa.DataType:
+    def inner(field: pa.Field) -> pa.Field:
+        return field.with_type(_plain(field.type, has_instants))
+
+    if pa.types.is_timestamp(kind):
+        return pa.timestamp("us", "UTC" if kind.tz or (has_instants and kind.unit == "ns") else None)
+    if pa.types.is_dictionary(kind):
+        return _plain(kind.value_type, has_instants)
+    if pa.types.is_null(kind) or pa.types.is_time(kind):
+        return pa.string()
+    if kind in (pa.uint8(), pa.uint16(), pa.uint32()):
+        return {8: pa.int16(), 16: pa.int32(), 32: pa.int64()}[kind.bit_width]
+    if pa.types.is_struct(kind):
+        return pa.struct(map(inner, kind))
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return pa.list_(inner(kind.value_field))
+    return pa.map_(inner(kind.key_field), inner(kind.item_field)) if pa.types.is_map(kind) else kind
+
+
+def _rewrite(part: Location, target: Location, schema: pa.Schema) -> None:
+    make_folder(target.parent)
+    with part.open("rb") as source, target.open("wb") as sink, pq.ParquetWriter(sink, schema) as writer:
+        # Nanoseconds cannot hold the year 9999, and no engine keeps them.
+        for batch in pq.ParquetFile(source, coerce_int96_timestamp_unit="us").iter_batches():
+            writer.write_table(pa.table(batch).select(schema.names).cast(schema, safe=False))

@@ -1,0 +1,118 @@
+"""Exports of the master as candidate states."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from clinical_scd2.core.findings import Finding, about, noted
+from clinical_scd2.core.location import Location, remove_folder
+from clinical_scd2.core.text import name_form
+from clinical_scd2.frames.columns import types_of
+from clinical_scd2.intake.context import Context, Taken
+from clinical_scd2.intake.master.candidates import CONTENT, ROW, Candidate, Offer, content_id
+from clinical_scd2.intake.master.checks.layouts import has_table
+from clinical_scd2.intake.master.columns import named
+from clinical_scd2.intake.master.exports.files import ExportFile, refusing_export
+from clinical_scd2.intake.master.exports.parquet import parquet_rows, widened
+from clinical_scd2.intake.master.exports.parts import copy_export, is_parquet
+from clinical_scd2.ledger.master_records import State
+from clinical_scd2.readers.export.read import stage_export
+from clinical_scd2.storage.files import read_parquet
+from clinical_scd2.wording.findings import RefusalError
+
+log = logging.getLogger(__name__)
+REMARKS_LISTED = 10
+
+
+def offer_exports(context: Context, files: Sequence[ExportFile]) -> Offer:
+    """Those of `files` that the ledger lacks, and what reading them has found."""
+    spec, declared, taken = context.spec, _declared_types(context), Taken()
+    candidates: list[Candidate] = []
+    parquet: list[tuple[ExportFile, str, DataFrame]] = []
+    staged: dict[tuple[tuple[str, str], ...], list[Location]] = {}
+    labels: list[str] = []
+    for done, file in enumerate(files):
+        name, sha256 = file.path.name, ""
+        if done % 50 == 0:
+            log.info("Reading %s (%d of %d) ...", name, done + 1, len(files))
+        if faults := context.date_findings(file.date):
+            taken += refusing_export(file.path, faults, day=file.date)
+            continue
+        copy = context.workspace.new_path("copy") / name
+        try:
+            sha256 = copy_export(file.path, copy)
+            if is_parquet(copy):
+                parquet.append((file, sha256, parquet_rows(context, copy, declared)))
+                continue
+            target = context.workspace.new_path("export")
+            export = stage_export(copy, target, len(labels), spec, context.manifest.columns | declared)
+        except RefusalError as error:
+            taken += refusing_export(file.path, error.findings, sha256, file.date)
+        else:
+            content = content_id(sha256, export.columns, spec.encoding, spec.decimal_mark, spec.date_order)
+            if content not in labels:
+                labels.append(content)
+                staged.setdefault(tuple(export.columns.items()), []).append(target)
+            candidates.append(Candidate(_state(file, sha256, content), export.columns, place=export.place))
+            taken += Taken(findings=about(name, _first_remarks(export.findings)))
+        remove_folder(copy.parent)
+
+    scans = {layout: _typed(context, paths, dict(layout), labels) for layout, paths in staged.items()}
+    candidates = [replace(each, rows=scans[tuple(each.columns.items())]) for each in candidates]
+    return [each for each in (*candidates, *_of_parquet(parquet)) if not _is_held(context, each.state)], taken
+
+
+def _state(file: ExportFile, sha256: str, content: str) -> State:
+    there = list(file.folder_sha256)
+    return State(
+        date=file.date, origin="export", name=file.path.name, content=content, sha256=sha256, folder_sha256=there
+    )
+
+
+def _is_held(context: Context, state: State) -> bool:
+    held = context.base.latest_states.get((state.date, "export"))
+    if not held or held.content != state.content or context.base.is_retracted(held.id):
+        return False
+    return set(state.folder_sha256) <= {held.sha256, *held.folder_sha256}  # else it now outranks a further file
+
+
+def _of_parquet(read: list[tuple[ExportFile, str, DataFrame]]) -> Iterator[Candidate]:
+    frames: dict[str, DataFrame] = {}
+    for (file, sha256, _), df in zip(read, widened([df for _, _, df in read]), strict=True):
+        content = content_id(sha256, columns := types_of(df))
+        rows = frames.setdefault(content, df.withColumn(CONTENT, F.lit(content)))
+        yield Candidate(_state(file, sha256, content), columns, rows)
+
+
+def _first_remarks(findings: Sequence[Finding]) -> list[Finding]:
+    seen, first = Counter[str](), []
+    for finding in findings:
+        seen[finding.code] += 1
+        first += [finding] if seen[finding.code] <= REMARKS_LISTED else []
+    more = len(findings) - len(first)
+    return [*first, noted("more-remarks", rows=more, last=findings[-1].place)] if more else first
+
+
+def _declared_types(context: Context) -> dict[str, str]:
+    """The master table's types, else those of [types]."""
+    spec = context.spec
+    declared = dict(zip(context.spelled(spec.types), spec.types.values(), strict=True))
+    told = (
+        types_of(named(context, context.store.tables.read(spec.master))) if spec.master and has_table(context) else {}
+    )
+    forms = set(map(name_form, told))
+    return {name: kind for name, kind in declared.items() if name_form(name) not in forms} | told
+
+
+def _typed(context: Context, paths: list[Location], columns: dict[str, str], labels: list[str]) -> DataFrame:
+    """All staged files of one layout in one scan, so that the plan does not grow with their number."""
+    fields = ", ".join(["label int", "row bigint", *(f"c{at} string" for at in range(len(columns)))])
+    content = F.get(F.split(F.lit(",".join(labels)), ","), F.col("label"))
+    values = [F.col(f"c{at}").cast(kind).alias(name) for at, (name, kind) in enumerate(columns.items())]
+    return read_parquet(context.store.spark, *paths, schema=fields).select(
+        *values, content.alias(CONTENT), F.col("row").alias(ROW)
+    )

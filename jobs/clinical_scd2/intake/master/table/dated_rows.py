@@ -1,0 +1,121 @@
+"""A table whose rows carry their own date, and a checksum for each of its days."""
+
+import datetime as dt
+import logging
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+
+from pydantic import BaseModel, ValidationError
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from clinical_scd2.core.findings import refused
+from clinical_scd2.core.location import make_folder
+from clinical_scd2.core.text import name_form, nearest
+from clinical_scd2.frames.columns import DAY, col, cols, comparable, day, types_of
+from clinical_scd2.frames.conversion import HAS_ZONE, as_text, converted, try_cast
+from clinical_scd2.frames.gold import day_of
+from clinical_scd2.frames.literals import small_frame
+from clinical_scd2.intake.context import Context
+from clinical_scd2.intake.master.candidates import CONTENT, content_id
+from clinical_scd2.intake.master.checks.layouts import layout_findings
+from clinical_scd2.intake.master.columns import TIMES, named, with_steady_keys
+from clinical_scd2.intake.master.table.versions import contents_of
+from clinical_scd2.wording.findings import RefusalError
+
+log = logging.getLogger(__name__)
+ROW_HASH = "_scd2_row_hash"
+ROWS_NAMED = 10
+
+
+class _Survey(BaseModel):
+    """Kept under `runs/`, so that a Delta table is not read again until it is written."""
+
+    of: str
+    checksums: dict[dt.date, str]
+
+
+class DatedRows:
+    """`rows` has the table's columns, DAY and ROW_HASH. `columns` are those that are the master's."""
+
+    def __init__(self, context: Context, date_column: str, bookkeeping: Iterable[str] = ()) -> None:
+        self._context, spec = context, context.spec
+        df, content = _pinned(context)
+        self.types = types_of(df)
+        dated = self.column(date_column)
+        left_out = {dated, *map(self.column, bookkeeping)} - {*spec.keys, *spec.compare_cols}
+        if faults := list(layout_findings(context, self.types.keys() - left_out, is_newest=True)):
+            raise RefusalError(faults)
+        df = df.withColumns({DAY: _day(dated, self.types[dated], spec.timezone), ROW_HASH: _row_hash(self.types)})
+        self.rows = with_steady_keys(context, df)
+        self.columns = {
+            name: kind for name, kind in types_of(self.rows).items() if name in self.types.keys() - left_out
+        }
+        self.checksums = self._checksums(dated, content and content_id(content, dated, spec.timezone, self.types))
+
+    def column(self, setting: str) -> str:
+        """The table's spelling of a column that the configuration names."""
+        for name in (name for name in self.types if name_form(name) == name_form(setting)):
+            return name
+        raise RefusalError([refused("lacks-named-column", column=setting, nearest=nearest(setting, self.types))])
+
+    def on_days(self, rows_df: DataFrame, contents: Mapping[dt.date, str]) -> DataFrame:
+        """The rows of the days in `contents`, each with its CONTENT."""
+        days = small_frame(self._context.store.spark, {DAY: "date", CONTENT: "string"}, list(contents.items()))
+        return rows_df.where(F.col(DAY).between(day(min(contents)), day(max(contents)))).join(F.broadcast(days), DAY)
+
+    def _checksums(self, dated: str, identity: str | None) -> dict[dt.date, str]:
+        kept = self._context.workspace.folder.parent / "master-days.json"
+        with suppress(OSError, ValidationError):
+            if (survey := _Survey.model_validate_json(kept.read_bytes())).of == identity:
+                return survey.checksums
+        log.info("Looking for new and late rows in %s ...", self._context.spec.master)
+        once = self.rows.select(DAY, ROW_HASH).distinct()
+        sums = once.groupBy(DAY).agg(F.count("*"), F.sum(F.col(ROW_HASH).cast("decimal(38,0)"))).collect()
+        if any(each is None for each, *_ in sums):
+            keys = self._context.spec.keys
+            undated = self.rows.where(F.col(DAY).isNull()).select(col(dated).cast("string").alias(DAY), *cols(keys))
+            found = undated.orderBy(*cols(keys)).take(ROWS_NAMED)
+            raise RefusalError(
+                [
+                    refused("row-bad-date" if text else "row-lacks", study=key, column=dated, text=text)
+                    for text, *key in found
+                ]
+            )
+        checksums = {each: content_id(count, total) for each, count, total in sorted(sums)}
+        with suppress(OSError):
+            make_folder(kept.parent)
+            kept.write_text(_Survey(of=identity or "", checksums=checksums).model_dump_json(), encoding="utf-8")
+        return checksums
+
+
+def _pinned(context: Context) -> tuple[DataFrame, str | None]:
+    """Rows that stay the same however often they are read: a version, with its content's id, or else a copy."""
+    tables, table = context.store.tables, str(context.spec.master)
+    if commits := tables.commits(table):
+        return named(context, tables.read(table, commits[-1].version)), contents_of(table, commits)[-1]
+    return named(context, context.workspace.read(context.workspace.save("master", tables.read(table)))), None
+
+
+def _day(name: str, kind: str, timezone: str) -> Column:
+    """Of a date, a time, their ISO text, 20260411, or milliseconds since 1970. NULL for anything else."""
+    if kind in TIMES:
+        return day_of(col(name), kind, timezone)
+    text = F.trim(col(name).cast("string"))
+    instant = F.when(text.rlike("^[0-9]{13}$"), F.timestamp_millis(try_cast(text, "bigint")))
+    iso = F.regexp_replace(text, "^([0-9]{4})([0-9]{2})([0-9]{2})$", "$1-$2-$3")
+    is_iso = iso.rlike("^[0-9]{4}-[0-9]{2}-[0-9]{2}($|[ T])")
+    if kind == "string":
+        instant = instant.when(is_iso & text.rlike(HAS_ZONE), converted(text, "string", "timestamp"))
+    return F.coalesce(day_of(instant, "timestamp", timezone), F.when(is_iso, try_cast(F.substring(iso, 1, 10), "date")))
+
+
+def _row_hash(types: Mapping[str, str]) -> Column:
+    """It stays the same when the table gains a column or an integer grows wider, since a hash skips NULL."""
+
+    def labelled(name: str, kind: str) -> Column:
+        is_nested = kind.endswith(">") or kind == "variant"
+        value = F.hex(col(name)) if kind == "binary" else as_text(col(name), kind)
+        return F.concat(F.lit(f"{name_form(name)}="), comparable(col(name), kind) if is_nested else value)
+
+    return F.xxhash64(*[labelled(name, types[name]) for name in sorted(types, key=name_form)])

@@ -1,0 +1,60 @@
+"""A master that is a table of dated snapshots."""
+
+import pytest
+
+from clinical_scd2 import InputError
+from clinical_scd2.intake.master.table import dated_rows
+from support.masters import COLUMNS, Snapshots
+from support.site import OPEN, april
+
+AS_TEXT = f"{COLUMNS}, `As Of` string"
+
+
+def test_only_new_late_and_rewritten_dates_are_taken_in(site, caplog):
+    table = Snapshots(site)
+    for day in (1, 5, 9):
+        table.put(april(day), [("S-1", day, "A")])
+    site.dim.run()
+    table.put(april(3), [("S-1", 3, "A")])
+    table.put(april(9), [("S-1", 99, "A")])
+    assert [state.date for state in site.dim.run().taken.states] == [april(3), april(9)]
+    assert [budget for _, budget, *_ in site.history()] == [1, 3, 5, 99]
+
+    with caplog.at_level("INFO", dated_rows.log.name):
+        caplog.clear()
+        assert not site.dim.run().changed
+    assert "Looking for new and late rows" not in caplog.text
+
+
+def test_a_date_that_the_table_drops_stays_and_an_export_outranks_it_for_a_day(site):
+    site.configure(snapshot_column="as_of")
+    site.write_table(
+        [("S-1", 1, "A", "2026-04-01"), ("S-1", 5, "A", "20260405"), ("S-1", 9, "A", "2026-04-09 06:00")], AS_TEXT
+    )
+    site.dim.run()
+    site.write_table([("S-1", 1, "A", "2026-04-01"), ("S-1", 9, "A", "2026-04-09 06:00")], AS_TEXT)
+    assert not site.dim.run().changed
+    site.dim.load(site.export(april(6), [("S-1", 6, "A")]))
+    assert [version[1:] for version in site.history("id", "budget")] == [
+        (1, "01-01", "04-05"),
+        (5, "04-05", "04-06"),
+        (6, "04-06", "04-07"),
+        (5, "04-07", "04-09"),
+        (9, "04-09", OPEN),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([("S-1", 1, "A", None)], 'a row of "S-1" has an empty As Of'),
+        ([("S-1", 1, "A", "2026")], 'has "2026" in As Of, which is no date'),
+        ([("S-1", 1, "A", "2026-04-01"), ("S-1", 2, "A", "2026-04-01")], 'different rows have the key "S-1"'),
+        ([("S-1", 1, "A", "2999-01-01")], "it has no study on"),
+    ],
+)
+def test_bad_snapshots_are_refused(site, rows, message):
+    site.configure(snapshot_column="as_of")
+    site.write_table(rows, AS_TEXT)
+    with pytest.raises(InputError, match=message):
+        site.dim.run()
