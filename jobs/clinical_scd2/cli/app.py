@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from clinical_scd2.cli import decisions, demo, inputs, money, reads, workbooks, writes
+from clinical_scd2.cli import decisions, demo, init, inputs, money, reads, workbooks, writes
 from clinical_scd2.cli.options import Settings
 from clinical_scd2.core.errors import InputError, Scd2Error
 from clinical_scd2.core.text import printable
@@ -23,6 +23,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 for command in (
     demo.demo,
+    init.init,
     writes.run,
     writes.load,
     reads.show,

@@ -1,0 +1,122 @@
+"""`scd2 init`: a dimension's TOML file, from a look at its master."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from clinical_scd2.cli.options import Settings
+from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.location import located, make_folder
+from clinical_scd2.core.text import printable
+from clinical_scd2.shipped import DEFAULT_HOME
+
+if TYPE_CHECKING:
+    from clinical_scd2.config.spec import Spec
+    from clinical_scd2.intake.propose.master import Master
+
+
+def _columns(help_text: str) -> Any:
+    return typer.Option(metavar="COL", help=f"{help_text} Repeat it for several.")
+
+
+def init(
+    context: typer.Context,
+    export: Annotated[
+        str, typer.Argument(help="A CSV, Excel or Parquet export, a folder of dated exports, or a table's name.")
+    ],
+    key: Annotated[list[str] | None, _columns("The column that tells the studies apart.")] = None,
+    compare: Annotated[list[str] | None, _columns("A column whose change makes a version. Default: all.")] = None,
+    additive: Annotated[list[str] | None, _columns("A column to which workbooks add, or none.")] = None,
+    snapshot_column: Annotated[
+        str | None, typer.Option(metavar="COL", help="The date in a table of snapshots.")
+    ] = None,
+    encoding: Annotated[str, typer.Option(help="Of CSV exports.")] = "utf-8",
+) -> None:
+    """Write a dimension's TOML file from a look at its master. It asks what it cannot tell."""
+    from clinical_scd2.cli.asking import chosen_additive, chosen_compared, chosen_keys
+    from clinical_scd2.config.spec import Spec
+    from clinical_scd2.wording.dimension_file import dimension_file
+    from clinical_scd2.wording.findings import refusal_texts
+
+    options: Settings = context.obj
+    master = _master(options, export, snapshot_column, encoding)
+    path = Path(f"{master.name}.toml") if options.config.exists() else options.config
+    if path.exists():
+        raise InputError(f"{path} exists, and is never overwritten. Name a new file: scd2 --config FILE init ...")
+    keys = chosen_keys(master.profile, key)
+    compared = chosen_compared(master.profile, keys, compare)
+    named = [name for name in master.profile.types if name not in keys] if compared == ["*"] else compared
+    settings: dict[str, Any] = {"name": master.name, "history": f"dimensions.{master.name}_scd2", **master.settings}
+    settings |= {"keys": keys, "compare_cols": compared}
+    settings |= {"additive_cols": chosen_additive(master.profile, named, additive), "timezone": "UTC"}
+    settings |= {"encoding": encoding} if encoding != "utf-8" else {}
+    settings |= {"types": master.declared_types(keys)} if master.newest else {}
+    spec = Spec.model_validate(settings)
+    settings["airflow"] = {"schedule": "@daily"} | _engine(options, spec, master)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(dimension_file(export, settings))
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Name another file in --config.") from None
+
+    print("\n".join(map(printable, _next_steps(options, path, spec, master))))
+    for text in refusal_texts(master.obstacles(spec)):
+        print(f"\nMend this first:\n{text}", file=sys.stderr)
+
+
+def _master(options: Settings, export: str, snapshot_column: str | None, encoding: str) -> "Master":
+    from clinical_scd2.engine import open_session
+    from clinical_scd2.intake.propose.master import master_in_files, master_in_table, table_spec
+
+    if not located(export).exists():
+        spec = table_spec(export)
+        spark = open_session(spec, options.home, options.engine)
+        return master_in_table(spark, spec, located(options.home), snapshot_column)
+    if snapshot_column:
+        raise InputError("--snapshot-column goes with a table. An export is the whole master on one date.")
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise InputError(f'"{encoding}" is not an encoding such as "utf-8" or "cp1252".') from None
+    return master_in_files(located(export), encoding)
+
+
+def _engine(options: Settings, spec: "Spec", master: "Master") -> dict[str, str]:
+    """The DAG takes Sail where the commands would."""
+    from clinical_scd2.engine import objections
+    from clinical_scd2.storage.warehouse import table_folder
+
+    home, files = located(options.home), [master.newest] if master.newest else []
+    is_in_catalog = spec.master and not table_folder(home / "warehouse", spec.master).exists()
+    return {} if is_in_catalog or any(objections(spec, home, files)) else {"engine": "sail"}
+
+
+def _next_steps(options: Settings, path: Path, spec: "Spec", master: "Master") -> list[str]:
+    home = located(options.home)
+    at_home = [] if options.home == str(DEFAULT_HOME) else ["--home", options.home]
+    scd2 = shlex.join(["scd2", "--config", str(path), *at_home])
+    is_lone_file = master.newest and not spec.exports
+    for folder in (spec.inbox_folder(home), *([spec.exports_folder(home)] if is_lone_file else [])):
+        make_folder(folder)
+    return [
+        f"Wrote {path}. Read it before the first run, since the key cannot change after that.",
+        f"  key:       {', '.join(spec.keys)}",
+        f"  compared:  {'all columns' if spec.compares_all else ', '.join(spec.compare_cols)}",
+        f"  additive:  {', '.join(spec.additive_cols) or 'none'}",
+        "",
+        "Next:",
+        f"  {scd2} " + (shlex.join(["load", str(master.newest)]) if is_lone_file else "run"),
+        f"  {scd2} report report.html",
+        "",
+        *(
+            [f"Put later exports, each with its date in its name, in {spec.exports_folder(home)}"]
+            if master.newest
+            else []
+        ),
+        f"Put workbooks, each with its date in its name, in {spec.inbox_folder(home)}",
+        f"To schedule it, give Airflow {shlex.join([f'SCD2_CONFIG={path.absolute()}', f'SCD2_HOME={home}'])}",
+    ]

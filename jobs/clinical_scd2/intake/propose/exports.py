@@ -1,0 +1,157 @@
+"""The profile of some exports, from as many of their rows as a workbook may have."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark.sql.pandas.types import from_arrow_type
+
+from clinical_scd2.core.findings import refused
+from clinical_scd2.core.location import Location
+from clinical_scd2.core.text import name_form
+from clinical_scd2.core.types import is_numeric
+from clinical_scd2.frames.columns import type_text
+from clinical_scd2.intake.master.exports.parquet_types import plain_schema
+from clinical_scd2.intake.master.exports.parts import is_parquet, parts_of
+from clinical_scd2.intake.propose.cell_types import MONEY, fitting_type, has_currency, values_of
+from clinical_scd2.intake.propose.profile import Profile, is_money_name
+from clinical_scd2.readers.errors import FileError
+from clinical_scd2.readers.files import cannot_open, is_excel, read_bytes
+from clinical_scd2.readers.formats.delimited import Delimited
+from clinical_scd2.readers.formats.grid import HEADING_ROWS, MAX_CELLS, Row, check_width, filled, trim
+from clinical_scd2.readers.formats.xlsx.book import read_xlsx
+from clinical_scd2.readers.values.cells import shown
+from clinical_scd2.readers.values.conventions import Conventions
+from clinical_scd2.wording.findings import refusal
+
+_FOOT_ROWS = 5
+_EXAMPLES = 50
+
+
+class Sample(NamedTuple):
+    """One export's first rows, each by the column's `name_form`. Only Parquet has `types` of its own."""
+
+    names: dict[str, str]
+    rows: list[dict[str, Any]]
+    delimiter: str = ""
+    types: dict[str, str] | None = None
+
+
+def profile_of_exports(newest_first: Sequence[Location], encoding: str) -> Profile:
+    samples, room = [], MAX_CELLS
+    for path in newest_first:
+        samples.append(_sample(path, encoding, room))
+        if (room := room - len(samples[-1].rows) * len(samples[-1].names)) < len(samples[-1].names):
+            break
+    newest = samples[0]
+    alike = [each for each in samples if (each.types is None) == (newest.types is None)]
+    values = {
+        name: values_of(row[form] for each in alike for row in each.rows if form in row)
+        for form, name in newest.names.items()
+    }
+    with_currency = set()
+    if types := newest.types:
+        types = {name: _money_type(name, kind, values[name]) for name, kind in types.items()}
+    else:
+        conventions = Conventions(
+            lambda: chain(*values.values()), lambda: chain(*values.values()), delimiter=newest.delimiter
+        )
+        types = {name: fitting_type(name, cells, conventions) for name, cells in values.items()}
+        with_currency = {name for name, kind in types.items() if is_numeric(kind) and has_currency(values[name])}
+
+    def unique(keys: Iterable[Sequence[str]]) -> list[Sequence[str]]:
+        return [key for key in keys if all(_tells_apart(list(map(name_form, key)), each.rows) for each in alike)]
+
+    examples = {
+        name: list(map(shown, cells[: max(1, len(cells) - _FOOT_ROWS)][:_EXAMPLES])) for name, cells in values.items()
+    }
+    return Profile(types, examples, unique, with_currency, is_small=len(samples) > 1 or room >= len(newest.names))
+
+
+def _tells_apart(key: list[str], rows: list[dict[str, Any]]) -> bool:
+    """Identical rows count once, and the sparse rows at the foot may be totals and notes."""
+    seen: dict[tuple[str, ...], dict[str, Any]] = {}
+    for at, row in enumerate(rows):
+        own = tuple(trim(shown(row.get(form, ""))) for form in key)
+        if not all(own) or seen.setdefault(own, row) != row:
+            is_foot = at >= max(1, len(rows) - _FOOT_ROWS) and not all(own) and len(row) < len(rows[0])
+            if not is_foot:
+                return False
+    return True
+
+
+def _money_type(name: str, kind: str, values: Sequence[Any]) -> str:
+    is_cents = kind == "double" and is_money_name(name) and all(len(each.partition(".")[2]) <= 2 for each in values)
+    return MONEY if is_cents or (kind.endswith("int") and is_money_name(name)) else kind
+
+
+def _sample(path: Location, encoding: str, cells: int) -> Sample:
+    try:
+        parts = parts_of(path)
+        sample = _of_parquet(parts, cells) if is_parquet(path) else _of_sheets(parts, encoding, cells)
+    except OSError as error:
+        raise cannot_open(path, error) from None
+    except FileError as error:
+        raise refusal(path.name, [error.finding()]) from None
+    except pa.ArrowException as error:
+        raise refusal(path.name, [refused("not-parquet", cause=error)]) from None
+    if not sample.rows:
+        raise refusal(path.name, [refused("export_no_rows")])
+    return sample
+
+
+def _of_parquet(parts: Sequence[Location], cells: int) -> Sample:
+    types: dict[str, str] = {}
+    rows: list[dict[str, Any]] = []
+    for part in parts:
+        with part.open("rb") as stream:
+            schema = plain_schema(file := pq.ParquetFile(stream))
+            types = {each.name.strip(): type_text(from_arrow_type(each.type, True)) for each in schema}
+            records = chain.from_iterable(batch.to_pylist() for batch in file.iter_batches(columns=schema.names))
+            for record in islice(records, cells // len(schema) - len(rows)):
+                rows.append({name_form(name): str(value) for name, value in record.items() if value is not None})
+    return Sample({name_form(name): name for name in types}, rows, types=types)
+
+
+def _of_sheets(parts: Sequence[Location], encoding: str, cells: int) -> Sample:
+    sample = Sample({}, [])
+    for part in parts:
+        rows, delimiter = _rows(part, encoding)
+        head = list(islice(rows, HEADING_ROWS))
+        if not any(map(filled, head)):
+            raise FileError("export_empty")
+        widest = max(len(filled(row)) for row in head)
+        header = next(row for row in head if 2 * len(filled(row)) > widest)  # a title has fewer cells
+        check_width(header)
+        names = {at: trim(shown(cell)) for at, cell in sorted(filled(header).items())}
+        forms = {at: name_form(name) for at, name in names.items()}
+        body = filter(None, map(filled, chain(head[head.index(header) + 1 :], rows)))
+        first = islice(body, cells // len(names) - len(sample.rows))
+        read = [{forms[at]: cell for at, cell in row.items() if at in forms} for row in first]
+        sample = Sample({forms[at]: name for at, name in names.items()}, sample.rows + read, delimiter)
+    return sample
+
+
+def _rows(path: Location, encoding: str) -> tuple[Iterator[Row], str]:
+    """The largest visible sheet's, or a text's by the delimiter that gives the most rows one width."""
+    with path.open("rb") as stream:
+        start = stream.read(8)
+    if is_excel(path.name, start):
+        sheets = [sheet.rows for sheet in read_xlsx(read_bytes(path)) if not sheet.hidden]
+        return iter(max(sheets, key=lambda rows: sum(len(row.cells) for row in rows), default=[])), ""
+    text = Delimited(lambda: path.open("rb"), encoding, ())
+    text.has_backslash_escapes = path.name.startswith("part-")
+
+    def evenness(delimiter: str) -> tuple[int, int]:
+        text.delimiter = delimiter
+        try:
+            widths = Counter(row.width for row in islice(text.rows(), HEADING_ROWS) if row.width > 1)
+        except FileError:
+            return 0, 0
+        return max(((count, width) for width, count in widths.items()), default=(0, 0))
+
+    text.delimiter = max(",;\t|", key=evenness)
+    return text.rows(), text.delimiter

@@ -1,0 +1,38 @@
+"""The profile of a master table. Its rows stay in the engine."""
+
+from collections.abc import Iterable, Sequence
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from clinical_scd2.frames.columns import col, cols, types_of
+from clinical_scd2.frames.digests import DIGEST, digest
+from clinical_scd2.intake.master.columns import has_empty
+from clinical_scd2.intake.propose.profile import Profile
+
+_EXAMPLES = 50
+
+
+def profile_of_table(df: DataFrame, snapshot_column: str | None = None) -> Profile:
+    """In a table of snapshots, a key is unique within each date."""
+    within = [snapshot_column] if snapshot_column else []
+    types = {name: kind for name, kind in types_of(df).items() if name not in within}
+    texts = [name for name, kind in types.items() if kind == "string"]
+    first = df.select(*cols(texts)).take(_EXAMPLES) if texts else []
+    hashed = df.withColumn(DIGEST, digest(types_of(df)))
+
+    def unique(keys: Iterable[Sequence[str]]) -> list[Sequence[str]]:
+        """An estimate in one pass rules out most columns, and each of the others is then counted exactly."""
+        if not (tried := list(keys)):
+            return []
+        estimates = [F.approx_count_distinct(F.xxhash64(*cols([*key, *within]))) for key in tried]
+        named = [each.alias(f"c{at}") for at, each in enumerate([F.approx_count_distinct(DIGEST), *estimates])]
+        rows, *counts = hashed.agg(*named).collect()[0]
+        return [key for key, count in zip(tried, counts, strict=True) if count >= 0.7 * rows and is_unique(key)]
+
+    def is_unique(key: Sequence[str]) -> bool:
+        studies = hashed.groupBy(*cols([*key, *within])).agg((F.min(DIGEST) != F.max(DIGEST)).alias(DIGEST))
+        return studies.where(col(DIGEST) | has_empty(key)).isEmpty()
+
+    examples = {name: [row[at] for row in first if row[at]] for at, name in enumerate(texts)}
+    return Profile(types, examples, unique)
