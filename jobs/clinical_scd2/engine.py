@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 ENGINES = ("auto", "sail", "spark")
 SAIL_ROWS = 100_000  # in any one table or file; docs/engines.md has the measurements
-_BYTES_A_ROW = 50  # of a CSV file or a workbook, whose rows only reading would tell
 _NEWEST_EXPORTS = 20
 
 
@@ -63,7 +62,7 @@ def open_session(
         log.info("Using Spark, since %s.", reason)
     places = [warehouse_of(spec, home) or home, *files]
     return start_session(
-        local_launch(home, places=places, urls=[*places, spec.runs_folder(home), *_exports(spec, home)])
+        local_launch(home, places=places, urls=[*places, spec.runs_folder(home), spec.exports_folder(home)])
     )
 
 
@@ -74,33 +73,28 @@ def has_history(spec: Spec, home: str | Location) -> bool:
 
 
 def objections(spec: Spec, home: Location, files: list[Location], tables: Iterable[str] = ()) -> Iterator[Objection]:
-    warehouse, exports = warehouse_of(spec, home), _exports(spec, home)
+    warehouse, exports = warehouse_of(spec, home), spec.exports_folder(home)
     if sys.platform == "win32" or not find_spec("pysail"):
         yield Objection("Sail is not installed")
     elif warehouse is None:
         yield Objection("the tables are in a catalog")
-    elif url := next(filter(is_url, [warehouse, spec.runs_folder(home), *exports, *files]), None):
+    elif url := next(filter(is_url, [warehouse, spec.runs_folder(home), exports, *files]), None):
         yield Objection(f"{url} is not on this machine")
     else:
         yield from _of_contents("[types]", spec, dict(spec.types), 0)
         written = [name for name in (spec.ledger, spec.history, spec.gold, spec.log) if name]
         for name in filter(None, [*written, spec.master, *tables]):
             yield from _of_table(name, spec, table_folder(warehouse, name), is_written=name in written)
-        for folder in exports:
-            newest = sorted(entries(folder), key=lambda each: each.modified_ms)[-_NEWEST_EXPORTS:]
-            files = [*files, *(folder / each.name for each in newest)]
-        for file in files:
-            if file.suffix.lower() in (".parquet", ".pq") or file.is_dir():
-                yield from _of_contents(file.name, spec, *sail_limits.parquet_contents(file))
-            elif file.is_file():
-                yield from _of_contents(file.name, spec, {}, file.stat().st_size // _BYTES_A_ROW)
+        newest = sorted(entries(exports), key=lambda each: each.modified_ms)[-_NEWEST_EXPORTS:]
+        for file in [*files, *(exports / each.name for each in newest)]:
+            yield from _of_contents(file.name, spec, *sail_limits.file_contents(file, is_export=True))
 
 
 def _of_table(name: str, spec: Spec, folder: Location, *, is_written: bool) -> Iterator[Objection]:
     delta = FolderLog(folder)
     if delta.version < 0:
         if holds_table(folder):
-            yield from _of_contents(name, spec, *sail_limits.parquet_contents(folder))
+            yield from _of_contents(name, spec, *sail_limits.file_contents(folder, is_export=False))
         return
     if reason := sail_limits.table_objection(delta, is_written=is_written):
         yield Objection(f"{name} {reason}")
@@ -115,7 +109,3 @@ def _of_contents(name: str, spec: Spec, types: dict[str, str], rows: int) -> Ite
         yield Objection(f"in {name} {reason}")
     if rows > SAIL_ROWS:
         yield Objection(f"{name} has over {SAIL_ROWS:,} rows", is_only_slow=True)
-
-
-def _exports(spec: Spec, home: Location) -> list[Location]:
-    return [located(getattr(spec, "exports", None) or f"exports/{spec.name}", home)]

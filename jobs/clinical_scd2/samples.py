@@ -10,6 +10,7 @@ from pyspark.sql import SparkSession
 
 from clinical_scd2.config.spec import Spec
 from clinical_scd2.core.errors import InputError, Scd2Error
+from clinical_scd2.core.location import entries
 from clinical_scd2.dimension import Dimension
 from clinical_scd2.engine import open_session
 from clinical_scd2.frames.literals import small_frame
@@ -31,7 +32,7 @@ def seed(spark: SparkSession, home: Path) -> None:
     for folder in ("warehouse", "inbox", "exports", "outbox", "runs"):
         shutil.rmtree(home / folder, ignore_errors=True)
     spec = Spec.read(DEFAULT_CONFIG)
-    inbox = spec.inbox_folder(home)
+    inbox = home / "inbox" / spec.name
     inbox.mkdir(parents=True)
     (home / _MARK).touch()
     shutil.copyfile(SAMPLES / "finance_changes.xlsx", inbox / f"finance_{spec.day_of(dt.datetime.now(dt.UTC))}.xlsx")
@@ -40,7 +41,7 @@ def seed(spark: SparkSession, home: Path) -> None:
         header, *rows = csv.reader(stream)
     types = {name: spec.types.get(name, "date" if name.endswith("_date") else "string") for name in header}
     master = small_frame(spark, types, [[cell or None for cell in row] for row in rows])
-    Tables(spark, home / "warehouse").create(spec.master, master, {})
+    Tables(spark, home / "warehouse").create(str(spec.master), master, {})
 
 
 def exercise(home: str) -> None:
@@ -49,7 +50,7 @@ def exercise(home: str) -> None:
     seed(spark, Path(home))
     dimension = Dimension.open(DEFAULT_CONFIG, home, spark)
     dimension.run()
-    workbook = next(dimension.spec.inbox_folder(Path(home)).iterdir())
+    workbook = entries(dimension.spec.inbox_folder(Path(home)))[0]
     dimension.retract(workbook.name, reason="exercise")
 
 

@@ -7,18 +7,20 @@ from decimal import Decimal
 import pytest
 from pyspark.sql import functions as F
 
-from clinical_scd2.frames.columns import START, types_of
+from clinical_scd2.frames.columns import START, comparable, types_of
 from clinical_scd2.frames.conversion import as_text, can_convert, converted, is_lost
 from clinical_scd2.frames.digests import digest
 from clinical_scd2.frames.gold import day_of, surrogate_key
 from clinical_scd2.frames.joins import union_all
 from clinical_scd2.frames.literals import small_frame
 from clinical_scd2.storage.sail_limits import SAME_TYPES
+from clinical_scd2.storage.tables import Tables
 from support.site import slow
 from support.values import TYPES, values_of
 
 TEXTS = ["12", " 12 ", "+7", "-0.50", "1.005", "1e3", "-1.25E-2", "12.50e+1", "1.", ".5", "1,5", "x", "", "true", "no"]
 TEXTS += ["2026-04-01", "2026-04-01 23:30:00", "2026-04-01T23:30:00.25+02:00", "2026-02-30", "NaN", "9" * 25]
+TEXTS += [" 2026-04-01 ", "2026-04-01T10:00:00Z", "2026-4-1"]
 
 
 def answers(spark, targets):
@@ -34,7 +36,10 @@ def answers(spark, targets):
         asked = {f"text of {kind}": as_text(value, kind), f"digest of {kind}": digest({name: kind})}
         if kind != "double":
             asked[f"key of {kind}"] = surrogate_key([name], date(2026, 1, 1))
-        if kind.startswith("timestamp"):
+        asked[f"equality of {kind}"] = F.struct(comparable(value, kind).alias("v")).eqNullSafe(
+            F.struct(comparable(-value if kind == "double" else value, kind).alias("v"))
+        ) & (as_text(value, kind) != "NaN")
+        if kind.startswith(("timestamp", "string")):
             asked[f"day of {kind}"] = day_of(value, kind, "Europe/Amsterdam")
         for target in (each for each in targets if each != kind and can_convert(kind, each)):
             there = as_text(converted(value, kind, target), target)
@@ -91,3 +96,19 @@ def test_a_union_has_each_column_in_the_widest_of_its_types(spark):
     both = union_all([narrow, wide])
     assert types_of(both) == {"a": "bigint", "b": "string", "c": "date"}
     assert sorted(map(tuple, both.collect())) == [(1, None, None), (2**40, "x", date(2026, 1, 2))]
+
+
+@pytest.mark.slow
+@pytest.mark.sail_only
+@pytest.mark.parametrize(("writer", "reader"), [("sail", "spark"), ("spark", "sail"), ("sail", "sail")])
+def test_a_files_statistics_never_hide_its_least_or_greatest_value(engines, tmp_path, writer, reader):
+    rng, types = random.Random(3), {f"c{at}": kind for at, kind in enumerate(TYPES)}
+    columns = [[each for each in values_of(kind, rng, 40) if each is not None and each == each][:30] for kind in TYPES]
+    columns[0] = [f"{'é' * 70}{at}😀" for at in range(30)]
+    spark = engines.use(writer)
+    Tables(spark, tmp_path).create("t", small_frame(spark, types, list(zip(*columns, strict=True))), {})
+    table = Tables(engines.use(reader), tmp_path).read("t")
+    for (name, kind), values in zip(types.items(), columns, strict=True):
+        for value in (min(values), max(values)):
+            wanted = F.lit(f"{value:f}" if isinstance(value, Decimal) else str(value)).cast(kind)
+            assert table.where(F.col(name) == wanted).select(name).collect(), (kind, value)

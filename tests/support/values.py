@@ -1,5 +1,6 @@
 """Edge values and seeded random ones, for each column type that both engines take."""
 
+import math
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
@@ -25,7 +26,21 @@ def _source(kind, rng):
     if bits := INTEGER_BITS.get(kind):
         return [0, -(2 ** (bits - 1)), 2 ** (bits - 1) - 1], lambda: rng.getrandbits(rng.randint(1, bits - 1))
     if kind == "double":
-        edges = [0.0, 0.1, 0.1 + 0.2, 1e7, 9999999.99, 1e-3, 1.5e-7, -339487372.05, 1e15, 1e16]
+        edges = [
+            0.0,
+            0.1,
+            0.1 + 0.2,
+            1e7,
+            9999999.99,
+            1e-3,
+            1.5e-7,
+            -339487372.05,
+            1e15,
+            1e16,
+            -0.0,
+            math.nan,
+            -math.inf,
+        ]
         return edges, lambda: round(rng.uniform(-1, 1) * 10 ** rng.randint(-4, 14), rng.choice([0, 2, 2, 20])) + 0.0
     if digits := decimal_digits(kind):
         most = 10 ** digits[0] - 1

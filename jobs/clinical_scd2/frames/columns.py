@@ -80,4 +80,4 @@ def comparable(value: Column, spark_type: str) -> Column:
         value = F.array_sort(F.transform(F.map_entries(value), lambda entry: F.to_json(entry)))
     if spark_type.startswith(("map<", "array<", "struct<", "variant")):
         return F.to_json(value, {"timestampFormat": "yyyy-MM-dd HH:mm:ss.SSSSSSXXX", "timeZone": "UTC"})
-    return value
+    return value + 0.0 if spark_type == "double" else value  # inside a struct, Sail tells -0.0 from 0.0

@@ -34,6 +34,8 @@ def converted(value: Column, source: str, target: str) -> Column:
         value, source = as_text(value, source), "string"
     elif source == "string" and is_numeric(target) and target not in FLOATS:
         value = without_exponent(F.trim(value))
+    elif source == "string" and target == "date":
+        value = F.regexp_replace(F.trim(value), "[T ].*", "")  # as Spark's cast does, and Sail's does not
     if target == "timestamp" and source in ("string", "date", "timestamp_ntz"):
         return _as_instant(value, source)
     if source == "string" and target in INTEGER_BITS:

@@ -58,5 +58,5 @@ def looked_up(facts_df: DataFrame, history_df: DataFrame, spec: Spec, baseline: 
 def day_of(value: Column, spark_type: str, timezone: str) -> Column:
     """The day of a date, a timestamp or their ISO text. An instant falls on its day in `timezone`."""
     if spark_type == "timestamp":
-        value = F.convert_timezone(F.lit("UTC"), F.lit(timezone), utc_clock(value))
-    return try_cast(value, "date")
+        return F.convert_timezone(F.lit("UTC"), F.lit(timezone), utc_clock(value)).cast("date")
+    return converted(value, spark_type, "date")

@@ -56,7 +56,7 @@ def _start() -> "SparkSession":
         import grpc
         from pysail.spark import SparkConnectServer
         from pyspark.sql.connect.client import DefaultChannelBuilder
-        from pyspark.sql.connect.session import SparkSession
+        from pyspark.sql.connect.session import SparkSession as ConnectSession
 
     class SoleChannel(DefaultChannelBuilder):
         def toChannel(self) -> grpc.Channel:
@@ -72,13 +72,13 @@ def _start() -> "SparkSession":
         server.start(background=True)
     address = cast(tuple[str, int], server.listening_address)
     builder = SoleChannel(f"sc://{address[0]}:{address[1]}", _CHANNEL_OPTIONS)
-    session = SparkSession.builder.channelBuilder(builder).create()
+    session = ConnectSession.builder.channelBuilder(builder).create()
     session.client.disable_reattachable_execute().set_retry_policies([])
     session.conf.set("spark.sql.session.timeZone", "UTC")
     _sessions.append(session)
     atexit.register(server.stop)
     atexit.register(session.client.close)
-    return cast("SparkSession", session)
+    return _sessions[-1]
 
 
 @contextmanager

@@ -36,12 +36,15 @@ def running_session() -> "SparkSession | None":
     """Spark's session in this process, or one on the Spark Connect server that SPARK_REMOTE names. Never Sail's."""
     if "pyspark" not in sys.modules and "SPARK_REMOTE" not in os.environ:
         return None
+    from pyspark.errors import PySparkRuntimeError
     from pyspark.sql import SparkSession
 
     if "SPARK_REMOTE" in os.environ:
         return SparkSession.builder.getOrCreate()
-    sessions = [SparkSession.getActiveSession(), *(each for each in _beside_sail if not each.is_stopped)]
-    return next((each for each in sessions if each and not is_sail(each)), None)
+    with suppress(PySparkRuntimeError):  # there is none
+        if not is_sail(active := SparkSession.active()):
+            return active
+    return next((each for each in _beside_sail if not each.is_stopped), None)
 
 
 def start_session(launch: Launch) -> "SparkSession":

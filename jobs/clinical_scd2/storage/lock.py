@@ -6,11 +6,15 @@ import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
 from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.core.location import Location, entries
+
+if TYPE_CHECKING:
+    from upath import UPath
 
 log = logging.getLogger(__name__)
 LEASE_SECONDS = 60.0
@@ -52,8 +56,9 @@ class Lease:
     LEASE_SECONDS by the waiter's own clock, so no two machines need agree on the time.
     """
 
-    def __init__(self, folder: Location) -> None:
+    def __init__(self, folder: "UPath") -> None:
         self._folder = folder
+        self._files = folder.fs
         self._renewed = 0.0
         self._done = threading.Event()
 
@@ -66,7 +71,7 @@ class Lease:
         while True:
             turn = max(self._turns(), default=0)
             with suppress(FileNotFoundError):  # the next holder tidied up
-                beat = self._object(turn).read_bytes() if turn else _FREE
+                beat = self._files.cat_file(self._object(turn).path) if turn else _FREE
                 if (turn, beat) != seen:
                     seen, since = (turn, beat), time.monotonic()
                 if (beat == _FREE or time.monotonic() - since > LEASE_SECONDS) and self._take(turn + 1):
@@ -93,7 +98,7 @@ class Lease:
         self._renewer.start()
         return True
 
-    def _keep(self, held: Location) -> None:
+    def _keep(self, held: "UPath") -> None:
         while not self._done.wait(LEASE_SECONDS / 12) and self.is_fresh:
             with suppress(Exception):  # the next try may get through; `is_fresh` tells if none does
                 started = time.time()
@@ -104,15 +109,17 @@ class Lease:
             held.write_bytes(_FREE)
 
     def _put_if_absent(self, turn: int) -> bool:
-        target = self._object(turn)
         try:
-            target.fs.pipe_file(target.path, uuid.uuid4().hex.encode(), mode="create")  # type: ignore[union-attr]
-        except FileExistsError:
-            return False
+            self._files.pipe_file(self._object(turn).path, uuid.uuid4().hex.encode(), mode="create")
+        except OSError as error:
+            status = getattr(error.__cause__, "response", {}).get("ResponseMetadata", {}).get("HTTPStatusCode")
+            if isinstance(error, FileExistsError) or status in (409, 412):  # as S3 says that another came first
+                return False
+            raise
         return True
 
     def _turns(self) -> list[int]:
         return [int(each.name) for each in entries(self._folder) if each.name.isdigit()]
 
-    def _object(self, turn: int) -> Location:
+    def _object(self, turn: int) -> "UPath":
         return self._folder / f"{turn:012}"

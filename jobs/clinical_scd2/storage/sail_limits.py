@@ -16,6 +16,7 @@ MASTER_PREFIX = "m_"  # of the ledger's columns that hold the master's values
 SAME_TYPES = ("string", "boolean", *INTEGER_BITS, "double", "date", "timestamp", "timestamp_ntz")
 _FEATURES = {"appendOnly", "invariants", "columnMapping", "deletionVectors", "timestampNtz"}
 _FEATURES_TO_READ = _FEATURES | {"v2Checkpoint", "vacuumProtocolCheck"}
+_BYTES_A_ROW = 50  # where only reading would tell the rows
 _DELTA_NAMES = {"byte": "tinyint", "short": "smallint", "integer": "int", "long": "bigint"}
 _ARROW_NAMES = {"bool": "boolean", "large_string": "string", "date32[day]": "date"}
 _ARROW_NAMES |= {f"int{bits}": name for name, bits in INTEGER_BITS.items()}
@@ -51,32 +52,39 @@ def delta_contents(log: FolderLog) -> tuple[dict[str, str], int]:
     def spelled(kind: Any) -> str:
         return _DELTA_NAMES.get(kind, kind) if isinstance(kind, str) else kind["type"]
 
-    rows = sum(json.loads(file.get("stats") or "{}").get("numRecords", file["size"] // 20) for file in log.files)
+    rows = sum(
+        json.loads(file.get("stats") or "{}").get("numRecords", file["size"] // _BYTES_A_ROW) for file in log.files
+    )
     return {field["name"]: spelled(field["type"]) for field in log.schema["fields"]}, rows
 
 
-def parquet_contents(place: Location) -> tuple[dict[str, str], int]:
-    """The same for a Parquet file or folder. A partition counts as a column of no known type."""
+def file_contents(place: Location, *, is_export: bool) -> tuple[dict[str, str], int]:
+    """The same for a file, or a folder of parts. A partition counts as a column of no known type."""
     import pyarrow.parquet as pq
 
-    inside = [each for each in entries(place) if not each.name.startswith(("_", "."))]
-    types, rows = {each.name.partition("=")[0]: "partition" for each in inside if each.is_folder}, 0
-    for file in [place / each.name for each in inside if not each.is_folder] if inside else [place]:
+    names = [each.name for each in entries(place) if not each.name.startswith(("_", "."))]
+    types, rows = {name.partition("=")[0]: "partition" for name in names if "=" in name}, 0
+    parts = [place / name for name in names if not is_export or name.startswith("part") or name.endswith(".parquet")]
+    for file in filter(lambda each: each.is_file(), parts or [place]):
         try:
             with file.open("rb") as stream:
                 footer = pq.read_metadata(stream)
-        except (OSError, ValueError):  # intake refuses it, on either engine
-            continue
-        types |= {field.name: _spark_name(field.type) for field in footer.schema.to_arrow_schema()}
-        rows += footer.num_rows
+        except (OSError, ValueError):  # no Parquet
+            rows += file.stat().st_size // _BYTES_A_ROW
+        else:
+            types |= {field.name: _spark_name(field.type, is_export) for field in footer.schema.to_arrow_schema()}
+            rows += footer.num_rows
     return types, rows
 
 
-def _spark_name(kind: "pa.DataType") -> str:
+def _spark_name(kind: "pa.DataType", is_export: bool) -> str:
+    """Intake rewrites some types of an export for the engine. A table is read as it is."""
     import pyarrow as pa
 
     if pa.types.is_dictionary(kind):
-        return _spark_name(kind.value_type)
+        return _spark_name(kind.value_type, is_export) if is_export else "dictionary"
+    if is_export and (pa.types.is_null(kind) or pa.types.is_time(kind)):
+        return "string"
     if pa.types.is_decimal(kind):
         return f"decimal({kind.precision},{kind.scale})"
     return "timestamp" if pa.types.is_timestamp(kind) else _ARROW_NAMES.get(str(kind), str(kind))

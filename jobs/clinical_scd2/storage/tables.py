@@ -20,9 +20,10 @@ from clinical_scd2.storage.logs.catalog import CatalogLog
 from clinical_scd2.storage.logs.commits import TableCommit
 from clinical_scd2.storage.logs.folder import FolderLog
 from clinical_scd2.storage.paths import engine_path
+from clinical_scd2.storage.settings import allow_early_dates, keep_literal
 from clinical_scd2.storage.warehouse import creating_mark, holds_table, table_folder, warehouse_of
 from clinical_scd2.storage.writers.sail import SailWriter
-from clinical_scd2.storage.writers.spark import COLUMN_MAPPING, SparkWriter, keep_literal, needs_column_mapping
+from clinical_scd2.storage.writers.spark import COLUMN_MAPPING, SparkWriter, needs_column_mapping
 
 DELETE = "_scd2_delete"
 TARGET = "_scd2_t."  # in a MERGE's condition, before a column of the table
@@ -45,6 +46,7 @@ class Tables:
     def of(cls, spark: SparkSession, spec: Spec, home: Location) -> Self:
         """Where `warehouse` says or the tables already are; for a new dimension, a catalog that has its schema."""
         keep_literal(spark, " ".join(spec.keys))
+        allow_early_dates(spark)
         folders = cls(spark, warehouse_of(spec, home))
         if folders.warehouse is None or spec.warehouse or is_sail(spark) or is_url(home):
             return folders

@@ -11,11 +11,12 @@ from urllib.parse import unquote
 
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from clinical_scd2.core.errors import InputError, Scd2Error
-from clinical_scd2.core.location import remove_folder
-from clinical_scd2.frames.columns import type_text, types_of
+from clinical_scd2.core.location import Location, remove_folder
+from clinical_scd2.frames.columns import col, type_text, types_of
 from clinical_scd2.frames.literals import empty_frame
 from clinical_scd2.storage.files import read_parquet, save_parquet, schema_text
 from clinical_scd2.storage.logs.commits import COMPACTION
@@ -29,6 +30,11 @@ _SMALL_FILE_BYTES = 16 << 20
 
 class SailWriter(SparkWriter):
     _folder: Path
+
+    def __init__(self, spark: SparkSession, sql_name: str, folder: Location | None) -> None:
+        super().__init__(spark, sql_name, folder)
+        # Sail may rewrite the file, and Spark would then trip over the checksum that it left beside it.
+        (self._folder / "_delta_log" / "._last_checkpoint.crc").unlink(missing_ok=True)
 
     def create(self, df: DataFrame, properties: Mapping[str, str]) -> None:
         name, location = f"scd2_{uuid.uuid4().hex}", engine_path(self.spark, self._folder)
@@ -79,7 +85,10 @@ class SailWriter(SparkWriter):
         scratch, now = self._folder / "_compacting", time.time_ns() // 1_000_000
         remove_folder(scratch)
         paths = [self._folder / unquote(file["path"]) for file in files]
-        save_parquet(read_parquet(self.spark, *paths, schema=schema_text(_types(log))).repartition(1), scratch)
+        types = _types(log)  # sorted rows come in full batches, and Sail starts a file for each of the first four
+        save_parquet(
+            read_parquet(self.spark, *paths, schema=schema_text(types)).orderBy(col(next(iter(types)))), scratch
+        )
         joined = [part.rename(self._folder / f"part-{uuid.uuid4()}.parquet") for part in scratch.glob("*.parquet")]
         remove_folder(scratch)
         if sum(map(_rows, joined)) != sum(map(_rows, paths)):
@@ -105,16 +114,17 @@ class SailWriter(SparkWriter):
 
 
 def _stored(spark: SparkSession, df: DataFrame, table_types: dict[str, str]) -> DataFrame:
-    """As Spark stores a frame: every column may be NULL, and is where the frame lacks it."""
+    """As Spark stores a frame: a column that it lacks is NULL, and none brings NOT NULL, a length or a comment."""
     own = types_of(df)
     for name, kind in own.items():
         if name.startswith(MASTER_PREFIX) and (objection := type_objection(kind)):
             raise InputError(f"Sail cannot be used here: {objection}. Nothing changed; use --engine spark.")
-    return empty_frame(spark, table_types | own).unionByName(df, allowMissingColumns=True)
+    bare = df.select(*[F.coalesce(col(name), F.lit(None).cast(kind)).alias(name) for name, kind in own.items()])
+    return empty_frame(spark, table_types | own).unionByName(bare, allowMissingColumns=True)
 
 
 def _types(log: FolderLog) -> dict[str, str]:
-    fields = T.StructType.fromJson(log.schema) if log.version >= 0 else []
+    fields = T.StructType.fromJson(log.schema).fields if log.version >= 0 else []
     return {field.name: type_text(field.dataType) for field in fields}
 
 

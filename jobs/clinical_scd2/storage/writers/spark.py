@@ -10,6 +10,7 @@ from pyspark.sql import types as T
 
 from clinical_scd2.core.location import Location
 from clinical_scd2.storage.paths import engine_path
+from clinical_scd2.storage.settings import keep_literal
 
 COLUMN_MAPPING = "delta.columnMapping.mode"
 
@@ -61,12 +62,6 @@ def needs_column_mapping(kind: T.DataType) -> bool:
     if isinstance(kind, T.MapType):
         return needs_column_mapping(kind.keyType) or needs_column_mapping(kind.valueType)
     return isinstance(kind, T.ArrayType) and needs_column_mapping(kind.elementType)
-
-
-def keep_literal(spark: SparkSession, text: str) -> None:
-    """Spark expands `${x}` anywhere in SQL, even between quotes, and knows no way to escape it."""
-    if "${" in text:
-        spark.conf.set("spark.sql.variable.substitute", "false")
 
 
 def listed(properties: Mapping[str, str]) -> str:

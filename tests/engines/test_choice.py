@@ -1,0 +1,94 @@
+"""Which engine `auto` takes, and why. No case here starts Spark."""
+
+import logging
+from datetime import date
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from clinical_scd2 import InputError, engine
+from clinical_scd2.runtime.sail import PortOpenError
+from support.site import april
+
+pytestmark = pytest.mark.sail_only
+SPARK = object()
+
+
+@pytest.fixture
+def chosen(site, monkeypatch, caplog):
+    """The engine's name, and the line that says why."""
+    monkeypatch.setattr(engine, "local_launch", lambda *_, **__: None)
+    monkeypatch.setattr(engine, "start_session", lambda _: SPARK)
+    monkeypatch.setattr(engine, "log", logging.getLogger("choice"))
+    caplog.set_level(logging.INFO, "choice")
+
+    def choose(name="auto", **inputs):
+        caplog.clear()
+        session = engine.open_session(site.dim.spec, site.home, name, **inputs)
+        return {id(SPARK): "spark", id(site.spark): "sail"}[id(session)], *caplog.messages
+
+    return choose
+
+
+def parquet(site, **columns):
+    path = site.home / "master.parquet"
+    with path.open("wb") as stream:
+        pq.write_table(pa.table(columns), stream)
+    return path
+
+
+def test_small_folder_tables_go_to_sail_unless_spark_is_asked_for(site, chosen, monkeypatch):
+    assert (chosen(), engine.has_history(site.dim.spec, site.home)) == (("sail",), False)
+    site.dim.load(site.export(april(1), [("S-1", 1, "A")]))
+    assert (chosen(), engine.has_history(site.dim.spec, site.home)) == (("sail",), True)
+    assert chosen(files=[parquet(site, id=["S-1"], budget=[0.5], since=[date.max], empty=[None])]) == ("sail",)
+    assert chosen("spark") == ("spark",)
+    monkeypatch.setenv("SCD2_ENGINE", "spark")
+    assert (chosen(), chosen("sail")) == (("spark",), ("sail",))
+    with pytest.raises(InputError, match='no engine "duck"'):
+        chosen("duck")
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [
+        ({"types": {"budget": "float"}}, 'in [types] the column "budget" has the type float'),
+        ({"types": {"ID": "double"}}, 'in [types] the key "ID" has the type double'),
+        ({"warehouse": "catalog"}, "the tables are in a catalog"),
+        ({"runs": "memory://runs"}, "memory://runs/study is not on this machine"),
+    ],
+)
+def test_what_sail_could_get_wrong_goes_to_spark_or_is_refused(site, chosen, settings, reason):
+    site.configure(**settings)
+    assert chosen() == ("spark", f"Using Spark, since {reason}.")
+    with pytest.raises(InputError, match="Sail cannot be used here"):
+        chosen("sail")
+
+
+def test_the_types_of_files_and_tables_count(site, chosen):
+    nested = parquet(site, id=["S-1"], budget=[1], status=["A"], sites=[["a"]])
+    assert 'in master.parquet the column "sites" has the type list' in chosen(files=[nested])[1]
+    with pytest.raises(InputError, match="use --engine spark"):  # a session that was opened before the file was known
+        site.dim.load(nested)
+    assert site.commits() == []
+
+    site.write_table([("S-1", b"x")], "id string, scan binary", name="p.old")
+    assert chosen() == ("sail",)
+    assert chosen(tables=["p.old"])[1] == 'Using Spark, since in p.old the column "scan" has the type binary.'
+
+
+def test_a_large_table_goes_to_spark_unless_sail_is_asked_for(site, chosen, monkeypatch):
+    monkeypatch.setattr(engine, "SAIL_ROWS", 2)
+    site.write_table([("S-1", 1, "A")] * 3)
+    assert (chosen(), chosen("sail")) == (("spark", "Using Spark, since p.master has over 2 rows."), ("sail",))
+    site.write_table([("S-1", 1, "A")] * 2)
+    assert chosen() == ("sail",)
+
+
+def test_a_port_that_stays_open_means_spark(chosen, monkeypatch):
+    def unsafe():
+        raise PortOpenError
+
+    monkeypatch.setattr(engine, "sail_session", unsafe)
+    assert chosen() == ("spark", "Using Spark, since Sail's port could not be closed to other accounts.")

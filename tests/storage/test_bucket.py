@@ -1,0 +1,114 @@
+"""Object storage, on a real S3 server."""
+
+import csv
+import io
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow.parquet as pq
+import pytest
+
+from clinical_scd2 import InputError, Scd2Error
+from clinical_scd2.core.location import entries, located
+from clinical_scd2.storage import lock
+from support.bucket import KEY, SECRET, free_port, s3_server
+from support.site import SCD2, SETTINGS, toml_value, write_rows
+
+slow = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def lake(tmp_path_factory):
+    with s3_server(tmp_path_factory.mktemp("s3")):
+        yield located("s3://lake")
+
+
+@pytest.fixture
+def short_lease(monkeypatch):
+    monkeypatch.setattr(lock, "LEASE_SECONDS", 4)
+
+
+@pytest.mark.parametrize("url", ["s3://key:hidden@lake/home", "https://host/lake?sig=hidden"])
+def test_credentials_in_an_address_are_refused_and_not_repeated(url):
+    with pytest.raises(InputError, match="environment") as found:
+        located(url)
+    assert "hidden" not in str(found.value)
+
+
+@slow
+def test_the_lease_lets_one_in_at_a_time(lake, short_lease):
+    counter = lake / "counter"
+    counter.write_text("0")
+
+    def count(seconds):
+        with lock.Lock(lake / "turns"):
+            seen = int(counter.read_text())
+            time.sleep(seconds)
+            counter.write_text(str(seen + 1))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(count, [5, *[0.02] * 11]))  # the first outlasts a lease that nobody renews
+    assert (counter.read_text(), len(entries(lake / "turns"))) == ("12", 1)
+
+
+@slow
+def test_a_killed_holder_is_outwaited_and_a_stalled_one_stops_writing(lake, short_lease, monkeypatch):
+    script = """
+import os
+from clinical_scd2.core.location import located
+from clinical_scd2.storage.lock import Lock
+with Lock(located("s3://lake/killed")):
+    os.kill(os.getpid(), 9)
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -9
+    held = lock.Lock(lake / "killed")
+    with held:
+        held.check()
+        later = time.time() + 3
+        monkeypatch.setattr(lock.time, "time", lambda: later)
+        with pytest.raises(Scd2Error, match="could not be renewed"):
+            held.check()
+
+
+@slow
+@pytest.mark.parametrize("fault", ["forbidden", "down", "no bucket"])
+def test_a_bucket_that_cannot_be_listed_is_never_empty(lake, monkeypatch, fault):
+    assert entries(lake / "nothing" / "here") == []
+    if fault == "forbidden":
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+    elif fault == "down":
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_port()}")
+    type(lake.fs).clear_instance_cache()
+    try:
+        with pytest.raises(Scd2Error, match="Cannot list s3://"):
+            entries(located("s3://pond/inbox" if fault == "no bucket" else "s3://lake/inbox"))
+    finally:
+        type(lake.fs).clear_instance_cache()
+
+
+@slow
+def test_two_runs_at_once_on_a_home_in_a_bucket_add_the_money_once(lake, tmp_path):
+    home, config = lake / "my home", tmp_path / "study.toml"
+    config.write_text("\n".join(f"{name} = {toml_value(value)}" for name, value in SETTINGS.items()))
+    printed = []
+
+    def scd2(*arguments):
+        command = [SCD2, "--config", str(config), "--home", str(home), *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+        printed.append(done.stdout + done.stderr)
+        return done.stdout
+
+    scd2("load", write_rows(tmp_path / "m_2026-04-01.csv", [("id", "budget", "status"), ("S-1", 100, "A")]))
+    (home / "inbox/study/a_2026-04-05.csv").write_text("id,budget\nS-1,10\n")
+    with ThreadPoolExecutor(2) as pool:
+        assert sum("Nothing new" in output for output in pool.map(scd2, ["run", "run"])) == 1
+    assert [row["budget"] for row in csv.DictReader(io.StringIO(scd2("show", "--format", "csv")))] == ["100", "110"]
+
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["m_2026-04-01.csv", "study.toml"]
+    for name in home.fs.find(home.path):
+        content = home.fs.cat_file(name)
+        printed.append(str(pq.read_table(io.BytesIO(content)).to_pylist() if name.endswith(".parquet") else content))
+    assert not any(SECRET in text or KEY in text for text in printed)
