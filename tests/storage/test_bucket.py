@@ -14,7 +14,7 @@ from clinical_scd2 import InputError, Scd2Error
 from clinical_scd2.core.location import entries, located
 from clinical_scd2.storage import lock
 from support.bucket import KEY, SECRET, free_port, s3_server
-from support.site import SCD2, SETTINGS, toml_value, write_rows
+from support.site import SCD2, SETTINGS, april, toml_value, write_rows
 
 slow = pytest.mark.slow
 
@@ -86,6 +86,20 @@ def test_a_bucket_that_cannot_be_listed_is_never_empty(lake, monkeypatch, fault)
             entries(located("s3://pond/inbox" if fault == "no bucket" else "s3://lake/inbox"))
     finally:
         type(lake.fs).clear_instance_cache()
+
+
+@slow
+def test_the_inbox_and_outbox_may_be_in_a_bucket(lake, site, monkeypatch):
+    site.dim.load(site.export(april(1), [("S-1", 100, "A")]))
+    site.configure(inbox="s3://lake/in box", outbox="s3://lake/out")
+    (lake / "in box" / "a_2026-04-05.csv").write_text("id,budget\nS-1,10\n")
+    site.dim.run()
+    assert [row[1] for row in site.history()] == [100, 110]
+    assert ["accepted" in each.name for each in entries(lake / "out")] == [True]
+    for inbox in ("s3://lake/mistyped", "s3://pond/in box"):
+        site.configure(inbox=inbox)
+        with pytest.raises(Scd2Error, match=inbox):
+            site.dim.run()
 
 
 @slow

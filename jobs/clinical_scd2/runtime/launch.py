@@ -1,8 +1,10 @@
 """How to start Spark on this machine, for `local_session` and for spark-submit alike."""
 
+import json
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -109,10 +111,21 @@ def _is_small(places: Sequence[Location]) -> bool:
     folders = list(places)
     while folders and total <= SMALL_DATA_BYTES:
         folder = folders.pop()
+        if (size := _live_size(folder)) is not None:
+            total += size
+            continue
         inside = [each for each in entries(folder) if not each.name.startswith(("_", "."))]
         total += sum(each.size for each in inside if not each.is_folder)
         folders += [folder / each.name for each in inside if each.is_folder]
     return total <= SMALL_DATA_BYTES
+
+
+def _live_size(folder: Location) -> int | None:
+    """A Delta table's size without the files of its earlier versions, if a checksum file tells it."""
+    names = [each.name for each in entries(folder / "_delta_log") if each.name.endswith(".crc") and each.name[0] != "."]
+    with suppress(OSError, ValueError, IndexError, KeyError):
+        return json.loads((folder / "_delta_log" / names[-1]).read_bytes())["tableSizeBytes"]
+    return None
 
 
 def _memory_bytes() -> int:

@@ -25,6 +25,8 @@ _SERVER_SETTINGS = {
 _CHANNEL_OPTIONS = [("grpc.client_idle_timeout_ms", 2**31 - 1), ("grpc.enable_http_proxy", 0)]
 _sessions: list[Any] = []
 
+warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)  # we use no pandas
+
 
 class PortOpenError(Scd2Error):
     """Sail's port has no login, and could not be closed to other accounts."""
@@ -51,7 +53,6 @@ def use_connect_functions() -> None:
 
 
 def _start() -> "SparkSession":
-    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)  # we use no pandas
     with _without_collection():
         import grpc
         from pysail.spark import SparkConnectServer

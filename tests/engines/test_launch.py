@@ -1,0 +1,30 @@
+"""Spark's settings on one machine."""
+
+import pytest
+
+from clinical_scd2.runtime import launch
+from support.bucket import KEY, SECRET, s3_environment
+
+
+@pytest.fixture(autouse=True)
+def _no_downloads(monkeypatch):
+    monkeypatch.setattr(launch, "delta_jars", lambda: ["delta.jar"])
+    monkeypatch.setattr(launch, "s3_jars", lambda: ["s3.jar"])
+
+
+def test_only_a_tables_current_files_make_it_large(site, monkeypatch):
+    for budget in range(3):
+        site.write_table([("S-1", budget, "A")])
+    size = max(file.stat().st_size for file in site.folder("p.master").glob("*.parquet"))
+    for limit, adaptive in ((2 * size, "false"), (size // 2, None)):
+        monkeypatch.setattr(launch, "SMALL_DATA_BYTES", limit)
+        assert launch.local_launch(site.home).conf.get("spark.sql.adaptive.enabled") == adaptive
+
+
+def test_s3_gets_its_jars_only_when_needed_and_no_credentials_in_the_settings(tmp_path, monkeypatch):
+    for name, value in s3_environment(tmp_path, 9).items():
+        monkeypatch.setenv(name, value)
+    assert "s3" not in launch.local_launch(tmp_path).conf["spark.driver.extraClassPath"]
+    conf = launch.local_launch(tmp_path, urls=["s3://lake/runs"]).conf
+    assert "s3.jar" in conf["spark.driver.extraClassPath"]
+    assert KEY not in str(conf) and SECRET not in str(conf)
