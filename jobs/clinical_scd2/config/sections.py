@@ -1,11 +1,11 @@
 """The tables [feed] and [limits] of a dimension."""
 
 from decimal import Decimal
-from typing import Annotated, Self
+from typing import Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+from clinical_scd2.config.values import Names
 
 
 class Feed(BaseModel):
@@ -27,6 +27,13 @@ class Limits(BaseModel):
     min: Decimal | None = None
     max: Decimal | None = None
     max_change: Decimal | None = Field(default=None, ge=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_table(cls, given: object) -> object:
+        if not isinstance(given, dict | cls):
+            raise ValueError("name the limit, as in {min = 0, max = 1_000_000, max_change = 50_000}.")
+        return given
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:

@@ -1,62 +1,33 @@
 """A dimension's TOML file, checked."""
 
 import codecs
-import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
     ValidationError,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
 
 from clinical_scd2.config.airflow import AirflowSettings
-from clinical_scd2.config.sections import Feed, Limits, Names
+from clinical_scd2.config.mistakes import setting_finding, syntax_finding
+from clinical_scd2.config.sections import Feed, Limits
+from clinical_scd2.config.values import Choices, Details, DimensionName, Folder, Names, SparkType, TableName
 from clinical_scd2.core.errors import InputError
-from clinical_scd2.core.findings import Finding, refused
+from clinical_scd2.core.findings import refused
 from clinical_scd2.core.location import Location, located
 from clinical_scd2.core.text import did_you_mean, name_form, nearest
+from clinical_scd2.core.types import is_numeric
 from clinical_scd2.wording.findings import refusal
-
-_PLAIN_TYPES = ("string", "boolean", "tinyint", "smallint", "int", "bigint", "float", "double", "date", "timestamp")
-_TYPE_ALIASES = {"text": "string", "integer": "int", "long": "bigint", "short": "smallint", "bool": "boolean"}
-
-
-def _spark_type(text: str) -> str:
-    """A type as Spark's `simpleString` spells it."""
-    name = text.lower().replace(" ", "")
-    name = _TYPE_ALIASES.get(name, name)
-    decimal = re.fullmatch(r"decimal\((\d+)(?:,(\d+))?\)", name)
-    if decimal and 0 < int(decimal[1]) <= 38 and int(decimal[2] or 0) <= int(decimal[1]):
-        return f"decimal({int(decimal[1])},{int(decimal[2] or 0)})"
-    if name not in _PLAIN_TYPES:
-        raise ValueError(f'"{text}" is not a type. Use decimal(18,2) or one of: {", ".join(_PLAIN_TYPES)}.')
-    return name
-
-
-def _table_name(text: str) -> str:
-    if not re.fullmatch(r"\w[\w-]*(\.\w[\w-]*){0,2}", text):
-        raise ValueError(f'"{text}" is not a table name. Write schema.table or catalog.schema.table.')
-    return text
-
-
-def _name_forms(names: object) -> object:
-    listed = [names] if isinstance(names, str) else names
-    return [name_form(str(name)) for name in listed] if isinstance(listed, list) else listed
-
-
-Detail = Literal["effective_date", "reason", "requested_by", "reference", "approved_by"]
-TableName = Annotated[str, AfterValidator(_table_name)]
 
 
 class Spec(BaseModel):
@@ -64,7 +35,7 @@ class Spec(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    name: str = Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]*$")
+    name: DimensionName
     master: TableName | None = None
     snapshot_column: str | None = None
     feed: Feed | None = None
@@ -74,39 +45,41 @@ class Spec(BaseModel):
     ignore_cols: Names = []
     additive_cols: Names = []
     master_books_additions: bool = True
-    required: Annotated[list[Detail], BeforeValidator(_name_forms)] = []
+    required: Details = []
     limits: dict[str, Limits] = {}
     baseline_date: date | None = None
     gold: TableName | None = None
     log: TableName | None = None
     unknown_text: str = "Onbekend"
     max_removed_share: float = Field(default=0.1, ge=0, le=1)
-    inbox: str | None = None
-    outbox: str | None = None
-    exports: str | None = None
-    runs: str | None = None
-    warehouse: str | None = None
+    inbox: Folder | None = None
+    outbox: Folder | None = None
+    exports: Folder | None = None
+    runs: Folder | None = None
+    warehouse: Folder | None = None
     timezone: str = "UTC"
     encoding: str = "utf-8"
     decimal_mark: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy"] | None = None
-    types: dict[str, Annotated[str, AfterValidator(_spark_type)]] = {}
-    choices: dict[str, list[str]] = {}
+    types: dict[str, SparkType] = {}
+    choices: dict[str, Choices] = {}
     airflow: AirflowSettings = AirflowSettings()
 
     @classmethod
     def read(cls, path: str | Path) -> Self:
         """The dimension in a TOML file. Relative folders are taken from the home."""
         try:
-            settings = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+            settings = tomllib.loads(text := Path(path).read_text(encoding="utf-8-sig"))
         except OSError as error:
             raise InputError(f"Cannot read the configuration {path}: {error.strerror}. Check the path.") from None
+        except tomllib.TOMLDecodeError as error:
+            raise refusal(str(path), [syntax_finding(error, text)]) from None
         except ValueError as error:
             raise refusal(str(path), [refused("not-toml", cause=error)]) from None
         try:
             return cls.model_validate(settings)
         except ValidationError as error:
-            raise refusal(str(path), [_setting_finding(fault) for fault in error.errors()]) from None
+            raise refusal(str(path), [setting_finding(fault, cls.model_fields) for fault in error.errors()]) from None
 
     @property
     def compares_all(self) -> bool:
@@ -128,6 +101,18 @@ class Spec(BaseModel):
             return [name for name in columns if name not in self.keys and name not in self.ignore_cols]
         return [name for name in columns if name in self.compare_cols]
 
+    def check_controls(self, types: Mapping[str, str]) -> None:
+        """Refuses [choices] and [limits] that would not apply to a master with these column `types`."""
+        findings = []
+        for table, names in {"choices": list(self.choices), "limits": list(self.limits)}.items():
+            for name in names:
+                if name not in types:
+                    findings.append(refused("control-no-column", f"{table}.{name}", nearest=nearest(name, types)))
+                elif table == "limits" and not is_numeric(types[name]):
+                    findings.append(refused("limits-not-numeric", f"{table}.{name}", type=types[name]))
+        if findings:
+            raise refusal(f"The configuration of {self.name}", findings)
+
     def inbox_folder(self, home: Location) -> Location:
         return located(self.inbox or f"inbox/{self.name}", home)
 
@@ -142,6 +127,23 @@ class Spec(BaseModel):
 
     def day_of(self, moment: datetime) -> date:
         return moment.astimezone(ZoneInfo(self.timezone)).date()
+
+    @field_validator("additive_cols", "limits", "types", "choices")
+    @classmethod
+    def _spelled_as_listed(cls, given: list[str] | dict[str, Any], info: ValidationInfo) -> object:
+        """A column may be typed in any case. It takes the spelling of the first setting that lists it."""
+        listed = (
+            name
+            for each in ("additive_cols", "ignore_cols", "compare_cols", "keys")
+            for name in info.data.get(each, ())
+        )
+        spellings = {name_form(name): name for name in listed}
+        names = [spellings.get(name_form(name), name) for name in given]
+        if isinstance(given, list):
+            return names
+        if len(set(names)) < len(names):
+            raise ValueError("a column stands twice, in two spellings. Keep one.")
+        return dict(zip(names, given.values(), strict=True))
 
     @field_validator("timezone")
     @classmethod
@@ -175,20 +177,12 @@ class Spec(BaseModel):
         named = {"additive_cols": self.additive_cols, "[choices]": list(self.choices), "[limits]": list(self.limits)}
         for setting, names in named.items():
             for name in (name for name in names if not self.compared([name])):
+                if name in type(self).model_fields:
+                    raise ValueError(f"{name} stands under {setting}. Move it above the first [table].")
                 hint = did_you_mean(name, self.compare_cols)
                 raise ValueError(f'{setting} names "{name}", which is not compared. Add it to compare_cols.{hint}')
+        for name in (name for name in self.choices if name in self.additive_cols):
+            raise ValueError(f'[choices] names "{name}", to which workbooks add. Bound it in [limits] instead.')
+        for name in (name for name in self.limits if not is_numeric(self.types.get(name, "double"))):
+            raise ValueError(f'[limits] names "{name}", which is not a number. List its values in [choices] instead.')
         return self
-
-
-_SECTIONS: dict[str, type[BaseModel]] = {"airflow": AirflowSettings, "feed": Feed, "limits": Limits}
-
-
-def _setting_finding(fault: Any) -> Finding:
-    place = ".".join(map(str, fault["loc"]))
-    if fault["type"] == "extra_forbidden":
-        known = list((_SECTIONS[fault["loc"][0]] if len(fault["loc"]) > 1 else Spec).model_fields)
-        near = nearest(str(fault["loc"][-1]), known)
-        return refused("setting-misspelt" if near else "setting-unknown", place, nearest=near, known=known)
-    if fault["type"] == "missing":
-        return refused("setting-missing", place)
-    return refused("setting-invalid", place, cause=fault["msg"].removeprefix("Value error, "))

@@ -36,6 +36,8 @@ class Shape:
     @classmethod
     def of(cls, spec: "Spec", types: Mapping[str, str] | None = None) -> Self:
         """The shape for a master with these column `types`; without them, as far as the configuration tells."""
+        if types:
+            spec.check_controls(types)
         known = dict(_configured_types(spec) if types is None else types)
         return cls(
             keys=spec.keys,
