@@ -37,7 +37,18 @@ def test_a_name_with_no_day_has_no_date(name):
     assert date_in_name(name) is None
 
 
-@pytest.mark.parametrize("name", ["PO20240315 budget", "po-20240315", "Invoice 20240315", "#20240315", "WBS15032024"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "PO20240315 budget",
+        "po-20240315",
+        "Invoice 20240315",
+        "#20240315",
+        "WBS15032024",
+        "Rechnung_20240315",
+        "CTR20240315",
+    ],
+)
 def test_the_number_of_an_order_is_no_date(name):
     assert date_in_name(f"{name}.xlsx") is None
 

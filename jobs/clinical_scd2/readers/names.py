@@ -27,8 +27,8 @@ _DATES_IN_NAME = (
 )
 # The number of an order or a ticket may look like a date: PO20240315, invoice 20240315.
 _REFERENCE = re.compile(
-    r"(?:(?<![a-z])(?:(?:po|inv|invoice|order|req|ref|ticket|contract)[ ._#-]*"
-    r"|no|nr|id|[sw]o|[cps]r|wbs|nct|srn)|#)\d{8,}",
+    r"(?:(?<![a-z])(?:(?:po|inv|invoice|order|req|ref|ticket|contract|bestellung|auftrag|rechnung|factuur|facture|commande"
+    r"|factura|pedido)[ ._#-]*|no|nr|id|[sw]o|[cps]r|wbs|nct|ctr|isrctn|srn)|#)\d{8,}",
     re.IGNORECASE,
 )
 _IN_A_NAME = {"not_a_date": "name_not_a_date", "date_ambiguous": "name_date_ambiguous"}

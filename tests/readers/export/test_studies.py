@@ -31,6 +31,18 @@ def test_a_total_is_skipped_by_name(stage, label, write):
         ([*ROWS, ["NULL", 300, "NULL"]], "A4  .* holds the sum"),
         ([*ROWS, ["Total", 300, "2 studies"]], "A4  .* holds the sum"),
         ([HEADER, ["All", 300, ""], *ROWS[1:]], "A2  .* holds the sum"),
+        *[([*ROWS, [label, 200, ""]], "A4  .* their average") for label in ("Max", "Oncology Maximum", "Median")],
+        *[([*ROWS, [label, 150, ""]], "A4  .* their average") for label in ("Average", "Keskiarvo")],
+        *[
+            ([*ROWS, row], "A4  .* their average")
+            for row in (["Count", 2, ""], ["Anzahl", "", 2], ["StdDev", 70.7, ""])
+        ],
+        ([HEADER, ["Oncology", 300, ""], *ROWS[1:], ["Cardio", 5, ""], ["S-3", 5, "Active"]], "A2  .* holds the sum"),
+        ([["Amounts in USD"], HEADER, ["S-1", "€ 100", "Active"]], "A1  .* one currency"),
+        *[
+            ([[*HEADER, label], [*ROWS[1], unit]], "D2  .* thousands")
+            for label, unit in [("Unit", "k"), ("Scale", 1000), ("In", "TEUR"), ("price_unit", "kEUR")]
+        ],
         ([*ROWS, ["Total", 450, ""]], "A4  .* is not the sum"),
         ([HEADER, ["Study number", "", "Study status"], *ROWS[1:]], "A2  .* second header"),
         ([HEADER, ["string", "decimal(18,2)", "string"], *ROWS[1:]], "A2  .* second header"),
@@ -52,6 +64,9 @@ def test_a_row_in_doubt_is_refused(stage, rows, cause, write):
         *[
             ["Total Knee", "900", None],
             ["S-3", "300", None],
+            ["MAX", "7", None],
+            ["Average", "150", "Active"],
+            ["Patient records study", None, None],
             ["TOTAL-2", "9", None],
             ["Aspirin", "300", "Total remission"],
         ],
@@ -62,10 +77,21 @@ def test_an_odd_study_is_a_study(stage, row, write):
     assert (studies(staged), staged[0].findings) == ([*CLEAN, row], [])
 
 
+def test_an_accounting_dash_is_zero_and_the_marks_of_sas_and_spss_are_null(stage):
+    staged = stage(csv_bytes([HEADER, ["S-1", " $ -   ", "a"], ["S-2", ".A", "a"], ["S-3", "#NULL!", "a"]]))
+    assert [row[1] for row in studies(staged)] == ["0", None, None]
+
+
+def test_a_column_of_the_master_may_name_a_scale(stage):
+    assert studies(stage(b"study_id,budget_keur\nS-1,5\n", {"budget_keur": "int"})) == [["S-1", "5"]]
+
+
 def test_a_total_is_found_across_batches(stage, monkeypatch):
     monkeypatch.setattr(batches, "CELLS_PER_BATCH", 1)
     rows = [HEADER, *([f"Trial {name}", 0.1, "Active"] for name in range(300))]
     assert stage(csv_bytes([*rows, ["Total", 30, ""]]))[0].rows == 300
+    with pytest.raises(InputError, match="A302  .* their average"):
+        stage(csv_bytes([*rows, ["Max", 0.1, ""]]))
     with pytest.raises(InputError, match="A302  .* holds the sum"):
         stage(csv_bytes([*rows, ["Jumla", 30, ""]]))
 

@@ -102,6 +102,6 @@ def test_they_are_read_or_refused_as_change_workbooks():
     percent = problems(read(content("percent.xlsx"), **adding("col1", "col2")))
     assert [("percentage" in message) for _, message in percent] == [True] * 3
     mixed = problems(read(content("currency.xlsx"), **adding("product", "cost_mixed")))
-    assert mixed == [("Tabelle1!D3", "this is in CHF, but earlier amounts are in EUR. Use one currency.")]
+    assert mixed == [("Tabelle1!D3", "this is in CHF, but other amounts are in EUR. Use one currency.")]
     assert "password-protected" in refusal_of(content("password.xlsx"), "a.xlsx")
     assert "old .xls format" in refusal_of(content("legacy.xls"), "a.xlsx")

@@ -14,8 +14,8 @@ from clinical_scd2.readers.errors import FileError
 from clinical_scd2.readers.export.rows import ExportRows
 from clinical_scd2.readers.export.table import find_table
 from clinical_scd2.readers.files import csv_parts
+from clinical_scd2.readers.formats.currencies import Currencies
 from clinical_scd2.readers.formats.grid import Sheet
-from clinical_scd2.readers.values.amounts import Currencies
 from clinical_scd2.wording.findings import refusal
 
 

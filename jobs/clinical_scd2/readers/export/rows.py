@@ -14,10 +14,10 @@ from clinical_scd2.readers.export.batches import Block
 from clinical_scd2.readers.export.columns import Column, column_names
 from clinical_scd2.readers.export.studies import Studies
 from clinical_scd2.readers.export.table import ExportTable
+from clinical_scd2.readers.formats.currencies import Currencies
 from clinical_scd2.readers.formats.grid import MAX_FAULTS, Cell, Faults, Row, column_letters, filled
-from clinical_scd2.readers.formats.scales import UNIT_HEADER, states_scale
-from clinical_scd2.readers.tables.titles import scale_refusals, skipped_row, studies_above
-from clinical_scd2.readers.values.amounts import Currencies
+from clinical_scd2.readers.formats.scales import is_unit_header, scales_its_row
+from clinical_scd2.readers.tables.titles import skipped_row, studies_above, unit_refusals, without_names
 from clinical_scd2.readers.values.cells import DATE_TYPES, value_reader
 from clinical_scd2.readers.values.conventions import Conventions
 
@@ -29,7 +29,7 @@ class ExportRows:
 
     def __init__(self, table: ExportTable, spec: Spec, types: Mapping[str, str], currencies: Currencies) -> None:
         self.faults: Faults = {}
-        self._table = table
+        self._table, self._currencies = table, currencies
         names = column_names(table.header, [*spec.named_columns, *types], self.faults)
         stated = {name_form(name): type_ for name, type_ in (*spec.types.items(), *types.items())}
         self.types = {name: stated.get(name_form(name), "string") for name in names.values()}
@@ -45,7 +45,8 @@ class ExportRows:
             for at, (name, type_) in zip(names, self.types.items(), strict=True)
         }
         self._has_amounts = bool(spec.additive_cols or set(numbers) - set(self.key_columns))
-        self._units = [at for at, name in names.items() if self._has_amounts and UNIT_HEADER.search(name)]
+        self._units = [at for at, name in names.items() if self._has_amounts and is_unit_header(name)]
+        self._headers = [without_names(row, [*spec.named_columns, *stated]) for row in table.header_rows]
         self._studies = Studies(table.header, self._columns, self.key_columns, self.faults)
         self._skipped = [(row, "title_skipped") for row in table.above if filled(row)]
         self._margins: dict[int, int] = {}  # columns left of the header, each with its first filled row
@@ -65,7 +66,8 @@ class ExportRows:
                 numbers = [row.number for row in rows]
                 values = {at: self._read(at, numbers, [row.cells.get(at, "") for row in rows]) for at in self._columns}
             for at in self._units:
-                for unit in filter(states_scale, pc.unique(values[at]).drop_null().to_pylist()):
+                units = pc.unique(values[at]).drop_null().to_pylist()
+                for unit in (unit for unit in units if scales_its_row(self._columns[at].name, unit)):
                     self.faults[numbers[pc.index(values[at], unit).as_py()], at] = CellError("scale_stated", text=unit)
             yield numbers, list(values.values())
             if len(self.faults) > MAX_FAULTS:
@@ -80,8 +82,9 @@ class ExportRows:
         sheet, others = self._table.sheet, self._table.other_sheets
         found = sheet.findings(self.faults)
         if self._has_amounts:
-            found += scale_refusals(sheet, [*(row for row, _ in self._skipped), *self._table.header_rows])
-            found += (each for other in others for each in scale_refusals(other, other.rows) if not other.hidden)
+            found += unit_refusals(sheet, (row for row, _ in self._skipped), self._headers, self._currencies)
+            for other in (other for other in others if not other.hidden):
+                found += unit_refusals(other, [], other.rows, self._currencies)
         found += (skipped_row(code, sheet, row) for row, code in self._skipped)
         for at, row in self._margins.items():
             found.append(noted("margin_skipped", sheet.place(row, at), label=f"column {column_letters(at)}"))

@@ -16,7 +16,7 @@ from clinical_scd2.readers.export.columns import Column
 from clinical_scd2.readers.formats.grid import Cell, Faults, Row, filled, trim
 from clinical_scd2.readers.tables.cell_kinds import NULL_MARKS, figures_in, is_identifier, is_null_mark
 from clinical_scd2.readers.tables.titles import is_banner, reads_as_footnote
-from clinical_scd2.readers.tables.totals import TOTAL_WORDS, Totals, Verdict
+from clinical_scd2.readers.tables.totals import TOTAL_WORDS, Tally, Totals, Verdict
 from clinical_scd2.readers.values.cells import shown
 
 _TYPE_NAME = re.compile(
@@ -35,6 +35,7 @@ class Studies:
         self._amounts = [at for at, each in columns.items() if is_numeric(each.type) and at not in key_columns]
         self._totals = Totals(key_columns, columns, self._amounts)
         self._first: Row | None = None
+        self._heads: list[tuple[Row, Tally]] = []  # the first and the latest row that may sum those below it
         self._last_key: Cell = ""
         self._last_number = 0
 
@@ -56,9 +57,8 @@ class Studies:
 
     def add_block(self, block: Block, values: Mapping[int, pa.Array]) -> None:
         for at in self._amounts:
-            self._totals.add(
-                at, pc.sum(values[at].cast(pa.float64()), min_count=0).as_py(), pc.count(values[at]).as_py()
-            )
+            if amounts := values[at].drop_null().cast(pa.float64()):
+                self._totals.add(at, pc.sum(amounts).as_py(), len(amounts), pc.min_max(amounts).as_py().values())
         self._last_key, self._last_number = block.columns[self._key_columns[0]][-1].as_py(), block.numbers[-1]
 
     def why_not(self, row: Row, cells: dict[int, Cell]) -> str | None:
@@ -80,17 +80,26 @@ class Studies:
                     self._faults[row.number, min(cells)] = CellError("export_second_header")
         elif self._first and self._first.number == self._last_number and self._is_labelled_by(self._first, cells):
             self._faults[self._first.number, min(cells)] = CellError("export_second_header")
+        if is_head := not is_identifier(key) and self._totals.may_head_a_group(cells):
+            self._check_heads(self._heads[-1:])
         for at in (at for at in self._amounts if at in cells):
             with suppress(CellError):
                 if value := self._columns[at].value(cells[at]):
                     self._totals.add(at, float(value))
+        if is_head:
+            self._heads[1:] = [(row, self._totals.tally())]
         self._last_key, self._last_number = key, row.number
         return None
 
     def finish(self) -> None:
-        if self._first and self._totals.sums_the_rest(cells := filled(self._first)):
-            fault = CellError("export_row_may_be_total", text=shown(cells[min(cells)]))
-            self._faults[self._first.number, min(cells)] = fault
+        self._check_heads(self._heads)
+
+    def _check_heads(self, heads: list[tuple[Row, Tally]]) -> None:
+        for row, start in heads:
+            if self._totals.sums_those_since(cells := filled(row), start):
+                self._faults[row.number, min(cells)] = CellError(
+                    "export_row_may_be_total", text=shown(cells[min(cells)])
+                )
 
     def _is_footnote(self, row: Row, cells: dict[int, Cell]) -> bool:
         """One phrase that is set apart by its form or its wording. "Pilot study" with empty fields is a study."""

@@ -10,7 +10,7 @@ Kind = Literal["number", "date", "time", "percent", "scaled", "invisible"]
 
 # The built-in formats that are not plain numbers (ECMA-376, 18.8.30), East Asian and Thai ones included.
 BUILT_IN_FORMATS = {
-    **dict.fromkeys([5, 6, 7, 8, 42, 44], "$#,##0.00"),
+    **dict.fromkeys([5, 6, 7, 8, 42, 44], "#,##0.00"),  # in the currency of whoever opens the file
     **dict.fromkeys([9, 10, 67, 68], "0%"),
     **dict.fromkeys([*range(14, 18), 22, *range(27, 32), 36, *range(50, 59), *range(71, 75), 77, 81], "yyyy-mm-dd"),
     **dict.fromkeys([*range(18, 22), *range(32, 36), 45, 46, 47, 75, 76, 78, 79, 80], "h:mm"),

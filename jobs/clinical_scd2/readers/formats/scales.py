@@ -3,20 +3,22 @@
 import re
 from functools import lru_cache
 
-CURRENCY = (
-    r"(?:eur|usd|gbp|chf|jpy|cny|rmb|inr|cad|aud|nzd|sek|nok|dkk|pln|czk|huf|brl|mxn|zar|krw|sgd|hkd|rub"
-    r"|euro(?:'?s)?|(?:us )?dollars?|pounds?|kr|zł|kč|(?:us)?\$|[€£¥₹])"
-)
-UNIT_HEADER = re.compile(
-    r"(?<![^\W_])(?:units?|uom|scale|eenheid|einheit|unité|unidad|currency|ccy|valuta|währung|devise|moneda)(?![^\W_])",
+from clinical_scd2.readers.formats.currencies import AMOUNTS, CURRENCY
+
+CURRENCY_HEADER = "currency|ccy|curr|valuta|munt(?:eenheid)?|währung|waehrung|devise|moneda|moeda|waluta|валюта"
+_UNIT = "units?|uom|denomination|eenheid|einheit|unité|unidad|(?P<factor>factor|multiplier|scale)"
+# "Business unit" and "Dose unit" are about something else, so a lone k or M under them is no scale.
+_UNIT_OF_AMOUNTS = re.compile(
+    rf"(?:(?:{AMOUNTS}|cost|money|reporting)[ _])?(?:in|{_UNIT})|(?:.*[\W_])?(?:{CURRENCY_HEADER})(?:[\W_].*)?",
     re.IGNORECASE,
 )
+_ANY_UNIT = re.compile(rf"(?<![^\W_])(?:{_UNIT})(?![^\W_])", re.IGNORECASE)
 _LONG = (
     r"(?:thousands?|[mb]illions?|duizend(?:en|tallen)?|miljoen(?:en)?|tausend|millionen|milliers?|millones|migliaia"
     r"|milioni|milhares|milhões|tusen(?:tal)?|tusinde?|miljoner|millioner|tysiącach|тыс\w*|млн|lakhs?|crores?"
-    r"|tsd|mio|mln|mrd|mld)"
+    r"|tuhatta|tsd|mio|mln|mrd|mld)"
 )
-_WORD = rf"(?:{_LONG}|[km]|mm|mn|bn|mil|miles|tys|tis)"
+_WORD = rf"(?:{_LONG}|[km]|mm|mn|bn|mil|miles|tys|tis|cr)"
 _THOUSAND = r"1(?:[.,' ]?000)+(?:'?s)?"
 _START, _END = r"(?<![^\W_])", r"(?![^\W_])"
 _SCALE = re.compile(
@@ -27,21 +29,38 @@ _SCALE = re.compile(
             rf"(?:{_START}x|[\u00d7*]) ?(?:{CURRENCY} ?)?{_THOUSAND}(?![\d.,]\d|\d)",  # x 1.000
             rf"{_START}{CURRENCY}[ (,]*(?:{_WORD}|'?000'?s?){_END}",  # EURm
             rf"{_START}(?:t|{_WORD}\.? ?(?:of |de |d'|di )?){CURRENCY}{_END}",  # TEUR, thousands of euros
+            rf"{_START}{AMOUNTS}[ :(]+(?:\w+ed |are |shown |as |in )*{_WORD}\.?(?:$|[),;])",  # Amounts (k)
+            rf"(?:(?:^|[^\d ] |\()in |{CURRENCY} ?/ ?)(?:{_THOUSAND}|000)(?:$|\))",  # in 1.000
             rf"(?:^|[(:\[] ?){_LONG}\.?(?:$|[)\]])",  # (thousands)
             r"(?<![\w.,])(?:'000|000'?s|\(000\))(?!\d)|(?<!\d)(?:[千万萬億亿][円元]|천원|백만원)",
         ]
     )
 )
-# In "up to EUR 5 million", the word belongs to that number alone.
-_OWN_NUMBER = re.compile(rf"(?<![\w'.,])(?!(?:19|20)\d\d\b|0)\d[\d.,]* ?(?:{_WORD}|t)\.? ?(?:{CURRENCY})?{_END}")
+# These scale something else: "up to EUR 5 million", "in million IU", "in K-ras", "not in thousands".
+_OF_OTHER_THINGS = re.compile(
+    rf"(?<![\w'.,])(?!(?:19|20)\d\d\b|0)\d[\d.,]* ?(?:{_WORD}|t)\.? ?(?:{CURRENCY})?{_END}"
+    rf"|{_START}(?:{_WORD}|{_THOUSAND}) (?:of )?(?:i[ue]|cells|doses|kits|patients|subjects|people){_END}"
+    rf"|{_START}k-(?!{CURRENCY})\w|{_START}(?:not|never|niet|nicht|pas) (?:in|en) (?:{_WORD}|[kt]{CURRENCY}){_END}"
+)
 
 
 @lru_cache(maxsize=4096)
 def states_scale(text: str) -> bool:
     words = " ".join(text[:1000].lower().replace("\u2019", "'").split())
-    return bool(_SCALE.search(words) and _SCALE.search(_OWN_NUMBER.sub("#", words)))
+    return bool(_SCALE.search(words) and _SCALE.search(_OF_OTHER_THINGS.sub("#", words)))
 
 
 def is_scale(unit: str) -> bool:
     """For text that is known to be the unit of an amount, where a lone k is enough."""
     return bool(re.fullmatch(rf"{_WORD}|b|t", unit.lower().strip("€$£¥. "))) or states_scale(unit)
+
+
+def is_unit_header(label: str) -> bool:
+    return bool(_UNIT_OF_AMOUNTS.fullmatch(label[:300]) or _ANY_UNIT.search(label))
+
+
+def scales_its_row(label: str, text: str) -> bool:
+    """For a cell beside an amount, under the header `label`."""
+    if not (header := _UNIT_OF_AMOUNTS.fullmatch(label[:300])):
+        return states_scale(text)
+    return is_scale(text) or bool(header["factor"] and re.fullmatch(_THOUSAND, text))

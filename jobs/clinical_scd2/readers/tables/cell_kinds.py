@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from string import ascii_lowercase
 
 from clinical_scd2.readers.errors import CellError
 from clinical_scd2.readers.formats.grid import Cell, Number, Unreadable, trim
@@ -12,6 +13,7 @@ from clinical_scd2.readers.values.cells import shown
 NULL_MARKS = {
     *("null", "\\n", "<null>", "(null)", "[null]", "nil", "0000-00-00", "0000-00-00 00:00:00"),
     *("na", "n/a", "n.a.", "<na>", "nan", "nat", "none", ".", "#n/a", "#n/b", "#nv", "#n/d", "(blank)"),
+    *("(empty)", "#null!", *(f".{letter}" for letter in ascii_lowercase)),
     *("-", "--", "\u2013", "\u2014"),
 }
 _IDENTIFIER = re.compile(r"(?=.*\d)[\w./-]+")

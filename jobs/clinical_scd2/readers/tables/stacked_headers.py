@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Collection, Sequence
 
+from clinical_scd2.readers.formats.currencies import is_currency_name
 from clinical_scd2.readers.formats.grid import Cell, Row, filled, trim
-from clinical_scd2.readers.values.amounts import is_currency_name
 
 MAX_HEADER_ROWS = 3
 NameOf = Callable[[Cell], str | None]
@@ -36,10 +36,13 @@ def _joined(stack: list[Row], name_of: NameOf) -> Row:
     cells: dict[int, Cell] = {}
     for at in sorted({at for row in stack for at in filled(row)}):
         parts = [part for row in stack if (part := _over(row, at))]
-        parts = [part for part in parts if not is_currency_name(part.strip("()[]"))] or parts
+        units = [part for part in parts if is_currency_name(part.strip("()[]"))]
+        parts = [part for part in parts if part not in units] or parts
         op = f" ({parts.pop().strip('()')})" if len(parts) > 1 and _is_qualifier(parts[-1]) else ""
         whole = " ".join(parts)
         cells[at] = (parts[-1] if name_of(parts[-1]) and not name_of(whole) else whole) + op
+        if units and name_of(with_unit := f"{cells[at]} ({units[-1].strip('()[]')})"):
+            cells[at] = with_unit
     return Row(stack[-1].number, cells, width=max(row.width for row in stack))
 
 

@@ -2,8 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, repeat
 
 from clinical_scd2.core.findings import Finding, noted, refused
+from clinical_scd2.core.text import name_form
+from clinical_scd2.readers.errors import CellError
+from clinical_scd2.readers.formats.currencies import Currencies, stated_currency
 from clinical_scd2.readers.formats.grid import Row, Sheet, filled, trim
 from clinical_scd2.readers.formats.scales import states_scale
 from clinical_scd2.readers.tables.cell_kinds import is_identifier
@@ -11,9 +15,10 @@ from clinical_scd2.readers.values.cells import shown
 
 _FOOTNOTE = re.compile(
     r"^[*#(©†]|: |\w \w+\.$|^(\S+ ){6}|^(page|end of|source|notes?|confidential)\b"
-    r"|\b(exported|generated|printed|created|prepared|updated|extracted|rows|records)\b",
+    r"|\b(exported|generated|printed|created|prepared|updated|extracted)\b|\d (rows|records)\b",
     re.IGNORECASE,
 )
+_DAY_OR_YEAR = re.compile(r"[fc]y\d\d(\d\d)?|\d{4}([./-]\d\d){2}|(\d\d?[./-]){2}\d{4}", re.IGNORECASE)
 
 
 def is_banner(row: Row) -> bool:
@@ -30,11 +35,12 @@ def reads_as_footnote(text: str) -> bool:
 
 def studies_above(rows: Iterable[Row], key_columns: Collection[int], value_columns: Collection[int]) -> list[Row]:
     """Those of the `rows` above a header that are no titles: they have an identifier under the keys, and a value."""
-    return [
-        row
-        for row in rows
-        if any(is_identifier(row.cells.get(at, "")) for at in key_columns) and filled(row).keys() & value_columns
-    ]
+
+    def has_key(row: Row) -> bool:
+        cells = (row.cells.get(at, "") for at in key_columns)
+        return any(is_identifier(cell) and not _DAY_OR_YEAR.fullmatch(shown(cell)) for cell in cells)
+
+    return [row for row in rows if has_key(row) and filled(row).keys() & value_columns]
 
 
 def skipped_row(code: str, sheet: Sheet, row: Row) -> Finding:
@@ -43,11 +49,24 @@ def skipped_row(code: str, sheet: Sheet, row: Row) -> Finding:
     return noted(code, sheet.place(row.number, at), text=trim(shown(cell))[:200])
 
 
-def scale_refusals(sheet: Sheet, rows: Iterable[Row]) -> Iterator[Finding]:
-    """Where the sheet's name or one of the `rows` says that amounts are in thousands or millions."""
+def unit_refusals(
+    sheet: Sheet, titles: Iterable[Row], headers: Iterable[Row], currencies: Currencies
+) -> Iterator[Finding]:
+    """Where the text around the amounts says that they are in thousands or millions, or in another currency."""
     if states_scale(sheet.name):
         yield refused("scale_stated", text=sheet.name)
-    for row in rows:
-        for at, cell in row.cells.items():
-            if isinstance(cell, str) and states_scale(cell):
-                yield refused("scale_stated", sheet.place(row.number, at), text=trim(cell)[:200])
+    for row, is_title in chain(zip(titles, repeat(True)), zip(headers, repeat(False))):
+        for at, text in ((at, trim(cell)) for at, cell in row.cells.items() if isinstance(cell, str)):
+            try:
+                if states_scale(text):
+                    raise CellError("scale_stated", text=text)
+                if is_title:
+                    currencies.check_title(stated_currency(text))
+            except CellError as error:
+                yield error.finding(sheet.place(row.number, at))
+
+
+def without_names(header: Row, columns: Iterable[str]) -> Row:
+    """The cells that are not just the name of one of the `columns`. A master may well keep budget_keur."""
+    forms = {name_form(f"{name}{op}") for name in columns for op in ("", " (add)", " (set)")}
+    return Row(header.number, {at: cell for at, cell in header.cells.items() if name_form(shown(cell)) not in forms})

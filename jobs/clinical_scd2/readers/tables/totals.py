@@ -19,13 +19,20 @@ _PREFIX = "(?:grand|sub|sous|eind|zwischen|net)[ -]?"
 _LABEL = re.compile(rf"(?<![\w-])(?:{_PREFIX})?(?:{TOTAL_WORDS})(?![\w-])", re.IGNORECASE)
 _ONLY_LABEL = re.compile(rf"(?:{TOTAL_WORDS})( (budget|amount|changes?|général|general))?( ?\(.*\))?", re.IGNORECASE)
 _NEVER_A_STUDY = re.compile(rf"{_PREFIX}(?:{TOTAL_WORDS}).*|.*:|.+ total", re.IGNORECASE)
+_STATISTIC = re.compile(
+    r"\b(?:(?P<surely>average|avg|median\w?|std\.? ?dev\w*|stdev\w?|standard deviation|variance|(?:number|no\.) of"
+    r"|gemiddelde?|aantal|mittelwert|durchschnitt|anzahl|moyenne|nombre d|promedio|recuento|conteggio|średnia)"
+    r"|mean|count|n|m[aáií][xn](?:imum|imo)?|massimo|m[eé]dia)\b",
+    re.IGNORECASE,
+)
 _SUBTOTALS_KEPT = 100
+Tally = tuple[dict[int, float], Counter[int]]  # the sum and the number of each column's amounts
 
 
 class Verdict(Enum):
     STUDY = "study"
     TOTAL = "total"
-    MAYBE_TOTAL = "maybe"  # it adds up, but nothing else says that it is a total
+    MAYBE_TOTAL = "maybe"  # it adds up, or may be an average or the like, but may also be a study
     WRONG_TOTAL = "wrong"  # it says that it is a total, but does not add up
 
 
@@ -36,11 +43,18 @@ class Totals:
         self._key_columns, self._value_columns, self._amounts = key_columns, value_columns, amounts
         self._sums: dict[int, float] = dict.fromkeys(amounts, 0.0)
         self._counts: Counter[int] = Counter()
-        self._starts = [(dict(self._sums), self._counts.copy())]  # a total sums from the top, or from another total
+        self._ranges = dict.fromkeys(amounts, (math.inf, -math.inf))
+        self._starts = [self.tally()]  # a total sums from the top, or from another total
 
-    def add(self, column: int, amount: float, studies: int = 1) -> None:
+    def add(self, column: int, amount: float, studies: int = 1, extremes: Collection[float] = ()) -> None:
+        """One study's amount, or the sum of several with their least and greatest."""
         self._sums[column] += amount
         self._counts[column] += studies
+        (least, most), seen = self._ranges[column], extremes or [amount]
+        self._ranges[column] = min(least, *seen), max(most, *seen)
+
+    def tally(self) -> Tally:
+        return dict(self._sums), self._counts.copy()
 
     def verdict(self, cells: Mapping[int, Cell], *, among_identifiers: bool = False) -> Verdict:
         """Of a row's filled `cells`."""
@@ -52,12 +66,12 @@ class Totals:
         labels = [trim(cell) for cell in keys or cells.values() if isinstance(cell, str) and _LABEL.search(cell[:200])]
         if not labels and any(map(_is_plain_key, keys)):
             return Verdict.STUDY
-        values = [cell for at, cell in cells.items() if at in self._value_columns and at not in self._key_columns]
+        values = self._values(cells)
         has_words = any(
-            not _is_figure(cell) and not (isinstance(cell, str) and trim(cell) in labels) for cell in values
+            not _is_figure(cell) and not (isinstance(cell, str) and trim(cell) in labels) for cell in values.values()
         )
         amounts = (at for at in self._amounts if at in cells and figures_in(cells[at]))
-        summed = {at: self._rows_summed(at, cells[at], rounded=bool(labels)) for at in amounts}
+        summed = {at: self._rows_summed(at, cells[at], self._starts, rounded=bool(labels)) for at in amounts}
         if not has_words and (labels or not keys) and any(getattr(cell, "is_sum", False) for cell in cells.values()):
             verdict = Verdict.TOTAL
         elif labels and not has_words:
@@ -68,22 +82,35 @@ class Totals:
         else:
             verdict = Verdict.STUDY
         if verdict is Verdict.TOTAL:
-            self._starts = [
-                self._starts[0],
-                *self._starts[1:][-_SUBTOTALS_KEPT:],
-                (dict(self._sums), self._counts.copy()),
-            ]
+            self._starts = [self._starts[0], *self._starts[1:][-_SUBTOTALS_KEPT:], self.tally()]
+        elif verdict is Verdict.STUDY and keys and values and not has_words:
+            return Verdict.MAYBE_TOTAL if self._is_statistic(shown(keys[0]), values, among_identifiers) else verdict
         return verdict
 
-    def sums_the_rest(self, cells: Mapping[int, Cell]) -> bool:
-        """Whether a row that was taken for a study holds the sum of all the others, as a total at the top does."""
-        values = (cell for at, cell in cells.items() if at in self._value_columns and at not in self._key_columns)
-        halves = [
-            self._counts[at] > 2 and any(figure and _same(2 * figure, self._sums[at]) for figure in figures_in(cell))
-            for at, cell in cells.items()
-            if at in self._amounts
-        ]
-        return bool(halves) and all(halves) and all(map(_is_figure, values))
+    def may_head_a_group(self, cells: Mapping[int, Cell]) -> bool:
+        """Whether a row has amounts and no other values, as a pivot table's total above its studies has."""
+        values = self._values({at: cell for at, cell in cells.items() if not is_null_mark(cell)})
+        return any(any(figures_in(values.get(at, ""))) for at in self._amounts) and all(
+            map(_is_figure, values.values())
+        )
+
+    def sums_those_since(self, cells: Mapping[int, Cell], start: Tally) -> bool:
+        amounts = (at for at in self._values(cells) if at in self._amounts and figures_in(cells[at]))
+        return all(self._rows_summed(at, cells[at], [start]) > 1 for at in amounts)
+
+    def _values(self, cells: Mapping[int, Cell]) -> dict[int, Cell]:
+        return {at: cell for at, cell in cells.items() if at in self._value_columns and at not in self._key_columns}
+
+    def _is_statistic(self, key: str, values: Mapping[int, Cell], among_identifiers: bool) -> bool:
+        """MAX may be a study, so its figure must fit too. An average among identifiers is one under any label."""
+        label, studies = _STATISTIC.search(key[:200]), max(self._counts.values(), default=math.inf)
+        for at, figure in ((at, figure) for at, cell in values.items() for figure in figures_in(cell)):
+            least, most = self._ranges.get(at, (0, 0))
+            if label and (label["surely"] or least <= figure <= most or 0 < figure <= studies):
+                return True
+            if among_identifiers and least < figure < most and _same(figure, self._sums[at] / self._counts[at]):
+                return True
+        return False
 
     def _of_labelled(self, label: str, cells: Mapping[int, Cell], summed: dict[int, int], *, has_key: bool) -> Verdict:
         is_certain, is_bare = not has_key or _NEVER_A_STUDY.fullmatch(label), _ONLY_LABEL.fullmatch(label)
@@ -102,10 +129,10 @@ class Totals:
         )
         return Verdict.WRONG_TOTAL if is_certain or (is_bare and is_large) else Verdict.STUDY
 
-    def _rows_summed(self, at: int, cell: Cell, *, rounded: bool) -> int:
+    def _rows_summed(self, at: int, cell: Cell, starts: list[Tally], *, rounded: bool = False) -> int:
         """How many amounts above it the cell sums, or -1."""
         figures = figures_in(cell)
-        for sums, counts in self._starts:
+        for sums, counts in starts:
             rows = self._counts[at] - counts[at]
             if any(_same(figure, self._sums[at] - sums[at], 0.99 if rounded and rows else 0.005) for figure in figures):
                 return rows

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from clinical_scd2.readers.errors import CellError
 from clinical_scd2.readers.formats.grid import unguarded
-from clinical_scd2.readers.formats.scales import CURRENCY
 
 _UNIT = r"[A-Z]{3}|[A-Z]{0,2}[^\w\s.,'()+%-]|kr\.?|zł|Kč|Fr\."
 _AMOUNT = re.compile(
@@ -19,7 +18,7 @@ _SAME_SIGNS = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '")
 _SAME_SIGNS |= {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # the full-width forms of ASCII
 _SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
 _LOCALES = {".": ("en_US", "en_IN"), ",": ("de_DE",)}
-_CURRENCY_CODES = {"€": "EUR", "EURO": "EUR", "EUROS": "EUR", "$": "USD", "US$": "USD", "£": "GBP", "₹": "INR"}
+ACCOUNTING_DASH = re.compile(r"([€$£]?)\s*[-\u2013\u2014]\s*([€$£]?)")
 _MAX_LENGTH = 400
 
 
@@ -30,19 +29,9 @@ class Amount(NamedTuple):
     unit: str
 
 
-class Currencies:
-    """Holds each column of a file to the first currency seen in it."""
-
-    def __init__(self) -> None:
-        self._firsts: dict[str, str] = {}
-
-    def check(self, column: str, unit: str) -> None:
-        code = _CURRENCY_CODES.get(unit.upper(), unit.upper())
-        if code and (first := self._firsts.setdefault(column, code)) != code:
-            raise CellError("currency_mixed", currency=code[:20], earlier=first[:20])
-
-
 def parse_amount(text: str) -> Amount:
+    if (dash := ACCOUNTING_DASH.fullmatch(text)) and any(dash.groups()):  # a bare one may also mean "unknown"
+        return Amount(dict.fromkeys(_LOCALES, Decimal(0)), dash[1] or dash[2])
     found = _AMOUNT.fullmatch(unguarded(text).translate(_SAME_SIGNS)) if len(text) <= _MAX_LENGTH else None
     if found:
         units = [unit for unit in found.group("prefix", "suffix") if unit]
@@ -55,11 +44,6 @@ def parse_amount(text: str) -> Amount:
             if readings:
                 return Amount(readings, "".join(units))
     raise CellError("amount_percentage" if text.endswith("%") else "not_an_amount", text=text)
-
-
-def is_currency_name(text: str) -> bool:
-    """For a lone word. Only the usual currencies count, since ALL and AMD are diseases too."""
-    return bool(re.fullmatch(CURRENCY, text, re.IGNORECASE))
 
 
 def _is_currency(unit: str) -> bool:

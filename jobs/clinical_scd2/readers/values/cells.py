@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.readers.errors import CellError
+from clinical_scd2.readers.formats.currencies import Currencies
 from clinical_scd2.readers.formats.grid import Cell, Number, Unreadable, trim
-from clinical_scd2.readers.values.amounts import Currencies
 from clinical_scd2.readers.values.conventions import Conventions
 from clinical_scd2.readers.values.dates import parse_moment, settle_order
 from clinical_scd2.readers.values.numbers import NumberReader, check_all_digits_kept, plain, stored_decimal

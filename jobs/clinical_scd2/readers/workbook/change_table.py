@@ -5,12 +5,12 @@ from datetime import date
 
 from clinical_scd2.core.findings import Finding, noted
 from clinical_scd2.readers.errors import CellError
+from clinical_scd2.readers.formats.currencies import Currencies
 from clinical_scd2.readers.formats.grid import MAX_FAULTS, Cell, Row, Sheet, column_letters, filled, trim
 from clinical_scd2.readers.formats.scales import states_scale
 from clinical_scd2.readers.tables.cell_kinds import may_be_amount
 from clinical_scd2.readers.tables.titles import is_banner
 from clinical_scd2.readers.tables.totals import Totals, Verdict
-from clinical_scd2.readers.values.amounts import Currencies
 from clinical_scd2.readers.values.cells import shown
 from clinical_scd2.readers.workbook.headers import REASON, Header
 from clinical_scd2.readers.workbook.layout import Layout
@@ -40,6 +40,7 @@ class ChangeTable:
         }
         self._notes: dict[int, dict[int, Cell]] = defaultdict(dict)  # by column, then row
         self._changed: dict[int, dict[str, float]] = {}
+        self._raising: set[int] = set()
 
     def read_into(self, reading: Reading) -> list[tuple[Row, str]]:
         """Returns the rows that gave no edit, each with its reason."""
@@ -54,7 +55,7 @@ class ChangeTable:
     def findings(self, looks: KeyLooks | None) -> list[Finding]:
         """Once all tables are read. Without `looks`, the dimension has no amounts to lose."""
         header, notes = self._header, []
-        checks = NoteColumns(self._changed, self._currencies)
+        checks = NoteColumns(self._changed, self._raising, self._currencies)
         beside_keys = looks is not None and any(any(map(looks.surely, each.values())) for each in self._notes.values())
         for at in sorted(self._notes.keys() | header.notes.keys()):
             label, cells = header.notes.get(at, ""), self._notes.get(at, {})
@@ -93,6 +94,8 @@ class ChangeTable:
         amounts = {at: float(values[at] or 0) for at in self._amounts if at in values}
         for at, amount in amounts.items():
             self._totals.add(at, amount)
+            if amount > 0 and self._reader.targets[at].op == "add":
+                self._raising.add(row.number)
         if values:
             self._changed[row.number] = {self._reader.targets[at].column: amount for at, amount in amounts.items()}
         self._check_reason(row, cells, edited)

@@ -10,15 +10,17 @@ from clinical_scd2.core.edit import Op
 from clinical_scd2.core.text import name_form
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.readers.errors import CellError
+from clinical_scd2.readers.formats.currencies import CURRENCY
 from clinical_scd2.readers.formats.grid import Cell, Row, check_width, column_letters, trim
 from clinical_scd2.readers.values.cells import shown
-from clinical_scd2.readers.workbook.note_columns import MARKED_AS_NOTE
 from clinical_scd2.readers.workbook.shape import Shape
+from clinical_scd2.readers.workbook.words import ABOUT_A_COLUMN, MARKED_AS_NOTE
 
 DETAILS = ("effective_date", "reason", "requested_by", "reference", "approved_by")
 EFFECTIVE_DATE, REASON, REQUESTED_BY, REFERENCE, APPROVED_BY = DETAILS
 MAX_HEADER_LENGTH = 300
 _OP = re.compile(r"[(\uff08] ?(add|set) ?[)\uff09]$", re.IGNORECASE)
+_IN_CURRENCY = re.compile(rf"(?: in)?(?: | ?[(\[](?:in )?)({CURRENCY})[)\]]?(?= ?(?:\(\w+\))?$)", re.IGNORECASE)
 
 
 class Target(NamedTuple):
@@ -35,6 +37,7 @@ class Header:
     row: Row
     keys: dict[str, int] = field(default_factory=dict)
     targets: dict[int, Target] = field(default_factory=dict)
+    currencies: dict[int, str] = field(default_factory=dict)  # of those that name one, as "budget (EUR)" does
     plain_amounts: bool = False  # one of them adds without saying "(add)"
     details: dict[str, int] = field(default_factory=dict)
     uncompared: dict[int, str] = field(default_factory=dict)
@@ -54,7 +57,14 @@ class Vocabulary:
         """The known column that a cell names, and the operation written after it."""
         if not isinstance(cell, str) or len(cell) > MAX_HEADER_LENGTH:
             return None, None
-        text = trim(cell)
+        name, op = self._name_and_op(text := trim(cell))
+        if name is None:
+            amount, amount_op = self._name_and_op(_IN_CURRENCY.sub("", text))
+            if amount and amount in self._shape.compare_cols and is_numeric(self._shape.types.get(amount, "string")):
+                return amount, amount_op
+        return name, op
+
+    def _name_and_op(self, text: str) -> tuple[str | None, Op | None]:
         name = self._known.get(name_form(text))
         if name or not (found := _OP.search(text)):
             return name, None
@@ -94,6 +104,8 @@ class Vocabulary:
         if name in shape.compare_cols or (name is None and shape.open_ended):
             name = name or trim(_OP.sub("", label))
             target = header.targets[at] = Target(name, op or ("add" if name in shape.additive_cols else "set"))
+            if not self._name_and_op(label)[0] and name in shape.types and (unit := _IN_CURRENCY.search(label)):
+                header.currencies[at] = unit[1]
             header.plain_amounts |= target.op == "add" and op is None
             if target.op == "add" and (fault := self._why_no_addition(name)):
                 header.faults[at] = fault
@@ -121,8 +133,8 @@ class Vocabulary:
             return None
         form = name_form(_OP.sub("", label))
         for close in get_close_matches(form, self._meant, cutoff=0.9 if self._shape.open_ended else 0.8):
-            # "Approved on" and "Reference date" are columns of their own.
-            if close not in (REFERENCE, APPROVED_BY) or get_close_matches(form, [close], cutoff=0.9):
+            # "Approved on", "Requested on" and "Reference date" are columns of their own.
+            if close not in (REQUESTED_BY, REFERENCE, APPROVED_BY) or get_close_matches(form, [close], cutoff=0.9):
                 return self._meant[close]
         words = _words(re.sub(r"\(.*\)", "", form))
         taken = set().union(*(_words(name) for name in present if name))
@@ -130,7 +142,9 @@ class Vocabulary:
             if name not in present and name not in DETAILS[1:] and not self._shape.open_ended:
                 if words - taken and words <= _words(name):
                     return name
-                if _words(name) <= _words(form) and len(words) <= len(_words(name)) + 2:
+                # "New status" may be meant as the status, but "Status date" is not.
+                is_about = name in self._shape.compare_cols and any(map(ABOUT_A_COLUMN.fullmatch, words - _words(name)))
+                if _words(name) <= _words(form) and len(words) <= len(_words(name)) + 2 and not is_about:
                     return name
         return None
 

@@ -1,84 +1,51 @@
 """Columns that change nothing and are kept as notes. What they say may still be a reason not to apply a row."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from clinical_scd2.readers.errors import CellError
+from clinical_scd2.readers.formats.currencies import CURRENCY, Currencies, is_currency_name
 from clinical_scd2.readers.formats.grid import Cell, Number, trim
-from clinical_scd2.readers.formats.scales import CURRENCY, UNIT_HEADER, is_scale, states_scale
+from clinical_scd2.readers.formats.scales import scales_its_row
 from clinical_scd2.readers.tables.cell_kinds import figures_in, may_be_amount
-from clinical_scd2.readers.values.amounts import Currencies, is_currency_name
 from clinical_scd2.readers.values.cells import shown
+from clinical_scd2.readers.workbook import words
 
-
-def _words(pattern: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<![^\W_])(?:{pattern})(?![^\W_])", re.IGNORECASE)
-
-
-MARKED_AS_NOTE = re.compile(r"\(notes?\)$", re.IGNORECASE)
-_COUNTS_NO_MONEY = _words(
-    r"#|no|nr|num|number|nummer|id|index|row|line|item|ticket|ref|po|order|invoice|code|cent(?:er|re)|account"
-    r"|year|fy|quarter|month|week|period|date|phase|version|priority|phone"
-    r"|count|sites|patients|subjects|participants|enrol\w*|visits|days|weeks|months"
-)
-_MONEY = _words(
-    rf"amounts?|amt|budgets?|costs?|value|sum|money|funding|fees?|increase|decrease|delta|change|adjustment|extra"
-    rf"|\w*bedrag|\w*betrag|kosten|montant|importe?|importo|monto|valor|kwota|belopp|сумма|金额|金額|{CURRENCY}"
-)
-_FOR_INFORMATION = _words(r"current|present|old|previous|prior|original|before|after|total|balance|spent|info")
-_CURRENCY = _words(r"currency|ccy|curr|valuta|munt(?:eenheid)?|währung|waehrung|devise|moneda|moeda|waluta|валюта")
-_FACTOR = _words(r"factor|multiplier|scale")
-_APPROVAL = _words(
-    r"approv\w*|authori[sz]\w*|decision|sign(?:ed)?[ -]?off|apply|include\w*|goedk\w*|goedgekeurd|akkoord"
-    r"|genehmig\w*|freigabe|approb\w*|approuv\w*|aprob\w*|aprov\w*"
-)
-_ONLY_APPROVAL = re.compile(r"(?:approval|approved|decision)(?:[ _]stat(?:us|e))?\??", re.IGNORECASE)
-_YES = _words(
-    r"y|yes|true|1|x|ok|approved|accepted|ja|oui|s[ií]|sim|akkoord|goedgekeurd|genehmigt|approuvée?|apro[bv]ad[oa]"
-)
-_REJECTED = _words(
-    r"rejected|denied|declined|refused|not (?:yet )?approved|unapproved|do not apply|afgewezen|afgekeurd|abgelehnt"
-    r"|refusée?|rejetée?|rechazad[oa]|rejeitad[oa]|respint[oa]|rifiutat[oa]"
-)
-_NO = _words(
-    r"n|no|false|0|nee|nein|non|não|(?:not|niet|nicht) .*|reject|pending.*|await.*|open|on hold|draft|tb[cd]"
-    r"|cancell?ed|withdrawn|(?:in|under) review"
-)
+_CLAUSE_END = re.compile(r" - | by | ?[,;:(]|\.$")
 
 
 def withholds_approval(text: str) -> bool:
-    return bool(_REJECTED.match(text) or _NO.fullmatch(text))
-
-
-def grants_approval(text: str) -> bool:
-    return bool(_YES.fullmatch(text))
+    """For a cell that is known to be about approval."""
+    return bool(words.REJECTED.search(text) or words.NO.fullmatch(_CLAUSE_END.split(text)[0]))
 
 
 class NoteColumns:
-    """Checks the note columns of one table. `changed` has, for each row with a change, the amounts that it changes."""
+    """Checks the note columns of one table.
 
-    def __init__(self, changed: Mapping[int, Mapping[str, float]], currencies: Currencies) -> None:
-        self._changed, self._currencies = changed, currencies
+    `changed` has, for each row with a change, the amounts that it changes. The rows in `raising` add a positive one.
+    """
+
+    def __init__(
+        self, changed: Mapping[int, Mapping[str, float]], raising: Collection[int], currencies: Currencies
+    ) -> None:
+        self._changed, self._raising, self._currencies = changed, raising, currencies
 
     def objections(self, label: str, cells: Mapping[int, Cell]) -> Iterator[tuple[int, CellError]]:
-        """Rows whose note says that they are not approved, or that their amounts are in another unit."""
+        """Rows whose note says that they are not approved, or that their amounts do not mean what they show."""
         texts = {row: trim(shown(cells.get(row, ""))) for row in self._changed}
-        distinct = set(texts.values()) - {""}
-        is_currency = _CURRENCY.search(label) or all(map(is_currency_name, distinct))
-        is_unit = _CURRENCY.search(label) or (UNIT_HEADER.fullmatch(label) and not _FACTOR.fullmatch(label))
-        times = "x " if _FACTOR.fullmatch(label) else ""
-        is_approval = _APPROVAL.search(label) and not MARKED_AS_NOTE.search(label)
-        needs_yes = is_approval and (_ONLY_APPROVAL.fullmatch(label) or any(map(grants_approval, distinct)))
+        distinct = set(texts.values())
+        is_currency = words.CURRENCY_COLUMN.search(label) or all(map(is_currency_name, distinct - {""}))
+        is_heeded = not words.MARKED_AS_NOTE.search(label)
+        unapproved = _unapproved(label, distinct) if is_heeded else ()
+        no_additions = _no_additions(label, distinct) if is_heeded else ()
         for row, text in texts.items():
             try:
-                if self._changed[row] and (is_scale(text) if is_unit else states_scale(f"{times}{text}")):
+                if self._changed[row] and scales_its_row(label, text):
                     raise CellError("scale_stated", text=text)
-                if (
-                    (_REJECTED.fullmatch(text) and not MARKED_AS_NOTE.search(label))
-                    or (is_approval and withholds_approval(text))
-                    or (needs_yes and not _YES.match(text))
-                ):
+                if text in unapproved:
                     raise CellError("row_not_approved", label=label, text=text)
+                if text in no_additions and row in self._raising:
+                    raise CellError("note_against_addition", text=text)
                 for column in self._changed[row] if is_currency and not _has_digits(text) else ():
                     self._currencies.check(column, text)
             except CellError as error:
@@ -88,7 +55,7 @@ class NoteColumns:
         self, label: str, cells: Mapping[int, Cell], *, beside_keys: bool
     ) -> Iterator[tuple[int, CellError]]:
         """Figures that may be meant for a study. `beside_keys` says that another note column holds keys."""
-        if MARKED_AS_NOTE.search(label) or (_FOR_INFORMATION.search(label) and any(self._changed.values())):
+        if words.MARKED_AS_NOTE.search(label) or (words.FOR_INFORMATION.search(label) and any(self._changed.values())):
             return
         amounts = {row: cell for row, cell in cells.items() if may_be_amount(cell)}
         if _names_numbers(label):
@@ -99,15 +66,45 @@ class NoteColumns:
         for row, cell in amounts.items():
             # Beside an amount that is read, a figure is a note, unless it is other money or another study's.
             read = self._changed.get(row, {}).values()
-            is_money = beside_keys or _MONEY.search(label) or _has_currency(cell)
+            is_money = beside_keys or words.MONEY.search(label) or _has_currency(cell)
             if not read or (is_money and set(figures_in(cell)).isdisjoint(read)):
                 yield row, CellError(code, label=label, text=shown(cell))
+
+
+def _unapproved(label: str, texts: set[str]) -> set[str]:
+    """Those of a column's `texts` that hold a row back."""
+    if words.OTHER_APPROVAL.search(label):
+        return set()
+    if words.REJECTION_COLUMN.fullmatch(label):
+        return {text for text in texts if words.YES.fullmatch(text) or words.REJECTION_COLUMN.fullmatch(text)}
+    if not words.APPROVAL_COLUMN.search(label):
+        if any(map(words.APPROVED.fullmatch, texts)):
+            return set(filter(withholds_approval, texts))
+        return {text for text in texts if words.REJECTED.fullmatch(_CLAUSE_END.split(text)[0])}
+    has_yes = any(map(words.YES.fullmatch, texts))
+    needs_yes = has_yes or words.ONLY_APPROVAL.fullmatch(label)
+    return {text for text in texts if withholds_approval(text) or (needs_yes and not _signs_off(text, has_yes=has_yes))}
+
+
+def _signs_off(text: str, *, has_yes: bool) -> bool:
+    """A yes, a date or a name does. Where other rows say yes, one unknown word is more likely a no than a name."""
+    parts = text.split()
+    is_name = len(parts) > has_yes and parts[0][0].isupper() and parts[-1][0].isupper()
+    return bool(words.YES.match(text) or is_name or re.search(r"\w@\w|\d[./-]\d", text))
+
+
+def _no_additions(label: str, texts: set[str]) -> set[str]:
+    """Those of a column's `texts` that ask for less, or for a new total. A lone sign counts in a column of signs."""
+    has_signs = words.SIGN_COLUMN.search(label) or "+" in texts
+    return {
+        text for text in texts if words.NO_ADDITION.fullmatch(text) or (has_signs and words.MINUS_SIGN.fullmatch(text))
+    }
 
 
 def _names_numbers(label: str) -> bool:
     """Ticket and Cost centre do. Invoice amount and Year 2 may be money."""
     last = re.split(r"[\s_]+", label)[-1]
-    return bool(_COUNTS_NO_MONEY.search(last if _MONEY.search(label) else label)) and not _has_digits(label)
+    return bool(words.COUNTS_NO_MONEY.search(last if words.MONEY.search(label) else label)) and not _has_digits(label)
 
 
 def _is_row_count(cell: Cell, row: int) -> bool:

@@ -6,17 +6,17 @@ from clinical_scd2.core.findings import noted, refused
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.readers.errors import FileError, quoted_list, too_large
 from clinical_scd2.readers.files import MAX_FILE_MB, is_excel
+from clinical_scd2.readers.formats.currencies import Currencies
 from clinical_scd2.readers.formats.delimited import read_csv
 from clinical_scd2.readers.formats.grid import Sheet
-from clinical_scd2.readers.values.amounts import Currencies
 from clinical_scd2.readers.values.cells import shown
 from clinical_scd2.readers.workbook import own_sheets
 from clinical_scd2.readers.workbook.headers import DETAILS
-from clinical_scd2.readers.workbook.note_columns import MARKED_AS_NOTE
 from clinical_scd2.readers.workbook.reading import Reading, order_refusals
 from clinical_scd2.readers.workbook.shape import Shape
 from clinical_scd2.readers.workbook.sheet_changes import SheetChanges
 from clinical_scd2.readers.workbook.unread import KeyLooks
+from clinical_scd2.readers.workbook.words import MARKED_AS_NOTE
 from clinical_scd2.wording.findings import refusal
 
 
@@ -59,7 +59,7 @@ def _read(sheets: list[Sheet], shape: Shape, on: date | None) -> Reading:
     looks = KeyLooks(reading.studies.values()) if shape.has_amounts else None
     reading.findings += (finding for each in changes for finding in each.findings(looks))
     if any(is_numeric(shape.types.get(edit.column_name, "string")) for edit in reading.edits):
-        reading.findings += (finding for each in changes for finding in each.scale_refusals())
+        reading.findings += (finding for each in changes for finding in each.unit_refusals(currencies))
     reading.findings += order_refusals(reading.edits)
     return reading
 

@@ -10,18 +10,19 @@ from clinical_scd2.core.edit import Edit, Op
 from clinical_scd2.core.text import name_form, nearest
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.readers.errors import CellError
+from clinical_scd2.readers.formats.currencies import Currencies
 from clinical_scd2.readers.formats.grid import Cell, Faults, Row, Sheet, is_blank, trim
 from clinical_scd2.readers.tables.cell_kinds import is_null_mark
-from clinical_scd2.readers.values.amounts import Currencies
+from clinical_scd2.readers.values.amounts import ACCOUNTING_DASH
 from clinical_scd2.readers.values.cells import DATE_TYPES, read_day, read_text, value_reader
 from clinical_scd2.readers.values.conventions import Conventions
 from clinical_scd2.readers.workbook.headers import APPROVED_BY, DETAILS, EFFECTIVE_DATE, REQUESTED_BY, Header
-from clinical_scd2.readers.workbook.note_columns import grants_approval, withholds_approval
+from clinical_scd2.readers.workbook.note_columns import withholds_approval
 from clinical_scd2.readers.workbook.reading import Reading
 from clinical_scd2.readers.workbook.shape import Shape
+from clinical_scd2.readers.workbook.words import YES
 
 CLEAR = "(clear)"
-_ACCOUNTING_ZERO = re.compile(r"[€$£]?\s*[-\u2013\u2014]\s*[€$£]?")
 Values = dict[int, str | None]  # by column
 T = TypeVar("T")
 
@@ -47,6 +48,11 @@ class RowReader:
         settings = (shape.decimal_mark, shape.date_order, sheet.delimiter, shape.timezone)
         self._conventions = Conventions(cells(self.numbers), cells(dates), *settings)
         self._readers = {at: value_reader(names[at], types[at], self._conventions, currencies) for at in types}
+        for at, unit in header.currencies.items():
+            try:
+                currencies.check(header.targets[at].column, unit)
+            except CellError as error:
+                self.faults[header.row.number, at] = error
         self._choices = {name: {each.casefold(): each for each in listed} for name, listed in shape.choices.items()}
 
     def read(self, row: Row, edited: list[int], notes: dict[str, str], reading: Reading) -> Values | None:
@@ -83,7 +89,7 @@ class RowReader:
             place = row.number, given[APPROVED_BY]
             if withholds_approval(approver):
                 self.faults[place] = CellError("row_not_approved", label=APPROVED_BY, text=approver)
-            elif APPROVED_BY in required and grants_approval(approver):
+            elif APPROVED_BY in required and YES.fullmatch(approver):
                 self.faults[place] = CellError("approver_not_named", text=approver)
             elif APPROVED_BY in required and _person(approver) == _person(details.get(REQUESTED_BY) or ""):
                 self.faults.setdefault(place, CellError("approver_is_requester", text=approver))
@@ -120,7 +126,7 @@ class RowReader:
         if isinstance(cell, str):
             if trim(cell).lower() == CLEAR:
                 return "set", None
-            if op == "add" and _ACCOUNTING_ZERO.fullmatch(trim(cell)):
+            if op == "add" and ACCOUNTING_DASH.fullmatch(trim(cell)):
                 return None
         value = self._value(cell, at)
         if op == "set" and (choices := self._choices.get(column)):

@@ -5,10 +5,10 @@ from datetime import date
 from typing import NamedTuple
 
 from clinical_scd2.core.findings import Finding, refused
+from clinical_scd2.readers.formats.currencies import Currencies
 from clinical_scd2.readers.formats.grid import Row, Sheet, filled
 from clinical_scd2.readers.tables.stacked_headers import MAX_HEADER_ROWS, whole_header
-from clinical_scd2.readers.tables.titles import scale_refusals, studies_above
-from clinical_scd2.readers.values.amounts import Currencies
+from clinical_scd2.readers.tables.titles import studies_above, unit_refusals, without_names
 from clinical_scd2.readers.workbook.change_table import ChangeTable
 from clinical_scd2.readers.workbook.headers import Header, Vocabulary
 from clinical_scd2.readers.workbook.own_sheets import is_guide
@@ -56,10 +56,12 @@ class SheetChanges:
         elif looks:
             yield from keyed_amounts(sheet, self._above, looks, loosely=False)
 
-    def scale_refusals(self) -> Iterator[Finding]:
+    def unit_refusals(self, currencies: Currencies) -> Iterator[Finding]:
         if not self._sheet.hidden:
-            headers = (row for each in self.sections if not each.header.faults for row in each.header_rows)
-            yield from scale_refusals(self._sheet, [*self._above, *headers, *(row for row, _ in self._unread)])
+            rows = (row for each in self.sections if not each.header.faults for row in each.header_rows)
+            headers = (without_names(row, self._shape.types) for row in rows)
+            titles = [*self._above, *(row for row, _ in self._unread)]
+            yield from unit_refusals(self._sheet, titles, headers, currencies)
 
 
 def _sections(sheet: Sheet, shape: Shape) -> list[Section]:

@@ -1,0 +1,96 @@
+"""Titles and note columns that change what an amount means, and those that only seem to."""
+
+import pytest
+
+from readers.building import Styled, assert_problems, changes, csv_bytes, xlsx
+
+HEADER = ["study_id", "budget_amt"]
+ROWS = [HEADER, ["S-1", 5], ["S-2", 7]]
+CLEAN = [("S-1", "budget_amt", "add", "5"), ("S-2", "budget_amt", "add", "7")]
+
+
+def beside(*column, rows=ROWS):
+    return csv_bytes([[*row, cell] for row, cell in zip(rows, column, strict=True)])
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        *[("Sign", "", "-"), ("x", "+", "-"), ("Direction", "increase", "Decrease"), ("Debit/Credit", "D", "C")],
+        *[("Type", "", "Budget cut"), ("Type", "debit", "credit"), ("Soll/Haben", "S", "H"), ("Af/Bij", "Bij", "Af")],
+        ("Operation", "add", "set"),
+    ],
+)
+def test_a_positive_addition_that_a_note_calls_something_else_is_refused(column):
+    assert_problems(beside(*column), {"C3": "is no increase"})
+
+
+def test_a_decrease_may_be_a_negative_amount_or_a_new_total():
+    assert changes(b"study_id,budget_amt,Type\nS-1,-5,cut\n") == [("S-1", "budget_amt", "add", "-5")]
+    assert changes(b"study_id,budget_amt (set),Type\nS-1,5,cut\n") == [("S-1", "budget_amt", "set", "5")]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        *[("Workflow", "Approved", "Pending"), ("Cancelled", "", "yes"), ("Valid", "yes", "no")],
+        *[("Comment", "", "Rejected by CFO"), ("Approval", "Ann", "Submitted"), ("Approval", "Yes", "No - too much")],
+        *[("Approval", "Ann Lee", "On Hold"), ("Approval", "OK", "Hylätty"), ("Approval", "Ann", "over budget")],
+    ],
+)
+def test_approval_may_be_withheld_in_many_ways(column):
+    assert_problems(beside(*column), {"C3": "not approved"})
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        *[("Approval", "Ann", "Bo"), ("Approval", "OK", "Ann Lee"), ("Approved", "2026-04-01", "✓")],
+        *[("Approval required", "No", "Yes"), ("Ethics approval", "Pending", "Yes"), ("Includes VAT", "yes", "no")],
+        *[("Type", "C", "D"), ("Comment", "-", "after the cut in March"), ("Type (note)", "credit", "credit")],
+        *[("Vorig bedrag", 100, 200), ("Cost element", 6100, 6200), ("Change request", 4711, 4712)],
+        *[("Status date", "2026-04-01", ""), ("Requested on", "2026-04-01", ""), ("Dose", "in million IU", "")],
+        *[("Currency", "US Dollar", "USD"), ("Currency", "EUR (€)", "Euro"), ("Currency", "$", "CAD")],
+    ],
+)
+def test_an_ordinary_note_is_no_objection(column):
+    assert changes(beside(*column)) == CLEAN
+
+
+@pytest.mark.parametrize("title", ["Amounts in USD", "Budget changes ($)", "Currency: GBP", "Bedragen in dollars"])
+def test_a_title_must_name_the_currency_of_the_cells(title):
+    assert_problems(csv_bytes([[title], HEADER, ["S-1", "€ 5"]]), {"A1": "one currency"})
+    assert_problems(xlsx([[title], HEADER, ["S-1", Styled(5, "[$€-407] 0")]]), {"Changes!A1": "one currency"})
+    assert changes(csv_bytes([[title], *ROWS])) == CLEAN
+
+
+def test_titles_and_headers_must_agree_on_the_currency():
+    assert_problems(xlsx([["In USD"], *ROWS], May=[["In EUR"], *ROWS]), {"Changes!A1": "one currency"})
+    assert_problems(b"study_id,budget_amt (USD)\nS-1,EUR 5\n", {"B2": "one currency"})
+    assert_problems(b"study_id,budget_amt\n,USD\nS-1,EUR 5\n", {"B3": "one currency"})
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        *[["Amounts in euros"], ["Rate: 1 EUR = 1.08 USD"], ["Trials in CAD"], ["Amounts in EUR (not in thousands)"]],
+        *[["Changes in K-ras studies"], ["FY2026", "Second round"], ["2026-04-11", "Finance"]],
+    ],
+)
+def test_an_ordinary_title_is_no_objection(title):
+    assert changes(csv_bytes([title, HEADER, ["S-1", "€5"], ["S-2", "EUR 7"]])) == CLEAN
+
+
+@pytest.mark.parametrize("title", ["Budget (k)", "Amounts in mn", "Figures in 000", "EUR/1000", "Angaben in 1.000"])
+def test_a_scale_may_be_written_short(title):
+    assert_problems(csv_bytes([[title], *ROWS]), {"A1": "thousands or millions"})
+
+
+@pytest.mark.parametrize("label", ["budget_amt (EUR)", "Budget amt in €", "budget_amt [EUR] (add)"])
+def test_an_amounts_header_may_name_its_currency(label):
+    assert changes(csv_bytes([["study_id", label], *ROWS[1:]])) == CLEAN
+
+
+def test_a_master_may_keep_its_amounts_in_thousands():
+    shape = {"compare_cols": ["budget_keur"], "additive_cols": ["budget_keur"], "types": {"budget_keur": "int"}}
+    assert changes(b"study_id,budget_keur (add)\nS-1,5\n", **shape) == [("S-1", "budget_keur", "add", "5")]
