@@ -122,3 +122,12 @@ def test_answers_and_questions_are_plain_data():
     stored = TypeAdapter(list[Answer]).validate_json(json.dumps(list(map(asdict, cell.answers))))
     questions, adapter = fold(replace(cell, answers=stored)).questions, TypeAdapter(list[Question])
     assert adapter.validate_json(adapter.dump_json(questions)) == questions == fold(cell).questions
+
+
+def test_a_yes_does_not_take_in_a_row_that_another_answer_of_the_same_step_lets_count():
+    cell = budget({"01-23": 1250}, add("01-12", 100), add("01-15", 100))
+    _, move = asked(fold(cell))
+    together, apart = answer(cell, "no", "yes"), answer(answer(cell, **{move.id: "yes"}), "no")
+    (again,) = asked(fold(together))
+    assert (again.id, again.lapsed.verdict, again.open_total) == (move.id, "yes", 200)
+    assert fold(together) == fold(apart)

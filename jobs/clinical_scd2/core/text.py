@@ -13,6 +13,11 @@ def printable(text: str, keep: str = "") -> str:
     return _CONTROL.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
 
 
+def encodable(name: str) -> str:
+    """A file's name as text that can be stored, whatever its bytes and the locale."""
+    return name.encode(errors="surrogateescape").decode(errors="replace")
+
+
 def name_form(name: str) -> str:
     """The form in which column names match: any case, no outer spaces, a space for `_`."""
     return "_".join(name.replace("_", " ").casefold().split())

@@ -8,9 +8,10 @@ from clinical_scd2.core.errors import InputError
 from clinical_scd2.frames.metadata import default_baseline
 from clinical_scd2.intake.adopt.past import adopt
 from clinical_scd2.intake.context import Context, Taken
-from clinical_scd2.intake.decisions.answer import answer, take_answer_files
+from clinical_scd2.intake.decisions.answer import answer
 from clinical_scd2.intake.decisions.close import close, reopen
 from clinical_scd2.intake.decisions.retract import retract
+from clinical_scd2.intake.decisions.sheets import take_answer_files
 from clinical_scd2.intake.master.take import take_exports, take_master
 from clinical_scd2.intake.refusals import without_known_refusals
 from clinical_scd2.intake.settings import changed_settings, rebuilt_baseline

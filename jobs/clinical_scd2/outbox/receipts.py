@@ -1,26 +1,28 @@
 """The receipts that a run owes: for the files that came, went or were refused, and those whose questions changed."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import NamedTuple
 
 from clinical_scd2.core.findings import Finding, Severity
 from clinical_scd2.core.text import counted, key_text, printable
+from clinical_scd2.core.types import is_numeric, zero_of
 from clinical_scd2.frames.joins import join_on
 from clinical_scd2.intake.request import Request
 from clinical_scd2.ledger.records import Workbook
 from clinical_scd2.publish.summary import Summary
 from clinical_scd2.replay.replay import Folded, Replay
 from clinical_scd2.rules.cell import Step
+from clinical_scd2.rules.numbers import EXACT
 from clinical_scd2.rules.question import Question
 from clinical_scd2.stages.attempt import Attempt
 from clinical_scd2.wording.findings import refusal_texts, sentence
 from clinical_scd2.wording.questions import question_text
-from clinical_scd2.wording.tabular import table_lines
+from clinical_scd2.wording.tabular import cell_text, table_lines
 
 STATUSES = ("accepted", "held", "refused", "retracted")
 _ROWS_LISTED = 200
-_QUESTIONS_LISTED = 10
+_SENTENCES_LISTED = 10
 _COLUMNS = ("study", "column", "date", "change", "before", "after", "")
 _REMARKS = {
     "held": "held: see the question",
@@ -54,10 +56,11 @@ def due_receipts(
         return not attempt.plan.is_idle and (said == "held" or workbook.name in held)
 
     due = [each for each in manifest.workbooks if each.sha256 and each.name not in receipts and is_due(each)]
-    steps = _steps(attempt, due)
+    steps, types = _steps(attempt, due), manifest.columns if due else {}
     for workbook in due:
         remarks = [each for each in summary.findings if each.source == workbook.name and each.severity is Severity.NOTE]
-        receipts[workbook.name] = _of_workbook(workbook, steps[workbook.id], held.get(workbook.name, []), remarks)
+        asked = held.get(workbook.name, [])
+        receipts[workbook.name] = _of_workbook(workbook, steps[workbook.id], asked, remarks, types)
     for commit in manifest.commits[published.sequence :]:
         for file in commit.answer_files:
             lines = [f"{file.name} was accepted: {counted(len(file.answers), 'answer')} recorded."]
@@ -103,36 +106,50 @@ def _folded(attempt: Attempt, batches: list[str]) -> Iterable[Folded]:
     ).folded()
 
 
-def _of_workbook(workbook: Workbook, steps: list[Step], held: list[Question], remarks: list[Finding]) -> Receipt:
+def _of_workbook(
+    workbook: Workbook, steps: list[Step], held: list[Question], remarks: list[Finding], types: Mapping[str, str]
+) -> Receipt:
     net: dict[str, Decimal] = {}
     for step in steps:
         if step.sent and step.added is not None:
             column = step.sent.edit.column_name
-            net[column] = net.get(column, 0) + step.added
+            net[column] = net.get(column, zero_of(types[column])) + step.added
     if held:
         rows = counted(len(held), "row is", "rows are")
         lines = [f"{workbook.name} was accepted, but {rows} held out of the totals until a question is answered."]
     else:
         lines = [f"{workbook.name} was accepted: {counted(workbook.edits, 'change')}."]
-    lines += [f"Net amount of {column}: {total:+,f}" for column, total in net.items()]
+    is_partial = any(step.status in ("held", "waiting", "included") for step in steps)
+    without = ", without the rows that are held, wait or were already included" if is_partial else ""
+    lines += [f"Net amount of {column}: {total:+,f}{without}" for column, total in net.items()]
     listed = sorted(steps, key=lambda step: step.sent.edit.position if step.sent else 0)[:_ROWS_LISTED]
-    lines += ["", *table_lines(_COLUMNS, map(_row, listed), separators=True)] if steps else []
-    lines += [f"... and {len(steps) - _ROWS_LISTED:,} more."] if len(steps) > _ROWS_LISTED else []
-    for question in held[:_QUESTIONS_LISTED]:
+    lines += ["", *table_lines(_COLUMNS, (_row(step, types) for step in listed), separators=True)] if steps else []
+    lines += _more(len(steps) - _ROWS_LISTED)
+    for question in held[:_SENTENCES_LISTED]:
         lines += ["", f"Question {question.id}: {question_text(question)}"]
+    lines += _more(len(held) - _SENTENCES_LISTED)
     lines += ["", "To answer, fill in questions.xlsx from this folder, and put it in the inbox."] if held else []
-    lines += ["", *map(sentence, remarks[:_QUESTIONS_LISTED])] if remarks else []
+    lines += ["", *map(sentence, remarks[:_SENTENCES_LISTED])] if remarks else []
+    lines += _more(len(remarks) - _SENTENCES_LISTED)
     return Receipt("held" if held else "accepted", _text(lines))
 
 
-def _row(step: Step) -> tuple[object, ...]:
+def _more(count: int) -> list[str]:
+    return [f"... and {count:,} more."] if count > 0 else []
+
+
+def _row(step: Step, types: Mapping[str, str]) -> tuple[object, ...]:
     assert step.sent
     edit = step.sent.edit
-    change = (
-        f"{Decimal(edit.value or 0):+,f}" if edit.op == "add" else f"set to {edit.value}" if edit.value else "(clear)"
+    kind = types[edit.column_name]
+    value, old, new = (
+        EXACT.add(Decimal(text), zero_of(kind)) if text and is_numeric(kind) else text
+        for text in (edit.value, step.old, step.new)
     )
-    is_amount = step.added is not None
-    old, new = (Decimal(text) if text and is_amount else text for text in (step.old, step.new))
+    if value is None:
+        change = "(clear)"
+    else:
+        change = f"{value:+,f}" if edit.op == "add" else f"set to {cell_text(value, separators=True)}"
     return key_text(edit.keys), edit.column_name, step.day, change, old, new, _REMARKS.get(step.status)
 
 

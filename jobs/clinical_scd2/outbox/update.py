@@ -1,5 +1,6 @@
 """Keeps the outbox in step with the ledger: one receipt for each file, and the open questions."""
 
+import os
 from collections.abc import Mapping
 
 from clinical_scd2.core.findings import Finding, warned
@@ -34,7 +35,8 @@ def update_outbox(attempt: Attempt, summary: Summary, request: Request) -> list[
 
 
 def _file_name(name: str, status: str) -> str:
-    return f"{name.encode(errors='replace')[:_LONGEST_NAME].decode(errors='ignore')}.{status}.txt"
+    short = name.encode()[:_LONGEST_NAME].decode(errors="ignore")
+    return os.fsdecode(f"{short}.{status}.txt".encode())  # in any locale
 
 
 def _write_receipts(folder: Location, present: set[str], receipts: Mapping[str, Receipt]) -> None:
@@ -48,20 +50,23 @@ def _write_receipts(folder: Location, present: set[str], receipts: Mapping[str, 
 
 
 def _write_questions(folder: Location, present: set[str], summary: Summary, *, is_idle: bool) -> list[Finding]:
-    file, findings = folder / QUESTIONS, []
+    file, due, findings = folder / QUESTIONS, b"", []
+    if summary.open_questions:
+        from clinical_scd2.outbox.questions_sheet import questions_workbook  # XlsxWriter is slow to import
+
+        due = questions_workbook(summary.open_questions, summary.spec.keys)
     if QUESTIONS in present:
-        if is_idle and summary.open_questions:
+        if (data := file.read_bytes()) == due:
             return []
-        data, still_open = file.read_bytes(), {question.id for question in summary.open_questions}
-        sheet = read_answers(QUESTIONS, data)
-        if sheet and (sheet.findings or any(row.id in still_open for row in sheet.verdicts)):
+        sheet, still_open = read_answers(QUESTIONS, data), {question.id for question in summary.open_questions}
+        if due and sheet and (sheet.findings or any(row.id in still_open for row in sheet.verdicts)):
+            if is_idle and sheet.verdicts:  # somebody may be at work on it
+                return [warned("answers-in-outbox")]
             kept = folder / f"questions filled in {new_id()[:6]}.xlsx"
             kept.write_bytes(data)
             findings.append(warned("answers-left-in-outbox", name=kept.name))
         file.unlink(missing_ok=True)
-    if summary.open_questions:
-        from clinical_scd2.outbox.questions_sheet import questions_workbook  # XlsxWriter is slow to import
-
+    if due:
         make_folder(folder)
-        file.write_bytes(questions_workbook(summary.open_questions, summary.spec.keys))
+        file.write_bytes(due)
     return findings

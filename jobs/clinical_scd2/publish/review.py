@@ -35,7 +35,9 @@ _COUNTED = {
 def review(attempt: Attempt, request: Request) -> Summary:
     plan = attempt.plan
     replayed = standing(attempt) if plan.is_idle else attempt.output("build_source")
-    known = set(plan.receipt.open_questions if plan.receipt else ()) - set(plan.raised_before)
+    # A question that was answered, and is open all the same, is asked anew.
+    answered = [each.id for commit in attempt.manifest.commits[attempt.published.sequence :] for each in commit.answers]
+    known = set(plan.receipt.open_questions if plan.receipt else ()).difference(plan.raised_before, answered)
     summary = Summary(
         attempt.store.spec,
         attempt.manifest,

@@ -22,15 +22,22 @@ def answered(
     """The answers to record for those of the ids that are this cell's, or why none can be.
 
     Each verdict is YES, NO or a plain number, and is judged with the earlier ones applied. One that repeats the
-    standing answer, or whose move no longer meets an open addition, records nothing.
+    standing answer, or whose move no longer meets an open addition, records nothing. A YES whose move then meets
+    more additions than it was asked about is recorded as it was given, and so lapses at once.
     """
     if not holds_money(cell):
         return [], []
     with localcontext(EXACT):
         before = _decisions(settled(cell))
-        wanted = {id: _spelled(verdicts[id]) for id in before if id in verdicts}
+        wanted = {id: spelled_verdict(verdicts[id]) for id in before if id in verdicts}
         timeline = settled(cell, {id: Ruling(verdict) for id, verdict in wanted.items()})
         after = _decisions(timeline)
+        if outgrown := [id for id in wanted if wanted[id] == YES and _open_ids(after[id]) - _open_ids(before[id])]:
+            others, findings = answered(cell, {id: wanted[id] for id in wanted if id not in outgrown}, by, at, reason)
+            lapsing = [before[id]._replace(verdict=YES, bookings=None) for id in outgrown]
+            return [
+                as_answer(cell, each, "person", by, at, reason) for each in lapsing if not findings
+            ] + others, findings
         problems = [_problem(cell, after[id], verdict, timeline.numbers) for id, verdict in wanted.items()]
         if any(problems):
             return [], [problem for problem in problems if problem]
@@ -79,7 +86,7 @@ def _problem(cell: Cell, decision: Decision, verdict: str, numbers: Numbers) -> 
     return refused("answer_beyond_the_sum", **facts, most=most)
 
 
-def _spelled(verdict: str) -> str:
+def spelled_verdict(verdict: str) -> str:
     if verdict in (YES, NO):
         return verdict
     return plain(amount) if (amount := Decimal(verdict)) else NO
@@ -87,6 +94,10 @@ def _spelled(verdict: str) -> str:
 
 def _repeats(answer: Answer, latest: Answer | None) -> bool:
     return latest is not None and (latest.verdict, latest.covers) == (answer.verdict, answer.covers)
+
+
+def _open_ids(decision: Decision) -> set[str]:
+    return {each.row.id for each in decision.open}
 
 
 def _with(cell: Cell, answers: Sequence[Answer]) -> Cell:

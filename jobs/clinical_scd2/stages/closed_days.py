@@ -42,13 +42,15 @@ def closed_day_objections(attempt: Attempt) -> Iterator[Objection]:
     resaved = [each for each in commit.workbooks if len(manifest.saves[each.name]) > 1]
     replaced = [manifest.saves[each.name][-2] for each in resaved]
     early_states = [state for state in commit.states if manifest.day_of(state) <= closed]
-    others = [*(each.name for each in commit.answer_files), *(each.name for each in commit.workbooks)]
+    about_it = {each.id for each in commit.answers if list(each.keys) == first[0].study}
+    sheets = [each.name for each in commit.answer_files if about_it.intersection(each.answers)]
+    others = [*sheets, *(state.content for state in commit.states), *(each.name for each in commit.workbooks)]
     blamed = (
         in_rows([each for each in commit.workbooks if each not in resaved], with_cells=True)
         or [(state.content, finding(*first[0])) for state in early_states if state.content != state.base]
         or in_rows(resaved, with_cells=True)
         or in_rows(replaced, with_cells=False)
-        or [(culprit, finding(*first[0])) for culprit in [*others, *(state.content for state in commit.states)][:1]]
+        or [(culprit, finding(*first[0])) for culprit in others[:1]]
     )
     if not blamed:
         raise against_the_request(commit, finding(*first[0]))

@@ -1,19 +1,16 @@
-"""Answers, from a command or from a filled-in sheet of questions."""
+"""Answers that a command gives."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 
 from clinical_scd2.core.errors import InputError
-from clinical_scd2.core.findings import Finding, about, noted, refusals, refused, warned
+from clinical_scd2.core.findings import noted, refused
 from clinical_scd2.core.text import did_you_mean, nearest
 from clinical_scd2.intake.context import Context, Taken
-from clinical_scd2.intake.workbooks.inbox import SentFile
-from clinical_scd2.intake.workbooks.staging import refusing_files, staged_files
-from clinical_scd2.ledger.records import AnswerFile, Inputs
+from clinical_scd2.ledger.records import Inputs
 from clinical_scd2.readers.answers import parse_verdict
 from clinical_scd2.replay.replay import Folded
 from clinical_scd2.rules.answers import answered
-from clinical_scd2.rules.question import Answer, Question
+from clinical_scd2.rules.question import Question
 from clinical_scd2.wording.findings import RefusalError
 
 
@@ -27,7 +24,7 @@ def answer(context: Context) -> Taken:
         return Taken(findings=[noted("nothing-to-answer")])
     verdicts = {id.strip().lower(): parse_verdict(text, context.spec.decimal_mark) for id, text in given.items()}
     answers, findings, found = [], [], set()
-    for (cell, _), ids in _cells_with(context, verdicts):
+    for (cell, _), ids in cells_with(context, verdicts):
         own, faults = answered(cell, verdicts, context.header.by, context.header.at, request.reason)
         answers += own
         findings += faults
@@ -38,20 +35,6 @@ def answer(context: Context) -> Taken:
     if findings:
         raise RefusalError(findings)
     return Taken(Inputs(answers=answers))
-
-
-def take_answer_files(context: Context, files: Sequence[SentFile]) -> Taken:
-    """Each whole or not at all. They are judged against the ledger as it was, before this run's other inputs."""
-    taken = Taken()
-    for file in files:
-        answers, findings = _from_sheet(context.after(taken), file)
-        if faults := refusals(findings) or context.objections.get(file.name):
-            taken += refusing_files(context, "answers", {file: faults})
-        elif context.base.commits:
-            record = AnswerFile(name=file.name, sha256=file.sha256, answers=[each.id for each in answers])
-            taken += Taken(Inputs(answers=answers, answer_files=[record]), findings=about(file.name, findings))
-            taken += staged_files(context, [(record.id, file.data, ())])
-    return taken
 
 
 def _open(context: Context) -> list[Question]:
@@ -65,27 +48,8 @@ def _open(context: Context) -> list[Question]:
     return own
 
 
-def _cells_with(context: Context, wanted: Mapping[str, object]) -> Iterator[tuple[Folded, set[str]]]:
+def cells_with(context: Context, wanted: Mapping[str, object]) -> Iterator[tuple[Folded, set[str]]]:
     for cell, outcome in context.replay.folded() if context.base.commits and wanted else ():
         ids = [each.id for each in outcome.questions] + [each.id for each in outcome.additions]
         if own := {id for id in ids if id in wanted}:
             yield (cell, outcome), own
-
-
-def _from_sheet(context: Context, file: SentFile) -> tuple[list[Answer], list[Finding]]:
-    assert file.answers
-    rows = {row.id: row for row in file.answers.verdicts}
-    answers: list[Answer] = []
-    findings, found = list(file.answers.findings), set()
-    for (cell, outcome), ids in _cells_with(context, rows):
-        covers = {question.id: question.covers for question in outcome.questions}
-        current = {id: rows[id].verdict for id in ids if covers.get(id) == rows[id].covers}
-        findings += [warned("answer-outdated", rows[id].cell, id=id) for id in sorted(ids - current.keys())]
-        own, faults = answered(cell, current, file.name, context.header.at, f"answered in {file.name}")
-        findings += [replace(fault, place=rows[fault.facts["id"]].cell) for fault in faults]
-        for each in own:
-            row = rows.get(each.id)
-            answers.append(replace(each, by=row.by or each.by, reason=row.reason or each.reason) if row else each)
-        found |= ids
-    findings += [warned("answer-gone", row.cell, id=id) for id, row in rows.items() if id not in found]
-    return answers, findings if rows or findings else [noted("no-answers")]

@@ -46,6 +46,8 @@ def _require_retracted(base: Manifest, target: str) -> None:
         *base.latest_states.values(),
     ]
     if not _matching(newest, target):
+        if any(sheet.name == PurePath(target).name for sheet in base.answer_files.values()):
+            raise InputError(f"Nothing was retracted: {target} holds answers. Replace them with `scd2 answer`.")
         names = [each.name for each in newest] + [str(state.date) for state in base.states]
-        hint = did_you_mean(target, names) or " `scd2 log` lists what was."
+        hint = did_you_mean(target, names) or " `scd2 inputs` lists what was."
         raise InputError(f'Nothing was retracted: no file or state of the master "{target}" was taken in.{hint}')

@@ -1,0 +1,75 @@
+"""Answers from filled-in sheets of questions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from clinical_scd2.core.findings import Finding, about, noted, refusals, refused, warned
+from clinical_scd2.intake.context import Context, Taken
+from clinical_scd2.intake.decisions.answer import cells_with
+from clinical_scd2.intake.workbooks.inbox import SentFile
+from clinical_scd2.intake.workbooks.staging import refusing_files, staged_files
+from clinical_scd2.ledger.manifest import Manifest
+from clinical_scd2.ledger.records import AnswerFile, Inputs
+from clinical_scd2.readers.answers import Verdict
+from clinical_scd2.rules.answers import answered, spelled_verdict
+from clinical_scd2.rules.question import Answer
+
+
+def take_answer_files(context: Context, files: Sequence[SentFile]) -> Taken:
+    """Each whole or not at all. They are judged against the ledger as it was, before this run's other inputs."""
+    taken, news = Taken(), {file: _news(context.base, file) for file in files}
+    for file, (rows, remarks) in news.items():
+        answers, findings = _from_sheet(context.after(taken), file, rows)
+        findings += remarks + [
+            refused("answers_differ", row.cell, id=id, other=other.name)
+            for other, (theirs, _) in news.items()
+            for id, row in rows.items()
+            if id in theirs and theirs[id].covers == row.covers and _said(theirs[id]) != _said(row)
+        ]
+        if faults := refusals(findings) or context.objections.get(file.name):
+            taken += refusing_files(context, "answers", {file: faults})
+        elif context.base.commits:
+            record = AnswerFile(name=file.name, sha256=file.sha256, answers=[each.id for each in answers])
+            taken += Taken(Inputs(answers=answers, answer_files=[record]), findings=about(file.name, findings))
+            taken += staged_files(context, [(record.id, file.data, ())])
+    return taken
+
+
+def _news(base: Manifest, file: SentFile) -> tuple[dict[str, Verdict], list[Finding]]:
+    """The rows by id, but for those that a sheet has said before and that a later answer has replaced."""
+    assert file.answers
+    latest: dict[str, Answer] = {}
+    by_a_sheet: dict[str, Answer] = {}
+    by_this_name: dict[str, Answer] = {}
+    for commit in base.commits:
+        latest |= {each.id: each for each in commit.answers}
+        for sheet in commit.answer_files:
+            by_a_sheet |= (own := {id: latest[id] for id in sheet.answers})
+            by_this_name |= own if sheet.name == file.name else {}
+    earlier = by_a_sheet | by_this_name
+    rows, findings = {}, list(file.answers.findings)
+    for row in file.answers.verdicts:
+        if row.id in earlier and _said(row) == _said(earlier[row.id]) != _said(now := latest[row.id]):
+            findings.append(warned("answer-replaced", row.cell, id=row.id, by=now.by, verdict=now.verdict))
+        else:
+            rows[row.id] = row
+    return rows, findings if file.answers.verdicts or findings else [noted("no-answers")]
+
+
+def _said(answer: Answer | Verdict) -> tuple[str, str]:
+    return spelled_verdict(answer.verdict), answer.covers
+
+
+def _from_sheet(context: Context, file: SentFile, rows: dict[str, Verdict]) -> tuple[list[Answer], list[Finding]]:
+    answers, findings, found = [], [], set()
+    for (cell, outcome), ids in cells_with(context, rows):
+        covers = {question.id: question.covers for question in outcome.questions}
+        current = {id: rows[id].verdict for id in ids if covers.get(id) == rows[id].covers}
+        findings += [warned("answer-outdated", rows[id].cell, id=id) for id in sorted(ids - current.keys())]
+        own, faults = answered(cell, current, file.name, context.header.at, f"answered in {file.name}")
+        findings += [replace(fault, place=rows[fault.facts["id"]].cell) for fault in faults]
+        for each in own:
+            row = rows.get(each.id)
+            answers.append(replace(each, by=row.by or each.by, reason=row.reason or each.reason) if row else each)
+        found |= ids
+    return answers, findings + [warned("answer-gone", row.cell, id=id) for id, row in rows.items() if id not in found]
