@@ -108,3 +108,20 @@ def test_no_accepted_input_changes_a_closed_day(closed, seed):
             accepted += 1
         assert closed_days(site) == before
     assert accepted > 1
+
+
+def test_each_reopened_close_has_its_own_restatement_and_seal(site):
+    site.dim.load([master(site, 1, 1000), master(site, 25, 1000)])
+    seals = [site.dim.close(april(day), reason="signed").seal for day in (10, 20)]
+    assert site.dim.close(april(10), reason="again").seal == seals[0]
+    site.dim.reopen(april(5), reason="late invoices")
+    site.workbook("a_2026-04-06.csv", ADD, ("S-1", 5, ""))
+    site.workbook("b_2026-04-16.csv", ADD, ("S-1", 70, ""))
+    site.dim.run()
+    for day, change in ((4, None), (10, "5"), (20, "75"), (22, None)):
+        summary = site.dim.close(april(day), reason="restated")
+        totals = [
+            (each.facts["day"], each.facts["change"]) for each in summary.findings if each.code == "restated-total"
+        ]
+        assert totals == ([(str(april(day)), change)] if change else [])
+        assert summary.seal and summary.seal not in seals

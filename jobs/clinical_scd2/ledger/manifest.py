@@ -90,7 +90,7 @@ class Manifest:
 
     def _closed_after(self, close: Close) -> dt.date | None:
         if not close.reopens:
-            return close.day
+            return max(close.day, self.closed_through or close.day)
         return close.day - dt.timedelta(days=1) if close.day > self.baseline else None
 
     def until(self, sequence: int) -> Self:
@@ -182,6 +182,12 @@ class Manifest:
             for at, (commit, close) in enumerate(decided)
             if not close.reopens
         ]
+
+    def standing_close(self, day: dt.date) -> tuple[Commit, Close] | None:
+        """The first close that covers `day`, and has not been reopened."""
+        return next(
+            ((commit, close) for commit, close, is_open in self.closes if close.day >= day and not is_open), None
+        )
 
     @property
     def adopted_on(self) -> dt.date | None:

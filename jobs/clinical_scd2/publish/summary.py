@@ -65,9 +65,9 @@ class Summary:
     @property
     def seal(self) -> str | None:
         """Of the close that this run has made, or has found standing."""
-        is_close = any(not each.reopens for each in self.taken.closes)
-        was_closed = any(finding.code == "already-closed" for finding in self.findings)
-        return self.manifest.closes[-1][0].sha256 if is_close or was_closed else None
+        if self.commit and any(not each.reopens for each in self.commit.closes):
+            return self.commit.sha256
+        return next((each.facts["seal"] for each in self.findings if each.code == "already-closed"), None)
 
     @property
     def refused(self) -> list[Finding]:

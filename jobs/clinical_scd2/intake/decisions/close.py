@@ -15,9 +15,10 @@ from clinical_scd2.rules.answers import settlements
 def close(context: Context) -> Taken:
     day, header, reason = _day(context), context.header, context.request.reason
     context.require_reason("closed")
-    closed = context.base.closed_through
-    if context.is_repeat or (closed and day <= closed):
-        return Taken(findings=[noted("already-closed", day=closed)] if closed else [])
+    if standing := context.base.standing_close(day):
+        return Taken(findings=[noted("already-closed", day=standing[1].day, seal=standing[0].sha256)])
+    if context.is_repeat:
+        return Taken()
     if day >= context.today:
         raise InputError(f"Nothing was closed: {day} is not over (today is {context.today}). Close an earlier day.")
     if day < context.base.baseline:
@@ -37,7 +38,7 @@ def close(context: Context) -> Taken:
     history_df = context.replay.history(header.at)
     studies, totals = totals_on(history_df, context.manifest.additive, day)
     record = Close(day=day, reason=reason, studies=studies, totals=totals)
-    findings = [*_gaps(context, day), *restated_since_last_close(context, history_df)]
+    findings = [*_gaps(context, day), *restated_since_last_close(context, history_df, day)]
     return Taken(Inputs(answers=answers, closes=[record]), findings=findings)
 
 

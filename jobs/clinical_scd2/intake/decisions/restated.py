@@ -18,6 +18,7 @@ from clinical_scd2.frames.metadata import in_force
 from clinical_scd2.frames.studies import key_texts
 from clinical_scd2.intake.context import Context
 from clinical_scd2.ledger.manifest import Manifest
+from clinical_scd2.ledger.records import Commit
 from clinical_scd2.replay.replay import Replay
 
 STUDIES_LISTED = 20
@@ -30,29 +31,37 @@ def totals_on(history_df: DataFrame, additive: Mapping[str, str], on: dt.date) -
     return studies, {name: total or Decimal(0) for name, total in zip(additive, totals, strict=True)}
 
 
-def restated_since_last_close(context: Context, history_df: DataFrame) -> list[Finding]:
+def restated_since_last_close(context: Context, history_df: DataFrame, closing: dt.date) -> list[Finding]:
     """Nothing, unless days were reopened since."""
     manifest = context.manifest
-    closes = context.base.closes
-    if not closes or not closes[-1][2]:
+    if not (reopened := _reopened_close(context.base, closing)):
         return []
-    commit, last, _ = closes[-1]
+    commit, on = reopened
     then = Replay(context.base.until(commit.sequence), context.batches).history(commit.at)
     then = conformed(then, manifest.columns | METADATA)
-    changes = first_changes(then, history_df, manifest.key_types, manifest.compared, last.day, STUDIES_LISTED + 1)
+    changes = first_changes(then, history_df, manifest.key_types, manifest.compared, on, STUDIES_LISTED + 1)
     if not changes:
-        return [noted("restated-nothing", day=last.day)]
+        return [noted("restated-nothing", day=on)]
 
-    findings = []
-    for name, total in totals_on(history_df, manifest.additive, last.day)[1].items():
-        if name in last.totals:
-            old = last.totals[name]
-            findings.append(warned("restated-total", column=name, day=last.day, old=old, new=total, change=total - old))
-    before, now = (_values(df, manifest, list(changes), last.day) for df in (then, history_df))
+    old, new = (totals_on(df, manifest.additive, on)[1] for df in (then, history_df))
+    findings = [
+        warned("restated-total", column=name, day=on, old=old[name], new=new[name], change=new[name] - old[name])
+        for name in new
+    ]
+    before, now = (_values(df, manifest, list(changes), on) for df in (then, history_df))
     for study, since in list(changes.items())[:STUDIES_LISTED]:
         had, has = (values.get(study, ["no version"]) for values in (before, now))
-        findings.append(warned("restated-study", study=study, since=since, day=last.day, old=had, new=has))
+        findings.append(warned("restated-study", study=study, since=since, day=on, old=had, new=has))
     return findings + ([warned("restated-more", since=commit.at.date())] if len(changes) > STUDIES_LISTED else [])
+
+
+def _reopened_close(base: Manifest, closing: dt.date) -> tuple[Commit, dt.date] | None:
+    """The reopened close that this one renews, and the last day that both cover."""
+    unrenewed: list[tuple[Commit, dt.date]] = []
+    for commit, close, is_reopened in base.closes:
+        unrenewed = [each for each in unrenewed if each[1] > close.day] + [(commit, close.day)] * is_reopened
+    covered = [(commit, min(day, closing)) for commit, day in reversed(unrenewed)]
+    return max(covered, key=lambda each: each[1], default=None)
 
 
 def _values(history_df: DataFrame, manifest: Manifest, studies: list[Key], on: dt.date) -> dict[Key, list[str]]:
