@@ -40,3 +40,21 @@ def test_an_export_in_the_inbox_doubles_nothing(site):
     assert refused_codes(site) == {("a", ""): "totals-as-additions"}
     site.workbook("a_2026-04-05.csv", ("id", "budget (add)", "status"), *STUDIES)
     assert site.dim.run().net_change == {"budget": 600}
+
+
+def test_a_sound_workbook_is_not_blamed_for_a_total_that_a_refused_one_made(site):
+    site.configure(limits={"budget": {"max": 1000, "max_change": 600}})
+    site.dim.load(site.export(april(1), STUDIES))
+    site.workbook("a_2026-04-05.csv", ADD, ("S-1", 890, ""))
+    site.workbook("b_2026-04-06.csv", ADD, ("S-1", 20, ""))
+    assert refused_codes(site) == {("a", "B2"): "change-too-large"}
+    assert site.history(as_of=april(30))[0][1] == 120
+
+
+def test_limits_do_not_bind_the_values_that_an_adoption_keeps(site):
+    site.configure(limits={"budget": {"max_change": 10}})
+    site.write_table([("S-1", 100, "A")])
+    schema = "id string, budget int, status string, since date, until date"
+    site.write_table([("S-1", 900, "A", april(1), None)], schema, name="p.old")
+    site.dim.adopt("p.old", "since", "until", keep="table")
+    assert site.history()[-1][1] == 900

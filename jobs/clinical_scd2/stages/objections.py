@@ -36,7 +36,8 @@ class CellObjections:
 
     def __init__(self, attempt: Attempt) -> None:
         self._attempt, self._commit = attempt, attempt.plan.commit
-        self._new = {each.id: each for each in self._commit.workbooks} if self._commit else {}
+        workbooks = self._commit.workbooks if self._commit else ()
+        self._new = {each.id: each for each in workbooks if each.sha256}  # not the values that `adopt` keeps
         self._found: list[Objection] = []
         self._additions: Counter[tuple[str, str]] = Counter()  # under a plain header, by file and column
         self._equal_to_total: Counter[tuple[str, str]] = Counter()
@@ -51,11 +52,14 @@ class CellObjections:
             self._count_totals(cell, outcome)
 
     def __iter__(self) -> Iterator[Objection]:
-        for (file, column), equal in self._equal_to_total.items():
-            count = self._additions[file, column]
-            if equal > 1 and 2 * equal > count:
-                yield file, refused("totals-as-additions", column=column, equal=equal, count=count)
-        yield from self._found
+        """Files that are wrong by themselves go first, since the totals that others are blamed for may be theirs."""
+        exports = [
+            (file, refused("totals-as-additions", column=column, equal=equal, count=count))
+            for (file, column), equal in self._equal_to_total.items()
+            if equal > 1 and 2 * equal > (count := self._additions[file, column])
+        ]
+        wrong = {file for file, _ in exports} | {file for file, each in self._found if each.code == "change-too-large"}
+        return (each for each in exports + self._found if each[0] in wrong or not wrong)
 
     def _count_totals(self, cell: Cell, outcome: Outcome) -> None:
         """An export that was put in the inbox adds to each study what that has already."""

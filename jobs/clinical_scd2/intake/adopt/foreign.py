@@ -24,19 +24,22 @@ def _instant(df: DataFrame, name: str) -> Column:
 def with_days(df: DataFrame, keys: Sequence[str], start: str, end: str, timezone: str, today: date) -> DataFrame:
     """Adds the days FROM and UNTIL (NULL if open), the GAP in days since the version before, and a FAULT's code."""
     begins, ends = _instant(df, start), _instant(df, end)
-    first_day = day_of(begins, type_of(df, start), timezone)
+    start_type, end_type = (
+        "timestamp" if type_of(df, name) == "timestamp" else "timestamp_ntz" for name in (start, end)
+    )
+    first_day = day_of(begins, start_type, timezone)
     # A version that ends at 23:59:59 holds for all of that day.
     is_far = F.year(ends) > today.year + 1
     next_second = F.when(~is_far, ends + F.expr("INTERVAL 1 SECOND"))
     timeline = Window.partitionBy(*cols(keys)).orderBy(begins, ends.asc_nulls_last())
     is_succeeded = F.coalesce(F.lead(begins).over(timeline) == ends, F.lit(False))
-    last_day = day_of(F.when(is_succeeded, ends).otherwise(next_second), type_of(df, end), timezone)
+    last_day = day_of(F.when(is_succeeded, ends).otherwise(next_second), end_type, timezone)
     until = F.when(last_day <= day(today), last_day)
 
     has_previous = F.row_number().over(timeline) > 1
     previous_end = F.lag(ends).over(timeline)
     # Two clocks seldom agree. Versions that overlap within a day, or by a minute around midnight, meet.
-    is_later_day = day_of(previous_end, type_of(df, end), timezone) > first_day
+    is_later_day = day_of(previous_end, end_type, timezone) > first_day
     overlaps = is_later_day & (previous_end > begins + F.expr("INTERVAL 1 MINUTE"))
     fault = (
         F.when(lacks_key(keys), "adopt-no-key")
