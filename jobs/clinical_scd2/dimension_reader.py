@@ -144,7 +144,8 @@ class DimensionReader:
     def replay(self, known_at: Moment | None = None) -> Replay:
         """The whole ledger, or all that it held at a moment."""
         store = self._store()
-        manifest = self._records(store).manifest
+        with naming_damage(store):
+            manifest = self._records(store).manifest
         known = manifest if known_at is None else manifest.known_at(as_moment(known_at, self.spec.timezone))
         if not known.commits:
             first = manifest.commits[0].at.astimezone(ZoneInfo(self.spec.timezone))

@@ -41,9 +41,10 @@ class Run:
 
     def snapshot_historical(self) -> Summary | None:
         """The summary, if nothing is new and the run is over."""
-        attempt = self._snapshot()
-        if attempt.plan.is_idle:
-            return self._complete(attempt)
+        with naming_damage(self._store):
+            attempt = self._snapshot()
+            if attempt.plan.is_idle:
+                return self._complete(attempt)
         self._workspace.mark(_PLAN, attempt.plan)
         return None
 

@@ -59,6 +59,34 @@ def test_only_the_seal_shows_that_the_end_was_cut_off(copy, sealed):
         copy.dim.verify(seal=sealed.seal)
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda row: [] if '"reason":"April"' in (row["record"] or "") else [row],
+        in_records('"reason":"April"', '"reason":April'),
+    ],
+    ids=["the last commit is taken out", "a record is garbled"],
+)
+def test_a_ledger_that_lost_a_record_stops_a_run(copy, change):
+    rewrite(copy, change)
+    with pytest.raises(MismatchError, match="Restore it from a backup"):
+        copy.dim.run()
+
+
+@pytest.mark.parametrize(("table", "old", "new"), [("p.log", "Sites", "Sitez"), ("p.gold", 117, 171)])
+def test_verify_finds_and_rebuild_repairs_an_edit_in_a_derived_table(copy, table, old, new):
+    copy.configure(log="p.log", gold="p.gold")
+    copy.dim.run()
+    commits = copy.commits()
+    copy.dim.rebuild()
+    assert copy.commits() == commits
+    rewrite(copy, replacing(old, new), table)
+    with pytest.raises(MismatchError, match=f'{table} differs(.|\n)*"S-1"'):
+        copy.dim.verify()
+    copy.dim.rebuild()
+    copy.dim.verify()
+
+
 def cut_in_half(site, table):
     for file in site.folder(table).rglob("part-*.parquet"):
         file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])

@@ -53,3 +53,27 @@ def test_the_chain_covers_what_the_store_held_at_its_upgrade(site, published):
     rewrite(site, replacing("900", "901"))
     with pytest.raises(MismatchError, match="broken at commit 4 .* or those of the commits before it"):
         site.dim.verify()
+
+
+def test_questions_and_reports_need_no_upgrade(site, published):
+    commits = site.commits()
+    guesses = site.dim.questions(all=True).where("answered_by = 'upgrade'")
+    assert sorted(row.id for row in guesses.collect()) == ["booked", "early", "part", "twice"]
+    site.dim.report(site.home / "report.html")
+    assert site.dim.run(dry_run=True).taken.answers
+    assert site.commits() == commits
+
+
+@pytest.mark.parametrize("command", ["answer", "close", "retract", "rebuild"])
+def test_any_command_that_writes_upgrades_first(site, published, command):
+    *_, newest = published.values()
+    early = site.dim.questions(all=True).where("id = 'early'").first().log_id
+    arguments = {
+        "answer": ({early: "yes"}, "why"),
+        "close": ("2026-03-31", "why"),
+        "retract": ("a_2026-01-19.csv", "why"),
+        "rebuild": (),
+    }
+    assert "upgrade-answers" in [each.code for each in getattr(site.dim, command)(*arguments[command]).findings]
+    assert [row for row in site.history() if row[0] == "part"] == [row for row in newest if row[0] == "part"]
+    site.dim.verify()

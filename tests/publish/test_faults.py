@@ -11,7 +11,8 @@ import pytest
 
 from clinical_scd2 import InputError, MismatchError
 from clinical_scd2.job.protocol import STAGES, Task
-from clinical_scd2.job.task import run_task
+from clinical_scd2.job.stage import run_stage
+from clinical_scd2.ledger.store import Store
 from clinical_scd2.publish import writes
 from clinical_scd2.storage.tables import Tables
 from support.site import OPEN, Site, april, slow, versions
@@ -37,9 +38,9 @@ def due(site, loaded):
     return site
 
 
-def task(site, stage, run_id="run", **options):
-    request = Task(spec=site.dim.spec, home=str(site.home), stage=stage, run_id=run_id, date=april(10), **options)
-    return run_task(site.spark, request)
+def task(site, stage, run_id="run"):
+    request = Task(spec=site.dim.spec, home=str(site.home), stage=stage, run_id=run_id, date=april(10))
+    return run_stage(Store(site.spark, site.dim.spec, site.home), request)
 
 
 def start(site, *arguments):
@@ -144,30 +145,29 @@ def test_a_disk_that_really_is_full(site, loaded):
 
 def test_any_task_may_be_retried_or_cleared(due):
     for stage in (*STAGES[:3], "build_source", *STAGES[3:6], "expire"):
-        assert not task(due, stage).refusal
+        assert not task(due, stage).attention
     due.workbook("b_2026-04-06.csv", ("id", "budget"), ("S-1", 1))
     task(due, "snapshot_historical")  # cleared while the later stages' outputs are there
     task(due, "insert")
-    assert task(due, "publish").counts["inserted"] == 2
+    assert task(due, "publish").change.counts["inserted"] == 2
     assert due.history() == NEWER
 
     commits = due.commits()
     shutil.rmtree(due.home / "runs")
     task(due, "expire")
-    assert task(due, "publish").published
-    assert task(due, "snapshot_historical").idle
+    assert task(due, "publish").change
+    assert task(due, "snapshot_historical").skip
     assert due.commits() == commits
 
 
-@pytest.mark.slow
-def test_a_cleared_retraction_is_not_applied_to_newer_content(due):
-    due.dim.run()
-    retraction = {"run_id": "retraction", "action": "retract", "target": "a_2026-04-05.csv", "reason": "wrong"}
-    assert task(due, "all", **retraction).published
-    due.workbook("a_2026-04-05.csv", ("id", "budget", "reason"), ("S-1", 10, "right after all"))
-    due.dim.run()
-    task(due, "all", **retraction)
+def test_an_objection_and_a_question_come_through_the_separate_stages(due):
+    due.configure(limits={"budget": {"min": 0}})
+    due.workbook("b_2026-04-06.csv", ("id", "budget", "reason"), ("S-1", 10, "again?"))
+    due.workbook("c_2026-04-07.csv", ("id", "budget"), ("S-2", -201))
+    *_, last = [task(due, stage) for stage in STAGES]
+    assert "c_2026-04-07.csv was not applied" in last.attention and "1 question" in last.attention
     assert due.history() == NEW
+    assert "question" not in task(due, STAGES[0], "next").attention
 
 
 @pytest.mark.parametrize("step", ["commit_ledger", "write_outputs"])

@@ -4,9 +4,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 
-def rewrite(site, change):
-    """Edits the ledger's rows behind Delta's back."""
-    for file in site.folder("p.history_ledger").glob("*.parquet"):
+def rewrite(site, change, name="p.history_ledger"):
+    """Edits a table's rows behind Delta's back."""
+    for file in site.folder(name).glob("*.parquet"):
         table, size = pq.read_table(file), file.stat().st_size
         rows = table.to_pylist()
         changed = [each for row in rows for each in change(dict(row))]

@@ -3,16 +3,17 @@
 import re
 
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
+from clinical_scd2.compare.tables import odd_columns, odd_rows
 from clinical_scd2.core.errors import InputError, MismatchError
 from clinical_scd2.core.text import counted, key_text, printable
-from clinical_scd2.frames.columns import START, UPDATED, cols, types_of
-from clinical_scd2.frames.digests import digest
+from clinical_scd2.frames.columns import START, cols
 from clinical_scd2.frames.gold import gold_records
 from clinical_scd2.ledger.manifest import Manifest
 from clinical_scd2.ledger.records import Commit
 from clinical_scd2.ledger.store import Store
+from clinical_scd2.replay.log import change_log
+from clinical_scd2.replay.log_entries import own_name
 from clinical_scd2.replay.replay import Replay
 
 _ROWS_NAMED = 20
@@ -28,6 +29,8 @@ def verify(replay: Replay, seal: str | None) -> None:
     if store.spec.gold:
         history = store.tables.read(store.spec.history)
         _compare(store, store.spec.gold, gold_records(history, store.spec, manifest.baseline))
+    if store.spec.log and manifest.format > 1:  # that of format 1 has other columns until the upgrade
+        _compare(store, store.spec.log, change_log(replay), "change", own_name("effective_date", replay.keys))
 
 
 def sealed_commit(manifest: Manifest, seal: str) -> Commit:
@@ -44,29 +47,16 @@ def sealed_commit(manifest: Manifest, seal: str) -> Commit:
     )
 
 
-def _compare(store: Store, name: str, expected: DataFrame) -> None:
+def _compare(store: Store, name: str, expected: DataFrame, what: str = "version", dated_by: str = START) -> None:
     if not store.tables.exists(name):
         raise _mismatch(name, ["the table is missing"])
-    stored = store.tables.read(name)
-    types = types_of(expected)
-    if odd := sorted(set(types.items()) ^ set(types_of(stored).items())):
+    stored, identity = store.tables.read(name), [*store.spec.keys, dated_by]
+    if odd := odd_columns(stored, expected):
         raise _mismatch(name, [f'only one side has the column "{column}" as {kind}' for column, kind in odd])
-    del types[UPDATED]
-    identity = [*cols(store.spec.keys), F.col(START)]
-
-    def weighed(df: DataFrame, weight: int) -> DataFrame:
-        return df.select(*identity, digest(types).alias("_scd2_digest"), F.lit(weight).alias("_scd2_weight"))
-
-    rows = weighed(stored, 1).union(weighed(expected, -1)).groupBy(*identity, "_scd2_digest")
-    unmatched = rows.agg(F.sum("_scd2_weight").alias("_scd2_extra")).where("_scd2_extra != 0")
-    extra = F.col("_scd2_extra")
-    verdict = F.when(F.min(extra) > 0, "should not be there").when(F.max(extra) < 0, "is missing").otherwise("differs")
-    found = unmatched.groupBy(*identity).agg(verdict).orderBy(*identity)
+    found = odd_rows(stored, expected, identity).orderBy(*cols(identity))
     if first := found.take(_ROWS_NAMED + 1):
-        lines = [f'the version of "{key_text(key)}" from {start} {what}' for *key, start, what in first[:_ROWS_NAMED]]
-        raise _mismatch(
-            name, lines + ([f"... {counted(found.count(), 'version')} in all"] if first[_ROWS_NAMED:] else [])
-        )
+        lines = [f'the {what} of "{key_text(key)}" from {day} {fault}' for *key, day, fault in first[:_ROWS_NAMED]]
+        raise _mismatch(name, lines + ([f"... {counted(found.count(), what)} in all"] if first[_ROWS_NAMED:] else []))
 
 
 def _mismatch(name: str, lines: list[str]) -> MismatchError:

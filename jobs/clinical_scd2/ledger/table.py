@@ -55,15 +55,21 @@ class Ledger:
         stored, receipts = [], []
         rows = self.rows().where("kind IN ('commit', 'receipt')").select("kind", "record", "value")
         for kind, text, sha256 in rows.collect():
-            record = json.loads(text)
-            self._require_known(record["format"])
-            if kind == "commit":
-                stored.append((Commit.model_validate(record), text, sha256))
-            else:
-                receipts.append(Receipt.model_validate(record))
+            try:
+                record = json.loads(text)
+                self._require_known(record["format"])
+                if kind == "commit":
+                    stored.append((Commit.model_validate(record), text, sha256))
+                else:
+                    receipts.append(Receipt.model_validate(record))
+            except (ValueError, TypeError, KeyError) as error:
+                raise self._lost(f"has a {kind} that cannot be read") from error
         stored.sort(key=lambda each: each[0].sequence)
         commits, broken = self._chained(stored)
-        return Records(Manifest(commits), sorted(receipts, key=lambda receipt: (receipt.sequence, receipt.at)), broken)
+        receipts.sort(key=lambda receipt: (receipt.sequence, receipt.at))
+        if receipts and receipts[-1].sequence > len(commits):
+            raise self._lost(f"lacks commit {receipts[-1].sequence}, which was published")
+        return Records(Manifest(commits), receipts, broken)
 
     def check_rows(self, commits: Sequence[Commit]) -> None:
         """Raises BrokenChainError unless each commit's rows are those that it was made with."""
@@ -113,10 +119,7 @@ class Ledger:
         for commit, record, sha256 in stored:
             before = commits[-1] if commits else None
             if commit.sequence != len(commits) + 1:
-                raise MismatchError(
-                    f"The ledger {self.name} lacks or repeats a commit: after commit {len(commits)} comes "
-                    f"commit {commit.sequence}. Restore it from a backup."
-                )
+                raise self._lost(f"lacks or repeats a commit: after commit {len(commits)} comes {commit.sequence}")
             commit.sha256 = record_sha256(record, commit, before)
             if sha256 != (commit.sha256 if commit.format > 1 else None):
                 breaks.append(BrokenChainError(self.name, commit, "its record was changed"))
@@ -124,6 +127,9 @@ class Ledger:
                 breaks.append(BrokenChainError(self.name, before, "its record, or an earlier one, was changed"))
             commits.append(commit)
         return commits, next(iter(breaks), None)
+
+    def _lost(self, what: str) -> MismatchError:
+        return MismatchError(f"The ledger {self.name} {what}. Restore it from a backup.")
 
     def _row(self, **values: str) -> DataFrame:
         return self._tables.spark.range(0, 1, 1, 1).select(*[F.lit(text).alias(name) for name, text in values.items()])

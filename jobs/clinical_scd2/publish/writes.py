@@ -7,6 +7,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.compare import actions
+from clinical_scd2.compare.tables import odd_columns, odd_rows
 from clinical_scd2.frames.columns import START
 from clinical_scd2.frames.gold import gold_records, key_name, with_surrogate_key
 from clinical_scd2.frames.joins import broadcast_if_small
@@ -104,13 +105,10 @@ def _final_scd2_df(attempt: Attempt) -> DataFrame:
 
 def _refresh_gold(attempt: Attempt, *, has_changes: bool) -> bool:
     store, spec, baseline = attempt.store, attempt.store.spec, attempt.manifest.baseline
-    if (
-        "gold" in attempt.plan.outdated
-        or "history" in attempt.plan.outdated
-        or (has_changes and attempt.scope.everything)
-    ):
-        store.write_whole("gold", gold_records(store.tables.read(spec.history), spec, baseline), attempt.manifest)
-        return True
+    is_outdated = "gold" in attempt.plan.outdated or "history" in attempt.plan.outdated
+    if is_outdated or attempt.scope.everything:
+        gold_df = gold_records(store.tables.read(spec.history), spec, baseline)
+        return _write_whole(attempt, "gold", gold_df, surely=is_outdated or has_changes)
     if has_changes:
         changes = with_surrogate_key(_changes(attempt), spec, baseline)
         gold = store.outputs["gold"]
@@ -121,14 +119,23 @@ def _refresh_gold(attempt: Attempt, *, has_changes: bool) -> bool:
 def _refresh_log(attempt: Attempt) -> bool:
     store, plan, scope = attempt.store, attempt.plan, attempt.scope
     has_news = plan.receipt is None or plan.receipt.sequence != attempt.manifest.sequence
-    if not has_news and "log" not in plan.outdated:
-        return False
     if "log" in plan.outdated or scope.everything or attempt.published.format != attempt.manifest.format:
-        store.write_whole("log", change_log(Replay(attempt.manifest, attempt.batches)), attempt.manifest)
-    elif not scope.rows:
+        log_df = change_log(Replay(attempt.manifest, attempt.batches))
+        return _write_whole(attempt, "log", log_df, surely=has_news or "log" in plan.outdated)
+    if not has_news or not scope.rows:
         return False
-    else:
-        store.tables.swap_rows(store.outputs["log"], attempt.touched_studies.distinct(), change_log(attempt.replay))
+    store.tables.swap_rows(store.outputs["log"], attempt.touched_studies.distinct(), change_log(attempt.replay))
+    return True
+
+
+def _write_whole(attempt: Attempt, setting: str, df: DataFrame, *, surely: bool) -> bool:
+    """Unless `surely`, only if the table differs, so that a rebuild of sound tables commits nothing."""
+    store = attempt.store
+    if not surely:
+        stored = store.tables.read(store.outputs[setting])
+        if not odd_columns(stored, df) and odd_rows(stored, df, attempt.keys).isEmpty():
+            return False
+    store.write_whole(setting, df, attempt.manifest)
     return True
 
 
