@@ -1,11 +1,11 @@
 """The entry point: global options, the commands and the exit codes."""
 
-import codecs
 import io
 import os
 import signal
 import sys
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -94,11 +94,13 @@ def _global_options(
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() == "ascii":  # the C locale garbles accents in names, arguments and output
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     keep_lean()
     for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper) and codecs.lookup(stream.encoding).name == "ascii":
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # the C locale would refuse an accent
-    signal.signal(signal.SIGINT, _interrupt)
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGINT, partial(_interrupt, os.dup(2)))  # stderr is diverted while Spark starts
     try:
         app()
     except Scd2Error as error:
@@ -111,9 +113,9 @@ def main() -> None:
         _fail("\n".join([f"{type(error).__name__}:", *(line[:400] for line in lines[:8]), advice]), 1)
 
 
-def _interrupt(*_: object) -> None:
+def _interrupt(stderr: int, *_: object) -> None:
     """Leaves at once, as a kill would: the engines' own handlers print pages of traceback."""
-    os.write(2, b"\nInterrupted. Nothing is half applied: run this again to finish.\n")
+    os.write(stderr, b"\nInterrupted. Nothing is half applied: run this again to finish.\n")
     os._exit(130)
 
 

@@ -1,6 +1,9 @@
 """What several commands share."""
 
 import datetime as dt
+import logging
+import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
     from clinical_scd2.config.spec import Spec
     from clinical_scd2.dimension import Dimension
 
+_QUIET_SECONDS = 5
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change, and commit nothing.")]
 FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print the records.")]
 
@@ -44,7 +48,17 @@ class Settings:
         from clinical_scd2.runtime.progress import show_progress
 
         show_progress()
+        if sys.stderr.isatty():
+            _hide_quick_stages()
         return Dimension(spec, self.home, engine=self.engine)
+
+
+def _hide_quick_stages() -> None:
+    """A log wants each stage's name. A person wants them only once the run takes a while."""
+    until = time.monotonic() + _QUIET_SECONDS
+    logging.getLogger("clinical_scd2.runner").addFilter(
+        lambda record: time.monotonic() > until or not record.getMessage().endswith("...")
+    )
 
 
 def _date(text: str) -> dt.date:

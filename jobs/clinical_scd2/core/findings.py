@@ -8,6 +8,8 @@ from decimal import Decimal
 from enum import StrEnum
 from typing import Any
 
+from clinical_scd2.core.text import encodable
+
 
 class Severity(StrEnum):
     REFUSAL = "refusal"  # the input was not applied
@@ -40,7 +42,7 @@ def noted(code: str, place: str = "", /, **facts: object) -> Finding:
 
 def about(source: str, findings: Iterable[Finding]) -> list[Finding]:
     """The `findings`, as those of the input called `source`."""
-    return [replace(finding, source=source) for finding in findings]
+    return [replace(finding, source=encodable(source)) for finding in findings]
 
 
 def refusals(findings: Iterable[Finding]) -> list[Finding]:
@@ -64,4 +66,4 @@ def _plain(value: Any) -> Any:
         return f"{value:f}"
     if isinstance(value, dt.date):
         return value.isoformat()
-    return value if value is None or isinstance(value, int | float) else str(value)
+    return value if value is None or isinstance(value, int | float) else encodable(str(value))

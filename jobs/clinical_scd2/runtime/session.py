@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import signal
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -71,7 +72,7 @@ def _start_jvm(conf: dict[str, str], variables: dict[str, str]) -> "SparkSession
     from pyspark.sql import SparkSession
 
     os.environ.update(variables)
-    with tempfile.TemporaryFile("w+") as jvm_output:
+    with tempfile.TemporaryFile("w+") as jvm_output, _keeping_ctrl_c():
         try:
             with _output_to(jvm_output):
                 return SparkSession.builder.appName("clinical-scd2").config(map=dict(conf)).getOrCreate()
@@ -88,6 +89,15 @@ def silence_query_logs() -> None:
 
         for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
             PySparkLogger.getLogger(name).setLevel(logging.CRITICAL)
+
+
+@contextmanager
+def _keeping_ctrl_c() -> Iterator[None]:
+    """pyspark replaces a program's own handler by one that ends in a traceback."""
+    own = signal.getsignal(signal.SIGINT)
+    yield
+    if own not in (None, signal.default_int_handler, signal.getsignal(signal.SIGINT)):
+        signal.signal(signal.SIGINT, own)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from clinical_scd2.core.findings import Finding, noted, refused, warned
 from clinical_scd2.core.location import Location
+from clinical_scd2.core.text import encodable
 from clinical_scd2.intake.context import Context, Taken
 from clinical_scd2.intake.fingerprints import Fingerprints
 from clinical_scd2.intake.refusals import refusing
@@ -32,7 +33,7 @@ def new_files(context: Context, run_date: dt.date) -> tuple[list[SentFile], Take
     inbox = _Inbox(context, run_date)
     named: dict[str, list[Location]] = {}
     for path in context.request.files:
-        named.setdefault(path.name, []).append(path)
+        named.setdefault(encodable(path.name), []).append(path)
     files, others = [], Taken(findings=inbox.findings)
     for name in sorted({*inbox.paths, *named}):
         try:
@@ -58,14 +59,16 @@ class _Inbox:
         self.paths: dict[str, Location] = {}
         folder = self._spec.inbox_folder(context.store.home)
         try:
-            self.paths = {path.name: path for path in inbox_files(folder, may_be_absent=self._spec.inbox is None)}
+            paths = inbox_files(folder, may_be_absent=self._spec.inbox is None)
+            self.paths = {encodable(path.name): path for path in paths}
             self.findings = [warned("in-subfolder", name=name) for name in files_in_subfolders(folder)]
         except RefusalError as error:
             self.findings = error.findings
 
     def lying(self, path: Location) -> SentFile | Finding | None:
         """A file of the inbox, unless it is known or not due."""
-        name, held = path.name, self._base.newest_save(path.name)
+        name = encodable(path.name)
+        held = self._base.newest_save(name)
         sha256 = self.hashes[name] = self.fingerprints.sha256(path)
         # An inbox file that was already there when a correction was named must not undo that correction.
         if sha256 in self._base.answer_files or (held and sha256 in (held.sha256, held.inbox_sha256)):
@@ -85,7 +88,7 @@ class _Inbox:
 
     def named(self, paths: list[Location]) -> SentFile | None:
         """A file that is named outranks the inbox's file of that name."""
-        name = paths[0].name
+        name = encodable(paths[0].name)
         data, *others = {read_bytes(path) for path in paths}
         sha256 = self.hashes[name] = _sha256(data)
         if others:
