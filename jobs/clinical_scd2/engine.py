@@ -60,10 +60,9 @@ def open_session(
         if engine == "sail":
             raise InputError(f"Sail cannot be used here: {reason}. Use --engine spark, or auto.")
         log.info("Using Spark, since %s.", reason)
-    places = [warehouse_of(spec, home) or home, *files]
-    return start_session(
-        local_launch(home, places=places, urls=[*places, spec.runs_folder(home), spec.exports_folder(home)])
-    )
+    warehouse = warehouse_of(spec, home)
+    urls = [home, warehouse, spec.runs_folder(home), spec.exports_folder(home), *files]
+    return start_session(local_launch(warehouse and home, places=[warehouse or home, *files], urls=urls))
 
 
 def has_history(spec: Spec, home: str | Location) -> bool:

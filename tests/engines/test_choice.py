@@ -54,7 +54,7 @@ def test_small_folder_tables_go_to_sail_unless_spark_is_asked_for(site, chosen, 
     ("settings", "reason"),
     [
         ({"types": {"budget": "float"}}, 'in [types] the column "budget" has the type float'),
-        ({"types": {"ID": "double"}}, 'in [types] the key "ID" has the type double'),
+        ({"types": {"id": "double"}}, 'in [types] the key "id" has the type double'),
         ({"warehouse": "catalog"}, "the tables are in a catalog"),
         ({"runs": "memory://runs"}, "memory://runs/study is not on this machine"),
     ],
@@ -76,6 +76,15 @@ def test_the_types_of_files_and_tables_count(site, chosen):
     site.write_table([("S-1", b"x")], "id string, scan binary", name="p.old")
     assert chosen() == ("sail",)
     assert chosen(tables=["p.old"])[1] == 'Using Spark, since in p.old the column "scan" has the type binary.'
+
+
+def test_a_parquet_master_with_sparks_old_timestamps_goes_to_spark(site, chosen):
+    site.folder("p.master").mkdir(parents=True)
+    with (site.folder("p.master") / "0.parquet").open("wb") as stream:
+        pq.write_table(
+            pa.table({"at": pa.array([0], pa.timestamp("us"))}), stream, use_deprecated_int96_timestamps=True
+        )
+    assert chosen()[1] == 'Using Spark, since in p.master the column "at" has the type INT96.'
 
 
 def test_a_large_table_goes_to_spark_unless_sail_is_asked_for(site, chosen, monkeypatch):

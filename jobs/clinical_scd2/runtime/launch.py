@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -86,6 +87,8 @@ def local_launch(
     }
     if small:
         conf |= dict.fromkeys(_PAY_OFF_ON_LARGE_DATA, "false")
+    if home is not None:  # or Spark would leave an empty spark-warehouse in the working folder
+        conf["spark.sql.warehouse.dir"] = tempfile.gettempdir()
     if uses_s3:
         conf |= _s3_conf()
     return Launch(conf, java_environment(), spark_home() / "bin" / "spark-submit")

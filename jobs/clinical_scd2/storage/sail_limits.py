@@ -73,6 +73,8 @@ def file_contents(place: Location, *, is_export: bool) -> tuple[dict[str, str], 
             rows += file.stat().st_size // _BYTES_A_ROW
         else:
             types |= {field.name: _spark_name(field.type, is_export) for field in footer.schema.to_arrow_schema()}
+            if not is_export:  # Sail would take these instants for times without a zone
+                types |= {each.name: "INT96" for each in footer.schema if each.physical_type == "INT96"}
             rows += footer.num_rows
     return types, rows
 
