@@ -15,7 +15,7 @@ def try_cast(value: Column, spark_type: str) -> Column:
         return value.try_cast(spark_type)
     # Spark 3.5 has it only in SQL, which a Column can enter as a lambda's argument.
     cast = F.expr(f"_scd2_value -> try_cast(_scd2_value AS {spark_type})")
-    return F.get(F.call_function("transform", F.array(value), cast), 0)
+    return F.call_function("transform", F.array(value), cast)[0]
 
 
 def as_text(value: Column, spark_type: str) -> Column:

@@ -12,7 +12,7 @@ from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.runtime.java import NO_SPARK, java_environment, require_java, spark_home
 
 _DELTA = {  # by Spark's version
-    "3.5": "io.delta:delta-spark_2.12:3.3.2",
+    "3.5": "io.delta:delta-spark_2.12:3.3.3",
     "4.0": "io.delta:delta-spark_4.0_2.13:4.4.1",
     "4.1": "io.delta:delta-spark_4.1_2.13:4.4.1",
     "4.2": "io.delta:delta-spark_4.2_2.13:4.4.1",

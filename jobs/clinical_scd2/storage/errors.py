@@ -35,6 +35,9 @@ _DAMAGED = (
     "CANNOT_READ_FILE_FOOTER",
     "Parquet error: ",
     "Encountered error while reading file ",
+    r"\w+:/.* is not a Parquet file",
+    "org.apache.hadoop.fs.ChecksumException",
+    "java.io.EOFException",
     *_MISSING_FILE,
 )
 _NO_TIME_TRAVEL = (
@@ -84,6 +87,6 @@ def _headings(error: BaseException) -> list[str]:
             found.append(condition() or "")
     cause: Any = getattr(error, "java_exception", None) or getattr(error, "_origin", None)
     while cause is not None:
-        found.append(cause.getMessage() or "")
+        found += [cause.getClass().getName(), cause.getMessage() or ""]
         cause = cause.getCause()
     return found
