@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Iterable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -135,7 +136,9 @@ class DimensionReader:
     def verify(self, seal: str | None = None) -> None:
         """Raises MismatchError if the ledger's chain is broken or lacks `seal`, or a table differs from its replay."""
         store = self._store()
-        with store.lock(), naming_damage(store):
+        with ExitStack() as held, naming_damage(store):
+            with suppress(OSError):  # an auditor may have no right to write the lock
+                held.enter_context(store.lock())
             records = self._records(store)
             if records.broken:
                 raise records.broken

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from support.site import OPEN, april, slow
+from support.site import OPEN, april, slow, write_rows
 
 C_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
@@ -41,9 +41,22 @@ def test_the_c_locale_keeps_accents_in_names_and_reasons(loaded):
 
 
 def test_a_name_that_is_not_utf_8_holds_no_run_back(loaded):
+    loaded.configure(master=None)
     loaded.workbook(os.fsdecode(b"Z\xfcrich_2026-04-05.csv"), ("id", "budget"), ("S-1", 10))
-    assert "Z\ufffdrich_2026-04-05.csv" in str(loaded.dim.run())
+    export = os.fsdecode(b"exports/study/\xe9tudes_2026-04-03.csv")
+    write_rows(loaded.home / export, [("id", "budget", "status"), ("S-1", 100, "B")])
+    said = str(loaded.dim.run())
+    assert "Z\ufffdrich_2026-04-05.csv" in said and "\ufffdtudes_2026-04-03.csv" in said
     assert not loaded.dim.run().changed
+
+
+def test_verify_needs_no_right_to_write(loaded):
+    loaded.sql("UPDATE $table SET budget = 1")
+    subprocess.run(["chmod", "-R", "a-w", loaded.home], check=True)
+    without_roots_rights = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    ended = subprocess.run([*without_roots_rights, *loaded.command("verify")], capture_output=True, text=True)
+    subprocess.run(["chmod", "-R", "u+w", loaded.home], check=True)
+    assert 'the version of "S-1" from 2026-01-01 differs' in ended.stderr
 
 
 def test_a_column_that_looks_like_a_variable_stays_text(site):

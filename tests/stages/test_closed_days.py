@@ -43,7 +43,8 @@ def test_what_would_change_a_closed_day_is_refused_with_the_ways_out(closed):
     assert str(refused.value).splitlines() == [
         "late_2026-04-08.csv was not applied; nothing changed.",
         '  B2  it would change "S-2" on 2026-04-08, and the days up to 2026-04-10 are closed. '
-        "Run `scd2 reopen 2026-04-08 --reason ...` first, or send the change in a file dated 2026-04-11 or later.",
+        "Run `scd2 reopen 2026-04-08 --reason ...` first, or send only the difference, in a new file dated "
+        "2026-04-11 or later.",
     ]
     assert sorted(each.name for each in refused.value.summary.taken.workbooks) == [
         "a_2026-04-05.csv",
@@ -67,7 +68,7 @@ def test_what_would_change_a_closed_day_is_refused_with_the_ways_out(closed):
     again = site.dim.close(CLOSED, reason="restated")
     assert [note for note in again.notes if note.startswith("Restated")] == [
         "Restated since 2026-04-10 was last closed: the total budget was 3,100, and is 3,105 (+5).",
-        'Restated: "S-2" from 2026-04-08 on. On 2026-04-10 it had 2000, A, and now has 2005, A.',
+        'Restated: "S-2" from 2026-04-08 on. On 2026-04-10 it had budget 2,000, and now has budget 2,005.',
     ]
     for seal in (site.seal, again.seal):
         site.dim.verify(seal=seal)

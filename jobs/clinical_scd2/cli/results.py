@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from clinical_scd2.core.findings import Severity
+
 if TYPE_CHECKING:
     from clinical_scd2.publish.summary import Summary
 
@@ -19,7 +21,8 @@ def print_summary(write: Callable[[], "Summary"], ending: Callable[["Summary"], 
         summary = write()
     except PartlyRefusedError as error:
         good = error.summary.taken.model_copy(update={"refusals": []})
-        if not good.is_empty or error.summary.published or error.summary.open_questions:
+        warns = any(finding.severity is Severity.WARNING for finding in error.summary.findings)
+        if not good.is_empty or error.summary.published or error.summary.open_questions or warns:
             print(error.summary)
         raise
     print(f"{summary}{ending(summary)}")

@@ -1,7 +1,6 @@
 """Before anything is written: counts and describes what the stages have decided."""
 
 import datetime as dt
-from decimal import Decimal
 
 from pyspark.sql import Column, Row
 from pyspark.sql import functions as F
@@ -10,7 +9,7 @@ from clinical_scd2.compare import actions
 from clinical_scd2.compare.actions import EXPIRING, INSERTING, REFRESH, RESTATE, WITHDRAW, has_action
 from clinical_scd2.compare.pairs import side
 from clinical_scd2.core.findings import Finding, noted
-from clinical_scd2.core.types import sum_type
+from clinical_scd2.core.types import sum_type, zero_of
 from clinical_scd2.frames.columns import ACTIVE, START
 from clinical_scd2.frames.conversion import converted, try_cast
 from clinical_scd2.frames.gold import surrogate_key
@@ -57,7 +56,9 @@ def review(attempt: Attempt, request: Request) -> Summary:
         "unchanged": pinned - counts["expired"] - counts["restated"] - counts["withdrawn"],
         "versions": pinned + counts["inserted"] - counts["withdrawn"],
     }
-    summary.net_change = {name: totals[f"net{at}"] or Decimal(0) for at, name in enumerate(attempt.manifest.additive)}
+    summary.net_change = {
+        name: totals[f"net{at}"] or zero_of(kind) for at, (name, kind) in enumerate(attempt.manifest.additive.items())
+    }
     summary.opened = pinned if plan.scope.opening else 0
     if totals["studies"]:
         summary.versions = checked_versions(attempt)
@@ -70,7 +71,7 @@ def review(attempt: Attempt, request: Request) -> Summary:
 
 
 def _sightings(manifest: Manifest, request: Request, now: dt.datetime) -> list[Finding]:
-    if not manifest.states:
+    if not manifest.states or request.command in ("answer", "close", "reopen"):
         return []
     first, last = manifest.states[0], manifest.last_seen
     if request.command == "run" and manifest.is_live:  # a run with nothing new leaves no trace in the ledger

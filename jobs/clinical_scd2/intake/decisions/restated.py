@@ -50,8 +50,10 @@ def restated_since_last_close(context: Context, history_df: DataFrame, closing: 
     ]
     before, now = (_values(df, manifest, list(changes), on) for df in (then, history_df))
     for study, since in list(changes.items())[:STUDIES_LISTED]:
-        had, has = (values.get(study, ["no version"]) for values in (before, now))
-        findings.append(warned("restated-study", study=study, since=since, day=on, old=had, new=has))
+        had, has = before.get(study), now.get(study)
+        old_values, new_values = _only_in(had, has), _only_in(has, had)
+        code = "restated-study" if had != has else "restated-between"
+        findings.append(warned(code, study=study, since=since, day=on, old=old_values, new=new_values))
     return findings + ([warned("restated-more", since=commit.at.date())] if len(changes) > STUDIES_LISTED else [])
 
 
@@ -64,8 +66,17 @@ def _reopened_close(base: Manifest, closing: dt.date) -> tuple[Commit, dt.date] 
     return max(covered, key=lambda each: each[1], default=None)
 
 
+def _only_in(values: list[str] | None, others: list[str] | None) -> list[str]:
+    return ["no version"] if values is None else [each for each in values if each not in (others or ())]
+
+
 def _values(history_df: DataFrame, manifest: Manifest, studies: list[Key], on: dt.date) -> dict[Key, list[str]]:
     wanted = small_frame(history_df.sparkSession, {"study": "array<string>"}, [[study] for study in studies])
     texts = [F.coalesce(as_text(col(name), kind), F.lit("NULL")) for name, kind in manifest.compared_types.items()]
     rows = history_df.where(in_force(day(on))).select(key_texts(manifest.key_types).alias("study"), F.array(*texts))
-    return {tuple(study): values for study, values in rows.join(F.broadcast(wanted), "study").collect()}
+
+    def named(name: str, text: str) -> str:
+        return f"{name} {Decimal(text):,f}" if name in manifest.additive and text != "NULL" else f"{name} {text}"
+
+    found = rows.join(F.broadcast(wanted), "study").collect()
+    return {tuple(study): list(map(named, manifest.compared, values)) for study, values in found}

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from clinical_scd2.core.findings import Finding, noted, refused
 from clinical_scd2.core.location import Location, entries
+from clinical_scd2.core.text import encodable
 from clinical_scd2.intake.context import Context, Taken
 from clinical_scd2.intake.fingerprints import Fingerprints
 from clinical_scd2.intake.master.candidates import content_id
@@ -96,8 +97,9 @@ def folder_exports(folder: Location, *, may_be_absent: bool = True) -> list[Loca
 
 
 def refusing_export(path: Location, findings: Sequence[Finding], sha256: str = "", day: dt.date | None = None) -> Taken:
-    content = sha256 or content_id(path.name, [finding.code for finding in findings])
-    return refusing(path.name, "export", content, findings, day)
+    name = encodable(path.name)
+    content = sha256 or content_id(name, [finding.code for finding in findings])
+    return refusing(name, "export", content, findings, day)
 
 
 def _is_dated(path: Location) -> bool:

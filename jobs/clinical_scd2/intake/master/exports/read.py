@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.core.findings import Finding, about, noted
 from clinical_scd2.core.location import Location, remove_folder
-from clinical_scd2.core.text import name_form
+from clinical_scd2.core.text import encodable, name_form
 from clinical_scd2.frames.columns import types_of
 from clinical_scd2.intake.context import Context, Taken
 from clinical_scd2.intake.master.candidates import CONTENT, ROW, Candidate, Offer, content_id
@@ -36,7 +36,7 @@ def offer_exports(context: Context, files: Sequence[ExportFile]) -> Offer:
     staged: dict[tuple[tuple[str, str], ...], list[Location]] = {}
     labels: list[str] = []
     for done, file in enumerate(files):
-        name, sha256 = file.path.name, ""
+        name, sha256 = encodable(file.path.name), ""
         if done % 50 == 0:
             log.info("Reading %s (%d of %d) ...", name, done + 1, len(files))
         if faults := context.date_findings(file.date):
@@ -67,10 +67,8 @@ def offer_exports(context: Context, files: Sequence[ExportFile]) -> Offer:
 
 
 def _state(file: ExportFile, sha256: str, content: str) -> State:
-    there = list(file.folder_sha256)
-    return State(
-        date=file.date, origin="export", name=file.path.name, content=content, sha256=sha256, folder_sha256=there
-    )
+    name, there = encodable(file.path.name), list(file.folder_sha256)
+    return State(date=file.date, origin="export", name=name, content=content, sha256=sha256, folder_sha256=there)
 
 
 def _is_held(context: Context, state: State) -> bool:
