@@ -6,9 +6,10 @@ from contextlib import suppress
 
 from clinical_scd2.intake.propose.profile import is_code_name, is_money_name
 from clinical_scd2.readers.errors import CellError
+from clinical_scd2.readers.formats.currencies import Currencies
 from clinical_scd2.readers.formats.grid import Cell, Number, is_blank, trim
 from clinical_scd2.readers.tables.cell_kinds import figures_in, is_null_mark
-from clinical_scd2.readers.values.amounts import Currencies, parse_amount
+from clinical_scd2.readers.values.amounts import parse_amount
 from clinical_scd2.readers.values.cells import shown, value_reader
 from clinical_scd2.readers.values.conventions import Conventions
 
