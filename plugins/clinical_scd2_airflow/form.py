@@ -22,6 +22,10 @@ _NEEDS = {
     "reopen": ("day", "reason"),
     "rebuild": (),
 }
+_TICK_BOXES = {
+    "dry_run": ("Dry run", "Show in the log what would change; change nothing."),
+    "allow_removals": ("Allow removals", "Let through a master that was refused because many studies are missing."),
+}
 _TEXT_FIELDS = {
     "questions": ("Questions to answer", f"Their ids, or a workbook's file name, or the word {_ALL_QUESTIONS}."),
     "answer": ("Answer", "yes: it is included, and counts once. no: it is separate money. Or the amount included."),
@@ -32,20 +36,13 @@ _TEXT_FIELDS = {
 
 
 def form_params() -> dict[str, Param]:
-    return {
-        "action": Param(
-            "run",
-            enum=list(_NEEDS),
-            title="Action",
-            description="run takes in what is new. rebuild replays the whole ledger. The others use the fields below.",
-        ),
-        "dry_run": Param(
-            False, type="boolean", title="Dry run", description="Show in the log what would change; change nothing."
-        ),
-    } | {
-        name: Param(None, type=["null", "string"], title=title, description=description)
-        for name, (title, description) in _TEXT_FIELDS.items()
-    }
+    actions = "run takes in what is new. rebuild replays the whole ledger. The others use the fields below."
+    params = {"action": Param("run", enum=list(_NEEDS), title="Action", description=actions)}
+    for name, (title, description) in _TICK_BOXES.items():
+        params[name] = Param(False, type="boolean", title=title, description=description)
+    for name, (title, description) in _TEXT_FIELDS.items():
+        params[name] = Param(None, type=["null", "string"], title=title, description=description)
+    return params
 
 
 def read_form(conf: Mapping[str, Any]) -> Form:
@@ -64,6 +61,7 @@ def read_form(conf: Mapping[str, Any]) -> Form:
     return Form(
         action=action,
         dry_run=conf.get("dry_run", False),
+        allow_removals=conf.get("allow_removals", False),
         target=typed["target"] or file,
         question_ids=ids,
         verdict=typed["answer"],

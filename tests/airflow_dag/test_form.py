@@ -24,6 +24,7 @@ def read(conf):
     ("conf", "form"),
     [
         ({}, {}),
+        ({"allow_removals": True}, {"allow_removals": True}),
         ({"action": "run", "dry_run": False, "target": None, "reason": None}, {}),
         (ANSWER | {"questions": " q1, q2;q3\nq4 "}, ANSWERED | {"question_ids": ["q1", "q2", "q3", "q4"]}),
         (ANSWER | {"questions": "All"}, ANSWERED),

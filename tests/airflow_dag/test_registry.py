@@ -17,8 +17,7 @@ def test_the_dag_applies_a_workbook_to_a_loaded_export(airflow, shared, tmp_path
     with export.open(encoding="utf-8", newline="") as file:
         studies = sorted(tuple(row[name] for name in COLUMNS) for row in csv.DictReader(file))
     grown, halted, treated, same = [study for study in studies if all(study)][:4]
-    config, home = tmp_path / "registry.toml", tmp_path / "my home"
-    config.write_text(f'{REGISTRY_CONFIG.read_text()}\nengine = "sail"\none_task = true\n')
+    config, home = REGISTRY_CONFIG, tmp_path / "my home"
     scd2(config, home, "load", export)
     book = Workbook()
     book.active.append(COLUMNS)

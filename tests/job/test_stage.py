@@ -9,6 +9,7 @@ from clinical_scd2.job.protocol import ALL_STAGES, MIDDLE_STAGES, Form, Task
 from clinical_scd2.job.stage import run_stage
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.ledger.table import Ledger
+from support.site import write_rows
 
 HEADER = ("id", "budget")
 WORKBOOK = "finance_2026-04-11.csv"
@@ -59,6 +60,15 @@ def test_a_run_that_only_records_a_refusal_reports_no_change(task, site):
     replies = [task("tuesday"), task("wednesday", "snapshot_historical")]
 
     assert [(reply.change, "sites_2026-04-12.csv" in reply.attention) for reply in replies] == [(None, True)] * 2
+
+
+def test_the_form_lets_a_master_through_that_lost_its_studies(task, site):
+    exports = site.dim.spec.exports_folder(site.home)
+    write_rows(exports / "master_2026-04-20.csv", [(*HEADER, "status"), ("S-2", 5, "Active")])
+
+    assert "Allow removals" in task("monday").attention
+    assert task("tuesday", allow_removals=True).attention == ""
+    assert site.history("id", "budget")[-1] == ("S-2", 5, "04-20", "open")
 
 
 def test_a_cleared_retraction_leaves_the_file_that_was_sent_again(task, site):

@@ -32,6 +32,7 @@ class Form(BaseModel):
 
     action: Action = "run"
     dry_run: bool = False
+    allow_removals: bool = False
     target: str = ""  # what to retract, or the file whose questions to answer
     question_ids: list[str] = []  # with neither these nor a target, an answer is for all open questions
     verdict: str = ""

@@ -32,6 +32,7 @@ def _request(task: Task) -> Request:
         form.action,
         task.date if form.action == "run" else form.day,
         dry_run=form.dry_run,
+        allow_removals=form.allow_removals,
         target=form.target,
         answers=dict.fromkeys(form.question_ids, form.verdict),
         verdict="" if form.question_ids else form.verdict,
