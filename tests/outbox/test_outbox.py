@@ -1,8 +1,13 @@
 """With only the inbox and the outbox."""
 
+from functools import partial
+
 import pytest
 
 from clinical_scd2 import InputError
+from clinical_scd2.intake.request import Request
+from clinical_scd2.ledger.store import Store
+from clinical_scd2.runner import Run
 from support.sheets import fill_in
 from support.site import april
 
@@ -99,3 +104,17 @@ def test_a_revaluation_is_read_and_answered_in_one_step(site):
     assert len(summary.new_questions) == 500 and len(str(summary).splitlines()) < 40
     assert site.dim.answer("no", reason="revaluation", file="master_2026-04-09.csv").net_change == {"budget": 155_000}
     assert set(active(site)) == {11_010}
+
+
+def test_what_is_written_after_the_commit_counts_its_rows_once(site, outbox):
+    """The stages run in processes of their own, so `publish` replays again, with the new rows in the ledger."""
+    site.workbook("a_2026-04-05.csv", ADD, ("S-1", 10, "Sites"))
+    site.dim.run()
+    site.configure(log="p.log")
+    site.workbook("b_2026-04-07.csv", ("id", "budget", "status"), ("S-1", 7, "B"))
+    request = Request("run")
+    for stage in (Run.snapshot_historical, partial(Run.middle_stage, name="build_source"), Run.publish):
+        stage(Run(Store(site.spark, site.dim.spec, site.home), request))
+    assert "Net amount of budget: +7\n" in (outbox / "b_2026-04-07.csv.accepted.txt").read_text()
+    assert (outbox / "b_2026-04-07.csv.accepted.txt").read_text().count("S-1") == 2
+    site.dim.verify()

@@ -41,14 +41,15 @@ class Batches:
 
     def rows(self, kind: str, batches: Collection[str]) -> DataFrame:
         """Reads only where these batches are, since even a scan that finds nothing has to be planned."""
-        wanted = set(batches)
-        frames = [self._read(each) for each in self._staged if wanted.intersection(each.batches)]
-        if wanted.difference(*(each.batches for each in self._staged)):
-            frames.append(self._stored)
-        # One SQL list is one call to the engine, however many batches there are. Ids are hexadecimal.
-        listed = ", ".join(f"'{batch}'" for batch in sorted(wanted)) or "''"
-        rows = union_all(frames) if frames else empty_frame(self.store.spark, LEDGER_FIELDS)
-        return rows.where(f"kind = '{kind}' AND batch IN ({listed})")
+        frames, unstaged = [], set(batches)
+        for each in self._staged:
+            if own := unstaged.intersection(each.batches):
+                frames.append(_of_batches(self._read(each), kind, own))
+                unstaged -= own
+        # After the commit the ledger has the staged batches too, and they must not count twice.
+        if unstaged:
+            frames.append(_of_batches(self._stored, kind, unstaged))
+        return union_all(frames) if frames else empty_frame(self.store.spark, LEDGER_FIELDS)
 
     def staged(self) -> list[DataFrame]:
         return list(map(self._read, self._staged))
@@ -64,3 +65,9 @@ class Batches:
         assert spec.master
         master = self.store.tables.read(spec.master, staged.version).toDF(*staged.names)
         return master_rows(master, types_of(master), spec.keys, F.lit(staged.batches[0]))
+
+
+def _of_batches(rows_df: DataFrame, kind: str, batches: Collection[str]) -> DataFrame:
+    # One SQL list is one call to the engine, however many batches there are. Ids are hexadecimal.
+    listed = ", ".join(f"'{batch}'" for batch in sorted(batches))
+    return rows_df.where(f"kind = '{kind}' AND batch IN ({listed})")
