@@ -6,7 +6,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from clinical_scd2 import Dimension
+from clinical_scd2 import Dimension, InputError
 from clinical_scd2.ledger.records import FORMAT
 from support.site import OPEN, april
 
@@ -43,3 +43,15 @@ def test_an_old_store_answers_and_carries_on(site, number):
     site.dim.load(site.export(april(12), [("S-1", 110, "B"), ("S-3", 301, None)]))
     assert site.table("p.history_ledger").where("kind = 'master'").count() == stored_rows + 1
     assert site.history()[-2:] == [("S-3", 300, None, "01-01", "04-12"), ("S-3", 301, None, "04-12", OPEN)]
+
+
+def test_format_2_keeps_its_answers_refusals_and_seal(site):
+    ZipFile(Path(__file__).parents[1] / "core" / "stores" / "format-2.zip").extractall(site.home)
+    site.dim = Dimension.open(site.config, site.home, site.spark)
+    site.dim.verify(seal=(site.home / "seal.txt").read_text())
+    assert [(row.status, row.answer, row.answer_reason) for row in site.dim.questions(all=True).collect()] == [
+        ("answered", "yes", "booked")
+    ]
+    assert [row.name for row in site.dim.inputs().where("status = 'refused'").collect()] == ["c_2026-04-07.csv"]
+    with pytest.raises(InputError, match="are closed"):
+        site.dim.retract("a_2026-04-05.xlsx", reason="too late")
