@@ -36,13 +36,18 @@ def remote(port):
 
 
 @contextmanager
-def connect_server(folder):
+def connect_server(folder, master=None):
+    """In front of a cluster's `master`, or on its own."""
     port, launch = free_port(), local_launch(folder, share=3)
     conf = launch.conf | {
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.connect.grpc.binding.port": port,
         "spark.sql.warehouse.dir": folder / "catalog",
     }
+    if master:
+        jars = conf["spark.driver.extraClassPath"]
+        conf |= {"spark.master": master, "spark.executor.extraClassPath": jars, "spark.executor.memory": "2g"}
+        conf |= {"spark.sql.shuffle.partitions": 8, "spark.sql.codegen.wholeStage": "true"}
     command = [str(launch.spark_submit), "--class", "org.apache.spark.sql.connect.service.SparkConnectServer"]
     command += [word for name, value in conf.items() for word in ("--conf", f"{name}={value}")]
     with Services({"connect": [*command, "spark-internal"]}, os.environ | launch.env, folder) as services:
