@@ -164,8 +164,13 @@ class Manifest:
 
     @property
     def is_live(self) -> bool:
-        """The master is a table that speaks for every day on which it is looked at."""
-        return self.states[-1].origin == "table" and not self.commits[-1].config.get("snapshot_column")
+        """The master is a table that speaks for every day on which it is looked at, and has not been refused since."""
+        newest = self.states[-1]
+        since = (
+            each for commit in self.commits[self.recorded_in[newest.id].sequence - 1 :] for each in commit.refusals
+        )
+        is_refused = any(each.kind == "table" and (each.date or newest.date) >= newest.date for each in since)
+        return newest.origin == "table" and not is_refused and not self.commits[-1].config.get("snapshot_column")
 
     @property
     def last_seen(self) -> dt.date:

@@ -128,8 +128,11 @@ def test_a_great_loss_is_refused_until_it_is_allowed(site, master):
     master.put(ago(3), [("S-1", 1, "A"), *STEADY])
     site.dim.run(ago(3))
     master.put(ago(2), [("S-1", 2, "A")])
-    with pytest.raises(InputError, match="lacks 2 or more of the 3 studies.* --allow-removals.* max_removed_share"):
+    with pytest.raises(
+        InputError, match="lacks 2 or more of the 3 studies.* --allow-removals.* max_removed_share"
+    ) as refused:
         site.dim.run()
+    assert f"The master was last seen on {ago(3)}." in refused.value.summary.notes
     assert len(history(site)) == 3
 
     assert any("let through" in note for note in site.dim.run(allow_removals=True).notes)

@@ -1,38 +1,26 @@
 """A table whose rows carry their own date, and a checksum for each of its days."""
 
 import datetime as dt
-import logging
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 
-from pydantic import BaseModel, ValidationError
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from clinical_scd2.core.findings import refused
-from clinical_scd2.core.location import make_folder
+from clinical_scd2.core.findings import Finding, refused
 from clinical_scd2.core.text import name_form, nearest
 from clinical_scd2.frames.columns import DAY, col, cols, comparable, day, types_of
 from clinical_scd2.frames.conversion import HAS_ZONE, as_text, converted, try_cast
 from clinical_scd2.frames.gold import day_of
 from clinical_scd2.frames.literals import small_frame
 from clinical_scd2.intake.context import Context
-from clinical_scd2.intake.master.candidates import CONTENT, content_id
+from clinical_scd2.intake.master.candidates import CONTENT
 from clinical_scd2.intake.master.checks.layouts import layout_findings
 from clinical_scd2.intake.master.columns import TIMES, named, with_steady_keys
+from clinical_scd2.intake.master.table.survey import ROW_HASH, daily_checksums
 from clinical_scd2.intake.master.table.versions import contents_of
 from clinical_scd2.wording.findings import RefusalError
 
-log = logging.getLogger(__name__)
-ROW_HASH = "_scd2_row_hash"
 ROWS_NAMED = 10
-
-
-class _Survey(BaseModel):
-    """Kept under `runs/`, so that a Delta table is not read again until it is written."""
-
-    of: str
-    checksums: dict[dt.date, str]
 
 
 class DatedRows:
@@ -51,7 +39,10 @@ class DatedRows:
         self.columns = {
             name: kind for name, kind in types_of(self.rows).items() if name in self.types.keys() - left_out
         }
-        self.checksums = self._checksums(dated, content and content_id(content, dated, spec.timezone, self.types))
+        checksums = daily_checksums(context, df, dated, content)
+        if None in checksums:
+            raise RefusalError(self._undated(dated))
+        self.checksums = {each: checksums[each] for each in sorted(filter(None, checksums))}
 
     def column(self, setting: str) -> str:
         """The table's spelling of a column that the configuration names."""
@@ -64,29 +55,13 @@ class DatedRows:
         days = small_frame(self._context.store.spark, {DAY: "date", CONTENT: "string"}, list(contents.items()))
         return rows_df.where(F.col(DAY).between(day(min(contents)), day(max(contents)))).join(F.broadcast(days), DAY)
 
-    def _checksums(self, dated: str, identity: str | None) -> dict[dt.date, str]:
-        kept = self._context.workspace.folder.parent / "master-days.json"
-        with suppress(OSError, ValidationError):
-            if (survey := _Survey.model_validate_json(kept.read_bytes())).of == identity:
-                return survey.checksums
-        log.info("Looking for new and late rows in %s ...", self._context.spec.master)
-        once = self.rows.select(DAY, ROW_HASH).distinct()
-        sums = once.groupBy(DAY).agg(F.count("*"), F.sum(F.col(ROW_HASH).cast("decimal(38,0)"))).collect()
-        if any(each is None for each, *_ in sums):
-            keys = self._context.spec.keys
-            undated = self.rows.where(F.col(DAY).isNull()).select(col(dated).cast("string").alias(DAY), *cols(keys))
-            found = undated.orderBy(*cols(keys)).take(ROWS_NAMED)
-            raise RefusalError(
-                [
-                    refused("row-bad-date" if text else "row-lacks", study=key, column=dated, text=text)
-                    for text, *key in found
-                ]
-            )
-        checksums = {each: content_id(count, total) for each, count, total in sorted(sums)}
-        with suppress(OSError):
-            make_folder(kept.parent)
-            kept.write_text(_Survey(of=identity or "", checksums=checksums).model_dump_json(), encoding="utf-8")
-        return checksums
+    def _undated(self, dated: str) -> list[Finding]:
+        keys = self._context.spec.keys
+        undated = self.rows.where(F.col(DAY).isNull()).select(col(dated).cast("string").alias(DAY), *cols(keys))
+        return [
+            refused("row-bad-date" if text else "row-lacks", study=key, column=dated, text=text)
+            for text, *key in undated.orderBy(*cols(keys)).take(ROWS_NAMED)
+        ]
 
 
 def _pinned(context: Context) -> tuple[DataFrame, str | None]:

@@ -14,9 +14,10 @@ from clinical_scd2.intake.context import Context, Taken
 from clinical_scd2.intake.master.candidates import Candidate, Offer, content_id
 from clinical_scd2.intake.master.changes import Changes
 from clinical_scd2.intake.master.columns import is_flagged
-from clinical_scd2.intake.master.table.dated_rows import ROW_HASH, DatedRows
+from clinical_scd2.intake.master.table.dated_rows import DatedRows
 from clinical_scd2.intake.master.table.feed_checks import bad_new_rows, vanished_rows
 from clinical_scd2.intake.master.table.source import Sighting, Source
+from clinical_scd2.intake.master.table.survey import ROW_HASH
 from clinical_scd2.ledger.batches import StagedFile
 from clinical_scd2.ledger.master_records import FeedRead, State
 from clinical_scd2.ledger.records import Inputs

@@ -11,7 +11,8 @@ from clinical_scd2.frames.columns import DAY, PRESENT, col, cols, types_of
 from clinical_scd2.frames.conversion import as_text
 from clinical_scd2.intake.context import Context
 from clinical_scd2.intake.master.columns import has_empty
-from clinical_scd2.intake.master.table.dated_rows import ROW_HASH, ROWS_NAMED, DatedRows
+from clinical_scd2.intake.master.table.dated_rows import ROWS_NAMED, DatedRows
+from clinical_scd2.intake.master.table.survey import ROW_HASH
 from clinical_scd2.ledger.master_records import FeedRead
 
 

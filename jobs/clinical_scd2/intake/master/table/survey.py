@@ -1,0 +1,72 @@
+"""A checksum for each day of a table of dated rows. What earlier runs found spares most of the reading."""
+
+import datetime as dt
+import logging
+from contextlib import suppress
+
+from pydantic import BaseModel, ValidationError
+from pyspark.errors import AnalysisException
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from clinical_scd2.core.location import make_folder
+from clinical_scd2.frames.columns import DAY, cols, day, types_of
+from clinical_scd2.intake.context import Context
+from clinical_scd2.intake.master.candidates import content_id
+
+log = logging.getLogger(__name__)
+ROW_HASH = "_scd2_row_hash"
+
+
+class Survey(BaseModel):
+    """Kept under `runs/`. Without it, the whole table is simply read again."""
+
+    settings: str = ""
+    content: str | None = None
+    checksums: dict[dt.date | None, str] = {}  # None stands for the rows without a date
+    files: dict[dt.date | None, str] = {}  # a checksum of which file holds which study
+
+
+def daily_checksums(context: Context, rows_df: DataFrame, dated: str, content: str | None) -> dict[dt.date | None, str]:
+    """`rows_df` has DAY, made of the column `dated`, and ROW_HASH. `content` is its id, if it is a Delta version."""
+    spec, kept = context.spec, context.workspace.folder.parent / "master-days.json"
+    now, before = (
+        Survey(settings=content_id(spec.master, dated, spec.timezone, types_of(rows_df)), content=content),
+        Survey(),
+    )
+    with suppress(OSError, ValidationError):
+        before = Survey.model_validate_json(kept.read_bytes())
+    before = before if content and before.settings == now.settings else Survey()
+    if content and before.content == content:
+        return before.checksums
+
+    now.files = _files(context, rows_df) if content else {}
+    now.checksums = {
+        each: before.checksums[each] for each, files in now.files.items() if before.files.get(each) == files
+    }
+    unread = now.files.keys() - now.checksums.keys()
+    if not now.checksums or None in unread:
+        log.info("Reading all of %s for new and late rows ...", spec.master)
+        now.checksums = _sums(rows_df.select(DAY, ROW_HASH).distinct(), F.col(ROW_HASH))
+    elif days := sorted(filter(None, unread)):
+        log.info("Reading the rows of %s from %s to %s ...", spec.master, days[0], days[-1])
+        rewritten = rows_df.where(F.col(DAY).isin(*map(day, days)))
+        now.checksums |= _sums(rewritten.select(DAY, ROW_HASH).distinct(), F.col(ROW_HASH))
+    if None not in now.checksums:
+        with suppress(OSError):
+            make_folder(kept.parent)
+            kept.write_text(now.model_dump_json(), encoding="utf-8")
+    return now.checksums
+
+
+def _files(context: Context, rows_df: DataFrame) -> dict[dt.date | None, str]:
+    """Delta never changes a file, so a day whose studies are in the same files is the same. This reads few columns."""
+    if context.store.tables.engine == "spark":
+        with suppress(AnalysisException):  # not every kind of table tells its files
+            return _sums(rows_df, F.xxhash64("_metadata.file_path", *cols(context.spec.keys)))
+    return {}
+
+
+def _sums(rows_df: DataFrame, hashed: Column) -> dict[dt.date | None, str]:
+    sums = rows_df.groupBy(DAY).agg(F.count("*"), F.sum(hashed.cast("decimal(38,0)"))).collect()
+    return {each: content_id(count, total) for each, count, total in sums}
