@@ -62,20 +62,21 @@ def test_the_instants_that_spark_writes_stay_instants(site):
     assert tuple(hours.first()) == (23.5, 9999)
 
 
+@pytest.mark.slow
 @pytest.mark.spark_only
 def test_a_struct_may_gain_a_field(site):
-    site.configure(compare_cols=["budget", "status", "site"])
-    site.dim.load(parquet(site, 1, site=[{"city": "Delft", "opened": NIGHT}], tags=[[{"a": 1}]]))
+    site.configure(compare_cols=["budget", "status", "clinic"])
+    site.dim.load(parquet(site, 1, clinic=[{"city": "Delft", "opened": NIGHT}], tags=[[{"a": 1}]]))
     wider = {"beds": None, "city": "Delft", "opened": NIGHT}
     kind = pa.struct({"beds": pa.int64(), "city": pa.string(), "opened": pa.timestamp("us")})
     tags = [[{"a": 1, "b": "x"}]]
     site.dim.load(
         [
-            parquet(site, day, site=pa.array([wider | {"beds": beds}], kind), tags=tags)
+            parquet(site, day, clinic=pa.array([wider | {"beds": beds}], kind), tags=tags)
             for day, beds in [(2, None), (3, 40)]
         ]
     )
-    assert [(place.asDict(), *days) for _, place, *days in site.history("id", "site")] == [
+    assert [(place.asDict(), *days) for _, place, *days in site.history("id", "clinic")] == [
         (wider, "01-01", "04-03"),
         (wider | {"beds": 40}, "04-03", OPEN),
     ]
