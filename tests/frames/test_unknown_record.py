@@ -6,7 +6,7 @@ from pyspark.sql import functions as F
 
 from clinical_scd2 import InputError, append_unknown_record
 
-# Each line of the table in docs/questions.md: column, type, value.
+# Each line of the table in docs/walkthrough.md: column, type, value.
 TABLE = [
     ("number_key", "bigint", -1),
     ("text_key", "string", "-1"),
