@@ -45,8 +45,9 @@ def test_the_original_goes_before_its_copy_and_either_may_stay(loaded):
 def test_a_second_sender_does_not_withdraw_the_firsts_money(loaded):
     loaded.workbook("f_2026-04-05.csv", ADD, ("S-1", 10, "", ""))
     loaded.dim.run()
-    loaded.workbook("f_2026-04-05.csv", ADD, ("S-2", 20, "", ""))
-    assert refused(loaded) == [("f_2026-04-05.csv", "name-taken")]
+    for rows in ([], [("S-2", 20, "", "")]):
+        loaded.workbook("f_2026-04-05.csv", ADD, *rows)
+        assert refused(loaded) == [("f_2026-04-05.csv", "name-taken")]
     assert active(loaded) == [110, 200]
     loaded.dim.retract("f_2026-04-05.csv", reason="it was about the wrong study")
     loaded.dim.run()

@@ -97,7 +97,7 @@ def _words(text: str | None) -> str:
 def _strangers(context: Context, new: Sequence[Save]) -> dict[str, list[Finding]]:
     """The saves that would replace a workbook with which they share no study: another sender has used its name."""
     base = context.base
-    held = {save.record.name: base.newest_save(save.record.name) for save in new if save.edits}
+    held = {save.record.name: base.newest_save(save.record.name) for save in new}
     earlier = {each.id: each.name for each in held.values() if each and each.edits and not base.is_retracted(each.id)}
     if not earlier:
         return {}
