@@ -117,7 +117,7 @@ def _require_one_row(df: DataFrame, keys: Sequence[str], identity: Sequence[str]
     counted = df.groupBy(*cols(identity)).agg((F.min(content) != F.max(content)).alias("_scd2_differs"))
     for row in counted.where(col("_scd2_differs") | lacks_key(keys)).take(1):
         key = row[: len(keys)]
-        raise refusal(name, [refused("frame-empty-key" if None in key else "frame-key-twice", study=key)])
+        raise refusal(name, [refused("frame_empty_key" if None in key else "frame_key_twice", study=key)])
 
 
 def _shown(
@@ -132,9 +132,9 @@ def _shown(
     for cell in edited_cells(master, events, key_types, edited, {name: name}, {}):
         start, outcome = cell.sightings[0].day, fold(cell)
         early = [sent.edit for sent in cell.edits if sent.edit.effective_date < start]
-        faults += [refused("before-active-version", edit.cell, start=start) for edit in early]
+        faults += [refused("before_active_version", edit.cell, start=start) for edit in early]
         if outcome.overflow and outcome.overflow.sent:
-            faults.append(refused("step-too-large", outcome.overflow.sent.edit.cell, column=cell.column))
+            faults.append(refused("step_too_large", outcome.overflow.sent.edit.cell, column=cell.column))
         first_edit = min(sent.edit.effective_date for sent in cell.edits)
         shown += [(cell.keys, cell.column, on, value) for on, value, _ in outcome.days if on >= first_edit]
     if faults:

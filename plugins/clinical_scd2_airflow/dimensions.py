@@ -39,7 +39,7 @@ def job_home(spec: Spec, home: str | Path) -> Location:
 
 def _clashes(spec: Spec, others: dict[Path, Spec]) -> list[Finding]:
     return [
-        refused("dimension-clash", setting, file=file.name)
+        refused("dimension_clash", setting, file=file.name)
         for file, other in others.items()
         for setting in ("name", "history")
         if getattr(spec, setting).lower() == getattr(other, setting).lower()
@@ -49,7 +49,7 @@ def _clashes(spec: Spec, others: dict[Path, Spec]) -> list[Finding]:
 def _folders_out_of_reach(spec: Spec) -> list[Finding]:
     """SCD2_HOME is a folder of the Airflow worker, which Databricks cannot see."""
     return [
-        refused("folder-not-in-volume", setting)
+        refused("folder_not_in_volume", setting)
         for setting, folder in (("inbox", spec.inbox), ("runs", spec.runs))
         if spec.airflow.engine == "databricks" and not (folder and (is_url(folder) or Path(folder).is_absolute()))
     ]
@@ -58,4 +58,4 @@ def _folders_out_of_reach(spec: Spec) -> list[Finding]:
 def _bad_schedule(schedule: str) -> list[Finding]:
     if schedule == MANUAL or croniter.is_valid(schedule):
         return []
-    return [refused("schedule-invalid", "airflow.schedule", schedule=schedule)]
+    return [refused("schedule_invalid", "airflow.schedule", schedule=schedule)]

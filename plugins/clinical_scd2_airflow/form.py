@@ -49,14 +49,14 @@ def read_form(conf: Mapping[str, Any]) -> Form:
     """A slip must not turn into a real run, so a field that the action does not use fails it too."""
     known = list(form_params())
     for name in (name for name in conf if name not in known):
-        _slip("form-field-unknown", name=name, nearest=nearest(name, known), known=known)
+        _slip("form_field_unknown", name=name, nearest=nearest(name, known), known=known)
     action = conf.get("action", "run")
     typed = {name: (conf.get(name) or "").strip() for name in _TEXT_FIELDS}
     if missing := [name for name in _NEEDS[action] if not typed[name]]:
-        _slip("form-fields-empty", action=action, fields=[_label(name) for name in missing])
+        _slip("form_fields_empty", action=action, fields=[_label(name) for name in missing])
     for name in (name for name in typed if typed[name] and name not in (*_NEEDS[action], "reason")):
         users = [f'"{other}"' for other, needs in _NEEDS.items() if name in needs]
-        _slip("form-field-unused", action=action, field=_label(name), actions=" or ".join(users))
+        _slip("form_field_unused", action=action, field=_label(name), actions=" or ".join(users))
     file, ids = _questions(typed["questions"]) if action == "answer" else ("", [])
     return Form(
         action=action,
@@ -82,7 +82,7 @@ def _day(text: str) -> dt.date:
     try:
         return dt.date.fromisoformat(text)
     except ValueError:
-        _slip("form-day-invalid", text=text)
+        _slip("form_day_invalid", text=text)
 
 
 def _label(name: str) -> str:

@@ -30,7 +30,7 @@ def test_a_sheet_that_is_saved_again_does_not_undo_a_later_answer(asked):
     asked.dim.run()
     asked.dim.answer({asked.first: "no"}, reason="it was separate after all")
     fill_in(sent, sent, {asked.second: "yes"})
-    assert "answer-replaced" in [each.code for each in asked.dim.run().findings]
+    assert "answer_replaced" in [each.code for each in asked.dim.run().findings]
     assert active(asked) == [1140, 1040]
     fill_in(sent, sent, {asked.second: "no"})
     asked.dim.run()
@@ -62,7 +62,7 @@ def test_only_the_sheet_that_would_change_a_closed_day_is_refused(asked):
     asked.dim.close(april(10), reason="signed")
     with pytest.raises(InputError) as refused:
         asked.dim.run(workbooks=[asked.home / "a.xlsx", asked.home / "late.xlsx"])
-    assert [(each.source, each.code) for each in refused.value.summary.refused] == [("late.xlsx", "closed-day")]
+    assert [(each.source, each.code) for each in refused.value.summary.refused] == [("late.xlsx", "closed_day")]
 
 
 def test_a_run_with_nothing_new_mends_a_stale_sheet_and_names_one_that_was_filled_in_where_it_lay(asked):
@@ -73,5 +73,5 @@ def test_a_run_with_nothing_new_mends_a_stale_sheet_and_names_one_that_was_fille
     asked.dim.run()
     assert asked.sheet.read_bytes() == current
     filled = fill_in(asked.sheet, asked.sheet, {asked.second: "no"}).read_bytes()
-    assert "answers-in-outbox" in [each.code for each in asked.dim.run().findings]
+    assert "answers_in_outbox" in [each.code for each in asked.dim.run().findings]
     assert asked.sheet.read_bytes() == filled

@@ -34,11 +34,11 @@ def active(site):
 def test_the_original_goes_before_its_copy_and_either_may_stay(loaded):
     original = loaded.workbook("f_2026-04-05.xlsx", ADD, ("S-1", 10, "", ""))
     copy = shutil.copy(original, loaded.inbox / "f_2026-04-05 (1).xlsx")
-    assert refused(loaded) == [(copy.name, "copy-of-workbook")]
+    assert refused(loaded) == [(copy.name, "copy_of_workbook")]
     original.unlink()
     assert not loaded.dim.run().changed
     copy.rename(loaded.inbox / "f_2026-04-28.xlsx")
-    assert refused(loaded) == [("f_2026-04-28.xlsx", "copy-of-workbook")]
+    assert refused(loaded) == [("f_2026-04-28.xlsx", "copy_of_workbook")]
     assert active(loaded) == [110, 200]
 
 
@@ -47,7 +47,7 @@ def test_a_second_sender_does_not_withdraw_the_firsts_money(loaded):
     loaded.dim.run()
     for rows in ([], [("S-2", 20, "", "")]):
         loaded.workbook("f_2026-04-05.csv", ADD, *rows)
-        assert refused(loaded) == [("f_2026-04-05.csv", "name-taken")]
+        assert refused(loaded) == [("f_2026-04-05.csv", "name_taken")]
     assert active(loaded) == [110, 200]
     loaded.dim.retract("f_2026-04-05.csv", reason="it was about the wrong study")
     loaded.dim.run()

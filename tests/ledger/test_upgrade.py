@@ -27,7 +27,7 @@ def test_the_first_run_records_the_guesses_and_corrects_what_no_answer_keeps(sit
     summary = site.dim.run()
     assert summary.open_questions == []
     assert [
-        (each.facts["study"], each.facts["day"]) for each in summary.findings if each.code == "upgrade-corrects"
+        (each.facts["study"], each.facts["day"]) for each in summary.findings if each.code == "upgrade_corrects"
     ] == [(["cancelled"], "2026-03-13")]
     assert [row for row in site.history() if row[0] != "cancelled"] == [row for row in newest if row[0] != "cancelled"]
     assert ("cancelled", 1050, "A", "03-13", OPEN) in site.history()
@@ -74,6 +74,6 @@ def test_any_command_that_writes_upgrades_first(site, published, command):
         "retract": ("a_2026-01-19.csv", "why"),
         "rebuild": (),
     }
-    assert "upgrade-answers" in [each.code for each in getattr(site.dim, command)(*arguments[command]).findings]
+    assert "upgrade_answers" in [each.code for each in getattr(site.dim, command)(*arguments[command]).findings]
     assert [row for row in site.history() if row[0] == "part"] == [row for row in newest if row[0] == "part"]
     site.dim.verify()

@@ -84,7 +84,7 @@ def test_a_sheet_answers_only_what_it_was_asked(site, outbox):
     (kept,) = outbox.glob("questions filled in*")
     kept.rename(site.inbox / kept.name)
     summary = site.dim.run()
-    assert [each.facts["id"] for each in summary.findings if each.code == "answer-outdated"] == [asked["S-2"]]
+    assert [each.facts["id"] for each in summary.findings if each.code == "answer_outdated"] == [asked["S-2"]]
     assert (active(site), ids(site)) == ([1040, 2600], {"S-2": asked["S-2"]})
 
     (outbox / "questions.xlsx").unlink()

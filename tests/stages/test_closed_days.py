@@ -122,7 +122,7 @@ def test_each_reopened_close_has_its_own_restatement_and_seal(site):
     for day, change in ((4, None), (10, "5"), (20, "75"), (22, None)):
         summary = site.dim.close(april(day), reason="restated")
         totals = [
-            (each.facts["day"], each.facts["change"]) for each in summary.findings if each.code == "restated-total"
+            (each.facts["day"], each.facts["change"]) for each in summary.findings if each.code == "restated_total"
         ]
         assert totals == ([(str(april(day)), change)] if change else [])
         assert summary.seal and summary.seal not in seals

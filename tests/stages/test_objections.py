@@ -26,10 +26,10 @@ def test_limits_bind_workbooks_by_the_total_at_a_days_end(site):
     site.workbook("d_2026-04-05.csv", ADD, ("S-5", 501, ""))
     site.workbook("e_2026-04-05.csv", ADD, ("S-6", -20, ""))  # the cut of 04-20 would then go below 0
     assert refused_codes(site) == {
-        ("a", "B2"): "below-min",
-        ("c", "B2"): "change-too-large",
-        ("d", "B2"): "above-max",
-        ("e", "B2"): "below-min",
+        ("a", "B2"): "below_min",
+        ("c", "B2"): "change_too_large",
+        ("d", "B2"): "above_max",
+        ("e", "B2"): "below_min",
     }
     assert [row[1] for row in site.history(as_of=april(30))] == [100, 100, 300, -40, 500, 10]
 
@@ -37,7 +37,7 @@ def test_limits_bind_workbooks_by_the_total_at_a_days_end(site):
 def test_an_export_in_the_inbox_doubles_nothing(site):
     site.dim.load(site.export(april(1), STUDIES))
     site.workbook("a_2026-04-05.csv", ("id", "budget", "status"), *STUDIES[:2], ("S-3", 310, "A"))
-    assert refused_codes(site) == {("a", ""): "totals-as-additions"}
+    assert refused_codes(site) == {("a", ""): "totals_as_additions"}
     site.workbook("a_2026-04-05.csv", ("id", "budget (add)", "status"), *STUDIES)
     assert site.dim.run().net_change == {"budget": 600}
 
@@ -47,7 +47,7 @@ def test_a_sound_workbook_is_not_blamed_for_a_total_that_a_refused_one_made(site
     site.dim.load(site.export(april(1), STUDIES))
     site.workbook("a_2026-04-05.csv", ADD, ("S-1", 890, ""))
     site.workbook("b_2026-04-06.csv", ADD, ("S-1", 20, ""))
-    assert refused_codes(site) == {("a", "B2"): "change-too-large"}
+    assert refused_codes(site) == {("a", "B2"): "change_too_large"}
     assert site.history(as_of=april(30))[0][1] == 120
 
 

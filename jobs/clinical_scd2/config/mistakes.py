@@ -19,7 +19,7 @@ def syntax_finding(error: tomllib.TOMLDecodeError, text: str) -> Finding:
     found = re.search(r"at line (\d+)", str(error))
     line = text.split("\n")[int(found[1]) - 1] if found else text.rstrip().rpartition("\n")[2]
     return refused(
-        "toml-backslash" if "\\" in line else "toml-syntax",
+        "toml_backslash" if "\\" in line else "toml_syntax",
         cause=error,
         line=line[:200].encode("ascii", "backslashreplace").decode(),
     )
@@ -29,11 +29,11 @@ def setting_finding(fault: Any, settings: Collection[str]) -> Finding:
     """For one of pydantic's errors. `settings` are those that stand above the tables."""
     place, cause = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
     if len(fault["loc"]) > 1 and fault["loc"][-1] in settings and fault["type"] != "missing":
-        return refused("setting-under-table", place)
+        return refused("setting_under_table", place)
     if fault["type"] == "extra_forbidden":
         known = list(_SECTIONS[fault["loc"][0]].model_fields if len(fault["loc"]) > 1 else settings)
         near = nearest(str(fault["loc"][-1]), known)
-        return refused("setting-misspelt" if near else "setting-unknown", place, nearest=near, known=known)
+        return refused("setting_misspelt" if near else "setting_unknown", place, nearest=near, known=known)
     if fault["type"] == "missing":
-        return refused("setting-missing", place)
-    return refused("setting-invalid", place, cause=cause)
+        return refused("setting_missing", place)
+    return refused("setting_invalid", place, cause=cause)

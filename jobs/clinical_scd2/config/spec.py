@@ -75,7 +75,7 @@ class Spec(BaseModel):
         except tomllib.TOMLDecodeError as error:
             raise refusal(str(path), [syntax_finding(error, text)]) from None
         except ValueError as error:
-            raise refusal(str(path), [refused("not-toml", cause=error)]) from None
+            raise refusal(str(path), [refused("not_toml", cause=error)]) from None
         try:
             return cls.model_validate(settings)
         except ValidationError as error:
@@ -107,9 +107,9 @@ class Spec(BaseModel):
         for table, names in {"choices": list(self.choices), "limits": list(self.limits)}.items():
             for name in names:
                 if name not in types:
-                    findings.append(refused("control-no-column", f"{table}.{name}", nearest=nearest(name, types)))
+                    findings.append(refused("control_no_column", f"{table}.{name}", nearest=nearest(name, types)))
                 elif table == "limits" and not is_numeric(types[name]):
-                    findings.append(refused("limits-not-numeric", f"{table}.{name}", type=types[name]))
+                    findings.append(refused("limits_not_numeric", f"{table}.{name}", type=types[name]))
         if findings:
             raise refusal(f"The configuration of {self.name}", findings)
 

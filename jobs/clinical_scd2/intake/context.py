@@ -87,9 +87,9 @@ class Context:
     def date_findings(self, day: dt.date, place: str = "") -> list[Finding]:
         """Why no input may be dated `day`."""
         if day > self.today:
-            return [refused("future-date", place, day=day, today=self.today, timezone=self.spec.timezone)]
+            return [refused("future_date", place, day=day, today=self.today, timezone=self.spec.timezone)]
         if self.header.baseline and day <= self.header.baseline:
-            return [refused("before-baseline", place, day=day, baseline=self.header.baseline)]
+            return [refused("before_baseline", place, day=day, baseline=self.header.baseline)]
         return []
 
     def spelled(self, names: Iterable[str]) -> list[str]:

@@ -16,7 +16,7 @@ def upgrade(context: Context) -> Taken:
         implied, corrected_from = implied_answers(cell, context.header.at)
         answers += implied
         if corrected_from:
-            findings.append(warned("upgrade-corrects", column=cell.column, study=cell.keys, day=corrected_from))
+            findings.append(warned("upgrade_corrects", column=cell.column, study=cell.keys, day=corrected_from))
     if answers:
-        findings.insert(0, warned("upgrade-answers", count=len(answers)))
+        findings.insert(0, warned("upgrade_answers", count=len(answers)))
     return Taken(Inputs(answers=answers), findings=findings)

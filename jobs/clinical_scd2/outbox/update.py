@@ -31,7 +31,7 @@ def update_outbox(attempt: Attempt, summary: Summary, request: Request) -> list[
         _write_receipts(folder, present, due_receipts(attempt, summary, request, status_of))
         return _write_questions(folder, present, summary, is_idle=attempt.plan.is_idle)
     except OSError as error:
-        return [warned("outbox-unwritable", folder=folder, cause=error.strerror or error)]
+        return [warned("outbox_unwritable", folder=folder, cause=error.strerror or error)]
 
 
 def _file_name(name: str, status: str) -> str:
@@ -61,10 +61,10 @@ def _write_questions(folder: Location, present: set[str], summary: Summary, *, i
         sheet, still_open = read_answers(QUESTIONS, data), {question.id for question in summary.open_questions}
         if due and sheet and (sheet.findings or any(row.id in still_open for row in sheet.verdicts)):
             if is_idle and sheet.verdicts:  # somebody may be at work on it
-                return [warned("answers-in-outbox")]
+                return [warned("answers_in_outbox")]
             kept = folder / f"questions filled in {new_id()[:6]}.xlsx"
             kept.write_bytes(data)
-            findings.append(warned("answers-left-in-outbox", name=kept.name))
+            findings.append(warned("answers_left_in_outbox", name=kept.name))
         file.unlink(missing_ok=True)
     if due:
         make_folder(folder)

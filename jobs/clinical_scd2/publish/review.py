@@ -76,8 +76,8 @@ def _sightings(manifest: Manifest, request: Request, now: dt.datetime) -> list[F
     first, last = manifest.states[0], manifest.last_seen
     if request.command == "run" and manifest.is_live:  # a run with nothing new leaves no trace in the ledger
         last = max(last, request.date or manifest.spec.day_of(now))
-    code = "first-adopted" if first.origin == "adopted" else "first-seen"
-    return [noted(code, day=first.date, baseline=manifest.baseline), noted("last-seen", day=last)]
+    code = "first_adopted" if first.origin == "adopted" else "first_seen"
+    return [noted(code, day=first.date, baseline=manifest.baseline), noted("last_seen", day=last)]
 
 
 def _last_day(attempt: Attempt) -> dt.date:

@@ -67,7 +67,7 @@ class Summary:
         """Of the close that this run has made, or has found standing."""
         if self.commit and any(not each.reopens for each in self.commit.closes):
             return self.commit.sha256
-        return next((each.facts["seal"] for each in self.findings if each.code == "already-closed"), None)
+        return next((each.facts["seal"] for each in self.findings if each.code == "already_closed"), None)
 
     @property
     def refused(self) -> list[Finding]:
@@ -75,11 +75,11 @@ class Summary:
 
     @property
     def overridden(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.code == "edit-overridden"]
+        return [finding for finding in self.findings if finding.code == "edit_overridden"]
 
     @property
     def waiting(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.code == "edit-waits"]
+        return [finding for finding in self.findings if finding.code == "edit_waits"]
 
     @property
     def refusals(self) -> list[str]:

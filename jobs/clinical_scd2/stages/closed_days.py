@@ -28,7 +28,7 @@ def closed_day_objections(attempt: Attempt) -> Iterator[Objection]:
         return
 
     def finding(study: list[str], since: dt.date, place: str = "") -> Finding:
-        return refused("closed-day", place, study=study, day=since, closed=closed, first_open=closed + dt.timedelta(1))
+        return refused("closed_day", place, study=study, day=since, closed=closed, first_open=closed + dt.timedelta(1))
 
     def in_rows(saves: list[Workbook], *, with_cells: bool) -> list[Objection]:
         names = {save.id: save.name for save in saves if save.first_day <= closed}

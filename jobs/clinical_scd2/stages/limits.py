@@ -23,7 +23,7 @@ def beyond_limits(
         if step.sent and step.sent.batch in new_batches:
             change = _change(step)
             if limits.max_change is not None and abs(change) > limits.max_change:
-                yield _against(step.sent, "change-too-large", change=change, limit=limits.max_change, **facts)
+                yield _against(step.sent, "change_too_large", change=change, limit=limits.max_change, **facts)
             lowering, raising = (step.sent, raising) if change < 0 else (lowering, step.sent if change else raising)
             unshown += change if step.status in ("held", "waiting") else 0
         value = shown.get(step.day, last_value)
@@ -32,10 +32,10 @@ def beyond_limits(
         if not is_days_last or not total.is_finite() or (value is None and not unshown):
             continue
         if lowering and limits.min is not None and total < limits.min:
-            yield _against(lowering, "below-min", total=total, day=step.day, limit=limits.min, **facts)
+            yield _against(lowering, "below_min", total=total, day=step.day, limit=limits.min, **facts)
             return
         if raising and limits.max is not None and total > limits.max:
-            yield _against(raising, "above-max", total=total, day=step.day, limit=limits.max, **facts)
+            yield _against(raising, "above_max", total=total, day=step.day, limit=limits.max, **facts)
             return
 
 

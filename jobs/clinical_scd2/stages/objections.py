@@ -44,7 +44,7 @@ class CellObjections:
 
     def add(self, cell: Cell, outcome: Outcome) -> None:
         if step := outcome.overflow:
-            finding = refused("total-too-large", column=cell.column, study=cell.keys, day=step.day, type=cell.type)
+            finding = refused("total_too_large", column=cell.column, study=cell.keys, day=step.day, type=cell.type)
             self._found.append(self._blamed(finding, [*([step.sent] if step.sent else []), *cell.edits], step.day))
         elif is_numeric(cell.type) and any(sent.batch in self._new for sent in cell.edits):
             if limits := self._attempt.store.spec.limits.get(cell.column):
@@ -54,11 +54,11 @@ class CellObjections:
     def __iter__(self) -> Iterator[Objection]:
         """Files that are wrong by themselves go first, since the totals that others are blamed for may be theirs."""
         exports = [
-            (file, refused("totals-as-additions", column=column, equal=equal, count=count))
+            (file, refused("totals_as_additions", column=column, equal=equal, count=count))
             for (file, column), equal in self._equal_to_total.items()
             if equal > 1 and 2 * equal > (count := self._additions[file, column])
         ]
-        wrong = {file for file, _ in exports} | {file for file, each in self._found if each.code == "change-too-large"}
+        wrong = {file for file, _ in exports} | {file for file, each in self._found if each.code == "change_too_large"}
         return (each for each in exports + self._found if each[0] in wrong or not wrong)
 
     def _count_totals(self, cell: Cell, outcome: Outcome) -> None:

@@ -49,7 +49,7 @@ def snapshot_historical(store: Store, workspace: Workspace, request: Request, ob
         commits=base.commits,
         commit=commit,
         staged=list(taken.staged),
-        findings=[*taken.findings, *(noted("table-damaged", table=store.outputs[setting]) for setting in damaged)],
+        findings=[*taken.findings, *(noted("table_damaged", table=store.outputs[setting]) for setting in damaged)],
         receipt=receipt,
         raised_before=[id for each in records.receipts if each.run_id == request.run_id for id in each.raised],
         versions=versions,
@@ -62,7 +62,7 @@ def snapshot_historical(store: Store, workspace: Workspace, request: Request, ob
         plan.scope.studies = _few_studies(attempt)
     elif store.spec.history in versions:
         plan.rewrite = "history" in damaged or _needs_rewrite(attempt)
-        plan.findings += [noted("commit-without-receipt")] if "history" in outdated else []
+        plan.findings += [noted("commit_without_receipt")] if "history" in outdated else []
     return attempt
 
 

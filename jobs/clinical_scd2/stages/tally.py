@@ -31,12 +31,12 @@ class Tally:
         for step in outcome.steps:
             if step.sent and step.status == "waiting":
                 self._watched.add(step.sent.batch)
-                self._list("edit-waits", step)
+                self._list("edit_waits", step)
             elif step.overridden_on and step.overridden_on >= self._attempt.scope.earliest:
-                self._list("edit-overridden", step, on=step.overridden_on)
+                self._list("edit_overridden", step, on=step.overridden_on)
 
     def output(self) -> StageOutput:
-        more = [warned("more-edits", count=self._unlisted)] if self._unlisted else []
+        more = [warned("more_edits", count=self._unlisted)] if self._unlisted else []
         return StageOutput(
             findings=sorted(self._findings, key=_order) + more,
             open_questions=sorted(self._questions, key=lambda each: (each.date, each.keys, each.column, each.id)),

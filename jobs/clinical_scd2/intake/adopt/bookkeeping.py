@@ -40,14 +40,14 @@ def data_of(
         return old, columns
     is_deleted = is_flagged(flag, types[flag])
     for (text,) in old.where(is_deleted.isNull()).select(col(flag).cast("string")).take(1):
-        raise refused_table(adoption, "adopt-flag-unclear", column=flag, text=text)
+        raise refused_table(adoption, "adopt_flag_unclear", column=flag, text=text)
     return old.where(~is_deleted), columns
 
 
 def column_of(adoption: Adoption, df: DataFrame, name: str) -> str:
     for column in (column for column in df.columns if name_form(column) == name_form(name)):
         return column
-    raise refused_table(adoption, "adopt-no-column", column=name, nearest=nearest(name, df.columns))
+    raise refused_table(adoption, "adopt_no_column", column=name, nearest=nearest(name, df.columns))
 
 
 def refused_table(adoption: Adoption, code: str, **facts: object) -> InputError:
@@ -69,5 +69,5 @@ def _deleted_flag(adoption: Adoption, old: DataFrame, others: list[str]) -> str 
     found = old.agg(*[mark.alias(f"c{at}") for at, mark in enumerate(marks)]).collect()[0] if marks else ()
     for name in (name for name, is_flag in zip(texts, found, strict=True) if is_flag):
         if not _BOOKKEEPING.fullmatch(name_form(name)) or "delet" in name.lower() or name.lower().startswith("dbt_"):
-            raise refused_table(adoption, "adopt-flag-unnamed", column=name)
+            raise refused_table(adoption, "adopt_flag_unnamed", column=name)
     return None

@@ -42,11 +42,11 @@ def with_days(df: DataFrame, keys: Sequence[str], start: str, end: str, timezone
     is_later_day = day_of(previous_end, end_type, timezone) > first_day
     overlaps = is_later_day & (previous_end > begins + F.expr("INTERVAL 1 MINUTE"))
     fault = (
-        F.when(lacks_key(keys), "adopt-no-key")
-        .when(begins.isNull() | (col(end).isNotNull() & ends.isNull()), "adopt-bad-date")
-        .when(first_day > day(today), "adopt-future")
-        .when(ends < begins, "adopt-backwards")
-        .when(has_previous & (previous_end.isNull() | overlaps), "adopt-overlap")
+        F.when(lacks_key(keys), "adopt_no_key")
+        .when(begins.isNull() | (col(end).isNotNull() & ends.isNull()), "adopt_bad_date")
+        .when(first_day > day(today), "adopt_future")
+        .when(ends < begins, "adopt_backwards")
+        .when(has_previous & (previous_end.isNull() | overlaps), "adopt_overlap")
     )
     dated = df.withColumns({FROM: first_day, UNTIL: until, FAULT: fault, "_scd2_begins": begins, "_scd2_ends": ends})
     in_order = Window.partitionBy(*cols(keys)).orderBy("_scd2_begins", F.asc_nulls_last("_scd2_ends"))

@@ -31,21 +31,21 @@ def adopt(context: Context) -> Taken:
     if context.is_repeat:
         return Taken()
     if context.base.commits:
-        raise refused_table(adoption, "adopt-has-history")
+        raise refused_table(adoption, "adopt_has_history")
     if not re.fullmatch(r"[\w.-]+", adoption.table) or not tables.exists(adoption.table):
-        raise refused_table(adoption, "adopt-no-table", table=tables.describe(adoption.table))
+        raise refused_table(adoption, "adopt_no_table", table=tables.describe(adoption.table))
     master = todays_master(context, adoption)
     if adoption.keep and not master:
-        raise refused_table(adoption, "adopt-keep-no-master")
+        raise refused_table(adoption, "adopt_keep_no_master")
     old = named(context, tables.read(adoption.table))
     start, end = (column_of(adoption, old, name) for name in (adoption.start, adoption.end))
     kept, columns = data_of(context, adoption, old, master.columns if master else None)
 
     versions = _checked_versions(context, adoption, kept.distinct(), start, end)
     past = _states(context, adoption, foreign.dated_rows(versions, spec.keys, list(columns), context.today), columns)
-    past += Taken(findings=[noted("adopt-left-out", columns=[name for name in old.columns if name not in columns])])
+    past += Taken(findings=[noted("adopt_left_out", columns=[name for name in old.columns if name not in columns])])
     if not master:
-        return past + Taken(findings=[warned("adopt-no-master", table=adoption.table)])
+        return past + Taken(findings=[warned("adopt_no_master", table=adoption.table)])
     return past + join_master(context.after(past), adoption, master.export)
 
 
@@ -53,7 +53,7 @@ def _checked_versions(context: Context, adoption: Adoption, old: DataFrame, star
     keys = context.spec.keys
     for name in (start, end):
         if type_of(old, name) not in ("date", "timestamp", "timestamp_ntz", "string"):
-            raise refused_table(adoption, "adopt-not-dates", column=name, type=type_of(old, name))
+            raise refused_table(adoption, "adopt_not_dates", column=name, type=type_of(old, name))
     versions = foreign.with_days(old, keys, start, end, context.spec.timezone, context.today)
     faulty = versions.where(F.col(foreign.FAULT).isNotNull()).orderBy(*cols(keys), foreign.FROM)
     found = faulty.select(*cols(keys), col(start).cast("string"), foreign.FAULT).take(_FAULTS_NAMED)
@@ -65,7 +65,7 @@ def _checked_versions(context: Context, adoption: Adoption, old: DataFrame, star
         gap = F.col(foreign.GAP)
         touching, a_day_apart = versions.agg(F.count_if(gap == 0), F.count_if(gap == 1)).collect()[0]
         if a_day_apart and not touching:
-            raise refused_table(adoption, "adopt-ends-unclear", column=end)
+            raise refused_table(adoption, "adopt_ends_unclear", column=end)
     return versions.withColumn(foreign.UNTIL, F.date_add(foreign.UNTIL, 1)) if adoption.end_inclusive else versions
 
 
@@ -76,7 +76,7 @@ def _states(context: Context, adoption: Adoption, rows: DataFrame, columns: dict
     changes = Changes(context, rows.withColumn(CONTENT, content), columns)
     contents = sorted(changes.counts)
     if not contents:
-        raise refused_table(adoption, "adopt-no-versions")
+        raise refused_table(adoption, "adopt_no_versions")
     states = [
         State(
             date=dt.date.fromisoformat(each[len(prefix) :]),

@@ -21,7 +21,7 @@ def answer(context: Context) -> Taken:
         return Taken()
     given = request.answers or dict.fromkeys((question.id for question in _open(context)), request.verdict)
     if not given:
-        return Taken(findings=[noted("nothing-to-answer")])
+        return Taken(findings=[noted("nothing_to_answer")])
     verdicts = {id.strip().lower(): parse_verdict(text, context.spec.decimal_mark) for id, text in given.items()}
     answers, findings, found = [], [], set()
     for (cell, _), ids in cells_with(context, verdicts):
@@ -31,7 +31,7 @@ def answer(context: Context) -> Taken:
         found |= ids
     if unknown := sorted(verdicts.keys() - found):
         known = [question.id for _, outcome in context.replay.folded() for question in outcome.questions]
-        findings += [refused("answer-unknown", id=id, nearest=nearest(id, known)) for id in unknown[:20]]
+        findings += [refused("answer_unknown", id=id, nearest=nearest(id, known)) for id in unknown[:20]]
     if findings:
         raise RefusalError(findings)
     return Taken(Inputs(answers=answers))

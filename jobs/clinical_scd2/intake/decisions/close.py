@@ -16,7 +16,7 @@ def close(context: Context) -> Taken:
     day, header, reason = _day(context), context.header, context.request.reason
     context.require_reason("closed")
     if standing := context.base.standing_close(day):
-        return Taken(findings=[noted("already-closed", day=standing[1].day, seal=standing[0].sha256)])
+        return Taken(findings=[noted("already_closed", day=standing[1].day, seal=standing[0].sha256)])
     if context.is_repeat:
         return Taken()
     if day >= context.today:
@@ -48,7 +48,7 @@ def reopen(context: Context) -> Taken:
     if context.is_repeat:
         return Taken()
     if closed is None or day > closed:
-        return Taken(findings=[noted("not-closed", day=day)])
+        return Taken(findings=[noted("not_closed", day=day)])
     return Taken(Inputs(closes=[Close(day=day, reason=context.request.reason, reopens=True)]))
 
 
@@ -60,6 +60,6 @@ def _day(context: Context) -> dt.date:
 def _gaps(context: Context, day: dt.date) -> list[Finding]:
     """What the closed totals may lack."""
     files, _ = new_files(context, day)
-    findings = [warned("unapplied-at-close", name=file.name, day=file.date) for file in files if not file.answers]
+    findings = [warned("unapplied_at_close", name=file.name, day=file.date) for file in files if not file.answers]
     seen = context.base.last_seen
-    return findings + ([warned("master-unseen-at-close", seen=seen, day=day)] if seen < day else [])
+    return findings + ([warned("master_unseen_at_close", seen=seen, day=day)] if seen < day else [])

@@ -41,20 +41,20 @@ def restated_since_last_close(context: Context, history_df: DataFrame, closing: 
     then = conformed(then, manifest.columns | METADATA)
     changes = first_changes(then, history_df, manifest.key_types, manifest.compared, on, STUDIES_LISTED + 1)
     if not changes:
-        return [noted("restated-nothing", day=on)]
+        return [noted("restated_nothing", day=on)]
 
     old, new = (totals_on(df, manifest.additive, on)[1] for df in (then, history_df))
     findings = [
-        warned("restated-total", column=name, day=on, old=old[name], new=new[name], change=new[name] - old[name])
+        warned("restated_total", column=name, day=on, old=old[name], new=new[name], change=new[name] - old[name])
         for name in new
     ]
     before, now = (_values(df, manifest, list(changes), on) for df in (then, history_df))
     for study, since in list(changes.items())[:STUDIES_LISTED]:
         had, has = before.get(study), now.get(study)
         old_values, new_values = _only_in(had, has), _only_in(has, had)
-        code = "restated-study" if had != has else "restated-between"
+        code = "restated_study" if had != has else "restated_between"
         findings.append(warned(code, study=study, since=since, day=on, old=old_values, new=new_values))
-    return findings + ([warned("restated-more", since=commit.at.date())] if len(changes) > STUDIES_LISTED else [])
+    return findings + ([warned("restated_more", since=commit.at.date())] if len(changes) > STUDIES_LISTED else [])
 
 
 def _reopened_close(base: Manifest, closing: dt.date) -> tuple[Commit, dt.date] | None:

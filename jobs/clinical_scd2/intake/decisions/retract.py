@@ -22,7 +22,7 @@ def retract(context: Context) -> Taken:
     found = _matching([*base.workbooks, *base.states], request.target)
     if not found:
         _require_retracted(base, request.target)
-        return Taken(findings=[noted("already-retracted", target=request.target)])
+        return Taken(findings=[noted("already_retracted", target=request.target)])
     if len(found) > 1:
         dates = ", ".join(str(each.date) for each in found[:10])
         raise InputError(f"Nothing was retracted: {request.target} was taken in for {dates}. Retract one by its date.")

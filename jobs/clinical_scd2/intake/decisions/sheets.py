@@ -50,10 +50,10 @@ def _news(base: Manifest, file: SentFile) -> tuple[dict[str, Verdict], list[Find
     rows, findings = {}, list(file.answers.findings)
     for row in file.answers.verdicts:
         if row.id in earlier and _said(row) == _said(earlier[row.id]) != _said(now := latest[row.id]):
-            findings.append(warned("answer-replaced", row.cell, id=row.id, by=now.by, verdict=now.verdict))
+            findings.append(warned("answer_replaced", row.cell, id=row.id, by=now.by, verdict=now.verdict))
         else:
             rows[row.id] = row
-    return rows, findings if file.answers.verdicts or findings else [noted("no-answers")]
+    return rows, findings if file.answers.verdicts or findings else [noted("no_answers")]
 
 
 def _said(answer: Answer | Verdict) -> tuple[str, str]:
@@ -65,11 +65,11 @@ def _from_sheet(context: Context, file: SentFile, rows: dict[str, Verdict]) -> t
     for (cell, outcome), ids in cells_with(context, rows):
         covers = {question.id: question.covers for question in outcome.questions}
         current = {id: rows[id].verdict for id in ids if covers.get(id) == rows[id].covers}
-        findings += [warned("answer-outdated", rows[id].cell, id=id) for id in sorted(ids - current.keys())]
+        findings += [warned("answer_outdated", rows[id].cell, id=id) for id in sorted(ids - current.keys())]
         own, faults = answered(cell, current, file.name, context.header.at, f"answered in {file.name}")
         findings += [replace(fault, place=rows[fault.facts["id"]].cell) for fault in faults]
         for each in own:
             row = rows.get(each.id)
             answers.append(replace(each, by=row.by or each.by, reason=row.reason or each.reason) if row else each)
         found |= ids
-    return answers, findings + [warned("answer-gone", row.cell, id=id) for id, row in rows.items() if id not in found]
+    return answers, findings + [warned("answer_gone", row.cell, id=id) for id, row in rows.items() if id not in found]

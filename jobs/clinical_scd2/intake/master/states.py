@@ -27,11 +27,11 @@ def take_offer(context: Context, offer: Offer) -> tuple[Taken, Rejected]:
     candidates, found = offer
     context = context.after(found)
     good, rejected = judge(context, candidates)
-    is_unused = all(finding.code != "removals-allowed" for finding in context.taken.findings)
+    is_unused = all(finding.code != "removals_allowed" for finding in context.taken.findings)
     if context.request.allow_removals and is_unused and (allowed := _to_allow(context.after(good), rejected)):
         good, rejected = judge(context, candidates, allowed)
         if allowed not in rejected:
-            good += Taken(findings=[warned("removals-allowed", title=allowed.title)])
+            good += Taken(findings=[warned("removals_allowed", title=allowed.title)])
     return found + good, rejected
 
 
@@ -41,7 +41,7 @@ def refused_or_skipped(context: Context, rejected: Rejected) -> Taken:
     for candidate, findings in rejected.items():
         state = candidate.state
         if state.origin == "table" and newest > state.date:
-            note = noted("state-skipped", title=candidate.title, why=sentence(findings[0]))
+            note = noted("state_skipped", title=candidate.title, why=sentence(findings[0]))
             taken += Taken(Inputs(skipped=[state.content]), findings=[note])
         else:
             kind: InputKind = "table" if state.origin == "table" else "export"

@@ -39,6 +39,6 @@ def _without_table(context: Context, run_date: dt.date, *, is_explained: bool) -
     spec, states = context.spec, context.manifest.states
     folder = spec.exports_folder(context.store.home)
     if spec.master and (states[-1].origin == "table" if states else not is_explained):
-        missing = refused("no-master-table", table=context.store.tables.describe(spec.master), folder=folder)
+        missing = refused("no_master_table", table=context.store.tables.describe(spec.master), folder=folder)
         return Taken(findings=about(spec.master, [missing]))
-    return Taken() if states or is_explained else Taken(findings=[refused("no-export", folder=folder, day=run_date)])
+    return Taken() if states or is_explained else Taken(findings=[refused("no_export", folder=folder, day=run_date)])

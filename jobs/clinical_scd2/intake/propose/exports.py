@@ -97,7 +97,7 @@ def _sample(path: Location, encoding: str, cells: int) -> Sample:
     except FileError as error:
         raise refusal(path.name, [error.finding()]) from None
     except pa.ArrowException as error:
-        raise refusal(path.name, [refused("not-parquet", cause=error)]) from None
+        raise refusal(path.name, [refused("not_parquet", cause=error)]) from None
     if not sample.rows:
         raise refusal(path.name, [refused("export_no_rows")])
     return sample

@@ -60,7 +60,7 @@ class _Seen:
 
     def clashes(self, save: Save) -> list[Finding]:
         if twin := self._bytes.get(save.record.sha256):
-            return [refused("copy-of-workbook", other=twin)]
+            return [refused("copy_of_workbook", other=twin)]
         findings = []
         for edit in save.edits:
             others = (each for each in self._edits.get(_target(edit), ()) if each[0] != save.record.name)
@@ -75,10 +75,10 @@ def _clash(edit: Edit, name: str, other: Edit, counts: bool) -> Finding | None:
         references = {_words(edit.reference), _words(other.reference)}
         if _addition(edit) == _addition(other) and (len(references) == 1 or "" in references):
             return refused(
-                "addition-repeated", edit.cell, counts=counts, value=edit.value, day=edit.effective_date, **facts
+                "addition_repeated", edit.cell, counts=counts, value=edit.value, day=edit.effective_date, **facts
             )
     elif counts and (edit.op, edit.value) != (other.op, other.value):
-        return refused("order-between-workbooks", edit.cell, day=edit.effective_date, **facts)
+        return refused("order_between_workbooks", edit.cell, day=edit.effective_date, **facts)
     return None
 
 
@@ -104,7 +104,7 @@ def _strangers(context: Context, new: Sequence[Save]) -> dict[str, list[Finding]
     studies = context.batches.rows("edit", earlier).select("batch", "keys").distinct()
     known = {(earlier[batch], tuple(keys)) for batch, keys in studies.collect()}
     return {
-        record.name: [refused("name-taken")]
+        record.name: [refused("name_taken")]
         for record, edits in new
         if record.name in earlier.values() and known.isdisjoint((record.name, edit.keys) for edit in edits)
     }

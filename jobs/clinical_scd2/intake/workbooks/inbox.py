@@ -61,7 +61,7 @@ class _Inbox:
         try:
             paths = inbox_files(folder, may_be_absent=self._spec.inbox is None)
             self.paths = {encodable(path.name): path for path in paths}
-            self.findings = [warned("in-subfolder", name=name) for name in files_in_subfolders(folder)]
+            self.findings = [warned("in_subfolder", name=name) for name in files_in_subfolders(folder)]
         except RefusalError as error:
             self.findings = error.findings
 
@@ -79,9 +79,9 @@ class _Inbox:
             return SentFile(name, self._run_date, data, sha256, sha256, answers)
         day = date_in_name(name, self._spec.date_order)
         if day is None:
-            raise refusal(name, [refused("inbox-undated", example=f"{path.stem}_{self._run_date}{path.suffix}")])
+            raise refusal(name, [refused("inbox_undated", example=f"{path.stem}_{self._run_date}{path.suffix}")])
         if day > self._run_date:
-            return noted("inbox-not-due", name=name, day=day)
+            return noted("inbox_not_due", name=name, day=day)
         if not held and (other := self._applied.get((sha256, day))) and other not in self.paths:
             return noted("renamed", name=name, other=other)
         return SentFile(name, day, data, sha256, sha256)
@@ -92,16 +92,16 @@ class _Inbox:
         data, *others = {read_bytes(path) for path in paths}
         sha256 = self.hashes[name] = _sha256(data)
         if others:
-            raise refusal(name, [refused("name-twice")])
+            raise refusal(name, [refused("name_twice")])
         if answers := self._answers(name, data):
             is_known = sha256 in self._base.answer_files
             return None if is_known else SentFile(name, self._run_date, data, sha256, None, answers)
         day, held = date_in_name(name, self._spec.date_order) or self._run_date, self._base.newest_save(name)
         if day > self._run_date:
-            raise refusal(name, [refused("after-run-date", day=day, run_date=self._run_date)])
+            raise refusal(name, [refused("after_run_date", day=day, run_date=self._run_date)])
         if held and not self._base.is_retracted(held.id):
             if held.date != day:
-                raise refusal(name, [refused("name-has-other-date", day=held.date)])
+                raise refusal(name, [refused("name_has_other_date", day=held.date)])
             if held.sha256 == sha256:
                 return None
         in_inbox = self.fingerprints.sha256(self.paths[name]) if name in self.paths else None

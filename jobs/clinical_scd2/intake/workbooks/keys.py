@@ -56,11 +56,11 @@ class StudyKeys:
     def _finding(self, cell: str, typed: Key) -> Finding:
         if typed in self._matches:
             first, second, *_ = sorted(self._matches[typed])
-            return refused("ambiguous-study", cell, study=typed, first=first, second=second)
+            return refused("ambiguous_study", cell, study=typed, first=first, second=second)
         nearest = self._nearest.get(typed)
         if nearest and _is_slip(key_text(typed), key_text(nearest)):
-            return refused("misspelt-study", cell, study=typed, nearest=nearest, can_wait=self._can_wait)
-        return refused("unknown-study", cell, study=typed, can_wait=self._can_wait)
+            return refused("misspelt_study", cell, study=typed, nearest=nearest, can_wait=self._can_wait)
+        return refused("unknown_study", cell, study=typed, can_wait=self._can_wait)
 
 
 def _is_slip(typed: str, key: str) -> bool:

@@ -15,7 +15,7 @@ def bad_layouts(trial: Context, candidates: Sequence[Candidate]) -> Rejected:
         yield from layout_findings(trial, candidate.columns, is_newest=candidate.state is trial.manifest.states[-1])
         for name in trial.spec.additive_cols if candidate.state.origin == "export" else ():
             if not is_numeric(candidate.columns.get(name, "int")) and not has_table(trial):
-                yield refused("additive-not-number", column=name, type=candidate.columns[name])
+                yield refused("additive_not_number", column=name, type=candidate.columns[name])
         yield from trial.objections.get(candidate.state.content, ())
 
     return {candidate: found for candidate in candidates if (found := list(findings(candidate)))}
@@ -27,12 +27,12 @@ def layout_findings(context: Context, columns: Collection[str], *, is_newest: bo
         if name not in columns:
             near = nearest(name, set(columns) - set(spec.keys) - set(context.base.columns) or columns)
             if name in spec.keys or not spec.compares_all:
-                yield refused("lacks-column", column=name, is_key=name in spec.keys, nearest=near)
+                yield refused("lacks_column", column=name, is_key=name in spec.keys, nearest=near)
             else:
-                yield refused("lacks-one-of-all", column=name, nearest=near)
+                yield refused("lacks_one_of_all", column=name, nearest=near)
     for name in columns:
         if name.lower() in METADATA or name.lower().startswith(RESERVED_PREFIX):
-            yield refused("reserved-column", column=name)
+            yield refused("reserved_column", column=name)
 
 
 def has_table(context: Context) -> bool:

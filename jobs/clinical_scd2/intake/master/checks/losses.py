@@ -13,7 +13,7 @@ from clinical_scd2.intake.context import Context
 from clinical_scd2.intake.master.candidates import Candidate, Rejected
 from clinical_scd2.intake.master.differences import Comparison
 
-MAY_BE_ALLOWED = ("lost-studies", "key-rewritten")
+MAY_BE_ALLOWED = ("lost_studies", "key_rewritten")
 FEW_STUDIES = 10
 _SHOWN_DIGITS, _KEPT_DIGITS, _LONG = 6, 15, "^[0-9]{12,}$"  # Excel writes a long number as 1.23457E+11
 
@@ -36,7 +36,7 @@ def great_losses(trial: Context, comparison: Comparison, candidates: Sequence[Ca
         else:
             had, lost = comparison.studies[base] if base else 0, removed.get((state.content, base), 0)
         if state.id in new and is_great_loss(lost, had, share):
-            rejected[new[state.id]] = [refused("lost-studies", lost=lost, had=had, share=share)]
+            rejected[new[state.id]] = [refused("lost_studies", lost=lost, had=had, share=share)]
         elif rejected:
             break
     return rejected
@@ -65,7 +65,7 @@ def rewritten_keys(trial: Context, comparison: Comparison, candidates: Sequence[
         here, other, day = (now, old, states[slot - 1].date)
         if blamed[slot].state is not states[slot]:
             here, other, day = (old, now, states[slot].date)
-        return {blamed[slot]: [refused("key-rewritten", study=here, other=other, day=day)]}
+        return {blamed[slot]: [refused("key_rewritten", study=here, other=other, day=day)]}
     return {}
 
 

@@ -21,9 +21,9 @@ def bad_rows(trial: Context, comparison: Comparison, candidates: Sequence[Candid
     def findings(candidate: Candidate, slot: int) -> Iterator[Finding]:
         counts = comparison.links[slot].counts
         if counts[EMPTY_KEY]:
-            yield refused("empty-key", keys=" or ".join(trial.spec.keys))
+            yield refused("empty_key", keys=" or ".join(trial.spec.keys))
         elif comparison.studies[candidate.state.content] == 0:
-            yield refused("empty-master")
+            yield refused("empty_master")
         if counts[CONFLICTING]:
             yield from _conflicts(trial.spec.keys, comparison, slot, candidate)
 
@@ -39,6 +39,6 @@ def _conflicts(keys: list[str], comparison: Comparison, slot: int, candidate: Ca
     numbers = F.slice(F.sort_array(F.collect_list(ROW if candidate.place else F.lit(0))), 1, 5)
     found = rows.groupBy(*cols(keys)).agg(numbers).orderBy(*cols(keys)).collect()
     for *key, at in found:
-        yield refused("key-twice", ", ".join(map(candidate.place, at)) if candidate.place else "", study=key)
+        yield refused("key_twice", ", ".join(map(candidate.place, at)) if candidate.place else "", study=key)
     if len(found) == KEYS_NAMED:
-        yield refused("keys-twice-in-all", rows=comparison.links[slot].counts[CONFLICTING])
+        yield refused("keys_twice_in_all", rows=comparison.links[slot].counts[CONFLICTING])

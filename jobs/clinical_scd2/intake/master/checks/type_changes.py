@@ -24,7 +24,7 @@ def type_findings(context: Context) -> list[Finding]:
             is_key = name in context.spec.keys
             lost = is_lost(value, other, kind, is_key=is_key) if can_convert(other, kind) else F.lit(True)
             for (example,) in df.where(value.isNotNull() & lost).select(value.cast("string")).take(1):
-                return [refused("type-loses-value", column=name, type=kind, value=example)]
+                return [refused("type_loses_value", column=name, type=kind, value=example)]
         if others or name in base.columns:
-            findings.append(noted("type-changed", column=name, old=others or [base.columns[name]], type=kind))
+            findings.append(noted("type_changed", column=name, old=others or [base.columns[name]], type=kind))
     return findings

@@ -37,10 +37,10 @@ def new_in_folder(context: Context, run_date: dt.date) -> tuple[list[ExportFile]
     by_date, taken = _by_date(paths, lambda path: _date_in_folder(context, path, run_date))
     files, first_day = [], context.manifest.adopted_on or dt.date.min
     if early := [path.name for day in by_date if day < first_day for path in by_date[day]]:
-        taken += Taken(findings=[noted("exports-in-adopted-past", files=len(early), day=first_day)])
+        taken += Taken(findings=[noted("exports_in_adopted_past", files=len(early), day=first_day)])
     for day in (day for day in by_date if day >= first_day):
         if day > run_date:
-            taken += Taken(findings=[noted("inbox-not-due", name=path.name, day=day) for path in by_date[day]])
+            taken += Taken(findings=[noted("inbox_not_due", name=path.name, day=day) for path in by_date[day]])
             continue
         hashed, unread = _hashed(by_date[day], fingerprints)
         held = base.latest_states.get((day, "export"))
@@ -112,7 +112,7 @@ def _is_dated(path: Location) -> bool:
 def _date_in_folder(context: Context, path: Location, example: dt.date) -> dt.date:
     if day := date_in_name(path.name, context.spec.date_order):
         return day
-    raise refusal(path.name, [refused("export-undated", example=f"{path.stem}_{example}{path.suffix}")])
+    raise refusal(path.name, [refused("export_undated", example=f"{path.stem}_{example}{path.suffix}")])
 
 
 def _by_date(
@@ -142,5 +142,5 @@ def _hashed(paths: Iterable[Location], fingerprints: Fingerprints) -> tuple[dict
 
 def _sharing(files: dict[str, Location], rivals: int, day: dt.date) -> Taken:
     """Of different files for one date no new one is taken, since nothing says which is the later."""
-    finding = refused("exports-share-date", files=rivals, day=day)
+    finding = refused("exports_share_date", files=rivals, day=day)
     return sum((refusing_export(path, [finding], sha256, day) for sha256, path in files.items()), Taken())

@@ -28,7 +28,7 @@ def parquet_rows(context: Context, path: Location, declared: Mapping[str, str]) 
     except RefusalError:
         raise
     except Exception as error:
-        raise refusal(path.name, [refused("not-parquet", cause=str(error).partition("\n")[0])]) from None
+        raise refusal(path.name, [refused("not_parquet", cause=str(error).partition("\n")[0])]) from None
     # A column of instants stays one, as it would in a CSV export.
     instants = {name: kind for name, kind in context.manifest.columns.items() if kind == "timestamp"}
     wanted = {name: declared.get(name) or instants.get(name, kind) for name, kind in own.items()}
@@ -36,7 +36,7 @@ def parquet_rows(context: Context, path: Location, declared: Mapping[str, str]) 
     for name in (name for name in own if own[name] != wanted[name]):
         lost = is_lost(col(name), own[name], wanted[name]) if can_convert(own[name], wanted[name]) else F.lit(True)
         for (text,) in df.where(col(name).isNotNull() & lost).select(as_text(col(name), own[name])).take(1):
-            findings.append(refused("value-does-not-fit", name, value=text, type=wanted[name]))
+            findings.append(refused("value_does_not_fit", name, value=text, type=wanted[name]))
     if findings:
         raise refusal(path.name, findings)
 

@@ -28,7 +28,7 @@ def parts_of(path: Location) -> list[Location]:
     if (path / "_temporary").exists():
         raise refusal(path.name, [refused("folder_unfinished")])
     if (path / "_delta_log").exists():
-        raise refusal(path.name, [refused("export-is-delta")])
+        raise refusal(path.name, [refused("export_is_delta")])
     return list(_parquet_parts(path)) if is_parquet(path) else csv_parts(path)
 
 

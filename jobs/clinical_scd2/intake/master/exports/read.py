@@ -92,7 +92,7 @@ def _first_remarks(findings: Sequence[Finding]) -> list[Finding]:
         seen[finding.code] += 1
         first += [finding] if seen[finding.code] <= REMARKS_LISTED else []
     more = len(findings) - len(first)
-    return [*first, noted("more-remarks", rows=more, last=findings[-1].place)] if more else first
+    return [*first, noted("more_remarks", rows=more, last=findings[-1].place)] if more else first
 
 
 def _declared_types(context: Context) -> dict[str, str]:

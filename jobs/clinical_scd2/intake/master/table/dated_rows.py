@@ -48,7 +48,7 @@ class DatedRows:
         """The table's spelling of a column that the configuration names."""
         for name in (name for name in self.types if name_form(name) == name_form(setting)):
             return name
-        raise RefusalError([refused("lacks-named-column", column=setting, nearest=nearest(setting, self.types))])
+        raise RefusalError([refused("lacks_named_column", column=setting, nearest=nearest(setting, self.types))])
 
     def on_days(self, rows_df: DataFrame, contents: Mapping[dt.date, str]) -> DataFrame:
         """The rows of the days in `contents`, each with its CONTENT."""
@@ -59,7 +59,7 @@ class DatedRows:
         keys = self._context.spec.keys
         undated = self.rows.where(F.col(DAY).isNull()).select(col(dated).cast("string").alias(DAY), *cols(keys))
         return [
-            refused("row-bad-date" if text else "row-lacks", study=key, column=dated, text=text)
+            refused("row_bad_date" if text else "row_lacks", study=key, column=dated, text=text)
             for text, *key in undated.orderBy(*cols(keys)).take(ROWS_NAMED)
         ]
 

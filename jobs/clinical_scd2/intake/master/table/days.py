@@ -22,7 +22,7 @@ def new_states(context: Context, source: Source, last_day: dt.date) -> tuple[lis
     untold = [state for state in late if state.content not in told]
     if not untold:
         return states, Taken()
-    warning = warned("late-for-closed-day", table=context.spec.master, day=untold[0].date, open=closed + ONE_DAY)
+    warning = warned("late_for_closed_day", table=context.spec.master, day=untold[0].date, open=closed + ONE_DAY)
     return states, Taken(Inputs(late=[state.content for state in untold]), findings=[warning])
 
 

@@ -28,7 +28,7 @@ def vanished_rows(
     )
     gone = table.on_days(read, dict.fromkeys(days, "")).join(table.rows.select(ROW_HASH), ROW_HASH, "left_anti")
     count, first, last = gone.agg(F.count_distinct(ROW_HASH), F.min(DAY), F.max(DAY)).collect()[0]
-    return [refused("feed-rewritten", rows=count, first=first, last=last)] if count else []
+    return [refused("feed_rewritten", rows=count, first=first, last=last)] if count else []
 
 
 def bad_new_rows(rows_df: DataFrame, keys: Sequence[str], sequence: Sequence[str], flag: str | None) -> list[Finding]:
@@ -47,11 +47,11 @@ def bad_new_rows(rows_df: DataFrame, keys: Sequence[str], sequence: Sequence[str
         row = dict(zip(identity, values, strict=True))
         study, empty = [row[key] for key in keys], [name for name in identity if not (row[name] or "").strip()]
         if empty and empty[0] in keys:
-            findings.append(refused("feed-row-lacks-key", column=empty[0], day=day))
+            findings.append(refused("feed_row_lacks_key", column=empty[0], day=day))
         elif empty:
-            findings.append(refused("row-lacks", study=study, column=empty[0]))
+            findings.append(refused("row_lacks", study=study, column=empty[0]))
         elif text is not None:
-            return [refused("feed-flag-unclear", column=flag, text=text)]
+            return [refused("feed_flag_unclear", column=flag, text=text)]
         else:
-            findings.append(refused("feed-tie", study=study, columns=sequence, values=[row[name] for name in sequence]))
+            findings.append(refused("feed_tie", study=study, columns=sequence, values=[row[name] for name in sequence]))
     return findings

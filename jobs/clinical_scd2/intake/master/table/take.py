@@ -35,7 +35,7 @@ def take_table(context: Context, run_date: dt.date) -> Taken:
             if good.inputs.states:
                 break
         else:
-            none = [refused("no-state-yet", day=context.today)]
+            none = [refused("no_state_yet", day=context.today)]
             taken += Taken() if rejected else refusing(name, "table", content_id(none), none)
     context = context.after(taken)
     return taken + source.progress(context) + refused_or_skipped(context, rejected)

@@ -56,7 +56,7 @@ class Versions(Source):
                 except Exception as error:
                     if not is_out_of_reach(error):
                         raise
-                    note = noted("version-out-of-reach", version=state.version, table=state.name, day=state.date)
+                    note = noted("version_out_of_reach", version=state.version, table=state.name, day=state.date)
                     found = Taken(Inputs(skipped=[state.content]), findings=[note])
                 taken += found
             candidates += [replace(read[state.content], state=state)] if state.content in read else []
