@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from clinical_scd2.core.findings import Finding
 from clinical_scd2.core.types import sum_type
 from clinical_scd2.frames.conversion import try_cast
 from clinical_scd2.frames.literals import small_frame
@@ -70,11 +71,19 @@ def _offered(manifest: Manifest, batches: Batches) -> Iterator[Offered]:
         for file in commit.answer_files:
             yield Offered(file.name, "answers", day, "accepted", None, file.sha256, commit.at, commit.by, batch=file.id)
         for bad in commit.refusals:
-            why = " ".join(f"{finding.place} {sentence(finding)}".strip() for finding in bad.findings)
+            why = " ".join(f"{finding.place} {_stored_sentence(finding)}".strip() for finding in bad.findings)
             sha256 = bad.content if len(bad.content) == 64 else None
             yield Offered(
                 bad.name, bad.kind, bad.date, "refused", None, sha256, commit.at, commit.by, reason=why, batch=bad.batch
             )
+
+
+def _stored_sentence(finding: Finding) -> str:
+    """The ledger outlives the wording of the release that recorded a refusal."""
+    try:
+        return sentence(finding)
+    except KeyError:
+        return f"{finding.code}: {finding.facts}"
 
 
 def _format_1_nets(manifest: Manifest, batches: Batches) -> dict[str, dict[str, Decimal]]:
