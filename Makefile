@@ -3,6 +3,7 @@ PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11; do \
 	$$name -c '$(SUPPORTED)' 2>/dev/null && echo $$name && break; done)
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 15
+CORE_TESTS := $(addprefix tests/,ask compare frames intake job ledger publish replay)
 
 .PHONY: install spark demo airflow lint test test-slow bench requirements
 
@@ -38,7 +39,10 @@ test: lint spark
 
 test-slow: spark
 	$(PYTEST) -m slow
-	$(PYTEST) --engine spark $(addprefix tests/,ask compare frames intake job ledger publish replay)
+	$(PYTEST) --engine spark $(CORE_TESTS)
+	$(PYTEST) --engine spark --cluster-defaults $(CORE_TESTS)
+	$(BIN)/python tests/support/spark35.py --ansi false $(CORE_TESTS)
+	$(BIN)/python tests/support/spark35.py --ansi true $(CORE_TESTS)
 
 bench: spark
 	$(BIN)/python -m benchmarks.run $(BENCH)
