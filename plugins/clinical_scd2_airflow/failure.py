@@ -1,11 +1,14 @@
 """Failing a task for a reason that a person must read."""
 
 import sys
+import textwrap
 from typing import NoReturn
 
 import structlog
 from airflow.sdk.exceptions import AirflowFailException
 from structlog.typing import EventDict
+
+_LOG_WIDTH = 96  # the UI does not wrap, and shows this much on a laptop
 
 
 class NeedsPersonError(AirflowFailException):
@@ -24,5 +27,9 @@ def _message_for_traceback(_logger: object, _method: str, entry: EventDict) -> E
     """Airflow logs every exception that ends a task with its traceback, and has no setting for that."""
     error = sys.exception()
     if isinstance(error, NeedsPersonError) and entry.pop("exc_info", None):
-        entry["event"] = str(error)
+        entry["event"] = "\n".join(map(_wrapped, str(error).split("\n")))
     return entry
+
+
+def _wrapped(line: str) -> str:
+    return textwrap.fill(line, _LOG_WIDTH, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False)

@@ -28,6 +28,12 @@ def test_after_a_refusal_or_a_question_only_needs_attention_is_red_and_the_asset
     assert "Traceback" not in run.log
 
 
+def test_a_long_question_is_wrapped_to_fit_the_screen(job):
+    run = job.run(replies(attention="  q1  " + "does it include finance-2026-01-12.xlsx? " * 5))
+
+    assert sum(line.startswith("    ") and "finance-2026-01-12.xlsx?" in line for line in run.log.splitlines()) == 2
+
+
 def test_a_file_that_is_still_refused_needs_attention_until_publish_takes_its_correction(job):
     run = job.run(replies(skip=IDLE, attention=REFUSED), one_task=False)
     assert (run.states, run.errors) == (ALL_SKIPPED | {"needs_attention": "failed"}, [REFUSED])

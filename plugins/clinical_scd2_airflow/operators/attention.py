@@ -7,10 +7,6 @@ from clinical_scd2_airflow.failure import fail
 
 NEEDS_ATTENTION = "needs_attention"
 ATTENTION_KEY = "attention"  # of the XCom in which a stage leaves the text
-_WITHOUT_THE_COMMAND = (
-    "Where this log says scd2 answer, retract or reopen, the DAG's Trigger form does the same. "
-    "Questions can also be answered in questions.xlsx, from the outbox."
-)
 
 
 class NeedsAttentionOperator(BaseOperator):
@@ -20,6 +16,7 @@ class NeedsAttentionOperator(BaseOperator):
         states = ti.get_task_states(self.dag_id, task_ids=[publisher], run_ids=[ti.run_id])[ti.run_id]
         last_to_run = FIRST_STAGE if states[publisher] == "skipped" else publisher
         if attention := ti.xcom_pull(task_ids=last_to_run, key=ATTENTION_KEY):
-            self.log.info(_WITHOUT_THE_COMMAND)
+            self.log.info("Where this log says scd2 answer, retract or reopen, Trigger does it too.")
+            self.log.info("Questions can also be answered in the outbox's questions.xlsx.")
             fail(attention)
         self.log.info("This run refused no input and raised no question.")
