@@ -143,7 +143,9 @@ second = Dimension.open(*sys.argv[1:], spark)
 assert not is_sail(spark) and local_session() is spark
 print([each.history().agg(F.sum("budget")).collect()[0][0] for each in (first, second, first)])
 """
-    done = subprocess.run([sys.executable, "-c", script, site.config, site.home], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", script, site.config, site.home], capture_output=True, text=True, timeout=300
+    )
     assert done.stdout == "[1, 1, 1]\n", done.stderr
 
 

@@ -1,5 +1,6 @@
 """A quiet Spark session on this machine."""
 
+import atexit
 import logging
 import os
 import secrets
@@ -65,6 +66,7 @@ def start_session(launch: Launch) -> "SparkSession":
     service = getattr(jvm.org.apache.spark.sql.connect.service, "SparkConnectService$")
     port = getattr(service, "MODULE$").localPort()
     _beside_sail.append(SparkSession.builder.remote(f"sc://localhost:{port}/;token={token}").create())
+    atexit.register(_beside_sail[-1].client.close)  # left to the last collection, this can wait for ever
     return _beside_sail[-1]
 
 
