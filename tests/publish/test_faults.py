@@ -190,7 +190,7 @@ def test_without_a_lock_the_loser_of_a_race_starts_again(spark, tmp_path, monkey
         monkeypatch.setattr(writes, step, overtaken)
         site.dim.run()
         assert site.history() == NEWER
-        for (version,) in spark.sql("DESCRIBE HISTORY race.history").select("version").collect():
+        for (version,) in spark.sql("DESCRIBE HISTORY race.`history`").select("version").collect():
             seen = spark.read.option("versionAsOf", version).table("race.history")
             assert versions(seen, "id", "budget", "status") in (OLD, NEWER)
     finally:
@@ -230,7 +230,7 @@ def test_upkeep_joins_small_files_and_prunes_runs(due, monkeypatch):
     for _ in range(3):
         due.dim.run()
     assert due.commits() == commits
-    assert len(list((due.home / "runs" / "study").iterdir())) == 3
+    assert len(list((due.home / "runs" / "study").glob("run-*"))) == 3
     due.dim.verify()
 
 

@@ -42,7 +42,7 @@ def test_each_bad_export_is_named_and_the_good_ones_go_in(site):
     }
     expected = [
         'A3, A5  different rows have the key "S-2". Keep one of them.',
-        "raise max_removed_share",
+        "--allow-removals",
         None,
         'it lacks the compared column "status"',
         "set an earlier baseline_date in the configuration and run `scd2 rebuild`",
