@@ -24,6 +24,12 @@ GOALS = [
     *[(f"`{name}`, against that run", f"process sail {name}", "process sail workbook", 0.6) for name in _READS],
     ("nothing new, against that run", "process sail idle", "process sail workbook", 0.5),
     ("a day, against MERGE", f"scd2 {LARGE} day", f"merge {LARGE} day", 0.75),
+    (
+        "a day with the change data feed, against MERGE",
+        f"in place scd2 {LARGE} change feed",
+        f"in place merge {LARGE} change feed",
+        0.5,
+    ),
     ("a day, against dbt", f"scd2 {LARGE} day", f"dbt {LARGE} day", 0.4),
     ("a 50-row workbook, against MERGE's day", f"scd2 {LARGE} workbook", f"merge {LARGE} day", 0.25),
     ("nothing new, against dbt", f"scd2 {LARGE} idle", f"dbt {LARGE} idle", 0.05),

@@ -19,6 +19,7 @@ BENCHMARKS = {
     **{name: ["benchmarks.long_runs", name] for name in ("exports", "year", "lookup")},
     **{name: ["benchmarks.many_inputs", name] for name in ("workbooks", "sixty")},
     **{name: ["benchmarks.processes", name] for name in ("commands", "dag")},
+    "in-place": ["benchmarks.in_place", *SIZES[::2]],
     "dbt-process": ["benchmarks.processes", "dbt"],
 }
 

@@ -55,11 +55,13 @@ def test_an_answer_stands_and_gives_the_total_that_its_question_named():
                 assert now.total == getattr(question, f"total_if_{verdict}")
 
 
-def test_answers_given_together_all_stand():
+def test_answers_given_together_stand_unless_a_yes_would_take_in_more_than_it_was_asked():
     dice = random.Random(4)
     for cell in (with_some_answers(each, dice) for each in random_cells(5, 400)):
-        standing = [each.answer for each in fold(cell).questions]
-        assert all(each in standing for each in cell.answers if each.origin == "person")
+        questions = fold(cell).questions
+        standing, lapsed = [each.answer for each in questions], [each.lapsed for each in questions]
+        for given in (each for each in cell.answers if each.origin == "person"):
+            assert given in standing or (given.verdict == "yes" and given in lapsed)
 
 
 def test_a_close_changes_no_figure_and_no_later_input_changes_a_closed_day():
