@@ -60,8 +60,10 @@ def test_answers_given_together_stand_unless_a_yes_would_take_in_more_than_it_wa
     for cell in (with_some_answers(each, dice) for each in random_cells(5, 400)):
         questions = fold(cell).questions
         standing, lapsed = [each.answer for each in questions], [each.lapsed for each in questions]
-        for given in (each for each in cell.answers if each.origin == "person"):
-            assert given in standing or (given.verdict == "yes" and given in lapsed)
+        fallen = [each for each in cell.answers if each.origin == "person" and each not in standing]
+        # Such a yes is asked again, and so are the later answers that were given on top of it.
+        assert all(each in lapsed for each in fallen)
+        assert not fallen or min(fallen, key=lambda each: each.date).verdict == "yes"
 
 
 def test_a_close_changes_no_figure_and_no_later_input_changes_a_closed_day():
