@@ -3,11 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from pyspark.sql import DataFrame, Row
+
+from clinical_scd2.cli.frames import sorted_rows
 from clinical_scd2.core.text import key_text
 from clinical_scd2.core.types import is_numeric, zero_of
+from clinical_scd2.frames.columns import cols
 from clinical_scd2.replay.log_entries import own_name
 from clinical_scd2.rules.numbers import EXACT
 
@@ -16,32 +21,37 @@ _LONGEST = 40
 
 
 def short_entries(
-    rows: Iterator[Mapping[str, Any]], keys: Sequence[str], types: Mapping[str, str], timezone: str
+    entries_df: DataFrame, order: Sequence[str], keys: Sequence[str], types: Mapping[str, str], timezone: str
 ) -> Iterator[tuple[object, ...]]:
+    rows = sorted_rows(entries_df.select(*cols([*keys, *(own_name(name, keys) for name in _READ)])), order)
+    return _shortened(rows, len(keys), types, ZoneInfo(timezone))
+
+
+def _shortened(
+    rows: Iterator[Row], key_parts: int, types: Mapping[str, str], zone: ZoneInfo
+) -> Iterator[tuple[object, ...]]:
+    minute = lru_cache(lambda moment: f"{datetime.fromisoformat(moment).astimezone(zone):%Y-%m-%d %H:%M}")
     for row in rows:
-        entry = {name: row[own_name(name, keys)] for name in _READ}
+        entry = dict(zip(_READ, row[key_parts:], strict=True))
         change = _change(entry, types.get(entry["column"], ""))
         source = " ".join(filter(None, [entry["source"], (entry["cell"] or "").rpartition("!")[2]]))
         why = entry["withdrawn_reason"] or entry["reason"] or ""
         asked_by = f" ({entry['requested_by']})" if entry["requested_by"] else ""
-        at = datetime.fromisoformat(entry["recorded_at"]).astimezone(ZoneInfo(timezone))
-        recorded = f"{at:%Y-%m-%d %H:%M} {entry['recorded_by']}"
-        study = key_text(row[key] for key in keys)
         yield (
-            study,
+            key_text(row[:key_parts]),
             entry["effective_date"],
             entry["column"],
             change,
             entry["status"],
             source,
             _cut(why + asked_by),
-            recorded,
+            f"{minute(entry['recorded_at'])} {entry['recorded_by']}",
         )
 
 
 _READ = (
     *("effective_date", "column", "op", "value", "old_value", "new_value", "status", "source", "cell"),
-    *("reason", "requested_by", "withdrawn_reason", "recorded_at", "recorded_by"),
+    *("reason", "requested_by", "withdrawn_reason", "recorded_at", "recorded_by", "position"),
 )
 
 

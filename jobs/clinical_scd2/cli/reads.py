@@ -57,7 +57,7 @@ def log(
     moment = since and as_moment(since, context.obj.spec().timezone, bare_day_at=dt.time.min)
     dimension = context.obj.dimension()
 
-    from clinical_scd2.cli.frames import of_studies, require_studies, sorted_rows, write_frame
+    from clinical_scd2.cli.frames import of_studies, require_studies, write_frame
     from clinical_scd2.cli.log_table import COLUMNS, short_entries
     from clinical_scd2.replay.log_entries import own_name
 
@@ -72,9 +72,9 @@ def log(
     if form is not Format.TABLE:
         write_frame(entries, order, form)
         return
-    rows = (row.asDict() for row in sorted_rows(entries, order))
+    types = dimension.replay().manifest.columns
     with quiet_on_closed_pipe():
-        write_records(COLUMNS, short_entries(rows, spec.keys, dimension.replay().manifest.columns, spec.timezone), form)
+        write_records(COLUMNS, short_entries(entries, order, spec.keys, types, spec.timezone), form)
 
 
 def report(

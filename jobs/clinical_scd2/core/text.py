@@ -10,6 +10,8 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069
 
 def printable(text: str, keep: str = "") -> str:
     """`text` with control characters, other than those in `keep`, as visible escapes."""
+    if text.isprintable():
+        return text
     return _CONTROL.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
 
 

@@ -13,7 +13,6 @@ from clinical_scd2.readers.files import ZIP_START, is_excel
 from clinical_scd2.readers.formats.currencies import Currencies
 from clinical_scd2.readers.formats.delimited import read_csv
 from clinical_scd2.readers.formats.grid import Cell, Row, Sheet, Unreadable, is_blank, trim
-from clinical_scd2.readers.formats.xlsx.book import read_xlsx
 from clinical_scd2.readers.values.cells import shown, value_reader
 from clinical_scd2.readers.values.conventions import Conventions
 from clinical_scd2.rules.question import NO, YES
@@ -60,6 +59,8 @@ def read_answers(
     """The filled rows of a sheet of questions, or None if the file is something else."""
     if not _has_mark(data):
         return None
+    from clinical_scd2.readers.formats.xlsx.book import read_xlsx  # openpyxl is slow to import
+
     try:
         sheets = read_xlsx(data) if is_excel(name, data[:8]) else [read_csv(data, encoding, [ID, ANSWER, COVERS])]
     except FileError as error:

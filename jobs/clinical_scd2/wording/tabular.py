@@ -30,6 +30,6 @@ def table_lines(columns: Sequence[str], records: Iterable[Record], *, separators
         cells = []
         for value, width, right in zip(record, widths, numeric, strict=True):
             text = cell_text(value, separators)
-            padding = " " * (width - cell_len(text))
+            padding = " " * (width - (len(text) if text.isascii() else cell_len(text)))
             cells.append(padding + text if right else text + padding)
         yield "  ".join(cells).rstrip()
