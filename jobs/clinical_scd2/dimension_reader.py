@@ -21,7 +21,7 @@ from clinical_scd2.core.text import did_you_mean
 from clinical_scd2.core.times import as_date, as_moment
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.engine import open_session
-from clinical_scd2.frames.columns import METADATA, day, moment
+from clinical_scd2.frames.columns import METADATA, day
 from clinical_scd2.frames.gold import gold_records, looked_up
 from clinical_scd2.frames.literals import empty_frame
 from clinical_scd2.frames.metadata import in_force
@@ -31,7 +31,7 @@ from clinical_scd2.ledger.manifest import Manifest
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.ledger.table import Records
 from clinical_scd2.replay.log import change_log
-from clinical_scd2.replay.log_entries import own_name
+from clinical_scd2.replay.log_entries import entries_since
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.storage.workspace import Workspace
 
@@ -67,9 +67,7 @@ class DimensionReader:
         entries = change_log(self.replay())
         if since is None:
             return entries
-        start = moment(as_moment(since, self.spec.timezone, bare_day_at=dt.time.min))
-        recorded, withdrawn = (entries[own_name(name, self.spec.keys)] for name in ("recorded_at", "withdrawn_at"))
-        return entries.where((recorded >= start) | (withdrawn >= start))
+        return entries_since(entries, self.spec.keys, as_moment(since, self.spec.timezone, bare_day_at=dt.time.min))
 
     def questions(self, all: bool = False) -> DataFrame:
         """The open questions; with `all`, also those that are answered or settled, and the moves that matched."""

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from pyspark.sql import DataFrame, Row
+from pyspark.sql import DataFrame
 
 from clinical_scd2.cli.frames import sorted_rows
 from clinical_scd2.core.text import key_text
@@ -24,12 +24,7 @@ def short_entries(
     entries_df: DataFrame, order: Sequence[str], keys: Sequence[str], types: Mapping[str, str], timezone: str
 ) -> Iterator[tuple[object, ...]]:
     rows = sorted_rows(entries_df.select(*cols([*keys, *(own_name(name, keys) for name in _READ)])), order)
-    return _shortened(rows, len(keys), types, ZoneInfo(timezone))
-
-
-def _shortened(
-    rows: Iterator[Row], key_parts: int, types: Mapping[str, str], zone: ZoneInfo
-) -> Iterator[tuple[object, ...]]:
+    key_parts, zone = len(keys), ZoneInfo(timezone)
     minute = lru_cache(lambda moment: f"{datetime.fromisoformat(moment).astimezone(zone):%Y-%m-%d %H:%M}")
     for row in rows:
         entry = dict(zip(_READ, row[key_parts:], strict=True))

@@ -59,12 +59,15 @@ def log(
 
     from clinical_scd2.cli.frames import of_studies, require_studies, write_frame
     from clinical_scd2.cli.log_table import COLUMNS, short_entries
-    from clinical_scd2.replay.log_entries import own_name
+    from clinical_scd2.replay.log import change_log
+    from clinical_scd2.replay.log_entries import entries_since, own_name
 
-    spec = dimension.spec
-    entries = of_studies(dimension.log(moment or None), spec.keys, key)
+    spec, replay = dimension.spec, dimension.replay()
+    entries = of_studies(change_log(replay), spec.keys, key)
+    if moment:
+        entries = entries_since(entries, spec.keys, moment)
     if key:
-        require_studies(dimension.replay().every_study(), spec.keys, key)
+        require_studies(replay.every_study(), spec.keys, key)
     order = [
         *spec.keys,
         *(own_name(name, spec.keys) for name in ("effective_date", "position", "column", "recorded_at")),
@@ -72,9 +75,8 @@ def log(
     if form is not Format.TABLE:
         write_frame(entries, order, form)
         return
-    types = dimension.replay().manifest.columns
     with quiet_on_closed_pipe():
-        write_records(COLUMNS, short_entries(entries, order, spec.keys, types, spec.timezone), form)
+        write_records(COLUMNS, short_entries(entries, order, spec.keys, replay.manifest.columns, spec.timezone), form)
 
 
 def report(

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from clinical_scd2.frames.columns import DAY, PRESENT, RESERVED_PREFIX, col, cols
+from clinical_scd2.frames.columns import DAY, PRESENT, RESERVED_PREFIX, col, cols, moment
 from clinical_scd2.frames.conversion import as_text
 from clinical_scd2.frames.joins import join_on
 from clinical_scd2.ledger.rows import typed_keys
@@ -36,6 +36,12 @@ STEP_FIELDS = {"keys": "array<string>", DAY: "date", COLUMN: "string", INPUT: "s
 def own_name(name: str, keys: Sequence[str]) -> str:
     """What the log calls one of its columns, which a key may be called too."""
     return f"log_{name}" if name in map(str.lower, keys) else name
+
+
+def entries_since(entries_df: DataFrame, keys: Sequence[str], start: dt.datetime) -> DataFrame:
+    """Those that were recorded or withdrawn from `start` on."""
+    recorded, withdrawn = (entries_df[own_name(name, keys)] for name in ("recorded_at", "withdrawn_at"))
+    return entries_df.where((recorded >= moment(start)) | (withdrawn >= moment(start)))
 
 
 def master_entries(rows_df: DataFrame, keys: Sequence[str], compared: Mapping[str, str], order: str) -> DataFrame:
