@@ -5,7 +5,7 @@ import pytest
 from clinical_scd2 import InputError
 from clinical_scd2.config.spec import Spec
 from clinical_scd2.storage.errors import STALE_WRITE, is_damaged, is_lost_race, is_out_of_reach
-from clinical_scd2.storage.tables import DELETE, Tables
+from clinical_scd2.storage.tables import DELETE, MergeSource, Tables
 from support.site import SETTINGS
 
 
@@ -28,9 +28,9 @@ def catalog(spark):
 def test_a_stale_write_fails_and_changes_nothing(spark, catalog, vectors):
     name = "fence.history"
     catalog.create(name, row(spark, "S-1", 0).drop(DELETE), {"delta.enableDeletionVectors": vectors})
-    catalog.merge(name, row(spark, "S-1", 1), ["id"], "true", pinned=0)
+    catalog.merge(name, MergeSource(row(spark, "S-1", 1)), ["id"], pinned=0)
     for stale in (
-        lambda: catalog.merge(name, row(spark, "S-2", 2), ["id"], "true", pinned=0),
+        lambda: catalog.merge(name, MergeSource(row(spark, "S-2", 2)), ["id"], pinned=0),
         lambda: catalog.replace(name, row(spark, "S-2", 2).drop(DELETE).limit(0), pinned=0),
     ):
         with pytest.raises(Exception, match=STALE_WRITE) as found:

@@ -10,7 +10,7 @@ from clinical_scd2.frames.literals import small_frame
 from clinical_scd2.storage.files import read_parquet
 from clinical_scd2.storage.logs.catalog import CatalogLog
 from clinical_scd2.storage.logs.folder import FolderLog
-from clinical_scd2.storage.tables import DELETE, Tables
+from clinical_scd2.storage.tables import DELETE, MergeSource, Tables
 from clinical_scd2.storage.workspace import Workspace
 from support.site import slow
 
@@ -34,7 +34,7 @@ def test_any_path_works_and_nothing_lands_beside_it(spark, tmp_path, home):
     workspace = Workspace(spark, tmp_path / home / "runs", "run")
     tables.create("p.études", workspace.frame("a", {"id": "int", name: "string"}, [(1, "a")]), {})
     changes = workspace.read(workspace.save("b", frame(spark, (1, "b"), (2, "c"), name=name)))
-    tables.merge("p.études", changes.withColumn(DELETE, F.lit(False)), ["id"], "true")
+    tables.merge("p.études", MergeSource(changes.withColumn(DELETE, F.lit(False))), ["id"])
     tables.compact("p.études")
     assert rows(tables.read("p.études")) == [(1, "b"), (2, "c")]
     assert rows(workspace.read(workspace.write("c", {"id": "int"}, [(3,)]))) == [(3,)]
@@ -69,7 +69,7 @@ def test_spark_reads_what_sail_compacted_or_gave_column_mapping(engines, tmp_pat
     tables.create("history", frame(spark, (0, "a")), {})
     assert FolderLog(tmp_path / "history").protocol["minReaderVersion"] == 1
     tables.replace("history", frame(spark, (0, "b"), name="a b"))
-    tables.merge("history", frame(spark, (1, "c"), name="a b").withColumn(DELETE, F.lit(False)), ["id"], "true")
+    tables.merge("history", MergeSource(frame(spark, (1, "c"), name="a b").withColumn(DELETE, F.lit(False))), ["id"])
     for name in ("ledger", "history"):
         tables.compact(name)
         assert (len(FolderLog(tmp_path / name).files), tables.commits(name)[-1].changes_data) == (1, False)

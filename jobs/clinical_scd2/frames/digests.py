@@ -14,6 +14,7 @@ DEPTH = "_scd2_depth"  # of a stored row in the chain of batches that makes up i
 DIGEST = "_scd2_digest"
 CHANGE = "_scd2_change"
 ADDED, CHANGED, REMOVED, REPEATED, CONFLICTING = "added", "changed", "removed", "repeated", "conflicting"
+_KEY_HASH = "_scd2_key_hash"
 
 
 def digest(types: Mapping[str, str]) -> Column:
@@ -30,7 +31,9 @@ def differences(digests_df: DataFrame, keys: Sequence[str], slots: Sequence[int]
     `digests_df` has the keys, SLOT, DEPTH, PRESENT and DIGEST of those states and of their predecessors.
     A key that a new state holds twice gets further rows, as REPEATED or CONFLICTING.
     """
-    order = Window.partitionBy(*cols(keys)).orderBy(SLOT, DEPTH, DIGEST)
+    # Spark sorts by the first 8 bytes where it can, and keys mostly begin alike. Their hashes do not.
+    digests_df = digests_df.repartition(*cols(keys)).withColumn(_KEY_HASH, F.xxhash64(*cols(keys)))
+    order = Window.partitionBy(_KEY_HASH, *cols(keys)).orderBy(SLOT, DEPTH, DIGEST)
     slot = F.col(SLOT)
 
     # Of a stored state's rows for one key, the deepest counts.

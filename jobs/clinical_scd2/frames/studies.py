@@ -14,18 +14,19 @@ def key_texts(key_types: Mapping[str, str]) -> Column:
 
 
 def is_one_of(key_types: Mapping[str, str], studies: Sequence[Sequence[str]], table: str = "") -> str:
-    """SQL for a few studies, whose keys' text is given in hexadecimal, so that none can end a literal.
-
-    Parquet skips pages for equalities joined by OR. For IN or a join it reads them all.
-    """
-
-    def equals(study: Sequence[str]) -> str:
-        parts = zip(key_types.items(), study, strict=True)
-        return " AND ".join(
-            f"{table}{quoted(key)} = CAST(CAST(X'{text}' AS string) AS {kind})" for (key, kind), text in parts
-        )
-
-    return f"({' OR '.join(map(equals, studies)) or 'false'})"
+    """SQL for a few studies, whose keys' text is given in hexadecimal, so that none can end a literal."""
+    if not studies:
+        return "false"
+    names = [f"{table}{quoted(key)}" for key in key_types]
+    rows = [
+        [f"CAST(CAST(X'{text}' AS string) AS {kind})" for kind, text in zip(key_types.values(), study, strict=True)]
+        for study in studies
+    ]
+    # IN is one lookup for each row, and comes first. Only a key of several columns needs the slower OR as well.
+    conditions = [f"{name} IN ({', '.join(row[at] for row in rows)})" for at, name in enumerate(names)]
+    if len(names) > 1:
+        conditions.append(" OR ".join(" AND ".join(map("{} = {}".format, names, row)) for row in rows))
+    return " AND ".join(f"({condition})" for condition in conditions)
 
 
 def matching_studies(studies_df: DataFrame, typed_df: DataFrame, key_types: Mapping[str, str]) -> DataFrame:

@@ -57,7 +57,7 @@ def rows_sha256(rows_df: DataFrame, batches: Mapping[int, Iterable[str]]) -> dic
         F.broadcast(small_frame(rows_df.sparkSession, {"batch": "string", "n": "int"}, owners)), "batch"
     )
     of_all = F.expr("sha2(concat_ws('', sort_array(collect_list(hash))), 256)").alias("hash")
-    buckets = owned.groupBy("n", F.substring("hash", 1, _BUCKET_DIGITS)).agg(of_all)
+    buckets = owned.groupBy(F.substring("hash", 1, _BUCKET_DIGITS), "n").agg(of_all)
     return dict.fromkeys(batches, text_sha256("")) | dict(map(tuple, buckets.groupBy("n").agg(of_all).collect()))
 
 

@@ -10,18 +10,19 @@ from clinical_scd2.compare import actions
 from clinical_scd2.compare.tables import odd_columns, odd_rows
 from clinical_scd2.frames.columns import START
 from clinical_scd2.frames.gold import gold_records, key_name, with_surrogate_key
-from clinical_scd2.frames.joins import broadcast_if_small
+from clinical_scd2.frames.joins import broadcast_if_small, union_all
 from clinical_scd2.ledger.records import Receipt
 from clinical_scd2.publish.summary import Summary
 from clinical_scd2.replay.log import change_log
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.stages.attempt import Attempt
 from clinical_scd2.stages.snapshot import gold_settings
-from clinical_scd2.storage.tables import DELETE, TARGET
+from clinical_scd2.storage.tables import DELETE, TARGET, MergeSource
 from clinical_scd2.wording.summary import WRITES
 
 log = logging.getLogger(__name__)
 COMPACT_EVERY = 16  # commits of the ledger
+_FEW_CHANGES = 250_000  # ledger rows. Each may bring several wide rows, and a hash join cannot spill them
 
 
 def is_current(attempt: Attempt) -> bool:
@@ -50,7 +51,7 @@ def write_outputs(attempt: Attempt, summary: Summary) -> dict[str, int] | None:
     if _is_written_whole(attempt):
         store.write_whole("history", _final_scd2_df(attempt), attempt.manifest, pinned)
     elif written:
-        store.tables.merge(history, _changes(attempt), [*attempt.keys, START], attempt.may_be_touched(TARGET), pinned)
+        store.tables.merge(history, _for_merge(attempt, _changes(attempt)), [*attempt.keys, START], pinned)
     if store.spec.gold and _refresh_gold(attempt, has_changes=bool(written)):
         written.add("gold")
     if store.spec.log and _refresh_log(attempt):
@@ -95,6 +96,11 @@ def _changes(attempt: Attempt) -> DataFrame:
     return written.withColumn(DELETE, F.lit(False)).unionByName(attempt.frame("preserve"))
 
 
+def _for_merge(attempt: Attempt, changes_df: DataFrame) -> MergeSource:
+    scope = attempt.scope
+    return MergeSource(changes_df, attempt.may_be_touched(TARGET), not scope.everything and scope.rows <= _FEW_CHANGES)
+
+
 def _final_scd2_df(attempt: Attempt) -> DataFrame:
     superseded = actions.superseded_versions(attempt.frame("detect_changes"), attempt.keys)
     superseded = superseded if attempt.scope.everything else broadcast_if_small(superseded, 2 * attempt.scope.rows)
@@ -112,7 +118,7 @@ def _refresh_gold(attempt: Attempt, *, has_changes: bool) -> bool:
     if has_changes:
         changes = with_surrogate_key(_changes(attempt), spec, baseline)
         gold = store.outputs["gold"]
-        store.tables.merge(gold, changes, [key_name(spec)], attempt.may_be_touched(TARGET), attempt.plan.versions[gold])
+        store.tables.merge(gold, _for_merge(attempt, changes), [key_name(spec)], attempt.plan.versions[gold])
     return has_changes
 
 
@@ -124,7 +130,10 @@ def _refresh_log(attempt: Attempt) -> bool:
         return _write_whole(attempt, "log", log_df, surely=has_news or "log" in plan.outdated)
     if not has_news or not scope.rows:
         return False
-    store.tables.swap_rows(store.outputs["log"], attempt.touched_studies.distinct(), change_log(attempt.replay))
+    old = attempt.touched_studies.distinct().withColumn(DELETE, F.lit(True))
+    changes = union_all([change_log(attempt.replay).withColumn(DELETE, F.lit(False)), old])
+    saved = attempt.workspace.read(attempt.workspace.save("log", changes))  # a MERGE reads its source three times
+    store.tables.swap_rows(store.outputs["log"], _for_merge(attempt, saved), attempt.keys)
     return True
 
 

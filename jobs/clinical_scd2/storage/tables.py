@@ -2,16 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
 
 from clinical_scd2.config.spec import Spec
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.location import Location, is_url, make_folder, remove_folder
 from clinical_scd2.frames.columns import quoted
-from clinical_scd2.frames.joins import union_all
 from clinical_scd2.runtime.sail import is_sail
 from clinical_scd2.storage.fence import fenced
 from clinical_scd2.storage.files import read_parquet
@@ -29,6 +27,12 @@ DELETE = "_scd2_delete"
 TARGET = "_scd2_t."  # in a MERGE's condition, before a column of the table
 LARGE_TABLE_BYTES = 32 << 20
 _DELETION_VECTORS = "delta.enableDeletionVectors"
+
+
+class MergeSource(NamedTuple):
+    df: DataFrame
+    within: str = "true"  # a condition on TARGET that all the matching rows meet
+    fits_in_memory: bool = False
 
 
 class Tables:
@@ -147,20 +151,14 @@ class Tables:
         ):
             self._writer(name).write(df, "append", options)
 
-    def merge(
-        self, name: str, changes: DataFrame, identity: Sequence[str], within: str, pinned: int | None = None
-    ) -> None:
-        """One commit that deletes the rows flagged in the column DELETE, and inserts or updates the others.
+    def merge(self, name: str, changes: MergeSource, identity: Sequence[str], pinned: int | None = None) -> None:
+        """One commit that deletes the rows flagged in the column DELETE, and inserts or updates the others."""
+        updates = ", ".join(f"{quoted(each)} = _scd2_s.{quoted(each)}" for each in changes.df.columns if each != DELETE)
+        self._merge(name, changes, _same(identity), f"WHEN MATCHED THEN UPDATE SET {updates}", pinned)
 
-        `within` is a condition on TARGET that all the matching rows meet.
-        """
-        updates = ", ".join(f"{quoted(each)} = _scd2_s.{quoted(each)}" for each in changes.columns if each != DELETE)
-        self._merge(name, changes, f"{_same(identity)} AND {within}", f"WHEN MATCHED THEN UPDATE SET {updates}", pinned)
-
-    def swap_rows(self, name: str, studies: DataFrame, rows: DataFrame, pinned: int | None = None) -> None:
-        """One commit that replaces all rows of `studies`, a frame of keys, by `rows`."""
-        changes = union_all([rows.withColumn(DELETE, F.lit(False)), studies.withColumn(DELETE, F.lit(True))])
-        self._merge(name, changes, f"{_same(studies.columns)} AND _scd2_s.{DELETE}", "", pinned)
+    def swap_rows(self, name: str, changes: MergeSource, keys: Sequence[str]) -> None:
+        """One commit that deletes all rows with the `keys` of a row flagged in DELETE, and inserts the others."""
+        self._merge(name, changes, f"{_same(keys)} AND _scd2_s.{DELETE}", "", None)
 
     def compact(self, name: str) -> None:
         self._writer(name).compact()
@@ -174,11 +172,13 @@ class Tables:
         if log.size > LARGE_TABLE_BYTES and not {_DELETION_VECTORS, "delta.appendOnly"} & set(log.properties):
             self._writer(name).set_properties({_DELETION_VECTORS: "true"})
 
-    def _merge(self, name: str, changes: DataFrame, match: str, otherwise: str, pinned: int | None) -> None:
-        columns, writer = [quoted(column) for column in changes.columns if column != DELETE], self._writer(name)
-        with writer.view(self._fenced(name, changes, pinned)) as source:
+    def _merge(self, name: str, changes: MergeSource, match: str, otherwise: str, pinned: int | None) -> None:
+        columns, writer = [quoted(column) for column in changes.df.columns if column != DELETE], self._writer(name)
+        source_df = self._fenced(name, changes.df, pinned)
+        # Delta's outer join cannot broadcast the changes. Without the hint it sorts the whole table.
+        with writer.view(source_df.hint("shuffle_hash") if changes.fits_in_memory else source_df) as source:
             writer.sql(f"""
-                MERGE INTO {self.sql_name(name)} AS _scd2_t USING {source} AS _scd2_s ON {match}
+                MERGE INTO {self.sql_name(name)} AS _scd2_t USING {source} AS _scd2_s ON {match} AND {changes.within}
                 WHEN MATCHED AND _scd2_s.{DELETE} THEN DELETE
                 {otherwise}
                 WHEN NOT MATCHED AND NOT _scd2_s.{DELETE}

@@ -1,7 +1,7 @@
 """Stores each state as the rows by which it differs from the state before it, and counts what it finds."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from pyspark.sql import DataFrame, Window
@@ -30,7 +30,7 @@ from clinical_scd2.ledger.master_records import Difference, State
 from clinical_scd2.ledger.rows import master_rows, master_values, tombstones
 
 EMPTY_KEY = "empty key"
-_ROW = "_scd2_stored"
+_ROW, _BATCH = "_scd2_stored", "_scd2_batch"
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class Comparison:
             counts[slot][kind] = count
         return found, counts
 
-    def _rows(self, slots: list[int]) -> DataFrame:
+    def _rows(self, slots: list[int], narrowed: Callable[[DataFrame], DataFrame] = lambda df: df) -> DataFrame:
         """The ledger rows that make up the states in `slots`, each whole in the struct _ROW, beside its keys."""
         context, trial = self._context, self._trial
         places: list[tuple[str, int, int | None]] = []
@@ -121,26 +121,30 @@ class Comparison:
         own = {name: kind for frame in frames for name, kind in types_of(frame).items() if name.startswith("m_")}
         layout = {"kind": "string", "batch": "string", "present": "boolean", **own, "digest": "bigint"}
         rows = union_all(conformed(frame, layout) for frame in frames)
-        placing = small_frame(context.store.spark, {"batch": "string", SLOT: "int", DEPTH: "int"}, places)
-        return rows.join(F.broadcast(placing), "batch").select(
+        placing = small_frame(context.store.spark, {_BATCH: "string", SLOT: "int", DEPTH: "int"}, places)
+        packed = rows.select(
             *master_values(rows, self._trial, self._trial.key_types),
-            SLOT,
-            DEPTH,
+            F.col("batch").alias(_BATCH),
             F.col("present").alias(PRESENT),
             F.col("digest").alias(DIGEST),
             F.struct(*rows.drop("batch").columns).alias(_ROW),
         )
+        return narrowed(packed).join(F.broadcast(placing), _BATCH)
 
     def _batch_rows(self, slots: list[int]) -> DataFrame:
         links = [self.links[slot] for slot in slots]
         batches = {slot: link.difference.batch for slot, link in zip(slots, links, strict=True)}
         batch = F.get(F.split(F.lit(",".join(batches.get(at, "") for at in range(max(slots) + 1))), ","), F.col(SLOT))
-        # A join on the keys alone runs before the wide rows are hashed and packed.
         identity = [*self._keys, SLOT] if len(slots) > 1 else self._keys
         changes = self._differences.where(F.col(SLOT).isin(*slots))
         differing = changes.where(F.col(CHANGE).isin(ADDED, CHANGED)).select(*cols(identity))
         count = sum(link.difference.rows for link in links)
-        rows = join_on(self._rows(slots), broadcast_if_small(differing, count), identity, "left_semi")
+
+        def narrowed(df: DataFrame) -> DataFrame:
+            return join_on(df, broadcast_if_small(differing, count), identity, "left_semi")
+
+        # A join on the keys alone can run before the wide rows are hashed and packed.
+        rows = narrowed(self._rows(slots)) if SLOT in identity else self._rows(slots, narrowed)
         if any(link.counts[REPEATED] or self._trial.holds(link.state.content) for link in links):
             deepest_first = Window.partitionBy(*cols(identity)).orderBy(F.desc(DEPTH))
             rows = rows.withColumn("_scd2_rank", F.row_number().over(deepest_first)).where(col("_scd2_rank") == 1)
