@@ -2,7 +2,8 @@ SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))
 PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11; do \
 	$$name -c '$(SUPPORTED)' 2>/dev/null && echo $$name && break; done)
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 15
+WORKERS := --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 15
+PYTEST := $(BIN)/pytest $(WORKERS)
 CORE_TESTS := $(addprefix tests/,ask compare frames intake job ledger publish replay)
 
 .PHONY: install spark demo airflow lint test test-slow bench requirements
@@ -13,6 +14,7 @@ install: .venv/installed
 	test -x $(BIN)/python || $(or $(PYTHON),$(error Install Python 3.11, 3.12 or 3.13, or set PYTHON)) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.txt uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --requirement requirements.txt --editable .
+	$(BIN)/python -m compileall -q jobs
 	touch $@
 
 # Java, Delta's jars and the JVM's class archive. Sail needs none of them.
@@ -39,10 +41,9 @@ test: lint spark
 
 test-slow: spark
 	$(PYTEST) -m slow
-	$(PYTEST) --engine spark $(CORE_TESTS)
 	$(PYTEST) --engine spark --cluster-defaults $(CORE_TESTS)
-	$(BIN)/python tests/support/spark35.py --ansi false $(CORE_TESTS)
-	$(BIN)/python tests/support/spark35.py --ansi true $(CORE_TESTS)
+	$(BIN)/python tests/support/spark35.py $(WORKERS) --ansi false $(CORE_TESTS)
+	$(BIN)/python tests/support/spark35.py $(WORKERS) --ansi true $(CORE_TESTS)
 
 bench: spark
 	$(BIN)/python -m benchmarks.run $(BENCH)

@@ -1,6 +1,6 @@
 """DataFrames on stdout."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 
 from pyspark.sql import Column, DataFrame, Row
@@ -29,9 +29,9 @@ def require_studies(history_df: DataFrame, keys: Sequence[str], wanted: Sequence
         raise InputError(f'The history has no study "{text}". Check the key.{parts}')
 
 
-def sorted_rows(df: DataFrame, order: Sequence[str]) -> Iterator[Row]:
-    """`df` in `order`, a partition at a time, with values that print exactly."""
-    rows = df.select(*[_printed(name, kind).alias(name) for name, kind in types_of(df).items()]).orderBy(*cols(order))
+def sorted_rows(df: DataFrame, types: Mapping[str, str], order: Sequence[str]) -> Iterator[Row]:
+    """The columns in `types` in `order`, a partition at a time, with values that print exactly."""
+    rows = df.select(*[_printed(name, kind).alias(name) for name, kind in types.items()]).orderBy(*cols(order))
     streamed = rows.toLocalIterator()
     first = next(streamed, None)  # so that a failing query prints no header
     return chain([] if first is None else [first], streamed)
@@ -39,7 +39,7 @@ def sorted_rows(df: DataFrame, order: Sequence[str]) -> Iterator[Row]:
 
 def write_frame(df: DataFrame, order: Sequence[str], form: Format, *, separators: bool = False) -> None:
     with quiet_on_closed_pipe():
-        write_records(df.columns, sorted_rows(df, order), form, separators=separators)
+        write_records(df.columns, sorted_rows(df, types_of(df), order), form, separators=separators)
 
 
 def _spellings(df: DataFrame, keys: Sequence[str]) -> Column:

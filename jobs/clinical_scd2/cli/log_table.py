@@ -12,21 +12,25 @@ from pyspark.sql import DataFrame
 from clinical_scd2.cli.frames import sorted_rows
 from clinical_scd2.core.text import key_text
 from clinical_scd2.core.types import is_numeric, zero_of
-from clinical_scd2.frames.columns import cols
 from clinical_scd2.replay.log_entries import own_name
 from clinical_scd2.rules.numbers import EXACT
 
 COLUMNS = ("study", "date", "column", "change", "status", "source", "why", "recorded")
 _LONGEST = 40
+_READ = {
+    **{"effective_date": "date", "recorded_at": "timestamp", "position": "int"},
+    **dict.fromkeys(("column", "op", "value", "old_value", "new_value", "status", "source", "cell"), "string"),
+    **dict.fromkeys(("reason", "requested_by", "withdrawn_reason", "recorded_by"), "string"),
+}
 
 
 def short_entries(
     entries_df: DataFrame, order: Sequence[str], keys: Sequence[str], types: Mapping[str, str], timezone: str
 ) -> Iterator[tuple[object, ...]]:
-    rows = sorted_rows(entries_df.select(*cols([*keys, *(own_name(name, keys) for name in _READ)])), order)
+    read = {key: types[key] for key in keys} | {own_name(name, keys): kind for name, kind in _READ.items()}
     key_parts, zone = len(keys), ZoneInfo(timezone)
     minute = lru_cache(lambda moment: f"{datetime.fromisoformat(moment).astimezone(zone):%Y-%m-%d %H:%M}")
-    for row in rows:
+    for row in map(tuple, sorted_rows(entries_df, read, order)):
         entry = dict(zip(_READ, row[key_parts:], strict=True))
         change = _change(entry, types.get(entry["column"], ""))
         source = " ".join(filter(None, [entry["source"], (entry["cell"] or "").rpartition("!")[2]]))
@@ -42,12 +46,6 @@ def short_entries(
             _cut(why + asked_by),
             f"{minute(entry['recorded_at'])} {entry['recorded_by']}",
         )
-
-
-_READ = (
-    *("effective_date", "column", "op", "value", "old_value", "new_value", "status", "source", "cell"),
-    *("reason", "requested_by", "withdrawn_reason", "recorded_at", "recorded_by", "position"),
-)
 
 
 def _change(entry: Mapping[str, Any], kind: str) -> str:

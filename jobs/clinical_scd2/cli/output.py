@@ -29,8 +29,7 @@ class Format(StrEnum):
 def write_records(columns: Sequence[str], records: Iterable[Record], form: Format, *, separators: bool = False) -> None:
     """With `separators`, a table's amounts have commas between the thousands."""
     if form is Format.TABLE:
-        for line in table_lines(columns, records, separators=separators):
-            print(line)
+        sys.stdout.writelines(f"{line}\n" for line in table_lines(columns, records, separators=separators))
     else:
         (_write_csv if form is Format.CSV else _write_json)(columns, records)
 

@@ -89,8 +89,11 @@ def with_steps(entries_df: DataFrame, steps_df: DataFrame, keys: Sequence[str]) 
     )
     is_judged = F.col("_scd2_judged_status").isNotNull()
     values = {name: F.when(is_judged, F.col(other)).otherwise(F.col(name)) for name, other in judged.items()}
-    master = join_on(entries_df, moves, cell_day, "left").withColumns(values).drop(*judged.values())
-    return master.unionByName(steps_df.where(F.col(INPUT).isNotNull()))
+    names = [*keys, DAY, COLUMN, INPUT, POSITION, *map(field, ENTRY_FIELDS)]
+    master = join_on(entries_df, moves, cell_day, "left").select(
+        *[values[name].alias(name) if name in values else col(name) for name in names]
+    )
+    return master.union(steps_df.where(F.col(INPUT).isNotNull()).select(*cols(names)))
 
 
 def withdrawn_edit_entries(rows_df: DataFrame, key_types: Mapping[str, str]) -> DataFrame:

@@ -21,6 +21,8 @@ def with_last_values(master_df: DataFrame, keys: Sequence[str], lacking: Mapping
     for name, dates in lacking.items():
         known = F.when(F.col(PRESENT) & ~F.col(DAY).isin(*dates), F.struct(col(name).alias("value")))
         kept[name] = F.last(known, ignorenulls=True).over(timeline)["value"]
+    if not kept:
+        return master_df
     return master_df.select(*[kept.get(name, col(name)).alias(name) for name in master_df.columns])
 
 

@@ -76,6 +76,7 @@ def _start() -> "SparkSession":
     session = ConnectSession.builder.channelBuilder(builder).create()
     session.client.disable_reattachable_execute().set_retry_policies([])
     session.conf.set("spark.sql.session.timeZone", "UTC")
+    session.conf.set("spark.python.sql.dataFrameDebugging.enabled", "false")  # it walks the stack for each column
     _sessions.append(session)
     atexit.register(server.stop)
     atexit.register(session.client.close)

@@ -24,12 +24,12 @@ def table_lines(columns: Sequence[str], records: Iterable[Record], *, separators
     rest = iter(records)
     first = list(islice(rest, _ROWS_MEASURED))
     places = range(len(columns))
-    widths = [max(cell_len(cell_text(record[at], separators)) for record in (columns, *first)) for at in places]
+    widths = [max(map(cell_len, {cell_text(record[at], separators) for record in (columns, *first)})) for at in places]
     numeric = [any(isinstance(record[at], int | float | Decimal) for record in first) for at in places]
+    layout = [(str.rjust if right else str.ljust, width) for width, right in zip(widths, numeric, strict=True)]
     for record in chain([columns, ["-" * width for width in widths]], first, rest):
         cells = []
-        for value, width, right in zip(record, widths, numeric, strict=True):
+        for value, (aligned, width) in zip(record, layout, strict=True):
             text = cell_text(value, separators)
-            padding = " " * (width - (len(text) if text.isascii() else cell_len(text)))
-            cells.append(padding + text if right else text + padding)
+            cells.append(aligned(text, width if text.isascii() else width + len(text) - cell_len(text)))
         yield "  ".join(cells).rstrip()
