@@ -38,6 +38,7 @@ def contest(spark: SparkSession, rows: int, repeats: int = REPEATS) -> None:
     for salt, (label, day) in enumerate(zip(labels, days, strict=True)):
         if salt == repeats:
             spark.sql(f"ALTER TABLE delta.`{master}` SET TBLPROPERTIES (delta.enableChangeDataFeed = false)")
+            _backdate(spark, master, days[salt - 1])
         moves = f"pmod(xxhash64({data.KEY}, {salt}), 100) = 0"
         spark.sql(f"UPDATE delta.`{master}` SET {data.BUDGET} = {data.BUDGET} + 500 WHERE {moves}")
         if day < data.TODAY:
@@ -45,7 +46,7 @@ def contest(spark: SparkSession, rows: int, repeats: int = REPEATS) -> None:
         with timed(f"in place merge {rows} {label}"):
             peers.merge(peers.read(spark, home, data.MASTER), by_hand, day)
         with timed(f"in place scd2 {rows} {label}"):
-            dimension.run(day)
+            assert dimension.run(day).counts["studies_changed"]
 
     histories = (dimension.history(), peers.read(spark, by_hand, data.HISTORY))
     ours, theirs = (data.fingerprint(history, F.col(peers.ACTIVE) == 1) for history in histories)

@@ -4,41 +4,29 @@ The tutorial runs first. Each other page then runs in a copy of the folder that 
 """
 
 import doctest
-import os
 import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
+import tomllib
 
 import pytest
 
+from clinical_scd2.config.spec import Spec
+from support.manual import BLOCK, PAGES, ROOT, blocks, shell, snippets
 from support.site import slow
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
+SETTINGS = [(page.name, text) for page in PAGES[2:] for text in snippets(page.name, "toml")]
 
 
 def run_page(name, folder):
-    """A `text` block right after an `sh` block holds some of its output's lines. Commands must not fail."""
-    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    env = {name: value for name, value in env.items() if not name.startswith(("SPARK_", "SCD2_"))}
-    text, output, ran = (ROOT / "docs" / name).read_text(), None, 0
-    for indent, kind, body in BLOCK.findall(text):
-        lines = [line.removeprefix(indent) for line in body.splitlines()]
-        if kind == "sh":
-            script = "\n".join(["set -eo pipefail", "export SCD2_CONFIG=study.toml", *lines])
-            done = subprocess.run(
-                ["bash", "-c", script], cwd=folder, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-            )
-            assert done.returncode == 0, f"{body}\n{done.stdout}"
-            output, ran = done.stdout.splitlines(), ran + 1
-            continue
+    """A `text` block right after an `sh` block holds some of its output's lines."""
+    assert snippets(name, "sh")
+    output = None
+    for kind, text in blocks(name):
         if kind == "text" and output is not None:
-            assert [line for line in lines if line and line not in output] == [], "\n".join(output)
-        output = None
-    assert ran
+            assert [line for line in text.splitlines() if line and line not in output] == [], "\n".join(output)
+        output = shell(text, folder, {"SCD2_CONFIG": "study.toml"}) if kind == "sh" else None
 
 
 @pytest.fixture(scope="module")
@@ -53,9 +41,25 @@ def folder(after_tutorial, tmp_path):
     return shutil.copytree(after_tutorial, tmp_path / "copy")
 
 
-@pytest.mark.parametrize("name", ["month-end.md", "ledger.md", "queries.md", slow("report.md")])
+@pytest.mark.parametrize(
+    "name", ["masters.md", "moving-in.md", "workbooks.md", "month-end.md", "ledger.md", "queries.md", slow("report.md")]
+)
 def test_the_commands_of_a_page(folder, name):
     run_page(name, folder)
+
+
+@pytest.mark.parametrize(("name", "text"), SETTINGS, ids=[name for name, _ in SETTINGS])
+def test_the_settings_of_a_page_are_valid(after_tutorial, name, text):
+    """A part of a file is added to the tutorial's dimension, or to the whole one that its page gives."""
+    whole = [each for each in snippets(name, "toml") if "keys =" in each] or [
+        (after_tutorial / "study.toml").read_text()
+    ]
+    settings, part = tomllib.loads(whole[0]), tomllib.loads(text)
+    airflow = settings.get("airflow", {}) | part.get("airflow", {})
+
+    spec = Spec.model_validate(settings | part | {"airflow": airflow})
+
+    assert set(part) <= spec.model_fields_set
 
 
 def test_the_snippets_on_reading_the_history(folder):

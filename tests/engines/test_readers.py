@@ -1,22 +1,20 @@
 """The examples of docs/reading.md, with the real Polars, deltalake and DuckDB in an environment of their own."""
 
-import re
 import shutil
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import pytest
 
 from clinical_scd2 import Dimension
 from clinical_scd2.samples import seed
 from clinical_scd2.shipped import DEFAULT_CONFIG
+from support.manual import ROOT, snippets
 from support.site import TODAY
 
 pytestmark = pytest.mark.slow
-ROOT = Path(__file__).parents[2]
-*PLAIN, FOR_ALL_FEATURES = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "reading.md").read_text(), re.S)
+*PLAIN, FOR_ALL_FEATURES = snippets("reading.md", "python")
 HISTORY = "scd2-demo/warehouse/purgo_playground/clinical_study_scd2"
 READERS = ["polars", "deltalake", "pandas", "pyarrow", "duckdb==1.5.5", "duckdb-extension-delta==1.5.5"]
 # DuckDB's extension comes from that package, so that the test downloads nothing else.

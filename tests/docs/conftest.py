@@ -1,0 +1,3 @@
+from airflow_dag.plain_airflow import airflow
+
+__all__ = ["airflow"]
