@@ -17,6 +17,9 @@ from clinical_scd2_airflow.operators import operator_for
 from clinical_scd2_airflow.operators.attention import NEEDS_ATTENTION, NeedsAttentionOperator
 from clinical_scd2_airflow.operators.stage import StageOperator
 
+# By default Airflow starts a daily DAG that is first unpaused up to 2.4 hours after its time, even by a dry run.
+_FIRST_RUN_GRACE = timedelta(minutes=5)
+
 
 def scd2_dags(config: str | Path, home: str | Path) -> list[DAG]:
     """One DAG for the TOML file `config`, or for each one in that folder."""
@@ -48,7 +51,7 @@ def _dag(spec: Spec, home: Location) -> DAG:
         tags=["scd2"],
         schedule=None
         if settings.schedule == MANUAL
-        else CronTriggerTimetable(settings.schedule, timezone=spec.timezone),
+        else CronTriggerTimetable(settings.schedule, timezone=spec.timezone, run_immediately=_FIRST_RUN_GRACE),
         catchup=False,
         max_active_runs=1,
         params=form_params(),

@@ -7,6 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from multiprocessing import get_context
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -85,6 +86,12 @@ def _install(folder):
 def _load(env, moment, folder):
     from airflow.dag_processing.dagbag import DagBag
     from airflow.serialization.serialized_objects import DagSerialization
+    from airflow.timetables.base import TimeRestriction
+
+    def first_run(timetable):
+        with mock.patch("airflow.timetables.trigger.utcnow", return_value=moment):
+            unbounded = TimeRestriction(earliest=None, latest=None, catchup=False)
+            return timetable.next_dagrun_info(last_automated_data_interval=None, restriction=unbounded).run_after
 
     def describe(dag):
         stored = DagSerialization.from_dict(DagSerialization.to_dict(dag))
@@ -92,7 +99,7 @@ def _load(env, moment, folder):
             "downstream": {task.task_id: task.downstream_task_ids for task in stored.tasks},
             "limits": {(task.max_active_tis_per_dag, task.pool) for task in stored.tasks},
             "retries": {(task.retries, task.retry_delay, task.retry_exponential_backoff) for task in stored.tasks},
-            "next_run": stored.timetable._get_next(moment) if moment and stored.timetable.can_be_scheduled else None,
+            "next_run": first_run(stored.timetable) if moment and stored.timetable.can_be_scheduled else None,
             "doc": stored.doc_md,
         }
 

@@ -56,6 +56,12 @@ def test_with_no_settings_eight_tasks_run_daily_and_retry_with_backoff(airflow):
         assert told in dag["doc"]
 
 
+def test_unpausing_an_hour_after_the_scheduled_time_starts_no_run(airflow):
+    dags, _ = airflow.load({}, next_run_after=NOON.replace(hour=1))
+
+    assert dags["scd2_clinical_study"]["next_run"] == datetime(2026, 4, 12, tzinfo=UTC)
+
+
 def test_a_copy_of_the_released_dag_file_still_loads(airflow, tmp_path):
     (tmp_path / "scd2.py").write_text(RELEASED_DAG_FILE)
 

@@ -1,5 +1,8 @@
 """Spark's settings on one machine."""
 
+import subprocess
+import sys
+
 import pytest
 
 from clinical_scd2.runtime import launch
@@ -28,3 +31,18 @@ def test_s3_gets_its_jars_only_when_needed_and_no_credentials_in_the_settings(tm
     conf = launch.local_launch(tmp_path, urls=["s3://lake/runs"]).conf
     assert "s3.jar" in conf["spark.driver.extraClassPath"]
     assert KEY not in str(conf) and SECRET not in str(conf)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+def test_a_child_that_is_forked_beside_sail_starts_no_threads():
+    """That is how pyspark starts Java, and gRPC's threads would crash the child now and then."""
+    program = """
+import os, subprocess, time
+from clinical_scd2.runtime.sail import sail_session
+sail_session().range(1).collect()
+for _ in range(5):
+    time.sleep(0.3)
+    subprocess.run(["true"], preexec_fn=lambda: os.write(1, b"%d " % len(os.listdir("/proc/self/task"))), check=True)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.stdout.split(), done.stderr) == (["1"] * 5, "")

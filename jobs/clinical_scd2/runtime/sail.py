@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 CONNECT_MODE = "SPARK_CONNECT_MODE_ENABLED"  # with it, pyspark's functions build plans for Spark Connect
-_SERVER_SETTINGS = {
+_SETTINGS = {
+    "GRPC_ENABLE_FORK_SUPPORT": "0",  # or gRPC starts threads in each forked child, such as Java's, and may crash it
     "RUST_LOG": "off",
     "SAIL_MODE": "local",
     "SAIL_SPARK__SESSION_TIMEOUT_SECS": str(365 * 24 * 3600),
@@ -42,7 +43,9 @@ def running_sail() -> "SparkSession | None":
 
 def sail_session() -> "SparkSession":
     """This process's session on Sail, in UTC."""
-    session = running_sail() or _start()
+    if (session := running_sail()) is None:
+        with environment(_SETTINGS):
+            session = _start()
     use_connect_functions()
     return session
 
@@ -68,9 +71,8 @@ def _start() -> "SparkSession":
                 raise PortOpenError("Sail's port could not be closed to other accounts.")
             return channel
 
-    with environment(_SERVER_SETTINGS):
-        server = SparkConnectServer("127.0.0.1", 0)
-        server.start(background=True)
+    server = SparkConnectServer("127.0.0.1", 0)
+    server.start(background=True)
     address = cast(tuple[str, int], server.listening_address)
     builder = SoleChannel(f"sc://{address[0]}:{address[1]}", _CHANNEL_OPTIONS)
     session = ConnectSession.builder.channelBuilder(builder).create()
