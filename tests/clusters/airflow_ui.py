@@ -29,7 +29,7 @@ class AirflowUi:
         for name, text in fields.items():
             form.locator(f"[name=element_{name}]").fill(text)
         if dry_run:
-            form.get_by_text("Dry run", exact=True).click()
+            form.locator("label").filter(has_text="Dry run").first.click()
         form.get_by_role("button", name="Trigger").click()
         return self.api.finished_runs(self.dag, at_least=before + 1)[-1]
 
