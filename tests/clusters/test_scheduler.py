@@ -52,7 +52,8 @@ def test_a_backfill_a_killed_job_and_clears_end_in_the_history_of_scd2_run(tmp_p
         dates = {"from_date": f"{DAYS[0]}T00:00:00Z", "to_date": f"{DAYS[-1]}T00:00:00Z"}
         api.call("POST", "backfills", dag_id=DAG, run_backwards=True, max_active_runs=3, **dates)
         wait_for(lambda: job_of(launcher, "detect_changes")).kill()
-        newest, next_newest, _ = runs = api.finished_runs(DAG, at_least=3)
+        runs = api.finished_runs(DAG, at_least=3)  # once it has run, the DAG may also catch up on today
+        newest, next_newest, _ = (run for run in runs if run["run_type"] == "backfill")
         assert {run["state"] for run in runs} == {"success"}
         assert [task["task_id"] for task in api.tasks(DAG) if task["try_number"] > 1] == ["detect_changes"]
         assert newest["logical_date"] > next_newest["logical_date"]

@@ -1,4 +1,4 @@
-"""Texts, conversions, digests and surrogate keys are equal on both engines, for each type that `auto` gives to Sail."""
+"""Texts, conversions, hashes and surrogate keys are equal on both engines, for each type that `auto` gives to Sail."""
 
 import random
 from datetime import UTC, date, datetime
@@ -13,6 +13,7 @@ from clinical_scd2.frames.digests import digest
 from clinical_scd2.frames.gold import day_of, surrogate_key
 from clinical_scd2.frames.joins import union_all
 from clinical_scd2.frames.literals import small_frame
+from clinical_scd2.ledger.chain import rows_sha256
 from clinical_scd2.storage.sail_limits import SAME_TYPES
 from clinical_scd2.storage.tables import Tables
 from support.site import slow
@@ -30,7 +31,7 @@ def answers(spark, targets):
     types = dict(zip(columns, TYPES, strict=True))
     df = small_frame(spark, {"row": "int"} | types, list(zip(range(120), *columns.values(), strict=True)))
     df = df.withColumn(START, F.lit("2026-03-01").cast("date"))
-    found = {}
+    found = {"hash for the chain": rows_sha256(df.withColumn("batch", F.lit("b")), {1: ["b"]})}
     for name, kind in types.items():
         value = F.col(name)
         asked = {f"text of {kind}": as_text(value, kind), f"digest of {kind}": digest({name: kind})}

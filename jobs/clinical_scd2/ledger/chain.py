@@ -87,7 +87,8 @@ def _text(column: str, kind: str) -> str:
     if kind.startswith("decimal") and scale_of(kind) > _SCALE_WITHOUT_EXPONENT:
         # Without ANSI mode Spark writes a tiny decimal with an exponent.
         shifted = f"CAST(try_cast({column} AS decimal(36,35)) + CAST(2 AS decimal(36,35)) AS string)"
-        return f"IF(abs({column}) < 0.000001, concat('~', {shifted}), CAST({column} AS string))"
+        is_tiny = f"{column} > -0.000001 AND {column} < 0.000001"  # Spark's abs rounds to 34 digits, and may overflow
+        return f"IF({is_tiny}, concat('~', {shifted}), CAST({column} AS string))"
     if kind.startswith(("array", "map", "struct", "variant")):
         return with_length(f"to_json({column}, {_TO_JSON})")
     return f"CAST({column} AS string)"
