@@ -15,7 +15,7 @@ from clinical_scd2.frames.joins import union_all
 from clinical_scd2.frames.literals import small_frame
 from clinical_scd2.ledger.chain import rows_sha256
 from clinical_scd2.storage.sail_limits import SAME_TYPES
-from clinical_scd2.storage.tables import Tables
+from clinical_scd2.storage.tables import DELETE, MergeSource, Tables
 from support.site import slow
 from support.values import TYPES, values_of
 
@@ -113,3 +113,30 @@ def test_a_files_statistics_never_hide_its_least_or_greatest_value(engines, tmp_
         for value in (min(values), max(values)):
             wanted = F.lit(f"{value:f}" if isinstance(value, Decimal) else str(value)).cast(kind)
             assert table.where(F.col(name) == wanted).select(name).collect(), (kind, value)
+
+
+@pytest.mark.sail_only
+@pytest.mark.parametrize("writer", ["sail", slow("spark")])
+def test_a_long_decimal_that_fills_a_file_is_read_and_merged_exactly_on_sail(engines, tmp_path, writer):
+    types = {
+        "id": "int",
+        "cents": "decimal(18,2)",
+        "fine": "decimal(38,18)",
+        "whole": "decimal(38,0)",
+        "note": "string",
+    }
+    numbers = Decimal("1234567890123456.78"), Decimal("1.000000000000000001"), Decimal(10**30 + 1)
+    rows = [(1, *numbers, "old"), (2, *numbers, "old")]
+    spark = engines.use(writer)
+    Tables(spark, tmp_path).create("t", small_frame(spark, types, rows), {})
+    tables = Tables(engines.use("sail"), tmp_path)
+    assert sorted(map(tuple, tables.read("t").collect())) == rows
+
+    change = small_frame(tables.spark, types | {DELETE: "boolean"}, [(2, *numbers, "new", False)])
+    tables.merge("t", MergeSource(change), ["id"])
+
+    assert tables.data_commits_after("t", 0)[1] == 1
+    assert sorted(map(tuple, Tables(engines.use(writer), tmp_path).read("t").collect())) == [
+        rows[0],
+        (2, *numbers, "new"),
+    ]

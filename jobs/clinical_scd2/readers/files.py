@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import PurePath
 
 from clinical_scd2.core.findings import refused
-from clinical_scd2.core.location import Location
+from clinical_scd2.core.location import Location, entries, is_url
 from clinical_scd2.readers.errors import FileError, too_large
 from clinical_scd2.wording.findings import RefusalError, refusal
 
@@ -62,14 +62,18 @@ def csv_parts(folder: Location) -> list[Location]:
 
 def _entries(folder: Location, *, may_be_absent: bool = False) -> list[Location]:
     """What a folder holds, by name, without hidden files and Excel's locks."""
+    if (
+        may_be_absent and is_url(folder) and not entries(folder)
+    ):  # `iterdir` cannot tell that from a bucket that is down
+        return []
     try:
-        entries: list[Location] = [path for path in folder.iterdir() if not path.name.startswith((".", "~$"))]
+        paths: list[Location] = [path for path in folder.iterdir() if not path.name.startswith((".", "~$"))]
     except Exception as error:  # each store of fsspec has errors of its own
         if may_be_absent and isinstance(error, FileNotFoundError):
             return []
         cause = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
         raise RefusalError([refused("folder_cannot_open", path=folder, cause=cause)]) from None
-    return sorted(entries, key=lambda path: path.name)
+    return sorted(paths, key=lambda path: path.name)
 
 
 def is_excel(name: str, start: bytes) -> bool:

@@ -20,7 +20,7 @@ from clinical_scd2.storage.logs.folder import FolderLog
 from clinical_scd2.storage.paths import engine_path
 from clinical_scd2.storage.settings import allow_early_dates, keep_literal
 from clinical_scd2.storage.warehouse import creating_mark, holds_table, table_folder, warehouse_of
-from clinical_scd2.storage.writers.sail import SailWriter
+from clinical_scd2.storage.writers.sail import EXACT_READ, SailWriter
 from clinical_scd2.storage.writers.spark import COLUMN_MAPPING, SparkWriter, needs_column_mapping
 
 DELETE = "_scd2_delete"
@@ -85,7 +85,8 @@ class Tables:
             return reader.table(self.sql_name(name))
         if FolderLog(folder).version < 0:
             return read_parquet(self.spark, folder)
-        return reader.format("delta").load(engine_path(self.spark, folder))
+        options = EXACT_READ if self.engine == "sail" else {}
+        return reader.format("delta").options(**options).load(engine_path(self.spark, folder))
 
     def has_change_data(self, name: str) -> bool:
         """Whether the table's change data feed is on, and the engine can read it."""
@@ -177,7 +178,7 @@ class Tables:
         source_df = self._fenced(name, changes.df, pinned)
         # Delta's outer join cannot broadcast the changes. Without the hint it sorts the whole table.
         with writer.view(source_df.hint("shuffle_hash") if changes.fits_in_memory else source_df) as source:
-            writer.sql(f"""
+            writer.merge(f"""
                 MERGE INTO {self.sql_name(name)} AS _scd2_t USING {source} AS _scd2_s ON {match} AND {changes.within}
                 WHEN MATCHED AND _scd2_s.{DELETE} THEN DELETE
                 {otherwise}

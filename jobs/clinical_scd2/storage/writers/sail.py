@@ -6,6 +6,7 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from decimal import Decimal
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -26,6 +27,9 @@ from clinical_scd2.storage.sail_limits import MASTER_PREFIX, type_objection
 from clinical_scd2.storage.writers.spark import COLUMN_MAPPING, SparkWriter, listed
 
 _SMALL_FILE_BYTES = 16 << 20
+# Where a file's least and greatest value are equal, Sail takes the column from the log, and through a double.
+# That rounds a long decimal. With this option it reads the file.
+EXACT_READ = {"metadataAsDataRead": "true"}
 
 
 class SailWriter(SparkWriter):
@@ -68,6 +72,20 @@ class SailWriter(SparkWriter):
         metadata |= {"schemaString": json.dumps(schema)}
         _commit(log, "SET TBLPROPERTIES", [{"protocol": protocol}, {"metaData": log.metadata | metadata}])
 
+    def merge(self, statement: str) -> None:
+        """A MERGE has no EXACT_READ, so the statistics that would mislead it are dropped first."""
+        log = FolderLog(self._folder)
+        kept = ("path", "size", "modificationTime", "deletionVector")
+        adds = [
+            {name: file[name] for name in kept if file.get(name) is not None}
+            | {"dataChange": False, "partitionValues": {}, "stats": json.dumps({"numRecords": stats["numRecords"]})}
+            for file in log.files
+            if _would_round(stats := json.loads(file.get("stats") or "{}", parse_float=Decimal))
+        ]
+        if adds:
+            _commit(log, "OPTIMIZE", [{"add": each} for each in adds])
+        super().merge(statement)
+
     def compact(self) -> None:
         log = FolderLog(self._folder)
         small = [file for file in log.files if file["size"] < _SMALL_FILE_BYTES]
@@ -75,7 +93,7 @@ class SailWriter(SparkWriter):
             return
         if log.properties.get(COLUMN_MAPPING, "none") != "none" or any(file.get("deletionVector") for file in small):
             # Only Delta's own reader makes rows of these files. The ledger, which cannot be overwritten, has none.
-            rows = self.spark.read.format("delta").load(engine_path(self.spark, self._folder))
+            rows = self.spark.read.format("delta").options(**EXACT_READ).load(engine_path(self.spark, self._folder))
             self.write(rows, "overwrite", {"userMetadata": COMPACTION})
         else:
             self._join(log, small)
@@ -121,6 +139,15 @@ def _stored(spark: SparkSession, df: DataFrame, table_types: dict[str, str]) -> 
             raise InputError(f"Sail cannot be used here: {objection}. Nothing changed; use --engine spark.")
     bare = df.select(*[F.coalesce(col(name), F.lit(None).cast(kind)).alias(name) for name, kind in own.items()])
     return empty_frame(spark, table_types | own).unionByName(bare, allowMissingColumns=True)
+
+
+def _would_round(stats: Action) -> bool:
+    bounds = ((least, stats.get("maxValues", {}).get(name)) for name, least in stats.get("minValues", {}).items())
+    return any(
+        float(least) == float(most) and {least, most} != {Decimal(repr(float(least)))}
+        for least, most in bounds
+        if isinstance(least, int | Decimal) and isinstance(most, int | Decimal)
+    )
 
 
 def _types(log: FolderLog) -> dict[str, str]:

@@ -41,6 +41,9 @@ class SparkWriter:
     def compact(self) -> None:
         self.sql(f"OPTIMIZE {self._name}")
 
+    def merge(self, statement: str) -> None:
+        self.sql(statement)
+
     def sql(self, statement: str) -> None:
         keep_literal(self.spark, statement)
         self.spark.sql(statement)
