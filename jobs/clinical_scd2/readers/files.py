@@ -62,9 +62,8 @@ def csv_parts(folder: Location) -> list[Location]:
 
 def _entries(folder: Location, *, may_be_absent: bool = False) -> list[Location]:
     """What a folder holds, by name, without hidden files and Excel's locks."""
-    if (
-        may_be_absent and is_url(folder) and not entries(folder)
-    ):  # `iterdir` cannot tell that from a bucket that is down
+    # `iterdir` cannot tell an absent folder from a bucket that is down.
+    if may_be_absent and is_url(folder) and not entries(folder):
         return []
     try:
         paths: list[Location] = [path for path in folder.iterdir() if not path.name.startswith((".", "~$"))]
