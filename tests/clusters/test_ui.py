@@ -93,7 +93,8 @@ def test_a_scheduled_run_has_its_zones_date_and_a_clear_submits_it_again(server,
 
     tasks = [task_of(each.request) for each in databricks.runs]
     first, again = [task for task in tasks if task.spec.name != "minutely"]
-    assert (first.date, again) == (date(2026, 3, 2), first)
+    assert first.date == date(2026, 3, 2)
+    assert again == first.model_copy(update={"first_asked": datetime.fromisoformat(run["run_after"])})
 
 
 def test_the_form_retracts_and_the_log_shows_the_refusal_and_the_link(ui, databricks):
