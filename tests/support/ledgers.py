@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 def rewrite(site, change, name="p.history_ledger"):
     """Edits a table's rows behind Delta's back."""
     for file in site.folder(name).glob("*.parquet"):
-        table, size = pq.read_table(file), file.stat().st_size
+        table, size = pq.read_table(file, coerce_int96_timestamp_unit="us"), file.stat().st_size  # Spark reads no ns
         rows = table.to_pylist()
         changed = [each for row in rows for each in change(dict(row))]
         if changed != rows:
