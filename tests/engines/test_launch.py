@@ -24,6 +24,12 @@ def test_only_a_tables_current_files_make_it_large(site, monkeypatch):
         assert launch.local_launch(site.home).conf.get("spark.sql.adaptive.enabled") == adaptive
 
 
+@pytest.mark.parametrize(("gigabytes", "page"), [(4, "1m"), (23, "3m"), (500, "63m")])
+def test_pages_are_the_smallest_with_which_a_task_can_use_all_memory(monkeypatch, gigabytes, page):
+    monkeypatch.setattr(launch, "_memory_bytes", lambda: gigabytes << 30)
+    assert launch.local_launch().conf["spark.buffer.pageSize"] == page
+
+
 def test_s3_gets_its_jars_only_when_needed_and_no_credentials_in_the_settings(tmp_path, monkeypatch):
     for name, value in s3_environment(tmp_path, 9).items():
         monkeypatch.setenv(name, value)

@@ -27,6 +27,7 @@ _PAY_OFF_ON_LARGE_DATA = (
     "spark.sql.constraintPropagation.enabled",
     "spark.sql.subexpressionElimination.enabled",
 )
+_PAGES_PER_TASK = 8192  # Spark's limit
 _MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -66,6 +67,8 @@ def local_launch(
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.memory": f"{max(1024, _memory_bytes() // 2 // share >> 20)}m",
+        # A broadcast takes a whole page, by default up to 64 MB, and may outlive its run.
+        "spark.buffer.pageSize": f"{_memory_bytes() // _PAGES_PER_TASK // 2**20 + 1}m",
         "spark.driver.extraClassPath": os.pathsep.join(map(str, jars)),
         "spark.driver.extraJavaOptions": " ".join(java_options),
         "spark.ui.enabled": "false",
