@@ -23,11 +23,13 @@ def budgets(site):
 
 
 @pytest.mark.spark_only
-def test_each_days_last_version_counts_in_any_order_of_runs(site):
+def test_each_days_last_version_counts_in_any_order_of_runs(spark, site):
     nights = [(20, 0), (6, 1), (5, 99), (5, 2), (4, "twice"), (3, 3), (1, 4)]
     for days, budget in nights:
         own = [("S-1", 1, "A"), ("S-1", 2, "A")] if budget == "twice" else [("S-1", budget, "A")] * 2
         site.write_table(own + STEADY, on=ago(days))
+    if spark.version < "4":  # Delta 3 reads an old version until its files are vacuumed
+        min(site.folder("p.master").glob("*.parquet"), key=lambda file: file.stat().st_mtime).unlink()
 
     site.dim.run(ago(2))
     assert budgets(site) == [(3, ago(50))]
@@ -74,12 +76,14 @@ def test_a_bad_state_is_refused_until_a_good_one_follows_and_blocks_no_workbook(
 
 
 @pytest.mark.spark_only
-def test_a_catalog_view_gives_todays_content(spark, tmp_path):
+@pytest.mark.parametrize(("kind", "form"), [("VIEW", ""), ("TABLE", "USING parquet")])
+def test_a_catalog_master_without_versions_gives_todays_content(spark, tmp_path, kind, form):
     spark.sql("CREATE DATABASE live")
     site = Site(spark, tmp_path, master="live.master", history="live.history", baseline_date=None)
     try:
         for budget, publishes in [(1, True), (1, False), (2, True)]:
-            spark.sql(f"CREATE OR REPLACE VIEW live.master AS SELECT 'S-1' AS ID, {budget} AS budget, 'A' AS status")
+            spark.sql(f"DROP {kind} IF EXISTS live.master")
+            spark.sql(f"CREATE {kind} live.master {form} AS SELECT 'S-1' AS ID, {budget} AS budget, 'A' AS status")
             assert site.dim.run().published == publishes
         stored = spark.table("live.history").collect()
         assert [tuple(row[:5]) for row in stored] == [("S-1", 2, "A", ago(100), date.max)]
