@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from clinical_scd2 import MismatchError, Scd2Error
+from clinical_scd2.storage.errors import is_damaged
 from support.ledgers import replacing, rewrite
 from support.site import Site, april
 
@@ -102,3 +103,11 @@ def test_rebuild_repairs_a_damaged_history_and_names_a_damaged_ledger(copy):
     cut_in_half(copy, "p.history_ledger")
     with pytest.raises(Scd2Error, match="has a damaged file; nothing changed. Restore it from a backup"):
         copy.dim.rebuild()
+
+
+@pytest.mark.spark_only
+def test_a_file_whose_column_has_another_type_counts_as_damaged(spark, tmp_path):
+    spark.range(1).write.parquet(str(tmp_path / "file"))
+    with pytest.raises(Exception, match="Parquet column cannot be converted|DATA_TYPE_MISMATCH") as caught:
+        spark.read.schema("id string").parquet(str(tmp_path / "file")).collect()
+    assert is_damaged(caught.value)

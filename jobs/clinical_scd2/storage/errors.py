@@ -35,6 +35,7 @@ _DAMAGED = (
     "CANNOT_READ_FILE_FOOTER",
     "Parquet error: ",
     "Encountered error while reading file ",
+    "Parquet column cannot be converted in file ",
     r"\w+:/.* is not a Parquet file",
     "org.apache.hadoop.fs.ChecksumException",
     "java.io.EOFException",
