@@ -62,13 +62,14 @@ def local_launch(
         java_options.append(f'"-XX:SharedArchiveFile={CLASS_ARCHIVE}"')
     if small:
         java_options += ["-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m", "-Xms512m"]
+    memory_mb = _memory_bytes() >> 20
     conf = DELTA_CONF | {
         "spark.master": f"local[{cores}]",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
-        "spark.driver.memory": f"{max(1024, _memory_bytes() // 2 // share >> 20)}m",
+        "spark.driver.memory": f"{max(1024, memory_mb // 2 // share)}m",
         # A broadcast takes a whole page, by default up to 64 MB, and may outlive its run.
-        "spark.buffer.pageSize": f"{_memory_bytes() // _PAGES_PER_TASK // 2**20 + 1}m",
+        "spark.buffer.pageSize": f"{memory_mb // _PAGES_PER_TASK + 1}m",
         "spark.driver.extraClassPath": os.pathsep.join(map(str, jars)),
         "spark.driver.extraJavaOptions": " ".join(java_options),
         "spark.ui.enabled": "false",
