@@ -43,6 +43,7 @@ class Spec(BaseModel):
     keys: Names = Field(min_length=1)
     compare_cols: Names = Field(min_length=1)
     ignore_cols: Names = []
+    drop_cols: Names = []
     additive_cols: Names = []
     master_books_additions: bool = True
     required: Details = []
@@ -165,9 +166,9 @@ class Spec(BaseModel):
         tables = [name.lower() for name in (self.master, self.history, self.ledger, self.gold, self.log) if name]
         if len(set(tables)) < len(tables):
             raise ValueError("master, history, gold and log must be different tables. Rename one.")
-        listed = [name_form(name) for name in (*self.keys, *self.compare_cols, *self.ignore_cols)]
+        listed = [name_form(name) for name in (*self.keys, *self.compare_cols, *self.ignore_cols, *self.drop_cols)]
         if len(set(listed)) < len(listed):
-            raise ValueError("a column stands twice in keys, compare_cols and ignore_cols. Keep it in one.")
+            raise ValueError("a column stands twice in keys, compare_cols, ignore_cols and drop_cols. Keep it in one.")
         if self.ignore_cols and not self.compares_all:
             raise ValueError('ignore_cols goes with compare_cols = "*". Remove it, or compare "*".')
         if self.master is None and (self.snapshot_column or self.feed):
