@@ -23,7 +23,8 @@ ENTITIES = '<!DOCTYPE x [<!ENTITY a "aaaa"><!ENTITY b "&a;&a;">]>'
         *["f_20260413093000.csv", "f 2026-04-13T09-30-00.csv", "f 13.04.2026.xlsx", "f_04-13-2026.xlsx"],
         *["f_13042026.xlsx", "f 13 April 2026.xlsx", "f_13Apr2026.xlsx", "April 13th, 2026.xlsx", "f 13-Apr-26.csv"],
         *["PO20240315 budget 2026-04-13.xlsx", "finance20260413.csv", "PO_2026-04-13.csv", "13 avril 2026.xlsx"],
-        "2026-04-13 copy of 20260413.xlsx",
+        *["2026-04-13 copy of 20260413.xlsx", "INV-2024-03-15 budget 2026-04-13.xlsx", "FIN-2026-04-13 budget.xlsx"],
+        *["invoice-2026-04-13.xlsx", "INV 2026-04-13.xlsx", "EXPO-2026-04-13.xlsx"],
     ],
 )
 def test_the_date_in_a_name(name):
@@ -47,6 +48,8 @@ def test_a_name_with_no_day_has_no_date(name):
         "WBS15032024",
         "Rechnung_20240315",
         "CTR20240315",
+        *["INV-2024-03-15 budget", "INV-2024-03-15", "inv-2024-03-15 budget", "PO_2024_03_15", "PO2024-03-15"],
+        *["budget INV-15-03-2024", "#2024-03-15", "REQ-24-03-15"],
     ],
 )
 def test_the_number_of_an_order_is_no_date(name):

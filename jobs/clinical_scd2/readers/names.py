@@ -26,9 +26,16 @@ _DATES_IN_NAME = (
     rf"(?P<date>[0-3]\d[0-3]\d{_YEAR})",
 )
 # The number of an order or a ticket may look like a date: PO20240315, invoice 20240315.
+_DOCUMENT = (
+    "po|inv|invoice|order|req|ref|ticket|contract|bestellung|auftrag|rechnung|factuur|facture|commande|factura|pedido"
+)
+_CODE = "no|nr|id|[sw]o|[cps]r|wbs|nct|ctr|isrctn|srn"
+# A number in parts is one code with its prefix if nothing else sets it apart: INV-2024-03-15, but not PO_2026-04-13.
+# In invoice-2026-04-13, which has no capitals and no further word, it is the day.
+_IN_PARTS = r"(?=\d+(?P<gap>[._-]))(?:(?<=#)|(?<=[a-z])|(?<=(?P=gap)))\d+(?P=gap)\d+(?P=gap)\d+"
 _REFERENCE = re.compile(
-    r"(?:(?<![a-z])(?:(?:po|inv|invoice|order|req|ref|ticket|contract|bestellung|auftrag|rechnung|factuur|facture|commande"
-    r"|factura|pedido)[ ._#-]*|no|nr|id|[sw]o|[cps]r|wbs|nct|ctr|isrctn|srn)|#)\d{8,}",
+    rf"(?:(?<![a-z])(?:(?:{_DOCUMENT})[ ._#-]*|{_CODE})|#)\d{{8,}}"
+    rf"|(?:(?<![a-z])(?:(?-i:{_DOCUMENT.upper()})|(?:{_DOCUMENT})(?=[\d._-]+ [a-z]{{3}}))[._-]?|#){_IN_PARTS}",
     re.IGNORECASE,
 )
 _IN_A_NAME = {"not_a_date": "name_not_a_date", "date_ambiguous": "name_date_ambiguous"}

@@ -94,3 +94,62 @@ def test_an_amounts_header_may_name_its_currency(label):
 def test_a_master_may_keep_its_amounts_in_thousands():
     shape = {"compare_cols": ["budget_keur"], "additive_cols": ["budget_keur"], "types": {"budget_keur": "int"}}
     assert changes(b"study_id,budget_keur (add)\nS-1,5\n", **shape) == [("S-1", "budget_keur", "add", "5")]
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        *["$ in MM", "($ in mm)", "USD in M", "$ in B", "$ in Mil.", "USD in thous.", "$ in MMs", "in Mill. EUR"],
+        *["Budget 2026 - $ in MM", "Dollars in MM, except per patient", "Amounts in MM unless stated", "USD (in MM)"],
+        *["in MM (USD)", "(in MM)", "Units: MM", "$B", "£'m", "USD: M", "EUR [M]", "EUR bln", "$ mill."],
+        *["EUR x 10^3", "10³ EUR", "10^6 USD", "1 = 1,000 EUR"],
+    ],
+)
+def test_a_scale_is_known_by_its_place_beside_a_currency(title):
+    assert_problems(csv_bytes([[title], *ROWS]), {"A1": "thousands or millions"})
+    assert_problems(xlsx([*ROWS, [], [title]]), {"Changes!A5": "thousands or millions"})
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        *["Trials in MM", "Multiple myeloma (MM)", "Lesion size (in mm)", "EUR in full", "USD in total", "EUR tax"],
+        *["Paid in EUR in May", "Up to $5 MM", "Dose: 10^6 cells", "Trials in MM, amounts in EUR", "Plan B"],
+    ],
+)
+def test_the_same_letters_elsewhere_are_no_scale(title):
+    assert changes(csv_bytes([[title], *ROWS])) == CLEAN
+
+
+ONE_IDLE = [HEADER, ["S-1", 5], ["S-2", ""]]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        *[(label, "", 300) for label in ("Revised budget", "Revised total budget", "Total budget", "Balance")],
+        *[(label, "", 300) for label in ("Increase on current budget", "Budget this year")],
+        *[(label, 105, 300) for label in ("New total", "Amount after", "Total increase")],
+    ],
+)
+def test_a_rows_only_figure_is_not_passed_over(column):
+    assert_problems(beside(*column, rows=ONE_IDLE), {"C3": "may be an amount"})
+    assert changes(beside(f"{column[0]} (note)", *column[1:], rows=ONE_IDLE)) == CLEAN[:1]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        *[(label, "", 300) for label in ("Current budget", "Spent to date", "Amount before", "Cost centre number")],
+        *[(label, 100, 300) for label in ("Current budget", "Total budget (EUR)", "Approved current budget")],
+    ],
+)
+def test_background_in_a_row_with_no_change_stays_a_note(column):
+    assert changes(beside(*column, rows=ONE_IDLE)) == CLEAN[:1]
+
+
+def test_a_revised_figure_is_a_note_where_it_follows_from_the_background():
+    table = "study_id,Current budget,budget_amt,Revised budget\nS-1,100,5,105\nS-2,200,,{}\n"
+    assert changes(table.format(200).encode()) == CLEAN[:1]
+    assert_problems(table.format(300).encode(), {"D3": "may be an amount"})
+    assert_problems(b"study_id,Current budget,budget_amt,Extra\nS-1,100,5,\nS-2,200,,200\n", {"D3": "may be an amount"})

@@ -20,7 +20,11 @@ _LONG = (
 )
 _WORD = rf"(?:{_LONG}|[km]|mm|mn|bn|mil|miles|tys|tis|cr)"
 _THOUSAND = r"1(?:[.,' ]?000)+(?:'?s)?"
+_POWER = r"(?:10 ?(?:\^ ?[369]|[³⁶⁹])|1e[369])"
 _START, _END = r"(?<![^\W_])", r"(?![^\W_])"
+_CLAUSE_END = r"s?\.?(?: ?(?:$|[(),;\]])| - | unless| except| excl| incl)"
+# After "in" and beside a currency, a scale is known by its form: kilo, million, billion or thousand, cut short.
+_SHORT = r"[kmbt](?:[^\W\daeiouy]{0,3}|i[lo]l?|hous)"
 _SCALE = re.compile(
     "|".join(
         [
@@ -29,16 +33,23 @@ _SCALE = re.compile(
             rf"(?:{_START}x|[\u00d7*]) ?(?:{CURRENCY} ?)?{_THOUSAND}(?![\d.,]\d|\d)",  # x 1.000
             rf"{_START}{CURRENCY}[ (,]*(?:{_WORD}|'?000'?s?){_END}",  # EURm
             rf"{_START}(?:t|{_WORD}\.? ?(?:of |de |d'|di )?){CURRENCY}{_END}",  # TEUR, thousands of euros
-            rf"{_START}{AMOUNTS}[ :(]+(?:\w+ed |are |shown |as |in )*{_WORD}\.?(?:$|[),;])",  # Amounts (k)
+            rf"{_START}{AMOUNTS}[ :(]+(?:\w+ed |are |shown |as |in )*{_WORD}{_CLAUSE_END}",  # Amounts (k)
+            rf"{_START}{CURRENCY}[ ,(]*(?:\w+ )?in {_SHORT}{_CLAUSE_END}",  # $ in MM
+            rf"{_START}in {_SHORT}[ (]+{CURRENCY}{_END}",  # in Mill. EUR
+            rf"{_START}{CURRENCY}[ :/'\[-]*(?:{_WORD}|b|[bm](?:ill?|ln)){_CLAUSE_END}",  # USD: M
+            rf"{_START}(?:{CURRENCY}[ (x*\u00d7]*{_POWER}|{_POWER} ?{CURRENCY}){_END}",  # 10^3 EUR
+            rf"(?:^|\()1 ?= ?(?:{CURRENCY} ?)?{_THOUSAND} ?(?:{CURRENCY})?{_CLAUSE_END}",  # 1 = 1,000 EUR
             rf"(?:(?:^|[^\d ] |\()in |{CURRENCY} ?/ ?)(?:{_THOUSAND}|000)(?:$|\))",  # in 1.000
             rf"(?:^|[(:\[] ?){_LONG}\.?(?:$|[)\]])",  # (thousands)
             r"(?<![\w.,])(?:'000|000'?s|\(000\))(?!\d)|(?<!\d)(?:[千万萬億亿][円元]|천원|백만원)",
         ]
     )
 )
+# With no currency beside it, only the capitals tell millions from millimetres.
+_ALONE = re.compile(r"(?:^|\()(?:(?i:in|units?:|scale:) (?:MM?|[MB]l?[Nn]|[mb]l?n|B)|(?i:scale): 1[.,]?000)\.?(?:$|\))")
 # These scale something else: "up to EUR 5 million", "in million IU", "in K-ras", "not in thousands".
 _OF_OTHER_THINGS = re.compile(
-    rf"(?<![\w'.,])(?!(?:19|20)\d\d\b|0)\d[\d.,]* ?(?:{_WORD}|t)\.? ?(?:{CURRENCY})?{_END}"
+    rf"(?<![\w'.,])(?<!\^)(?!(?:19|20)\d\d\b|0)\d[\d.,]* ?(?:{_WORD}|t)\.? ?(?:{CURRENCY})?{_END}"
     rf"|{_START}(?:{_WORD}|{_THOUSAND}) (?:of )?(?:i[ue]|cells|doses|kits|patients|subjects|people){_END}"
     rf"|{_START}k-(?!{CURRENCY})\w|{_START}(?:not|never|niet|nicht|pas) (?:in|en) (?:{_WORD}|[kt]{CURRENCY}){_END}"
 )
@@ -47,7 +58,9 @@ _OF_OTHER_THINGS = re.compile(
 @lru_cache(maxsize=4096)
 def states_scale(text: str) -> bool:
     words = " ".join(text[:1000].lower().replace("\u2019", "'").split())
-    return bool(_SCALE.search(words) and _SCALE.search(_OF_OTHER_THINGS.sub("#", words)))
+    return bool(_ALONE.search(text[:1000].strip())) or bool(
+        _SCALE.search(words) and _SCALE.search(_OF_OTHER_THINGS.sub("#", words))
+    )
 
 
 def is_scale(unit: str) -> bool:

@@ -55,7 +55,8 @@ class ChangeTable:
     def findings(self, looks: KeyLooks | None) -> list[Finding]:
         """Once all tables are read. Without `looks`, the dimension has no amounts to lose."""
         header, notes = self._header, []
-        checks = NoteColumns(self._changed, self._raising, self._currencies)
+        columns = [(header.notes.get(at, ""), cells) for at, cells in self._notes.items()]
+        checks = NoteColumns(columns, self._changed, self._raising, self._currencies)
         beside_keys = looks is not None and any(any(map(looks.surely, each.values())) for each in self._notes.values())
         for at in sorted(self._notes.keys() | header.notes.keys()):
             label, cells = header.notes.get(at, ""), self._notes.get(at, {})

@@ -1,7 +1,8 @@
 """Columns that change nothing and are kept as notes. What they say may still be a reason not to apply a row."""
 
+import math
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from clinical_scd2.readers.errors import CellError
 from clinical_scd2.readers.formats.currencies import CURRENCY, Currencies, is_currency_name
@@ -22,13 +23,20 @@ def withholds_approval(text: str) -> bool:
 class NoteColumns:
     """Checks the note columns of one table.
 
-    `changed` has, for each row with a change, the amounts that it changes. The rows in `raising` add a positive one.
+    `columns` has each label with its cells by row. `changed` has, for each row with a change, the amounts that it
+    changes. The rows in `raising` add a positive one.
     """
 
     def __init__(
-        self, changed: Mapping[int, Mapping[str, float]], raising: Collection[int], currencies: Currencies
+        self,
+        columns: Iterable[tuple[str, Mapping[int, Cell]]],
+        changed: Mapping[int, Mapping[str, float]],
+        raising: Collection[int],
+        currencies: Currencies,
     ) -> None:
         self._changed, self._raising, self._currencies = changed, raising, currencies
+        self._with_amounts = {row for row, amounts in changed.items() if amounts}
+        self._background = [cells for label, cells in columns if self._is_background(label, cells)]
 
     def objections(self, label: str, cells: Mapping[int, Cell]) -> Iterator[tuple[int, CellError]]:
         """Rows whose note says that they are not approved, or that their amounts do not mean what they show."""
@@ -55,7 +63,7 @@ class NoteColumns:
         self, label: str, cells: Mapping[int, Cell], *, beside_keys: bool
     ) -> Iterator[tuple[int, CellError]]:
         """Figures that may be meant for a study. `beside_keys` says that another note column holds keys."""
-        if words.MARKED_AS_NOTE.search(label) or (words.FOR_INFORMATION.search(label) and any(self._changed.values())):
+        if words.MARKED_AS_NOTE.search(label) or self._is_background(label, cells):
             return
         amounts = {row: cell for row, cell in cells.items() if may_be_amount(cell)}
         if _names_numbers(label):
@@ -63,12 +71,40 @@ class NoteColumns:
         if not label and all(_is_row_count(cell, row) for row, cell in amounts.items()):
             return
         code = "amount_unread" if label else "number_without_header"
+        is_explanation = words.BACKGROUND.search(label) or words.OUTCOME.search(label)
+        derived = {row for row, cell in amounts.items() if self._follows_from_background(row, cell)}
+        if not derived.isdisjoint(self._with_amounts):
+            amounts = {row: cell for row, cell in amounts.items() if row not in derived}
         for row, cell in amounts.items():
             # Beside an amount that is read, a figure is a note, unless it is other money or another study's.
             read = self._changed.get(row, {}).values()
             is_money = beside_keys or words.MONEY.search(label) or _has_currency(cell)
-            if not read or (is_money and set(figures_in(cell)).isdisjoint(read)):
+            if not read or (is_money and not is_explanation and set(figures_in(cell)).isdisjoint(read)):
                 yield row, CellError(code, label=label, text=shown(cell))
+
+    def _is_background(self, label: str, cells: Mapping[int, Cell]) -> bool:
+        """Whether a column says how the studies stand, so that a figure in a row with no change asks for nothing.
+
+        "Current budget" does. "Increase on current budget" and "Total budget" do only if the rows with a change have
+        a figure there too, since otherwise it is another way to give the change. "New total" never does.
+        """
+        if not self._with_amounts:
+            return False
+        named, is_beside_all = _words_of(label), self._with_amounts <= cells.keys()
+        if found := words.BACKGROUND.search(label):
+            return is_beside_all or not found.start() or len(named) <= 2
+        if (found := words.OUTCOME.search(label)) and found["standing"] and is_beside_all:
+            changed = {column for amounts in self._changed.values() for column in amounts}
+            return set(named) <= set(_words_of(" ".join([found[0], *changed])))
+        return False
+
+    def _follows_from_background(self, row: int, cell: Cell) -> bool:
+        """Whether a figure is one of the row's background plus the row's own amounts, as a revised budget is."""
+        added = sum(self._changed.get(row, {}).values())
+        starts = (figure for cells in self._background for figure in figures_in(cells.get(row, "")))
+        return any(
+            math.isclose(start + added, end, rel_tol=0, abs_tol=0.005) for start in starts for end in figures_in(cell)
+        )
 
 
 def _unapproved(label: str, texts: set[str]) -> set[str]:
@@ -102,9 +138,15 @@ def _no_additions(label: str, texts: set[str]) -> set[str]:
 
 
 def _names_numbers(label: str) -> bool:
-    """Ticket and Cost centre do. Invoice amount and Year 2 may be money."""
-    last = re.split(r"[\s_]+", label)[-1]
-    return bool(words.COUNTS_NO_MONEY.search(last if words.MONEY.search(label) else label)) and not _has_digits(label)
+    """Ticket and Cost centre do. Invoice amount, Budget this year and Year 2 may be money."""
+    *before_money, rest = words.MONEY.split(label)
+    is_all_counts = not before_money or not _words_of(words.COUNTS_NO_MONEY.sub("", rest))
+    return bool(words.COUNTS_NO_MONEY.search(rest)) and is_all_counts and not _has_digits(label)
+
+
+def _words_of(label: str) -> list[str]:
+    """The words of a label, without its currency."""
+    return [word for word in re.findall(r"[^\W_]+", label.casefold()) if not is_currency_name(word)]
 
 
 def _is_row_count(cell: Cell, row: int) -> bool:

@@ -21,10 +21,11 @@ MONEY = _words(
     rf"amounts?|amt|budgets?|costs?|value|sum|money|funding|fees?|increase|decrease|delta|change(?! request)|adjustment"
     rf"|extra|\w*bedrag|\w*betrag|kosten|montant|importe?|importo|monto|valor|kwota|belopp|сумма|金额|金額|{CURRENCY}"
 )
-FOR_INFORMATION = _words(
-    r"current|present|old|previous|prior|last year|original|before|after|total|balance|spent|info|huidige?|vorige?[rs]?"
+BACKGROUND = _words(
+    r"current|present|old|previous|prior|last year|original|before|spent|info|huidige?|vorige?[rs]?"
     r"|oude?|alte[rs]?|bisherige?[rs]?|aktuelle?[rs]?|ancien|actuel|précédent|anterior|precedente"
 )
+OUTCOME = _words(r"after|(?P<standing>total|balance)")  # these may as well head what is asked for
 ABOUT_A_COLUMN = _words(r"date|since|comments?|notes?|remarks?|owner|holder|code|year|category")
 CURRENCY_COLUMN = _words(CURRENCY_HEADER)
 SIGN_COLUMN = _words(r"sign|direction|debit|credit|dr?/?cr?|\+ ?/? ?-|±|soll|s/h|vorzeichen|af|teken|sens|signo|segno")
