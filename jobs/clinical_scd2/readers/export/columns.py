@@ -1,5 +1,6 @@
 """An export's columns as text that casts exactly to their types."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
@@ -9,10 +10,22 @@ import pyarrow.compute as pc
 from clinical_scd2.core.text import name_form
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.readers.errors import CellError
-from clinical_scd2.readers.formats.grid import BLANKS, Cell, Faults, Row, Unreadable, column_letters, is_blank, trim
+from clinical_scd2.readers.formats.grid import (
+    BLANKS,
+    Cell,
+    Faults,
+    Row,
+    Unreadable,
+    as_key,
+    column_letters,
+    is_blank,
+    trim,
+)
 from clinical_scd2.readers.tables.cell_kinds import is_null_mark
-from clinical_scd2.readers.values.cells import Reader, shown
+from clinical_scd2.readers.values.cells import DATE_TYPES, Reader, shown
 from clinical_scd2.readers.values.numbers import bounds
+
+_ONLY_ZEROS = re.compile(r"0[0 ./:+TZ-]*(?:[AP]M|UTC)?")  # in a column of dates, this is no date
 
 
 def column_names(header: Row, known: Iterable[str], faults: Faults) -> dict[int, str]:
@@ -32,14 +45,15 @@ def column_names(header: Row, known: Iterable[str], faults: Faults) -> dict[int,
 
 
 class Column:
-    def __init__(self, name: str, type_: str, read: Reader, *, is_key: bool) -> None:
+    def __init__(self, name: str, type_: str, read: Reader, *, is_key: bool, is_padded: bool = False) -> None:
         self.name, self.type, self._read, self._is_key = name, type_, read, is_key
+        self._is_trimmed = is_key or is_padded
 
     def cast(self, fields: pa.Array) -> pa.Array | None:
         """What `read` would give, if all the fields are as a program writes them. Otherwise None."""
-        fields = pc.utf8_trim(fields, BLANKS) if self._is_key else fields
+        fields = pc.utf8_trim(fields, BLANKS) if self._is_trimmed else fields
         fields = pc.if_else(pc.equal(fields, ""), None, fields)
-        if self._is_key and fields.null_count:
+        if self._is_key and (fields.null_count or _any_match(fields, "^['=]")):
             return None
         if self.type == "date" and _all_match(fields, r"[1-9]\d{3}-\d\d-\d\d"):
             with suppress(pa.ArrowInvalid):
@@ -61,11 +75,20 @@ class Column:
         return pa.array(list(map(values.get, cells)), pa.string()), found
 
     def value(self, cell: Cell) -> str | None:
-        if not is_blank(cell) and (self.type == "string" or not is_null_mark(cell)):
-            return trim(self._read(cell)) if self._is_key else self._read(cell)
-        if self._is_key:
+        text = "" if self._is_null(cell) else self._read(cell)
+        if self._is_key and not (text := as_key(text)):
             raise CellError("export_key_empty", column=self.name)
-        return self._read(cell) or None if self.type == "string" else None
+        return (trim(text) if self._is_trimmed else text) or None
+
+    def _is_null(self, cell: Cell) -> bool:
+        if self.type == "string":
+            return False
+        is_zero_date = self.type in DATE_TYPES and _ONLY_ZEROS.fullmatch(trim(shown(cell)))
+        return is_blank(cell) or is_null_mark(cell) or bool(is_zero_date)
+
+
+def _any_match(fields: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(fields, pattern)).as_py())
 
 
 def _all_match(fields: pa.Array, pattern: str) -> bool:

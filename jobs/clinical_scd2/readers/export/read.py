@@ -66,7 +66,7 @@ def _batches(
     for part in csv_parts(path) if is_folder else [path]:
         name, before = part.name if is_folder else "", last
         try:
-            table = find_table(part, spec, [*types, *spec.named_columns])
+            table = find_table(part, spec, [*types, *spec.named_columns, *spec.drop_cols])
             table = replace(table, sheet=replace(table.sheet, name=name or table.sheet.name))
             rows = ExportRows(table, spec, types, currencies)
             if staged.columns and list(rows.types) != list(staged.columns):

@@ -6,20 +6,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clinical_scd2.config.spec import Spec
-from clinical_scd2.core.findings import Finding, noted
+from clinical_scd2.core.findings import Finding, noted, refused
 from clinical_scd2.core.text import name_form
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.readers.errors import CellError
-from clinical_scd2.readers.export.batches import Block
+from clinical_scd2.readers.export.batches import Block, split_at
 from clinical_scd2.readers.export.columns import Column, column_names
+from clinical_scd2.readers.export.controls import stated_rows
 from clinical_scd2.readers.export.studies import Studies
 from clinical_scd2.readers.export.table import ExportTable
 from clinical_scd2.readers.formats.currencies import Currencies
-from clinical_scd2.readers.formats.grid import MAX_FAULTS, Cell, Faults, Row, column_letters, filled
+from clinical_scd2.readers.formats.grid import MAX_FAULTS, Cell, Faults, Row, column_letters, filled, trim
 from clinical_scd2.readers.formats.scales import is_unit_header, scales_its_row
 from clinical_scd2.readers.tables.titles import skipped_row, studies_above, unit_refusals, without_names
-from clinical_scd2.readers.values.cells import DATE_TYPES, value_reader
+from clinical_scd2.readers.values.cells import DATE_TYPES, shown, value_reader
 from clinical_scd2.readers.values.conventions import Conventions
+from clinical_scd2.readers.values.retyping import retypings
 
 _PAST_HEADER = CellError("export_field_past_header")
 
@@ -31,23 +33,41 @@ class ExportRows:
         self.faults: Faults = {}
         self._table, self._currencies = table, currencies
         names = column_names(table.header, [*spec.named_columns, *types], self.faults)
+        self._left, self._width = min(names), max(names) + 1
+        self._dropped = {at for at, name in names.items() if name_form(name) in map(name_form, spec.drop_cols)}
+        names = {at: name for at, name in names.items() if at not in self._dropped}
         stated = {name_form(name): type_ for name, type_ in (*spec.types.items(), *types.items())}
         self.types = {name: stated.get(name_form(name), "string") for name in names.values()}
         positions = {name_form(name): at for at, name in names.items()}
         self.key_columns = [positions[name_form(key)] for key in spec.keys]
-        self._left, self._width = min(names), max(names) + 1
         numbers = [at for at, name in names.items() if is_numeric(self.types[name])]
         dates = [at for at, name in names.items() if self.types[name] in DATE_TYPES]
         settings = (spec.decimal_mark, spec.date_order, table.sheet.delimiter, spec.timezone)
         conventions = Conventions(lambda: self._cells(numbers), lambda: self._cells(dates), *settings)
         self._columns = {
-            at: Column(name, type_, value_reader(name, type_, conventions, currencies), is_key=at in self.key_columns)
+            at: Column(
+                name,
+                type_,
+                value_reader(name, type_, conventions, currencies),
+                is_key=at in self.key_columns,
+                is_padded=table.is_aligned,
+            )
             for at, (name, type_) in zip(names, self.types.items(), strict=True)
+        }
+        # A master table's own types outrank [types].
+        declared = {(name_form(name), type_) for name, type_ in spec.types.items()}
+        self._additive = spec.additive_cols
+        self._retypable = {
+            at: (name, self.types[name])
+            for at, name in names.items()
+            if not spec.master or (name_form(name), self.types[name]) in declared
         }
         self._has_amounts = bool(spec.additive_cols or set(numbers) - set(self.key_columns))
         self._units = [at for at, name in names.items() if self._has_amounts and is_unit_header(name)]
-        self._headers = [without_names(row, [*spec.named_columns, *stated]) for row in table.header_rows]
-        self._studies = Studies(table.header, self._columns, self.key_columns, self.faults)
+        self._headers = [
+            without_names(row, [*spec.named_columns, *spec.drop_cols, *stated]) for row in table.header_rows
+        ]
+        self._studies = Studies(table, self._columns, self.key_columns, self.faults)
         self._skipped = [(row, "title_skipped") for row in table.above if filled(row)]
         self._margins: dict[int, int] = {}  # columns left of the header, each with its first filled row
         self._widths: dict[int, int] = {}  # of the studies' rows, each with the first that has it
@@ -56,11 +76,10 @@ class ExportRows:
 
     def batches(self) -> Iterator[tuple[Sequence[int], list[pa.Array]]]:
         """The numbers and columns of the studies' rows, until there are more faults than anyone would read."""
-        for batch in () if self.faults else self._table.batches():
+        for batch in () if self.faults else split_at(self._table.batches(), self._studies.foot):
             numbers: Sequence[int]
-            if isinstance(batch, Block) and self._fits_header(batch) and self._studies.are_all(batch):
-                numbers, values = batch.numbers, {at: self._cast(at, batch) for at in self._columns}
-                self._studies.add_block(batch, values)
+            if isinstance(batch, Block) and (values := self._of_plain_block(batch)):
+                numbers = batch.numbers
             else:
                 rows = list(filter(self._is_study, batch.rows() if isinstance(batch, Block) else batch))
                 numbers = [row.number for row in rows]
@@ -80,7 +99,8 @@ class ExportRows:
     def findings(self) -> list[Finding]:
         """The refusals and the notes, once the batches are read."""
         sheet, others = self._table.sheet, self._table.other_sheets
-        found = sheet.findings(self.faults)
+        found = sheet.findings(self.faults) or list(self._missing_rows())
+        found += retypings(sheet, self.faults, self._retypable, self._additive)
         if self._has_amounts:
             found += unit_refusals(sheet, (row for row, _ in self._skipped), self._headers, self._currencies)
             for other in (other for other in others if not other.hidden):
@@ -89,6 +109,24 @@ class ExportRows:
         for at, row in self._margins.items():
             found.append(noted("margin_skipped", sheet.place(row, at), label=f"column {column_letters(at)}"))
         return found + [noted("export_sheet_skipped", sheet=other.name, read=sheet.name) for other in others]
+
+    def _missing_rows(self) -> Iterator[Finding]:
+        """Refuses each title or footnote that counts more rows than there are. It may count the totals too."""
+        studies = self._studies.count
+        most = studies + sum(code == "totals_row_skipped" for _, code in self._skipped)
+        for row in (row for row, code in self._skipped if code in ("title_skipped", "export_footnote_skipped")):
+            is_below = row.number > self._table.header.number
+            text = " ".join(trim(shown(cell)) for cell in filled(row).values())
+            if (stated := stated_rows(text, studies, is_below=is_below)) > most:
+                place = self._table.sheet.place(row.number, min(filled(row)))
+                yield refused("export_counts_more_rows", place, text=text[:200], stated=stated, rows=studies)
+
+    def _of_plain_block(self, block: Block) -> dict[int, pa.Array]:
+        """The values of a block whose rows are surely all studies. Otherwise nothing."""
+        if not self._fits_header(block) or not self._studies.are_all(block):
+            return {}
+        values = {at: self._cast(at, block) for at in self._columns}
+        return values if self._studies.take_block(block, values) else {}
 
     def _cells(self, columns: list[int]) -> Iterator[Cell]:
         for batch in self._table.batches():
@@ -100,7 +138,8 @@ class ExportRows:
     def _fits_header(self, block: Block) -> bool:
         if not block.numbers or len(block.columns) < self._width:
             return False
-        unnamed = (each for at, each in enumerate(block.columns) if at not in self._columns and at not in self._margins)
+        known = {*self._columns, *self._dropped, *self._margins}
+        unnamed = (each for at, each in enumerate(block.columns) if at not in known)
         return not any(pc.any(pc.not_equal(column, "")).as_py() for column in unnamed)
 
     def _is_study(self, row: Row) -> bool:
@@ -115,7 +154,7 @@ class ExportRows:
         if max(cells) >= self._width:
             self.faults[row.number, max(cells)] = _PAST_HEADER
             return False
-        for at in cells.keys() - self._columns:
+        for at in cells.keys() - self._columns - self._dropped:
             if at < self._left:
                 self._margins.setdefault(at, row.number)
             else:

@@ -13,8 +13,18 @@ from clinical_scd2.core.types import is_numeric
 from clinical_scd2.readers.errors import CellError
 from clinical_scd2.readers.export.batches import Block
 from clinical_scd2.readers.export.columns import Column
+from clinical_scd2.readers.export.controls import Controls
+from clinical_scd2.readers.export.table import ExportTable
 from clinical_scd2.readers.formats.grid import Cell, Faults, Row, filled, trim
-from clinical_scd2.readers.tables.cell_kinds import NULL_MARKS, figures_in, is_identifier, is_null_mark
+from clinical_scd2.readers.tables.cell_kinds import (
+    NULL_MARKS,
+    KeyForm,
+    figures_in,
+    is_identifier,
+    is_null_mark,
+    key_form,
+    key_pattern,
+)
 from clinical_scd2.readers.tables.titles import is_banner, reads_as_footnote
 from clinical_scd2.readers.tables.totals import TOTAL_WORDS, Tally, Totals, Verdict
 from clinical_scd2.readers.values.cells import shown
@@ -22,22 +32,40 @@ from clinical_scd2.readers.values.cells import shown
 _TYPE_NAME = re.compile(
     r"(string|text|n?(var)?char|int(eger)?|bigint|decimal|num(ber|eric)?|double|float|date)(\(.*\))?"
 )
-_RULE = re.compile(r"[-=_+` ]+")
-_FAULTS = {Verdict.MAYBE_TOTAL: "export_row_may_be_total", Verdict.WRONG_TOTAL: "total_does_not_add_up"}
+_RULE = re.compile(r"[-=_+`: ]+")
+_FOOTNOTE = "export_footnote_skipped"
+_FAULTS = {
+    Verdict.MAYBE_TOTAL: "export_row_may_be_total",
+    Verdict.MAYBE_TRAILER: "export_row_may_be_trailer",
+    Verdict.WRONG_TOTAL: "total_does_not_add_up",
+}
 
 
 class Studies:
-    """Sees the rows of a table in order. A row is a study unless something shows that it is not."""
+    """Sees the rows of a table in order. A row is a study unless something shows that it is not.
 
-    def __init__(self, header: Row, columns: Mapping[int, Column], key_columns: list[int], faults: Faults) -> None:
-        self._header, self._columns, self._key_columns, self._faults = header, columns, key_columns, faults
-        self._labels = _forms(header.cells)
+    The table's `foot` starts at its last row with a key and values. Trailers and footers are looked for from there on.
+    """
+
+    def __init__(
+        self, table: ExportTable, columns: Mapping[int, Column], key_columns: list[int], faults: Faults
+    ) -> None:
+        self._columns, self._key_columns, self._faults = columns, key_columns, faults
+        self._labels = _forms(table.header.cells)
+        whole = [row for row in table.last_rows if len(filled(row)) > 1 and not self._is_labelled_value(row)]
+        self.foot = (whole[-1:] or table.last_rows or [table.header])[0].number
+        self._end = (table.last_rows or [table.header])[-1].number
+        self._is_in_footer = False
         self._amounts = [at for at, each in columns.items() if is_numeric(each.type) and at not in key_columns]
         self._totals = Totals(key_columns, columns, self._amounts)
+        self._controls = Controls(key_columns, columns, self._totals)
         self._first: Row | None = None
         self._heads: list[tuple[Row, Tally]] = []  # the first and the latest row that may sum those below it
-        self._last_key: Cell = ""
         self._last_number = 0
+
+    @property
+    def count(self) -> int:
+        return self._controls.studies
 
     def are_all(self, block: Block) -> bool:
         """A quick test of a whole block, which spares nearly all rows `why_not`."""
@@ -55,25 +83,47 @@ class Studies:
         odd = rf"(?i)^$|^{header}$|(^|[^\pL])(grand|sub|eind|zwischen)?({TOTAL_WORDS})($|[^\pL])"
         return pc.all(usual).as_py() and not any(pc.any(pc.match_substring_regex(key, odd)).as_py() for key in keys)
 
-    def add_block(self, block: Block, values: Mapping[int, pa.Array]) -> None:
+    def take_block(self, block: Block, values: Mapping[int, pa.Array]) -> bool:
+        """Counts a block that has passed `are_all` as studies, unless its amounts call for `why_not` after all."""
+        if self._controls.may_hide_total(block, {at: values[at] for at in self._amounts}):
+            return False
         for at in self._amounts:
             if amounts := values[at].drop_null().cast(pa.float64()):
                 self._totals.add(at, pc.sum(amounts).as_py(), len(amounts), pc.min_max(amounts).as_py().values())
-        self._last_key, self._last_number = block.columns[self._key_columns[0]][-1].as_py(), block.numbers[-1]
+        self._controls.add_block(block)
+        self._last_number = block.numbers[-1]
+        return True
 
     def why_not(self, row: Row, cells: dict[int, Cell]) -> str | None:
         """The code of the note for a row that is no study. A row in doubt is a fault."""
-        key = cells.get(self._key_columns[0], "")
-        verdict = self._totals.verdict(cells, among_identifiers=is_identifier(self._last_key))
-        if verdict is not Verdict.STUDY:
-            if verdict in _FAULTS and not self._faults:  # a faulty amount above would explain it
-                self._faults[row.number, min(cells)] = CellError(_FAULTS[verdict], text=shown(cells[min(cells)]))
-            return "totals_row_skipped"
-        if not is_identifier(key):
-            if _forms(cells) == self._labels or all(_RULE.fullmatch(shown(cell)) for cell in cells.values()):
+        is_labelled_value = row.number > self.foot and self._is_labelled_value(row)
+        if is_labelled_value and self._controls.is_count(cells[max(cells)]):
+            return _FOOTNOTE
+        verdict = self._totals.verdict(cells, among_identifiers=is_identifier(self._controls.last_key))
+        if verdict is Verdict.STUDY:
+            if self._repeats_header(cells):
                 return "export_header_skipped"
-            if self._is_footnote(row, cells):
-                return "export_footnote_skipped"
+            if is_labelled_value and key_form(cells[max(cells)]) is KeyForm.NUMBER:
+                self._faults[row.number, max(cells)] = CellError("export_count_differs", rows=self.count)
+            if is_labelled_value or self._is_footnote(row, cells):
+                self._is_in_footer = row.number > self.foot
+                return _FOOTNOTE
+        if verdict in (Verdict.STUDY, Verdict.MAYBE_TOTAL):
+            by_figures = self._controls.verdict(cells, is_at_foot=row.number >= self.foot and not self._is_short(row))
+            verdict = by_figures if verdict is Verdict.STUDY or by_figures is Verdict.TOTAL else verdict
+        if verdict is Verdict.STUDY and self._may_be_footer(row, cells):
+            verdict = Verdict.MAYBE_TRAILER
+        if verdict is Verdict.STUDY:
+            self._take(row, cells)
+            return None
+        if verdict in _FAULTS and not self._faults:  # a faulty amount above would explain it
+            self._faults[row.number, min(cells)] = CellError(_FAULTS[verdict], text=shown(cells[min(cells)]))
+        return "totals_row_skipped"
+
+    def _take(self, row: Row, cells: dict[int, Cell]) -> None:
+        """Counts a row as a study. Later rows may still show it to be a second header, or the sum of a group."""
+        key = cells.get(self._key_columns[0], "")
+        if not is_identifier(key):
             if not self._last_number:
                 self._first = row
                 if self._echoes_header(cells):
@@ -88,8 +138,8 @@ class Studies:
                     self._totals.add(at, float(value))
         if is_head:
             self._heads[1:] = [(row, self._totals.tally())]
-        self._last_key, self._last_number = key, row.number
-        return None
+        self._controls.add(cells)
+        self._last_number = row.number
 
     def finish(self) -> None:
         self._check_heads(self._heads)
@@ -101,15 +151,58 @@ class Studies:
                     "export_row_may_be_total", text=shown(cells[min(cells)])
                 )
 
+    def _repeats_header(self, cells: dict[int, Cell]) -> bool:
+        """Whether a row is the header again, or a line of dashes."""
+        if is_identifier(cells.get(self._key_columns[0], "")):
+            return False
+        return _forms(cells) == self._labels or all(_RULE.fullmatch(shown(cell)) for cell in cells.values())
+
     def _is_footnote(self, row: Row, cells: dict[int, Cell]) -> bool:
         """One phrase that is set apart by its form or its wording. "Pilot study" with empty fields is a study."""
-        if is_banner(row):
+        key = cells.get(self._key_columns[0], "")
+        if is_banner(row) and not is_identifier(key):
             return True
-        text = trim(shown(cells[min(cells)]))
-        if len(cells) > 1 or " " not in text or not is_identifier(self._last_key):
+        if len(cells) > 1:
             return False
-        is_set_apart = row.number > self._last_number + 1 and len(text.split()) > 2
-        return is_set_apart or 0 < row.width <= max(self._columns) or reads_as_footnote(text)
+        text = trim(shown(cells[min(cells)]))
+        if row.number > self.foot and self._is_footer_line(row, text):
+            return True
+        if " " not in text or not is_identifier(self._controls.last_key):
+            return False
+        is_set_apart = self._is_apart(row) and len(text.split()) > 2
+        return is_set_apart or self._is_short(row) or reads_as_footnote(text)
+
+    def _is_footer_line(self, row: Row, text: str) -> bool:
+        """Under the last values, one word will do. But a last line right under them may be a row that is cut off."""
+        if key_form(text) is not KeyForm.NAME:
+            return self._is_in_footer and self._is_short(row) and not self._is_like_last_key(text)
+        if self._is_short(row):
+            return self._is_apart(row) or row.number < self._end
+        return self._is_apart(row) and KeyForm.NAME not in self._controls.forms and not figures_in(text)
+
+    def _may_be_footer(self, row: Row, cells: dict[int, Cell]) -> bool:
+        """Whether a lone key stands apart under the last values, and yet has a form that a study's may have."""
+        if row.number <= self.foot or cells.keys() != {self._key_columns[0]} or self._is_short(row):
+            return False
+        if is_identifier(key := cells[self._key_columns[0]]):
+            return self._is_in_footer and not self._is_like_last_key(key)
+        return self._is_apart(row) and len(self._controls.last) > 1
+
+    def _is_labelled_value(self, row: Row) -> bool:
+        """Whether a row is a label with a colon, and one value beside it."""
+        if len(cells := filled(row)) != 2 or min(cells) != min(self._labels):
+            return False
+        is_keyed = not self._is_short(row) and is_identifier(cells.get(self._key_columns[0], ""))
+        return trim(shown(cells[min(cells)])).endswith(":") and not is_keyed
+
+    def _is_like_last_key(self, cell: Cell) -> bool:
+        return key_pattern(cell) == key_pattern(self._controls.last_key)
+
+    def _is_apart(self, row: Row) -> bool:
+        return 0 < self._last_number < row.number - 1
+
+    def _is_short(self, row: Row) -> bool:
+        return 0 < row.width <= max(self._labels)
 
     def _is_labelled_by(self, above: Row, cells: dict[int, Cell]) -> bool:
         """Whether the row `above` the first identifier has a word in every column, also over figures."""

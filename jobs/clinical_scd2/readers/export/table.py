@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 from clinical_scd2.config.spec import Spec
@@ -12,20 +13,24 @@ from clinical_scd2.readers.errors import FileError, quoted_list
 from clinical_scd2.readers.export.batches import Batch, csv_batches, row_batches
 from clinical_scd2.readers.files import cannot_open, is_excel, read_bytes
 from clinical_scd2.readers.formats.delimited import Delimited
-from clinical_scd2.readers.formats.grid import HEADING_ROWS, Cell, Row, Sheet, check_width, trim
+from clinical_scd2.readers.formats.grid import FOOT_ROWS, HEADING_ROWS, Cell, Row, Sheet, check_width, filled, trim
 from clinical_scd2.readers.tables.stacked_headers import MAX_HEADER_ROWS, whole_header
 from clinical_scd2.readers.values.cells import shown
+
+_ROWS_MEASURED = 20
 
 
 @dataclass(frozen=True)
 class ExportTable:
-    """`batches` gives the rows under the header, afresh on every call."""
+    """`batches` gives the rows under the header, afresh on every call. `last_rows` are the last filled ones."""
 
     sheet: Sheet
     above: list[Row]
     header_rows: list[Row]
     header: Row
     batches: Callable[[], Iterator[Batch]]
+    last_rows: list[Row]
+    is_aligned: bool  # its fields are padded with spaces to the width of their column
     other_sheets: Sequence[Sheet] = ()
 
 
@@ -46,6 +51,7 @@ def _csv_table(path: Location, spec: Spec, known: Collection[str]) -> ExportTabl
     text = Delimited(lambda: path.open("rb"), spec.encoding, known)
     if (header := _header(text.rows(), spec)) is None:
         raise _no_header(list(islice(text.rows(), HEADING_ROWS)), spec)
+    is_aligned = _is_aligned(header, text.rows())
     # Text is kept exactly, unless the header shows that a space is part of the delimiter.
     spaced = [str(cell).startswith(" ") for cell in header.cells.values()]
     text.skips_spaces = len(spaced) > 1 and not spaced[0] and all(spaced[1:])
@@ -53,9 +59,25 @@ def _csv_table(path: Location, spec: Spec, known: Collection[str]) -> ExportTabl
     with suppress(FileError):  # a row in Spark's way of quoting is no header
         head += islice(text.rows(), header.number, header.number + MAX_HEADER_ROWS - 1)
     above, header_rows, header = _split(head, header, spec, known)
-    return ExportTable(
-        Sheet("", [], delimiter=text.delimiter), above, header_rows, header, csv_batches(path, text, header)
-    )
+    sheet = Sheet("", [], delimiter=text.delimiter)
+    return ExportTable(sheet, above, header_rows, header, *csv_batches(path, text, header), is_aligned)
+
+
+def _is_aligned(header: Row, rows: Iterable[Row]) -> bool:
+    """Whether the first rows show padding: a column's fields are as wide as its header, and spaces make them so.
+
+    If no header is padded, that may be chance, so it must then hold for all columns. The last may be ragged.
+    """
+    first: list[Row] = []
+    with suppress(FileError):  # the survey settles a way of quoting, or refuses it
+        first += islice((row for row in rows if row.number > header.number and len(row.cells) > 1), _ROWS_MEASURED)
+    labels = {at: shown(cell) for at, cell in header.cells.items()}
+    fields = {at: [shown(row.cells.get(at, "")) for row in first] for at in labels}
+    even = {at for at in labels if 2 * sum(len(field) == len(labels[at]) for field in fields[at]) > len(first)}
+    texts = [labels[at] for at in even]
+    if even >= labels.keys() - {max(labels)}:
+        texts += (field for at in even - {max(labels)} for field in fields[at])
+    return any(text != text.strip(" ") for text in texts)
 
 
 def _split(rows: list[Row], header: Row, spec: Spec, known: Collection[str]) -> tuple[list[Row], list[Row], Row]:
@@ -108,6 +130,9 @@ def _excel_table(sheets: list[Sheet], spec: Spec, known: Collection[str]) -> Exp
     if len(best) > 1:
         raise FileError("export_several_sheets", sheets=quoted_list(sheet.name for sheet, _ in best))
     sheet, header = best[0]
+    is_aligned = _is_aligned(header, sheet.rows)
     above, header_rows, header = _split(sheet.rows, header, spec, known)
     others = [other for other in sheets if other is not sheet and other.rows]
-    return ExportTable(sheet, above, header_rows, header, lambda: row_batches(sheet.rows, header), others)
+    last_rows = [row for row in sheet.rows[-FOOT_ROWS:] if row.number > header.number and filled(row)]
+    batches = partial(row_batches, sheet.rows, header)
+    return ExportTable(sheet, above, header_rows, header, batches, last_rows, is_aligned, others)

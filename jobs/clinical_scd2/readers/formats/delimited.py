@@ -2,19 +2,29 @@
 
 import csv
 import re
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from io import BytesIO, StringIO, TextIOWrapper
-from itertools import count, islice
-from typing import IO
+from itertools import count, islice, starmap
+from typing import IO, NamedTuple
 
 from clinical_scd2.core.text import name_form
 from clinical_scd2.readers.errors import FileError
-from clinical_scd2.readers.formats.grid import HEADING_ROWS, Row, Sheet, check_size, trim
+from clinical_scd2.readers.formats.grid import FOOT_ROWS, HEADING_ROWS, Row, Sheet, check_size, filled, trim, unwrapped
 
 MAX_FIELD_CHARACTERS = 16_000_000
 _HEAD = 2**16
 _DELIMITERS = ",;\t|"
+_END_MARK = "\x1a"  # DOS and mainframe programs end a file with it
+
+
+class Survey(NamedTuple):
+    """What one pass shows of the rows under a header."""
+
+    widths: set[int]
+    longest: int  # the characters of the longest row
+    last_rows: list[Row]
 
 
 class Delimited:
@@ -25,6 +35,7 @@ class Delimited:
         self.encoding, self._opened = encoding, opened
         self.skips_spaces = False
         self.has_backslash_escapes = False  # as Spark writes: "Arm \"B\""
+        self.has_end_mark = False  # known once all rows are read
         head = "".join(line[:_HEAD] for line in islice(self._lines(), HEADING_ROWS))
         forms = set(map(name_form, known))
         self.delimiter = max(_DELIMITERS, key=lambda delimiter: _header_score(head, delimiter, forms))
@@ -32,16 +43,20 @@ class Delimited:
     def rows(self) -> Iterator[Row]:
         return map(as_row, count(1), self._records())
 
-    def survey(self, skipped: int) -> tuple[set[int], int]:
-        """The widths of the rows past the first `skipped`, and the characters of the longest row.
+    def survey(self, skipped: int) -> Survey:
+        """Looks over the rows past the first `skipped`.
 
         This also refuses a stray quote, at which pyarrow would join rows in silence.
         """
         widths, longest = set(), 0
-        for at, fields in enumerate(self._records()):
+        last: deque[tuple[int, list[str]]] = deque(maxlen=FOOT_ROWS)
+        for number, fields in enumerate(self._records(), 1):
             longest = max(longest, len(",".join(fields)))
-            widths.add(len(fields) * (at >= skipped))
-        return widths - {0}, longest
+            if number > skipped and fields:
+                widths.add(len(fields))
+                if any(fields):
+                    last.append((number, fields))
+        return Survey(widths, longest, list(filter(filled, starmap(as_row, last))))
 
     def holds(self, text: str) -> bool:
         return any(text in line for line in self._lines())
@@ -65,7 +80,9 @@ class Delimited:
                         raise FileError("csv_zero_bytes")
                     if len(line) > MAX_FIELD_CHARACTERS:
                         raise FileError("csv_line_too_long", line=number, limit=MAX_FIELD_CHARACTERS)
-                    yield line
+                    if line[-1] == _END_MARK:
+                        self.has_end_mark = True
+                    yield line.rstrip(_END_MARK)
         except UnicodeError:
             raise FileError("csv_wrong_encoding", encoding=self.encoding.upper()) from None
 
@@ -98,13 +115,14 @@ def read_csv(data: bytes, encoding: str, known: Collection[str]) -> Sheet:
 
 
 def as_row(number: int, fields: Sequence[str]) -> Row:
-    return Row(number, {column: field for column, field in enumerate(fields) if field}, width=len(fields))
+    texts = map(unwrapped, fields) if '="' in "".join(fields) else fields
+    return Row(number, {column: text for column, text in enumerate(texts) if text}, width=len(fields))
 
 
 def _header_score(head: str, delimiter: str, forms: set[str]) -> int:
     best = 0
     for fields in islice(csv.reader(StringIO(head, newline=""), delimiter=delimiter), HEADING_ROWS):
-        best = max(best, sum(name_form(trim(field).strip('"')) in forms for field in fields))
+        best = max(best, sum(name_form(unwrapped(trim(field)).strip('"')) in forms for field in fields))
         if best > 1:
             break
     return best

@@ -1,5 +1,6 @@
 """A file as rows of cells, whatever its format."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,6 +16,8 @@ MAX_CELLS = 4_000_000
 MAX_COLUMNS = 2_000  # with a header
 MAX_FAULTS = 10_000  # past this many problems, reading on helps nobody
 HEADING_ROWS = 100  # how far down an export's header may be
+FOOT_ROWS = 30  # how many filled rows its footer may have
+TEXT_FORMULA = r'^="([^"]*)"$'
 
 _INVISIBLE = "\u200b\u200c\u200d\u200e\u200f\u202a\u202c\u2060\ufeff"
 BLANKS = "".join(char for char in map(chr, range(0x3001)) if char.isspace()) + _INVISIBLE
@@ -100,9 +103,20 @@ def trim(text: str) -> str:
     return text.strip() if text.isascii() else text.strip(BLANKS)
 
 
+def unwrapped(text: str) -> str:
+    """The text inside a formula such as ="0042", which programs write to keep a spreadsheet from changing it."""
+    return found[1] if text.startswith('="') and (found := re.fullmatch(TEXT_FORMULA, text)) else text
+
+
 def unguarded(text: str) -> str:
-    """`text` without what keeps a spreadsheet from evaluating it, as in '-47.50 and ="2026-04-11"."""
-    return text[2:-1] if text.startswith('="') and text.endswith('"') else text.removeprefix("'")
+    """A number or a date without what keeps a spreadsheet from evaluating it, as in '-47.50 and ="2026-04-11"."""
+    return unwrapped(text).removeprefix("'")
+
+
+def as_key(text: str) -> str:
+    """A key as a spreadsheet shows it. An apostrophe guards only digits, since a name may start with one."""
+    text = trim(unwrapped(trim(text)))
+    return text[1:] if text.startswith("'") and text[1:2].isdecimal() else text
 
 
 def is_blank(cell: Cell) -> bool:

@@ -35,7 +35,7 @@ _SCALE = re.compile(
             rf"{_START}(?:t|{_WORD}\.? ?(?:of |de |d'|di )?){CURRENCY}{_END}",  # TEUR, thousands of euros
             rf"{_START}{AMOUNTS}[ :(]+(?:\w+ed |are |shown |as |in )*{_WORD}{_CLAUSE_END}",  # Amounts (k)
             rf"{_START}{CURRENCY}[ ,(]*(?:\w+ )?in {_SHORT}{_CLAUSE_END}",  # $ in MM
-            rf"{_START}in {_SHORT}[ (]+{CURRENCY}{_END}",  # in Mill. EUR
+            rf"{_START}in {_SHORT}[ .(]+{CURRENCY}{_END}",  # in Mill. EUR
             rf"{_START}{CURRENCY}[ :/'\[-]*(?:{_WORD}|b|[bm](?:ill?|ln)){_CLAUSE_END}",  # USD: M
             rf"{_START}(?:{CURRENCY}[ (x*\u00d7]*{_POWER}|{_POWER} ?{CURRENCY}){_END}",  # 10^3 EUR
             rf"(?:^|\()1 ?= ?(?:{CURRENCY} ?)?{_THOUSAND} ?(?:{CURRENCY})?{_CLAUSE_END}",  # 1 = 1,000 EUR

@@ -33,6 +33,7 @@ class Verdict(Enum):
     STUDY = "study"
     TOTAL = "total"
     MAYBE_TOTAL = "maybe"  # it adds up, or may be an average or the like, but may also be a study
+    MAYBE_TRAILER = "trailer"  # it ends an export and is unlike the studies, but may be one
     WRONG_TOTAL = "wrong"  # it says that it is a total, but does not add up
 
 
@@ -56,6 +57,10 @@ class Totals:
     def tally(self) -> Tally:
         return dict(self._sums), self._counts.copy()
 
+    def start_group(self) -> None:
+        """Notes that a total stands here, from which the next may start."""
+        self._starts = [self._starts[0], *self._starts[1:][-_SUBTOTALS_KEPT:], self.tally()]
+
     def verdict(self, cells: Mapping[int, Cell], *, among_identifiers: bool = False) -> Verdict:
         """Of a row's filled `cells`."""
         keys = [cells[at] for at in self._key_columns if at in cells]
@@ -63,7 +68,7 @@ class Totals:
             return Verdict.STUDY
         cells = {at: cell for at, cell in cells.items() if not is_null_mark(cell)}
         keys = [cells[at] for at in self._key_columns if at in cells]
-        labels = [trim(cell) for cell in keys or cells.values() if isinstance(cell, str) and _LABEL.search(cell[:200])]
+        labels = [trim(shown(cell)) for cell in keys or cells.values() if self.is_label(cell)]
         if not labels and any(map(_is_plain_key, keys)):
             return Verdict.STUDY
         values = self._values(cells)
@@ -82,10 +87,23 @@ class Totals:
         else:
             verdict = Verdict.STUDY
         if verdict is Verdict.TOTAL:
-            self._starts = [self._starts[0], *self._starts[1:][-_SUBTOTALS_KEPT:], self.tally()]
+            self.start_group()
         elif verdict is Verdict.STUDY and keys and values and not has_words:
             return Verdict.MAYBE_TOTAL if self._is_statistic(shown(keys[0]), values, among_identifiers) else verdict
         return verdict
+
+    @staticmethod
+    def is_label(cell: Cell) -> bool:
+        return isinstance(cell, str) and bool(_LABEL.search(cell[:200]))
+
+    def is_a_sum(self, cell: Cell) -> bool:
+        """Whether a cell, wherever it stands, holds the sum of one of the columns."""
+        return any(figure and _same(figure, total) for figure in figures_in(cell) for total in self._sums.values())
+
+    def rows_summed_by(self, cells: Mapping[int, Cell]) -> int:
+        """How many rows above it a row sums in each of its amounts, or -1."""
+        amounts = (at for at in self._amounts if at in cells and any(figures_in(cells[at])))
+        return min((self._rows_summed(at, cells[at], self._starts) for at in amounts), default=-1)
 
     def may_head_a_group(self, cells: Mapping[int, Cell]) -> bool:
         """Whether a row has amounts and no other values, as a pivot table's total above its studies has."""

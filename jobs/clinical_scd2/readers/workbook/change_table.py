@@ -1,6 +1,7 @@
 """The rows under one header. Each gives edits, is refused, or is handed back with the reason why it gives none."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from datetime import date
 
 from clinical_scd2.core.findings import Finding, noted
@@ -12,6 +13,7 @@ from clinical_scd2.readers.tables.cell_kinds import may_be_amount
 from clinical_scd2.readers.tables.titles import is_banner
 from clinical_scd2.readers.tables.totals import Totals, Verdict
 from clinical_scd2.readers.values.cells import shown
+from clinical_scd2.readers.values.retyping import retypings
 from clinical_scd2.readers.workbook.headers import REASON, Header
 from clinical_scd2.readers.workbook.layout import Layout
 from clinical_scd2.readers.workbook.note_columns import NoteColumns
@@ -67,7 +69,16 @@ class ChangeTable:
             code = "column_kept_as_note" if label or self._layout.has_no_header(at) else "margin_skipped"
             place = self._sheet.place(header.row.number if label else min(cells), at)
             notes.append(noted(code, place, label=label[:200] or f"column {column_letters(at)}"))
-        return notes + self._sheet.findings(self._faults)
+        return [*notes, *self._sheet.findings(self._faults), *self._retypings()]
+
+    def _retypings(self) -> Iterator[Finding]:
+        """A sender is told to correct an additive amount, and never to change its type."""
+        shape = self._shape
+        names = {at: each.column for at, each in self._reader.targets.items() if each.column not in shape.additive_cols}
+        columns = {
+            at: (name, shape.types.get(name, "string")) for at, name in names.items() if shape.has_declared_types
+        }
+        return retypings(self._sheet, self._faults, columns, shape.additive_cols)
 
     def _read_row(self, row: Row, cells: dict[int, Cell], reading: Reading) -> str | None:
         verdict = self._totals.verdict(cells)

@@ -11,7 +11,7 @@ from clinical_scd2.core.text import name_form, nearest
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.readers.errors import CellError
 from clinical_scd2.readers.formats.currencies import Currencies
-from clinical_scd2.readers.formats.grid import Cell, Faults, Row, Sheet, is_blank, trim
+from clinical_scd2.readers.formats.grid import Cell, Faults, Row, Sheet, as_key, is_blank, trim
 from clinical_scd2.readers.tables.cell_kinds import is_null_mark
 from clinical_scd2.readers.values.amounts import ACCOUNTING_DASH
 from clinical_scd2.readers.values.cells import DATE_TYPES, read_day, read_text, value_reader
@@ -113,7 +113,7 @@ class RowReader:
     def _key(self, cell: Cell, at: int) -> str:
         if is_blank(cell):
             raise CellError("row_without_study")
-        return self._value(cell, at)
+        return as_key(self._value(cell, at))
 
     def _day(self, cell: Cell, _at: int) -> date:
         day = read_day(cell, self._conventions)

@@ -28,6 +28,7 @@ class Shape:
     open_ended: bool = False
     timezone: str = "UTC"
     required: Sequence[str] = ()  # the details, such as reason, that each row with a change needs
+    has_declared_types: bool = False  # they come from [types], since the master is no table
 
     @property
     def has_amounts(self) -> bool:
@@ -51,6 +52,7 @@ class Shape:
             open_ended=types is None and spec.compares_all,
             timezone=spec.timezone,
             required=spec.required,
+            has_declared_types=spec.master is None,
         )
 
 

@@ -8,7 +8,7 @@ from itertools import groupby
 from clinical_scd2.core.edit import Key
 from clinical_scd2.core.findings import Finding, noted, refused
 from clinical_scd2.readers.formats.grid import MAX_FAULTS, Cell, Row, Sheet, filled, trim
-from clinical_scd2.readers.tables.cell_kinds import is_identifier, may_be_amount
+from clinical_scd2.readers.tables.cell_kinds import is_identifier, key_pattern, may_be_amount
 from clinical_scd2.readers.tables.titles import skipped_row
 from clinical_scd2.readers.values.cells import shown
 
@@ -22,14 +22,14 @@ class KeyLooks:
     """Tells whether a cell looks like the keys of the rows that were read. The master's are not known here."""
 
     def __init__(self, keys: Iterable[Key]) -> None:
-        self._patterns = {_pattern(key[0]) for key in keys}
+        self._patterns = {key_pattern(key[0]) for key in keys}
 
     def surely(self, cell: Cell) -> bool:
-        return self._is_code(cell) and _pattern(shown(cell)) in self._patterns
+        return self._is_code(cell) and key_pattern(cell) in self._patterns
 
     def possibly(self, cell: Cell) -> bool:
         is_code = self._is_code(cell) and not _PERIOD.fullmatch(trim(shown(cell)))
-        return is_code or _pattern(shown(cell)) in self._patterns or (not self._patterns and is_identifier(cell))
+        return is_code or key_pattern(cell) in self._patterns or (not self._patterns and is_identifier(cell))
 
     @staticmethod
     def _is_code(cell: Cell) -> bool:
@@ -63,12 +63,6 @@ def keyed_amounts(sheet: Sheet, rows: list[Row], looks: KeyLooks, *, loosely: bo
             yield refused("amount_outside_table", sheet.place(row.number, amount), **facts)
             if (count := count + 1) > MAX_FAULTS:
                 return
-
-
-def _pattern(key: str) -> str:
-    """a-9 for S-12, and 9999 for 1042."""
-    text = trim(key)[:100]
-    return "9" * len(text) if text.isdecimal() else re.sub(r"\d+", "9", re.sub(r"[^\W\d]+", "a", text))
 
 
 def _ranges(rows: list[Row]) -> list[str]:
