@@ -1,6 +1,7 @@
 """`scd2 init` writes a dimension from a look at its master."""
 
 import io
+import re
 import tomllib
 from datetime import date
 from decimal import Decimal
@@ -125,3 +126,26 @@ def test_a_table_and_a_table_of_snapshots(site, scd2):
         "history": "p.plain_scd2",
         "keys": ["id"],
     }
+
+
+def test_a_value_outside_a_proposed_type_names_a_setting_that_takes_it_in(site, scd2):
+    for day, phase, budget in [(1, "2", "100"), (2, "2b", "100.1255")]:
+        write_rows(site.home / "m" / f"m_{april(day)}.csv", [("study", "budget", "phase"), ("S-1", budget, phase)])
+        if day == 1:
+            assert scd2("init", "m", "--key", "study").code == 0
+        ended = scd2("--config", "m.toml", "run")
+    advised = re.findall(r"Set (.*) under \[types\]", ended.err)
+    assert (ended.code, advised) == (2, ['"budget" = "decimal(38,10)"', '"phase" = "string"'])
+
+    config = site.home / "m.toml"
+    config.write_text(re.sub("budget = .*\nphase = .*", "\n".join(advised), config.read_text()))
+    assert scd2("--config", "m.toml", "run").code == 0
+    shown = scd2.records("--config", "m.toml", "show")
+    assert [(row["budget"], row["phase"]) for row in shown] == [(100, "2"), (Decimal("100.1255"), "2b")]
+
+
+def test_an_aligned_export_with_guarded_keys_and_a_footer(site, scd2):
+    lines = ["|nr     |patients|status  |", "|-------|--------|--------|", '|="0042"|      12|Active  |']
+    (site.home / "m.csv").write_text("\n".join([*lines, '|="0043"|       7|Planned |', "", "Acme"]))
+    ended = scd2("init", "m.csv")
+    assert (ended.code, ended.err, written(site, "m.toml")["types"]) == (0, "", {"patients": "bigint"})

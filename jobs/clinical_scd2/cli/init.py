@@ -38,6 +38,7 @@ def init(
     """Write a dimension's TOML file from a look at its master. It asks what it cannot tell."""
     from clinical_scd2.cli.asking import chosen_additive, chosen_compared, chosen_keys
     from clinical_scd2.config.spec import Spec
+    from clinical_scd2.intake.propose.stamps import stamp_columns
     from clinical_scd2.wording.dimension_file import dimension_file
     from clinical_scd2.wording.findings import refusal_texts
 
@@ -49,11 +50,13 @@ def init(
     keys = chosen_keys(master.profile, key)
     compared = chosen_compared(master.profile, keys, compare)
     named = [name for name in master.profile.types if name not in keys] if compared == ["*"] else compared
+    added_to = chosen_additive(master.profile, named, additive)
+    dropped = [name for name in stamp_columns(master.profile, keys) if name not in (*compared, *added_to)]
     settings: dict[str, Any] = {"name": master.name, "history": f"dimensions.{master.name}_scd2", **master.settings}
-    settings |= {"keys": keys, "compare_cols": compared}
-    settings |= {"additive_cols": chosen_additive(master.profile, named, additive), "timezone": "UTC"}
+    settings |= {"keys": keys, "compare_cols": compared} | ({"drop_cols": dropped} if dropped else {})
+    settings |= {"additive_cols": added_to, "timezone": "UTC"}
     settings |= {"encoding": encoding} if encoding != "utf-8" else {}
-    settings |= {"types": master.declared_types(keys)} if master.newest else {}
+    settings |= {"types": master.declared_types(keys, dropped)} if master.newest else {}
     spec = Spec.model_validate(settings)
     settings["airflow"] = {"schedule": "@daily"} | _engine(options, spec, master)
     try:
@@ -102,11 +105,17 @@ def _next_steps(options: Settings, path: Path, spec: "Spec", master: "Master") -
     is_lone_file = master.newest and not spec.exports
     for folder in (spec.inbox_folder(home), *([spec.exports_folder(home)] if is_lone_file else [])):
         make_folder(folder)
+    dropped = [
+        f"  dropped:   {', '.join(spec.drop_cols)}",
+        "A dropped column is not stored. It looks new in each copy of the master, as the time of an export is, so it",
+        "would make a version of every study each time. To keep one, take it out of drop_cols before the first run.",
+    ]
     return [
         f"Wrote {path}. Read it before the first run, since the key cannot change after that.",
         f"  key:       {', '.join(spec.keys)}",
         f"  compared:  {'all columns' if spec.compares_all else ', '.join(spec.compare_cols)}",
         f"  additive:  {', '.join(spec.additive_cols) or 'none'}",
+        *(dropped if spec.drop_cols else []),
         "",
         "Next:",
         f"  {scd2} " + (shlex.join(["load", str(master.newest)]) if is_lone_file else "run"),

@@ -13,6 +13,7 @@ _COMMENTS = {
     "history": "The table that is published. Its ledger gets the same name, with _ledger.",
     "keys": "These columns tell the studies apart. They cannot change after the first run.",
     "compare_cols": 'A change in these columns makes a new version; "*" means all. After a change, run `scd2 rebuild`.',
+    "drop_cols": "These columns look new in each copy of the master, so they are neither read nor stored.",
     "additive_cols": "A workbook adds its amounts to these columns. In the others, it sets the value.",
     "timezone": 'The zone in which a day ends, such as "Europe/Amsterdam".',
     "types": "How the exports' columns are read. A column that is not listed is text, which keeps leading zeros.",

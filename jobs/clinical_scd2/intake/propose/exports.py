@@ -1,7 +1,10 @@
 """The profile of some exports, from as many of their rows as a workbook may have."""
 
+import datetime as dt
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from heapq import nsmallest
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -17,17 +20,19 @@ from clinical_scd2.frames.columns import type_text
 from clinical_scd2.intake.master.exports.parquet_types import plain_schema
 from clinical_scd2.intake.master.exports.parts import is_parquet, parts_of
 from clinical_scd2.intake.propose.cell_types import MONEY, fitting_type, has_currency, values_of
-from clinical_scd2.intake.propose.profile import Profile, is_money_name
+from clinical_scd2.intake.propose.profile import STATES_SAMPLED, STUDIES_SAMPLED, Profile, StateSample, is_money_name
 from clinical_scd2.readers.errors import FileError
 from clinical_scd2.readers.files import cannot_open, is_excel, read_bytes
 from clinical_scd2.readers.formats.delimited import Delimited
-from clinical_scd2.readers.formats.grid import HEADING_ROWS, MAX_CELLS, Row, check_width, filled, trim
+from clinical_scd2.readers.formats.grid import HEADING_ROWS, MAX_CELLS, Row, as_key, check_width, filled, trim
 from clinical_scd2.readers.formats.xlsx.book import read_xlsx
+from clinical_scd2.readers.tables.titles import is_rule
 from clinical_scd2.readers.values.cells import shown
 from clinical_scd2.readers.values.conventions import Conventions
-from clinical_scd2.wording.findings import refusal
+from clinical_scd2.wording.findings import RefusalError, refusal
 
 _FOOT_ROWS = 5
+_CELLS_OF_NEIGHBOUR = 500_000
 _EXAMPLES = 50
 
 
@@ -40,14 +45,14 @@ class Sample(NamedTuple):
     types: dict[str, str] | None = None
 
 
-def profile_of_exports(newest_first: Sequence[Location], encoding: str) -> Profile:
+def profile_of_exports(newest_first: Mapping[Location, dt.date | None], encoding: str) -> Profile:
     samples, room = [], MAX_CELLS
     for path in newest_first:
         samples.append(_sample(path, encoding, room))
         if (room := room - len(samples[-1].rows) * len(samples[-1].names)) < len(samples[-1].names):
             break
     newest = samples[0]
-    alike = [each for each in samples if (each.types is None) == (newest.types is None)]
+    alike = [each for each in samples if _are_alike(each, newest)]
     values = {
         name: values_of(row[form] for each in alike for row in each.rows if form in row)
         for form, name in newest.names.items()
@@ -65,10 +70,38 @@ def profile_of_exports(newest_first: Sequence[Location], encoding: str) -> Profi
     def unique(keys: Iterable[Sequence[str]]) -> list[Sequence[str]]:
         return [key for key in keys if all(_tells_apart(list(map(name_form, key)), each.rows) for each in alike)]
 
+    def states(keys: Sequence[str]) -> list[StateSample]:
+        """A first export that takes all the room still needs a neighbour."""
+        read = samples[:STATES_SAMPLED]
+        for path in list(newest_first)[len(read) : 2]:
+            with suppress(RefusalError):
+                read.append(_sample(path, encoding, _CELLS_OF_NEIGHBOUR))
+        dated = zip(read, newest_first.values(), strict=False)
+        return [_state(each, day, keys, newest.names) for each, day in dated if _are_alike(each, newest)]
+
     examples = {
         name: list(map(shown, cells[: max(1, len(cells) - _FOOT_ROWS)][:_EXAMPLES])) for name, cells in values.items()
     }
-    return Profile(types, examples, unique, with_currency, is_small=len(samples) > 1 or room >= len(newest.names))
+    return Profile(
+        types, examples, unique, states, with_currency, is_small=len(samples) > 1 or room >= len(newest.names)
+    )
+
+
+def _are_alike(first: Sample, second: Sample) -> bool:
+    """Parquet spells values in another way than CSV and Excel do."""
+    return (first.types is None) == (second.types is None)
+
+
+def _state(sample: Sample, day: dt.date | None, keys: Sequence[str], names: Mapping[str, str]) -> StateSample:
+    """The studies whose keys sort first, so that two exports give the same ones in any order of their rows."""
+    forms = list(map(name_form, keys))
+    rows = {tuple(as_key(shown(row.get(form, ""))) for form in forms): row for row in sample.rows}
+    chosen = set(nsmallest(STUDIES_SAMPLED, filter(all, rows)))
+    places = {key: at for at, key in enumerate(filter(all, rows)) if key in chosen}
+    texts = {
+        key: {names[form]: trim(shown(cell)) for form, cell in rows[key].items() if form in names} for key in places
+    }
+    return StateSample(day, texts, places)
 
 
 def _tells_apart(key: list[str], rows: list[dict[str, Any]]) -> bool:
@@ -128,7 +161,7 @@ def _of_sheets(parts: Sequence[Location], encoding: str, cells: int) -> Sample:
         check_width(header)
         names = {at: trim(shown(cell)) for at, cell in sorted(filled(header).items())}
         forms = {at: name_form(name) for at, name in names.items()}
-        body = filter(None, map(filled, chain(head[head.index(header) + 1 :], rows)))
+        body = (row for row in map(filled, chain(head[head.index(header) + 1 :], rows)) if not is_rule(row.values()))
         first = islice(body, cells // len(names) - len(sample.rows))
         read = [{forms[at]: cell for at, cell in row.items() if at in forms} for row in first]
         sample = Sample({forms[at]: name for at, name in names.items()}, sample.rows + read, delimiter)

@@ -37,11 +37,15 @@ class Master:
     settings: Mapping[str, Any] = field(default_factory=dict)  # those that say where the master is
     newest: "Location | None" = None  # of its exports
 
-    def declared_types(self, keys: list[str]) -> dict[str, str]:
+    def declared_types(self, keys: list[str], dropped: list[str]) -> dict[str, str]:
         """For [types]. A key of a CSV or Excel export stays text. Parquet and tables have types of their own."""
         if self.newest is None:
             return {}
-        types = {name: kind for name, kind in self.profile.types.items() if _DECLARABLE.fullmatch(kind)}
+        types = {
+            name: kind
+            for name, kind in self.profile.types.items()
+            if _DECLARABLE.fullmatch(kind) and name not in dropped
+        }
         if is_parquet(self.newest):
             return {name: kind for name, kind in types.items() if name in self.profile.money}
         return {name: kind for name, kind in types.items() if name not in keys}
@@ -59,12 +63,13 @@ class Master:
 
 def master_in_files(path: Location, encoding: str) -> Master:
     if not path.is_dir() or is_parted(path):
-        return Master(_name(path.stem), profile_of_exports([path], encoding), newest=path)
-    files = sorted(folder_exports(path), key=_date, reverse=True)
-    if not (dated := [file for file in files if _date(file) > dt.date.min]):
+        return Master(_name(path.stem), profile_of_exports({path: _date(path)}, encoding), newest=path)
+    days = {file: day for file in folder_exports(path) if (day := _date(file))}
+    if not (dated := sorted(days, key=days.__getitem__, reverse=True)):
         raise InputError(f"{path} holds no export with a date in its name, such as studies_2026-04-11.csv. Add one.")
     name = _name(dated[0].stem if name_form(path.name) in ("", "exports", "export", "data") else path.name)
-    return Master(name, profile_of_exports(dated, encoding), {"exports": str(path)}, dated[0])
+    profile = profile_of_exports({file: days[file] for file in dated}, encoding)
+    return Master(name, profile, {"exports": str(path)}, dated[0])
 
 
 def table_spec(table: str) -> Spec:
@@ -93,10 +98,10 @@ def column_named(typed: str, columns: list[str]) -> str:
     )
 
 
-def _date(path: Location) -> dt.date:
+def _date(path: Location) -> dt.date | None:
     with suppress(RefusalError):
-        return date_in_name(path.name) or dt.date.min
-    return dt.date.min
+        return date_in_name(path.name)
+    return None
 
 
 def _name(stem: str) -> str:

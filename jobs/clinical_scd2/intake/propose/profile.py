@@ -1,14 +1,17 @@
 """What a look at a master shows."""
 
+import datetime as dt
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
+from typing import NamedTuple
 
 from clinical_scd2.core.text import name_form
 from clinical_scd2.core.types import is_numeric, scale_of
 from clinical_scd2.readers.tables.cell_kinds import is_identifier
 
+STATES_SAMPLED, STUDIES_SAMPLED = 5, 500
 _COLUMNS_PAIRED = 12
 _CODE = re.compile(r"(^|[\W_])(id|key|no|nr|number|nummer|code|ref|reference|zip|postcode|phone|iban)\.?$")
 _MONEY = re.compile(
@@ -25,12 +28,21 @@ def is_money_name(name: str) -> bool:
     return bool(_MONEY.search(name_form(name))) and not is_code_name(name)
 
 
+class StateSample(NamedTuple):
+    """Some studies of the master on one `day`, by key. Each has its filled columns, as text."""
+
+    day: dt.date | None
+    rows: dict[tuple[str, ...], dict[str, str]]
+    places: dict[tuple[str, ...], int]  # of the rows in their file, from 0. A table's rows have none
+
+
 @dataclass
 class Profile:
     types: dict[str, str]
     examples: dict[str, list[str]]  # some values of each column
     # Of these sets of columns, those that are filled in every row and tell all rows apart.
     unique: Callable[[Iterable[Sequence[str]]], list[Sequence[str]]]
+    states: Callable[[Sequence[str]], list[StateSample]]  # the newest few, newest first, given the keys
     with_currency: set[str] = field(default_factory=set)
     is_small: bool = True
 

@@ -25,14 +25,13 @@ from clinical_scd2.readers.tables.cell_kinds import (
     key_form,
     key_pattern,
 )
-from clinical_scd2.readers.tables.titles import is_banner, reads_as_footnote
+from clinical_scd2.readers.tables.titles import is_banner, is_rule, reads_as_footnote
 from clinical_scd2.readers.tables.totals import TOTAL_WORDS, Tally, Totals, Verdict
 from clinical_scd2.readers.values.cells import shown
 
 _TYPE_NAME = re.compile(
     r"(string|text|n?(var)?char|int(eger)?|bigint|decimal|num(ber|eric)?|double|float|date)(\(.*\))?"
 )
-_RULE = re.compile(r"[-=_+`: ]+")
 _FOOTNOTE = "export_footnote_skipped"
 _FAULTS = {
     Verdict.MAYBE_TOTAL: "export_row_may_be_total",
@@ -155,7 +154,7 @@ class Studies:
         """Whether a row is the header again, or a line of dashes."""
         if is_identifier(cells.get(self._key_columns[0], "")):
             return False
-        return _forms(cells) == self._labels or all(_RULE.fullmatch(shown(cell)) for cell in cells.values())
+        return _forms(cells) == self._labels or is_rule(cells.values())
 
     def _is_footnote(self, row: Row, cells: dict[int, Cell]) -> bool:
         """One phrase that is set apart by its form or its wording. "Pilot study" with empty fields is a study."""

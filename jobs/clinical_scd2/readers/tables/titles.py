@@ -8,7 +8,7 @@ from clinical_scd2.core.findings import Finding, noted, refused
 from clinical_scd2.core.text import name_form
 from clinical_scd2.readers.errors import CellError
 from clinical_scd2.readers.formats.currencies import Currencies, stated_currency
-from clinical_scd2.readers.formats.grid import Row, Sheet, filled, trim
+from clinical_scd2.readers.formats.grid import Cell, Row, Sheet, filled, trim
 from clinical_scd2.readers.formats.scales import states_scale
 from clinical_scd2.readers.tables.cell_kinds import is_identifier
 from clinical_scd2.readers.values.cells import shown
@@ -18,6 +18,7 @@ _FOOTNOTE = re.compile(
     r"|\b(exported|generated|printed|created|prepared|updated|extracted)\b|\d (rows|records)\b",
     re.IGNORECASE,
 )
+_RULE = re.compile(r"[-=_+`: ]+")
 _DAY_OR_YEAR = re.compile(r"[fc]y\d\d(\d\d)?|\d{4}([./-]\d\d){2}|(\d\d?[./-]){2}\d{4}", re.IGNORECASE)
 
 
@@ -26,6 +27,11 @@ def is_banner(row: Row) -> bool:
     if len(row.cells) != 1 or not isinstance(next(iter(row.cells.values())), str):
         return False
     return any(area.top == area.bottom and area.left in row.cells for area in row.merges)
+
+
+def is_rule(cells: Iterable[Cell]) -> bool:
+    """Whether a row's filled cells hold no more than a line of dashes."""
+    return all(_RULE.fullmatch(shown(cell)) for cell in cells)
 
 
 def reads_as_footnote(text: str) -> bool:
