@@ -35,10 +35,22 @@ class Dimension(DimensionReader):
         return cls(Spec.read(config), home, spark, engine)
 
     def run(
-        self, date: Day | None = None, workbooks: Files = (), dry_run: bool = False, *, allow_removals: bool = False
+        self,
+        date: Day | None = None,
+        workbooks: Files = (),
+        dry_run: bool = False,
+        *,
+        allow_removals: bool = False,
+        replace: Files = (),
     ) -> "Summary":
-        """Takes in what is new in the master, the inbox and `workbooks`, dated `date` (default today) or earlier."""
-        return self._write(Request("run", self._day(date), _paths(workbooks), dry_run, allow_removals=allow_removals))
+        """Takes in what is new in the master, the inbox and `workbooks`, dated `date` (default today) or earlier.
+
+        A workbook that is named in `replace` replaces its earlier save, however little the two share.
+        """
+        names = tuple(path.name for path in _paths(replace))
+        return self._write(
+            Request("run", self._day(date), _paths(workbooks), dry_run, allow_removals=allow_removals, replaces=names)
+        )
 
     def load(
         self, files: Files, on: Day | None = None, dry_run: bool = False, *, allow_removals: bool = False
@@ -71,9 +83,14 @@ class Dimension(DimensionReader):
         """Opens `day` and the days after it again."""
         return self._write(Request("reopen", self._day(day), dry_run=dry_run, reason=reason))
 
-    def rebuild(self, dry_run: bool = False) -> "Summary":
-        """Makes the history a replay of the whole ledger, under today's configuration."""
-        return self._write(Request("rebuild", dry_run=dry_run))
+    def rebuild(self, dry_run: bool = False, *, older_ledger: bool = False, clock_was_ahead: bool = False) -> "Summary":
+        """Makes the history a replay of the whole ledger, under today's configuration.
+
+        `older_ledger` accepts a ledger that has lost its newest commits. `clock_was_ahead` accepts today's clock.
+        """
+        return self._write(
+            Request("rebuild", dry_run=dry_run, older_ledger=older_ledger, clock_was_ahead=clock_was_ahead)
+        )
 
     def adopt(
         self,

@@ -4,7 +4,6 @@ import logging
 from contextlib import AbstractContextManager, nullcontext
 
 from clinical_scd2.core.errors import Scd2Error
-from clinical_scd2.core.findings import Finding
 from clinical_scd2.intake.request import Request
 from clinical_scd2.ledger.damage import naming_damage
 from clinical_scd2.ledger.store import Store
@@ -13,9 +12,9 @@ from clinical_scd2.publish import writes
 from clinical_scd2.publish.review import review
 from clinical_scd2.publish.summary import Summary
 from clinical_scd2.stages.attempt import Attempt
-from clinical_scd2.stages.closed_days import closed_day_objections
+from clinical_scd2.stages.closed_days import check_closed_days
 from clinical_scd2.stages.middle import MIDDLE_STAGES
-from clinical_scd2.stages.objections import by_culprit
+from clinical_scd2.stages.objections import Blame, Objection
 from clinical_scd2.stages.plan import Plan
 from clinical_scd2.stages.snapshot import snapshot_historical
 from clinical_scd2.storage.errors import is_lost_race, is_out_of_reach
@@ -31,7 +30,7 @@ class Run:
         self._store = store
         self._request = request
         self._workspace = Workspace(store.spark, store.spec.runs_folder(store.home), request.run_id)
-        self._objections: dict[str, list[Finding]] = {}
+        self._blame = Blame()
         if request.dry_run:
             log.info("Dry run: this shows what would happen, and nothing is committed.")
 
@@ -44,7 +43,8 @@ class Run:
         with naming_damage(self._store):
             attempt = self._snapshot()
             if attempt.plan.is_idle:
-                return self._complete(attempt)
+                with self._lock():
+                    return self._complete(attempt if writes.is_current(attempt) else self._snapshot())
         self._workspace.mark(_PLAN, attempt.plan)
         return None
 
@@ -97,24 +97,26 @@ class Run:
 
     def _through_the_stages(self, attempt: Attempt) -> Attempt:
         """Takes the inputs in again until no stage objects to any."""
-        while not attempt.plan.is_idle and (objections := self._first_objections(attempt)):
-            assert objections.keys() - self._objections.keys(), "intake took an input that was objected to"
-            self._objections |= objections
+        while self._blame.needs_another_trial(self._objections(attempt), attempt.plan.commit):
             attempt = self._snapshot()
         return attempt
 
-    def _first_objections(self, attempt: Attempt) -> dict[str, list[Finding]]:
+    def _objections(self, attempt: Attempt) -> list[Objection]:
+        if attempt.plan.is_idle:
+            return []
         for name, stage in MIDDLE_STAGES.items():
             if not attempt.has(name):
                 self._stage(attempt, name, saved=stage.is_shared)
             if objections := attempt.output(name).objections:
                 return objections
-        return by_culprit(closed_day_objections(attempt))
+        objections, late_changes = check_closed_days(attempt)
+        attempt.plan.findings += late_changes
+        return objections
 
     def _snapshot(self) -> Attempt:
         log.info("%s ...", _PLAN)
         self._workspace.reopen()
-        return snapshot_historical(self._store, self._workspace, self._request, self._objections)
+        return snapshot_historical(self._store, self._workspace, self._request, self._blame.left_out)
 
     def _saved_attempt(self) -> Attempt | None:
         plan = None if self._workspace.is_finished else self._workspace.marker(_PLAN, Plan)

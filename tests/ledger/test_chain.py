@@ -51,10 +51,13 @@ def test_an_edited_row_or_record_breaks_the_chain(copy, change, commit):
     assert copy.commits() == commits
 
 
-def test_only_the_seal_shows_that_the_end_was_cut_off(copy, sealed):
+def test_only_the_seal_shows_that_the_end_was_cut_off_and_the_history_made_to_fit(copy, sealed):
     copy.dim.verify(seal=sealed.seal[:16].upper())
     for name in set(copy.commits()) - sealed.before_close:
         (copy.home / name).unlink()
+    with pytest.raises(MismatchError, match="lacks commit 3"):
+        copy.dim.verify()
+    (copy.folder("p.history") / "_scd2.published").unlink()
     copy.dim.verify()
     with pytest.raises(MismatchError, match="holds no commit with the seal"):
         copy.dim.verify(seal=sealed.seal)

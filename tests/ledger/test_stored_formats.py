@@ -7,7 +7,6 @@ from zipfile import ZipFile
 import pytest
 
 from clinical_scd2 import Dimension, InputError
-from clinical_scd2.ledger.records import FORMAT
 from support.site import OPEN, april
 
 HISTORY = [
@@ -19,7 +18,7 @@ HISTORY = [
 ]
 
 
-@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+@pytest.mark.parametrize("number", (1, 2))
 def test_an_old_store_answers_and_carries_on(site, number):
     ZipFile(Path(__file__).parents[1] / "core" / "stores" / f"format-{number}.zip").extractall(site.home)
     site.dim = Dimension.open(site.config, site.home, site.spark)

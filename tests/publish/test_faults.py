@@ -256,3 +256,14 @@ def test_tables_that_are_not_this_ledgers_are_never_written(due):
     assert [commit for commit in due.commits() if "/history/" in commit] == [
         each for each in commits if "/history/" in each
     ]
+
+
+@pytest.mark.parametrize(("dies_in", "added"), [("write_outputs", 0), ("add_receipt", 10)])
+def test_a_query_between_two_writes_reads_a_ledger_and_a_history_that_agree(due, monkeypatch, dies_in, added):
+    monkeypatch.setattr(writes, dies_in, lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        due.dim.run()
+    (bridge,) = due.dim.bridge(april(1), april(30)).collect()
+    assert (bridge.added, bridge.master_moves, bridge.closing) == (added, 0, 300 + added)
+    assert due.dim.unbooked().count() == bool(added)
+    due.dim.verify()

@@ -138,6 +138,7 @@ REPORT = Report(
         file("twice.xlsx", APR_15, "retracted", reason="sent twice", withdrawn_at=NOON, withdrawn_by="controller"),
         file("finance_2026-04-11.xlsx", APR_11, "accepted", net="budget +200.00", sha256="ab" * 32),
     ],
+    refused=["typo.xlsx"],
     closes=[
         Close(APR_15, NOON, "controller", "Too early", "5e" * 32, {"budget": Decimal(1400)}, True),
         Close(BASELINE, NOON, "controller", "Year end", "c0" * 32, {"budget": Decimal(1300)}, False),
@@ -173,6 +174,7 @@ def all_text(text):
         questions=[Question((text,), text, "budget", APR_11, one, text)],
         unbooked=[Unbooked((text,), text, "budget", APR_11, one, one, 1, text, text, text, text)],
         inputs=[file(text, None, "refused", net=text, reason=text, recorded_by=text)],
+        refused=[text],
         closes=[Close(BASELINE, NOON, text, text, text, {}, False)],
         ahead=[Ahead((text,), text, text, text, APR_11)],
     )
@@ -210,6 +212,7 @@ def subject(spark, report=REPORT):
         unbooked=keyed(report.unbooked, Unbooked._fields),
         inputs=table(report.inputs[::-1], {name: types.get(name, "string") for name in Input._fields}),
         closes=[close._replace(at=close.at.replace(tzinfo=UTC)) for close in report.closes[::-1]],
+        refused=report.refused,
         start=None,
         as_of=report.as_of,
         known_at=report.known_at.replace(tzinfo=UTC),

@@ -103,7 +103,7 @@ def test_a_refused_file_needs_no_look_once_it_is_mended():
     refused = file("a.xlsx", APR_11, "refused")
     mended = refused._replace(status="accepted", recorded_at=refused.recorded_at.replace(hour=13))
 
-    assert 'class="alert"' in render_page(replace(EMPTY, inputs=[refused]))
+    assert 'class="alert"' in render_page(replace(EMPTY, inputs=[refused], refused=[refused.name]))
     assert 'class="alert"' not in render_page(replace(EMPTY, inputs=[refused, mended]))
 
 

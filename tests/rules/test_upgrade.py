@@ -1,11 +1,12 @@
 """The upgrade from ledger format 1 keeps the published figures."""
 
 from dataclasses import replace
+from datetime import date
 
 import pytest
 
 from clinical_scd2.rules.fold import fold
-from clinical_scd2.rules.upgrade import fold_format_1, implied_answers
+from clinical_scd2.rules.upgrade import fold_format_1, upgraded
 from support.cells import NOW, add, answer, asked, budget, cell_of, on, put, totals
 from support.random_cells import random_cells
 
@@ -18,6 +19,10 @@ CASES = {
     "it overrode all but the day's row": (budget({"01-12": 1005}, add("01-09", 9), add("01-12", 75)), ["9"], 1080),
     "it moved on the day of a set": (budget({"01-12": 1500}, put("01-12", 1300)), ["500"], 1300),
 }
+
+
+def implied_answers(cell, at):
+    return upgraded(replace(cell, older_rules=[(date.max, 1)]), at)
 
 
 @pytest.mark.parametrize(("cell", "verdicts", "total"), CASES.values(), ids=CASES)

@@ -58,3 +58,60 @@ def test_limits_do_not_bind_the_values_that_an_adoption_keeps(site):
     site.write_table([("S-1", 900, "A", april(1), None)], schema, name="p.old")
     site.dim.adopt("p.old", "since", "until", keep="table")
     assert site.history()[-1][1] == 900
+
+
+@pytest.fixture
+def floored(site):
+    site.configure(limits={"budget": {"min": 0}})
+    site.dim.load(site.export(april(1), STUDIES))
+    return site
+
+
+def send(site, name, *amounts):
+    site.workbook(name, ("id", "budget", "reason"), *[("S-1", amount, f"{name} {amount}") for amount in amounts])
+
+
+def test_a_correction_or_a_retraction_cannot_pass_a_limit(floored):
+    send(floored, "a_2026-04-05.csv", 100), send(floored, "b_2026-04-10.csv", -150)
+    floored.dim.run()
+    with pytest.raises(InputError, match="Nothing was retracted: .* would be -50 on 2026-04-10"):
+        floored.dim.retract("a_2026-04-05.csv", reason="wrong")
+    send(floored, "a_2026-04-05.csv", 10)
+    assert refused_codes(floored) == {("a", "B2"): "below_min"}
+    send(floored, "b_2026-04-10.csv", -60)  # as the message says: correct the other workbook
+    floored.dim.run()
+    assert floored.history(as_of=april(30))[0][1] == 50
+
+
+def test_a_held_row_does_not_make_up_for_a_cut(floored):
+    send(floored, "a_2026-04-05.csv", 50)
+    floored.dim.run()
+    send(floored, "b_2026-04-10.csv", 50, -180)
+    assert refused_codes(floored) == {("b", "B3"): "below_min"}
+
+
+def test_an_answer_cannot_pass_a_limit(floored):
+    send(floored, "a_2026-04-05.csv", -40), send(floored, "b_2026-04-10.csv", -40)
+    floored.dim.run()
+    send(floored, "c_2026-04-12.csv", -55)
+    floored.dim.run()
+    with pytest.raises(InputError, match="Nothing was answered: .* would be -35"):
+        floored.dim.answer("no", reason="separate")
+    floored.dim.answer("yes", reason="sent twice")
+    assert floored.history(as_of=april(30))[0][1] == 5
+
+
+def test_the_master_may_pass_a_limit(floored):
+    send(floored, "a_2026-04-05.csv", -80)
+    floored.dim.run()
+    floored.dim.load(floored.export(april(9), [("S-1", -10, "A"), *STUDIES[1:]]))
+    floored.dim.answer("no", reason="the master's own cut")
+    floored.dim.retract("a_2026-04-05.csv", reason="wrong")
+    assert floored.history(as_of=april(30))[0][1] == -10
+
+
+def test_of_several_workbooks_only_the_one_that_passes_the_limit_is_refused(floored):
+    for name, amount in (("a_2026-04-05", -30), ("b_2026-04-06", -90), ("c_2026-04-07", -20), ("d_2026-04-08", -40)):
+        send(floored, f"{name}.csv", amount)
+    assert refused_codes(floored) == {("b", "B2"): "below_min"}
+    assert floored.history(as_of=april(30))[0][1] == 10

@@ -76,7 +76,7 @@ def _replay(cell, seen, settled):
         value = (value or 0) + moved if moved else value
         if now != before and (value or 0) == (now or 0) and (moved or not edited):
             value = now
-        run.shown[day], before = value, now
+        run.shown[day], before, run.is_level = value, now, (value or 0) == (now or 0)
     return run
 
 
@@ -113,7 +113,7 @@ def _may_be_counted(row, rows, own):
             return True
     for _, other in rows[:row]:
         if edit.reference and other.reference:
-            if edit.reference == other.reference:
+            if edit.reference == other.reference and (other.op == "set" or other.value * edit.value > 0):
                 return True
         elif other.op == "add":
             is_like = (edit.day - other.day).days <= 21 or (edit.reason and edit.reason == other.reason)
@@ -140,6 +140,14 @@ def _part_payments(run, today, settled):
     for at, first in enumerate(held if run.doubt and today in run.moves else []):
         if sum(run.moves[day].amount for day in held[at:]) == sum(run.left.values()):
             yield {day: None for day, move in run.moves.items() if day >= first and not move.is_own}
+    if today in run.moves and len(held) > 1 and run.is_level and sum(run.left.values()):
+        rest, settlement = dict(run.left), {}
+        for day in held[:-1]:
+            move = run.moves[day]
+            same_way = {row: part for row, part in rest.items() if row in move.left and part * move.amount > 0}
+            paid = settlement[day] = _oldest_first(min(move.amount, sum(same_way.values()), key=abs), same_way)
+            rest = {row: part for row in rest if (part := rest[row] - paid.get(row, 0))}
+        yield settlement | {held[-1]: rest}
 
 
 def _is_booked_in_full(run, move):

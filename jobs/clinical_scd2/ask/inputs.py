@@ -15,7 +15,7 @@ from clinical_scd2.frames.literals import small_frame
 from clinical_scd2.ledger.batches import Batches
 from clinical_scd2.ledger.manifest import Manifest
 from clinical_scd2.ledger.records import Workbook
-from clinical_scd2.wording.findings import sentence
+from clinical_scd2.wording.findings import outline, sentence
 from clinical_scd2.wording.summary import amounts_text
 
 
@@ -81,9 +81,9 @@ def _offered(manifest: Manifest, batches: Batches) -> Iterator[Offered]:
 def _stored_sentence(finding: Finding) -> str:
     """The ledger outlives the wording of the release that recorded a refusal."""
     try:
-        return sentence(finding)
+        return sentence(finding) if finding.facts else outline(finding)
     except KeyError:
-        return f"{finding.code}: {finding.facts}"
+        return finding.code.replace("_", " ")
 
 
 def _format_1_nets(manifest: Manifest, batches: Batches) -> dict[str, dict[str, Decimal]]:

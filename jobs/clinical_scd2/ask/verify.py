@@ -4,33 +4,41 @@ import re
 
 from pyspark.sql import DataFrame
 
+from clinical_scd2.ask.published import Published
 from clinical_scd2.compare.tables import odd_columns, odd_rows
 from clinical_scd2.core.errors import InputError, MismatchError
+from clinical_scd2.core.findings import Finding
 from clinical_scd2.core.text import counted, key_text, printable
 from clinical_scd2.frames.columns import START, cols
 from clinical_scd2.frames.gold import gold_records
+from clinical_scd2.ledger.batches import Batches
 from clinical_scd2.ledger.manifest import Manifest
-from clinical_scd2.ledger.records import Commit
+from clinical_scd2.ledger.records import FORMAT, Commit
 from clinical_scd2.ledger.store import Store
+from clinical_scd2.ledger.table import Records
+from clinical_scd2.replay.closed_days import late_changes, require_signed_figures
 from clinical_scd2.replay.log import change_log
 from clinical_scd2.replay.log_entries import own_name
-from clinical_scd2.replay.replay import Replay
 
 _ROWS_NAMED = 20
 
 
-def verify(replay: Replay, seal: str | None) -> None:
-    store, manifest = replay.batches.store, replay.manifest
-    store.ledger.check_rows(manifest.commits)
+def verify(records: Records, batches: Batches, seal: str | None) -> list[Finding]:
+    """Raise MismatchError for the first fault. Return the late changes of columns that were not signed."""
+    store = batches.store
+    store.ledger.check_rows(records.manifest.commits)
     if seal is not None:
-        sealed_commit(manifest, seal)
-    replayed = replay.history(manifest.commits[-1].at)
-    _compare(store, store.spec.history, replayed)
+        sealed_commit(records.manifest, seal)
+    replay = Published.read(records, batches).replay
+    manifest = replay.manifest
+    _compare(store, store.spec.history, replay.history(manifest.commits[-1].at))
+    history = store.tables.read(store.spec.history)
+    require_signed_figures(replay, history)
     if store.spec.gold:
-        history = store.tables.read(store.spec.history)
         _compare(store, store.spec.gold, gold_records(history, store.spec, manifest.baseline))
-    if store.spec.log and manifest.format > 1:  # that of format 1 has other columns until the upgrade
+    if store.spec.log and manifest.format == FORMAT:  # an older log table is written anew with the upgrade
         _compare(store, store.spec.log, change_log(replay), "change", own_name("effective_date", replay.keys))
+    return late_changes(replay)
 
 
 def sealed_commit(manifest: Manifest, seal: str) -> Commit:

@@ -70,7 +70,7 @@ def log(
         require_studies(replay.every_study(), spec.keys, key)
     order = [
         *spec.keys,
-        *(own_name(name, spec.keys) for name in ("effective_date", "position", "column", "recorded_at")),
+        *(own_name(name, spec.keys) for name in ("effective_date", "position", "column", "recorded_at", "status")),
     ]
     if form is not Format.TABLE:
         write_frame(entries, order, form)
@@ -100,11 +100,13 @@ def verify(
 ) -> None:
     """Check the ledger's chain, and compare the history with a replay of the whole ledger."""
     dimension = context.obj.dimension()
-    dimension.verify(seal)
+    remarks = dimension.verify(seal)
     manifest = dimension.replay().manifest
     print(f"{dimension.spec.history} equals a replay of its ledger.")
     if manifest.format > 1:
         print(f"The ledger's chain is whole, up to commit {manifest.sequence}.")
+    for remark in remarks:
+        print(printable(remark))
     if seal:
         from clinical_scd2.ask.verify import sealed_commit
 

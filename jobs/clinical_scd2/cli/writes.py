@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from clinical_scd2.publish.summary import Summary
 
 AllowRemovals = Annotated[
-    bool, typer.Option("--allow-removals", help="Accept a master that lacks more studies than max_removed_share.")
+    bool, typer.Option("--allow-removals", help="Accept a master that has lost many studies or values.")
 ]
 
 
@@ -32,11 +32,14 @@ def run(
     workbook: Annotated[list[str] | None, typer.Option(metavar="FILE", help="A workbook beside the inbox's.")] = None,
     dry_run: DryRun = False,
     allow_removals: AllowRemovals = False,
+    replace: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="This workbook replaces its earlier save, however unlike.")
+    ] = None,
 ) -> None:
     """Take in what is new in the master, the exports folder and the inbox, and publish."""
     dimension = context.obj.dimension()
     print_summary(
-        lambda: dimension.run(date, workbook or (), dry_run, allow_removals=allow_removals),
+        lambda: dimension.run(date, workbook or (), dry_run, allow_removals=allow_removals, replace=replace or ()),
         partial(_where_workbooks_go, dimension),
     )
 
@@ -56,10 +59,19 @@ def load(
     )
 
 
-def rebuild(context: typer.Context, dry_run: DryRun = False) -> None:
+def rebuild(
+    context: typer.Context,
+    dry_run: DryRun = False,
+    older_ledger: Annotated[
+        bool, typer.Option("--older-ledger", help="Accept a ledger that has lost its newest commits.")
+    ] = False,
+    clock_was_ahead: Annotated[
+        bool, typer.Option("--clock-was-ahead", help="Go on after a run whose clock was ahead.")
+    ] = False,
+) -> None:
     """Replace the history by a replay of the whole ledger."""
     dimension = context.obj.dimension()
-    print_summary(lambda: dimension.rebuild(dry_run))
+    print_summary(lambda: dimension.rebuild(dry_run, older_ledger=older_ledger, clock_was_ahead=clock_was_ahead))
 
 
 def adopt(

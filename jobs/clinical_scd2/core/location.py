@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, Union
 
 from clinical_scd2.core.errors import InputError, Scd2Error
+from clinical_scd2.core.ids import new_id
 
 if TYPE_CHECKING:
     from upath import UPath
@@ -64,6 +65,19 @@ def make_folder(folder: Location) -> None:
     """A bucket has no folders to make, and is never made itself."""
     if isinstance(folder, Path):
         folder.mkdir(parents=True, exist_ok=True)
+
+
+def write_whole(file: Location, data: bytes) -> None:
+    """Write a file so that a kill or a full disk leaves the old content or the new, as a bucket does anyway."""
+    if not isinstance(file, Path):
+        file.write_bytes(data)
+        return
+    partial = file.with_name(f".{new_id()}.partial")
+    try:
+        partial.write_bytes(data)
+        partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def remove_folder(folder: Location) -> None:

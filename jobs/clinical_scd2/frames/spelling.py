@@ -4,6 +4,7 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from clinical_scd2.core.types import FLOATS
+from clinical_scd2.frames.columns import comparable
 
 _MICROS_A_DAY = 86_400_000_000
 _SCIENTIFIC = r"^([-+]?)([0-9]+)\.?([0-9]*)[eE]\+?(-?[0-9]{1,3})$"
@@ -26,6 +27,13 @@ def as_text(value: Column, spark_type: str) -> Column:
         return F.regexp_replace(without_exponent(value.cast("string")), "inf", "Infinity")
     # Outside ANSI mode, `cast` gives a small decimal an exponent.
     return try_cast(value, "string") if spark_type.startswith("decimal") else value.cast("string")
+
+
+def any_as_text(value: Column, spark_type: str) -> Column:
+    """Return `as_text`, also for bytes and for nested values."""
+    if spark_type.endswith(">") or spark_type == "variant":
+        return comparable(value, spark_type)
+    return F.hex(value) if spark_type == "binary" else as_text(comparable(value, spark_type), spark_type)
 
 
 def without_exponent(text: Column) -> Column:

@@ -13,8 +13,9 @@ from clinical_scd2.intake.decisions.close import close, reopen
 from clinical_scd2.intake.decisions.retract import retract
 from clinical_scd2.intake.decisions.sheets import take_answer_files
 from clinical_scd2.intake.master.take import take_exports, take_master
-from clinical_scd2.intake.refusals import without_known_refusals
-from clinical_scd2.intake.settings import changed_settings, rebuilt_baseline
+from clinical_scd2.intake.refusals import with_changed_refusals
+from clinical_scd2.intake.repairs import accept_clock, accept_older_ledger
+from clinical_scd2.intake.settings import changed_settings, rebuilt_baseline, require_signed_columns
 from clinical_scd2.intake.upgrade import upgrade
 from clinical_scd2.intake.workbooks.inbox import new_files
 from clinical_scd2.intake.workbooks.take import take_workbooks
@@ -30,6 +31,8 @@ def take_in(context: Context) -> tuple[Commit | None, Taken]:
             f"There is no ledger {spec.ledger} yet. Start with `scd2 run` or `scd2 load`, or check --home."
         )
     changed = changed_settings(spec, base)
+    if changed and command == "reopen":  # a rebuild may be waiting for this, so it is made under the old settings
+        context, changed = context.with_header(config=base.commits[-1].config), []
     if changed and command != "rebuild":
         raise InputError(
             f"{' and '.join(changed)} changed since the history was built; nothing changed. "
@@ -38,7 +41,7 @@ def take_in(context: Context) -> tuple[Commit | None, Taken]:
     upgraded = upgrade(context)
     context = context.after(upgraded)
     context = _COMMANDS[command](context)
-    taken = without_known_refusals(context.taken, base)
+    taken = with_changed_refusals(context, has_news=bool(changed or upgraded.findings))
     context = replace(context, taken=taken)
     if (taken.inputs.is_empty and not changed and not upgraded.findings) or not context.manifest.states:
         return None, taken
@@ -74,6 +77,11 @@ def _run(context: Context) -> Context:
 
 
 def _rebuild(context: Context) -> Context:
+    if context.request.older_ledger:
+        context = context.after(accept_older_ledger(context))
+    if context.request.clock_was_ahead:
+        context = context.after(accept_clock(context))
+    require_signed_columns(context.spec, context.base)
     return context.with_header(baseline=rebuilt_baseline(context.spec, context.base))
 
 

@@ -18,8 +18,13 @@ from clinical_scd2.ledger.store import Store
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.storage.workspace import Workspace
 
-# What a trial replay has against new inputs, by a file's name or a state's content.
+# What a trial replay has against new inputs, by a file's name or a state's `trial_name`.
 Objections = Mapping[str, Sequence[Finding]]
+
+
+def trial_name(date: dt.date, content: str) -> str:
+    """Name a new state of the master alike in every trial. One content may be offered for several dates."""
+    return f"{date} {content}"
 
 
 @dataclass(frozen=True)

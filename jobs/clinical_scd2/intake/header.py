@@ -5,11 +5,14 @@ import getpass
 import os
 
 from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.findings import refused
 from clinical_scd2.intake.request import Request
 from clinical_scd2.ledger.manifest import Manifest
 from clinical_scd2.ledger.records import Commit
 from clinical_scd2.ledger.store import Store
+from clinical_scd2.rules.cell import RULES
 from clinical_scd2.version import __version__
+from clinical_scd2.wording.findings import sentence
 
 _CLOCK_SLACK = dt.timedelta(minutes=10)
 
@@ -17,14 +20,16 @@ _CLOCK_SLACK = dt.timedelta(minutes=10)
 def next_header(store: Store, base: Manifest, request: Request) -> Commit:
     last = base.commits[-1] if base.commits else None
     now = dt.datetime.now(dt.UTC)
-    if last and now < last.at - _CLOCK_SLACK:
-        raise InputError(
-            f"This machine's clock says {now:%Y-%m-%d %H:%M} UTC, but the ledger's last commit was made at "
-            f"{last.at:%Y-%m-%d %H:%M} UTC; nothing changed. Set the clock, and run this again."
-        )
+    if last and not request.clock_was_ahead:
+        if now < last.at - _CLOCK_SLACK:
+            times = {"now": f"{now:%Y-%m-%d %H:%M}", "at": f"{last.at:%Y-%m-%d %H:%M}"}
+            raise InputError(sentence(refused("clock_behind", **times)))
+        now = max(now, last.at)
+    today = store.spec.day_of(now)
     return Commit(
         sequence=base.sequence + 1,
-        at=max(now, last.at) if last else now,
+        rules=RULES,
+        at=now,
         engine=store.tables.engine,
         by=request.by or _user(store),
         command=request.command,
@@ -32,8 +37,9 @@ def next_header(store: Store, base: Manifest, request: Request) -> Commit:
         package_version=__version__,
         config=store.spec.model_dump(mode="json", exclude={"airflow"}),
         baseline=last.baseline if last else store.spec.baseline_date,
-        first_run=last.first_run if last else None,
-        last_run=last.last_run if last else None,
+        first_run=min(last.first_run, today) if last and last.first_run else None,
+        last_run=min(last.last_run, today) if last and last.last_run else None,
+        restores=last.restores if last else 0,
     )
 
 

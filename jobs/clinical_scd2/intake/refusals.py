@@ -1,31 +1,52 @@
-"""Refusals are inputs too: the ledger records each once."""
+"""Refusals are inputs too. The ledger records that a file was refused and for what kinds of problem, but no content."""
 
 import datetime as dt
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from clinical_scd2.core.findings import Finding, about
-from clinical_scd2.intake.context import Taken
-from clinical_scd2.ledger.manifest import Manifest
+from clinical_scd2.core.text import encodable
+from clinical_scd2.intake.context import Context, Taken
 from clinical_scd2.ledger.records import InputKind, Inputs, Refusal
 
 _FINDINGS_RECORDED = 5
 
 
 def refusing(
-    name: str,
-    kind: InputKind,
-    content: str,
-    findings: Sequence[Finding],
-    date: dt.date | None = None,
-    batch: str | None = None,
+    name: str, kind: InputKind, content: str, findings: Sequence[Finding], date: dt.date | None = None
 ) -> Taken:
     named = about(name, findings)
-    record = Refusal(name=name, kind=kind, content=content, date=date, findings=named[:_FINDINGS_RECORDED], batch=batch)
+    kinds = [replace(each, facts={}, place=_address(each.place)) for each in named[:_FINDINGS_RECORDED]]
+    record = Refusal(name=name, kind=kind, content=content, date=date, findings=kinds)
     return Taken(Inputs(refusals=[record]), findings=named)
 
 
-def without_known_refusals(taken: Taken, base: Manifest) -> Taken:
-    new = {(each.name, each.content): each for each in taken.inputs.refusals}
-    unrecorded = [each for identity, each in new.items() if identity not in base.refused]
-    return replace(taken, inputs=taken.inputs.model_copy(update={"refusals": unrecorded}))
+def with_changed_refusals(context: Context, *, has_news: bool) -> Taken:
+    """Return what was taken, with only the refusals that are new, and with those that have ended."""
+    base, request, inputs = context.base, context.request, context.taken.inputs
+    known = {(each.name, each.content) for each in base.refused_now.values()}
+    known |= {(each.name, each.content) for commit in base.commits for each in commit.refusals if each.kind == "table"}
+    named = {encodable(path.name) for path in request.files}
+    now = {
+        (each.name, each.content): each.model_copy(
+            update={"in_folder": request.command == "run" and each.name not in named}
+        )
+        for each in inputs.refusals
+    }
+    new = inputs.model_copy(update={"refusals": [each for identity, each in now.items() if identity not in known]})
+
+    # Only a run that could read the folders knows what has left them.
+    if request.command == "run" and all(each.code != "folder_cannot_open" for each in context.taken.findings):
+        still, run_date = {name for name, _ in now}, request.date or context.today
+        gone = [each for each in base.refused_now.values() if each.name not in still]
+        gone = [each for each in gone if run_date == context.today or (each.date or dt.date.max) <= run_date]
+        if has_news or not new.is_empty or any(each.in_folder for each in gone):
+            new.cleared = [each.name for each in gone]
+    return replace(context.taken, inputs=new)
+
+
+def _address(place: str) -> str:
+    """Return a cell's address without the sheet's or the column's name, which are content."""
+    found = re.search(r"(?:^|!)([A-Z]{1,3}\d+)$", place)
+    return found[1] if found else ""

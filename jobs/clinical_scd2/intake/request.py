@@ -36,5 +36,8 @@ class Request:
     answers: Mapping[str, Verdict] = field(default_factory=dict)  # verdicts by id
     verdict: Verdict = ""  # for all open questions, or those of `target`
     allow_removals: bool = False
+    replaces: tuple[str, ...] = ()  # the names of workbooks whose new saves are meant to replace all that they said
+    older_ledger: bool = False
+    clock_was_ahead: bool = False
     by: str = ""
     run_id: str = field(default_factory=new_id)

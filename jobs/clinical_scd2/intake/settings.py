@@ -4,8 +4,10 @@ import datetime as dt
 
 from clinical_scd2.config.spec import Spec
 from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.findings import refused
 from clinical_scd2.core.text import did_you_mean
 from clinical_scd2.ledger.manifest import Manifest
+from clinical_scd2.wording.findings import sentence
 
 
 def changed_settings(spec: Spec, base: Manifest) -> list[str]:
@@ -28,6 +30,13 @@ def changed_settings(spec: Spec, base: Manifest) -> list[str]:
         "baseline_date": spec.baseline_date not in (None, base.baseline),
     }
     return [setting for setting, changed in differs.items() if changed]
+
+
+def require_signed_columns(spec: Spec, base: Manifest) -> None:
+    """Refuse settings that no longer compare a signed column, since its closed days would take later values."""
+    if dropped := [name for name in base.signed if name in base.compared and not spec.compared([name])]:
+        finding = refused("signed_column", columns=dropped, closed=base.closed_through, baseline=base.baseline)
+        raise InputError(f"Nothing was rebuilt: {sentence(finding)}")
 
 
 def rebuilt_baseline(spec: Spec, base: Manifest) -> dt.date:

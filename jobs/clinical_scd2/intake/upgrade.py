@@ -1,19 +1,20 @@
-"""From ledger format 1: the answers that its rule implied, so that published figures stay."""
+"""Moves a ledger from older rules to today's. Closed days keep the rules that they were closed under."""
 
 from clinical_scd2.core.findings import warned
 from clinical_scd2.intake.context import Context, Taken
 from clinical_scd2.ledger.records import Inputs
 from clinical_scd2.replay.replay import Replay
-from clinical_scd2.rules.upgrade import implied_answers
+from clinical_scd2.rules.cell import RULES
+from clinical_scd2.rules.upgrade import upgraded
 
 
 def upgrade(context: Context) -> Taken:
-    """Without findings, both rules give the same, and the upgrade can wait for the next commit."""
-    if context.base.format > 1:
+    """Name what today's rules correct. Without findings both give the same, and the next commit will do."""
+    if context.base.rules == RULES:
         return Taken()
     answers, findings = [], []
     for cell in Replay(context.base, context.batches).cells():
-        implied, corrected_from = implied_answers(cell, context.header.at)
+        implied, corrected_from = upgraded(cell, context.header.at, context.base.closed_under)
         answers += implied
         if corrected_from:
             findings.append(warned("upgrade_corrects", column=cell.column, study=cell.keys, day=corrected_from))

@@ -11,7 +11,8 @@ from clinical_scd2.config.spec import Spec
 from clinical_scd2.core.edit import Key
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.ledger.master_records import Content, Difference, Origin, State
-from clinical_scd2.ledger.records import FORMAT, Close, Commit, Workbook
+from clinical_scd2.ledger.records import FORMAT, Close, Commit, Refusal, Workbook
+from clinical_scd2.rules.cell import RULES
 from clinical_scd2.rules.question import Answer
 
 _RANK = {origin: rank for rank, origin in enumerate(get_args(Origin))}
@@ -42,6 +43,14 @@ class Span(NamedTuple):
     rows: int
 
 
+class ClosedDays(NamedTuple):
+    """The days up to `through`, and the close that covers them. That is the close's day, unless some were reopened."""
+
+    through: dt.date
+    commit: Commit
+    close: Close
+
+
 class Manifest:
     def __init__(self, commits: Sequence[Commit]) -> None:
         self.commits = list(commits)
@@ -54,12 +63,14 @@ class Manifest:
         self.latest_states: dict[tuple[dt.date, str], State] = {}
         self.saves: dict[str, list[Workbook]] = {}  # of each workbook, since it was last retracted
         self.answers: dict[tuple[Key, str], list[Answer]] = {}  # by cell, oldest first
-        self.closed_through: dt.date | None = None
-        self.refused = {(each.name, each.content) for commit in commits for each in commit.refusals}
+        self.closed: list[ClosedDays] = []  # oldest first
+        self.refused_now: dict[str, Refusal] = {}  # by name, until that is accepted or the file is taken away
         self.answer_files = {each.sha256: each for commit in commits for each in commit.answer_files}
         self._first_differences: dict[str, Difference] = {}
         for commit in commits:
             self._add(commit)
+        for state in self.states:  # the table's state counts again once the export that outranked it is retracted
+            self.withdrawn.pop(state.id, None)
 
     def _add(self, commit: Commit) -> None:
         self.contents |= {content.id: content for content in commit.contents}
@@ -83,21 +94,37 @@ class Manifest:
             self.saves[workbook.name] = [*saves, workbook]
         for retraction in commit.retractions:
             self.withdrawn[retraction.input] = Withdrawal("retracted", commit, retraction.reason)
+            if retraction.came_early:
+                self._forget(self.inputs[retraction.input])
+        for name in (*commit.cleared, *commit.file_names, *(state.name for state in commit.states)):
+            self.refused_now.pop(name, None)
+        self.refused_now |= {each.name: each for each in commit.refusals if each.kind != "table"}
         for answer in commit.answers:
             self.answers.setdefault((answer.keys, answer.column), []).append(answer)
         for close in commit.closes:
-            self.closed_through = self._closed_after(close)
+            if close.reopens:
+                self._reopen(close.day, commit)
+            elif close.day > (self.closed_through or dt.date.min):
+                self.closed.append(ClosedDays(close.day, commit, close))
 
-    def _closed_after(self, close: Close) -> dt.date | None:
-        if not close.reopens:
-            return max(close.day, self.closed_through or close.day)
-        return close.day - dt.timedelta(days=1) if close.day > self.baseline else None
+    def _forget(self, early: State | Workbook) -> None:
+        if isinstance(early, State):
+            del self.latest_states[early.date, early.origin]
+        else:
+            del self.saves[early.name]
+
+    def _reopen(self, day: dt.date, commit: Commit) -> None:
+        eve = day - dt.timedelta(days=1)
+        kept = [each for each in self.closed if each.through < eve]
+        cut = [each._replace(through=eve) for each in self.closed if each.through >= eve][:1]
+        self.closed = kept + cut if commit.baseline and day > commit.baseline else []
 
     def until(self, sequence: int) -> Self:
         return type(self)(self.commits[:sequence])
 
     def known_at(self, moment: dt.datetime) -> Self:
-        return type(self)([commit for commit in self.commits if commit.at <= moment])
+        """Return the ledger as it stood at a moment. A commit that a wrong clock dated later precedes the next."""
+        return self.until(max((commit.sequence for commit in self.commits if commit.at <= moment), default=0))
 
     def plus(self, commit: Commit | None) -> Self:
         return type(self)([*self.commits, commit]) if commit else self
@@ -115,6 +142,27 @@ class Manifest:
     @property
     def format(self) -> int:
         return self.commits[-1].format if self.commits else FORMAT
+
+    @property
+    def rules(self) -> int:
+        return self.commits[-1].rules if self.commits else RULES
+
+    @property
+    def closed_through(self) -> dt.date | None:
+        return self.closed[-1].through if self.closed else None
+
+    @property
+    def closed_under(self) -> list[tuple[dt.date, int]]:
+        """The last day of each stretch of closed days, with the version of the rules that it was closed under."""
+        return [(each.through, each.commit.rules) for each in self.closed]
+
+    @cached_property
+    def signed(self) -> list[str]:
+        """The columns that were compared at the last close, and whose closed days so may not change."""
+        if not self.closed:
+            return []
+        _, commit, close = self.closed[-1]
+        return close.digest.signed if close.digest else self.until(commit.sequence).compared
 
     @property
     def baseline(self) -> dt.date:
@@ -152,6 +200,10 @@ class Manifest:
     @property
     def compared(self) -> list[str]:
         return self.spec.compared(self.columns)
+
+    @property
+    def uncompared(self) -> list[str]:
+        return [name for name in self.columns if name not in self.spec.keys and not self.spec.compared([name])]
 
     @property
     def compared_types(self) -> dict[str, str]:

@@ -11,7 +11,7 @@ from clinical_scd2.core.ids import new_id
 from clinical_scd2.ledger.master_records import MasterInputs
 from clinical_scd2.rules.question import Answer
 
-FORMAT = 2
+FORMAT = 3
 InputKind = Literal["workbook", "answers", "export", "table"]
 
 
@@ -38,17 +38,19 @@ class Workbook(BaseModel):
 class Retraction(BaseModel):
     input: str
     reason: str
+    came_early: bool = False  # a wrong clock let it in, so it counts as new again when its day comes
 
 
 class Refusal(BaseModel):
-    """An input that was not taken in. It is recorded once for each content."""
+    """An input that was not taken in. It is recorded once for each content, of which the ledger keeps nothing."""
 
     name: str
     kind: InputKind
     content: str  # a file's SHA-256, else whatever tells this try from another
     date: dt.date | None = None
-    findings: list[Finding]  # the first few
-    batch: str | None = None  # of a workbook's bytes
+    findings: list[Finding]  # the first few, without their facts
+    batch: str | None = None  # of a workbook's bytes, which format 2 kept
+    in_folder: bool = False  # it lay in the inbox or among the exports, so each run meets it again
 
 
 class AnswerFile(BaseModel):
@@ -60,6 +62,15 @@ class AnswerFile(BaseModel):
     answers: list[str]  # their ids
 
 
+class Digest(BaseModel):
+    """What the studies' values were on every day up to a close. `replay/closed_days.py` computes and checks it."""
+
+    signed: list[str]  # the columns that were compared, and so may never change on those days
+    types: dict[str, str]
+    studies: str  # the sum for which studies were present
+    sums: dict[str, str]  # the sum for each column
+
+
 class Close(BaseModel):
     """`day` and all before it are closed. Or, with `reopens`, `day` and all after it are open again."""
 
@@ -68,6 +79,7 @@ class Close(BaseModel):
     reopens: bool = False
     studies: int = 0
     totals: dict[str, Decimal] = {}
+    digest: Digest | None = None  # None in format 2
 
 
 class Inputs(MasterInputs):
@@ -78,12 +90,19 @@ class Inputs(MasterInputs):
     answers: list[Answer] = Field(default_factory=list)
     answer_files: list[AnswerFile] = Field(default_factory=list)
     refusals: list[Refusal] = Field(default_factory=list)
+    cleared: list[str] = Field(default_factory=list)  # the names of refused files that were taken away
+    repairs: list[str] = Field(default_factory=list)  # what a person accepted of a lost commit or a wrong clock
     closes: list[Close] = Field(default_factory=list)
 
     def __add__(self, other: "Inputs") -> Self:
         return self.model_copy(
             update={name: getattr(self, name) + getattr(other, name) for name in Inputs.model_fields}
         )
+
+    @property
+    def file_names(self) -> list[str]:
+        """The names of the sheets of answers and of the workbooks."""
+        return [each.name for each in self.answer_files] + [each.name for each in self.workbooks]
 
     @property
     def is_empty(self) -> bool:
@@ -94,6 +113,7 @@ class Commit(Inputs):
     """What one run added to the ledger."""
 
     format: int = FORMAT
+    rules: int = Field(default_factory=lambda fields: fields["format"])  # their version. Up to format 2, the format's
     id: str = Field(default_factory=new_id)
     sequence: int
     at: dt.datetime
@@ -106,6 +126,7 @@ class Commit(Inputs):
     first_run: dt.date | None = None
     last_run: dt.date | None = None
     engine: str = "spark"
+    restores: int = 0  # how often the ledger's Delta table was found restored to an earlier version
     previous: str | None = None  # the SHA-256 of the commit before
     rows_sha256: str | None = None
     sha256: str | None = None  # of this record, and so stored beside it. A close's is its seal
@@ -133,3 +154,4 @@ class Receipt(BaseModel):
     watched_batches: list[str] = Field(default=[], validation_alias=AliasChoices("watched_batches", "waiting_batches"))
     open_questions: list[str] = []
     raised: list[str] = []  # those of them that are new with this run
+    outbox_behind: int | None = None  # the last commit that the outbox tells of, if it could not be written since

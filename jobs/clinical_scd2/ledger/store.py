@@ -1,16 +1,29 @@
 """A dimension's tables, and the guards on writing them."""
 
 from contextlib import AbstractContextManager, nullcontext
+from typing import NamedTuple
 
 from pyspark.sql import DataFrame, SparkSession
 
 from clinical_scd2.config.spec import Spec
-from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.errors import InputError, MismatchError
+from clinical_scd2.core.findings import refused
 from clinical_scd2.core.location import Location, located
 from clinical_scd2.ledger.manifest import Manifest
 from clinical_scd2.ledger.table import OWNER, Ledger, Records, not_ours
 from clinical_scd2.storage.lock import Lock
 from clinical_scd2.storage.tables import Tables
+from clinical_scd2.wording.findings import sentence
+
+
+class PublishedFrom(NamedTuple):
+    """The ledger's newest commit, as the history's label names it. By it, a ledger that has lost commits is known."""
+
+    sequence: int
+    sha256: str
+    command: str
+    at: str
+    closed_through: str
 
 
 class Store:
@@ -33,8 +46,9 @@ class Store:
         """Keeps the writers of folder tables apart. A catalog has no lock: its writes are fenced."""
         return self.tables.lock or nullcontext()
 
-    def records(self) -> Records:
-        """The ledger's records, once each existing output is known to be this ledger's."""
+    def records(self, *, may_be_older: bool = False) -> Records:
+        """The ledger's records, once each existing output is known to be this ledger's, and not ahead of it."""
+        label = self._published_from()  # read first, since a run may commit meanwhile
         owners = {
             setting: self.tables.properties(name).get(OWNER, "")
             for setting, name in self.outputs.items()
@@ -50,7 +64,29 @@ class Store:
                 )
             if not records.manifest.commits or owner != _owner(setting, records.manifest):
                 raise not_ours(table, setting)
+        if label and not may_be_older and not records.broken and not _holds(records.manifest, label):
+            closed = f", with the days up to {label.closed_through} closed" * bool(label.closed_through)
+            facts = label._asdict() | {"ledger": self.ledger.name, "history": self.spec.history, "closed": closed}
+            last = min(records.manifest.sequence, label.sequence - 1)
+            raise MismatchError(sentence(refused("older_ledger", last=last, **facts)))
         return records
+
+    def lost_commit(self, manifest: Manifest) -> PublishedFrom | None:
+        """Return the commit that the history was published from, if the ledger lacks it."""
+        label = self._published_from()
+        return label if label and not _holds(manifest, label) else None
+
+    def label_history(self, manifest: Manifest) -> None:
+        """Name the ledger's newest commit on the history, before that commit can be seen there."""
+        last, closed = manifest.commits[-1], str(manifest.closed_through or "")
+        label = PublishedFrom(last.sequence, str(last.sha256), last.command, f"{last.at:%Y-%m-%d %H:%M}", closed)
+        if self.tables.exists(self.spec.history) and self._published_from() != label:
+            self.tables.set_label(self.spec.history, ",".join(map(str, label)))
+
+    def _published_from(self) -> PublishedFrom | None:
+        label = self.tables.label(self.spec.history) if self.tables.exists(self.spec.history) else ""
+        sequence, *others = label.split(",")
+        return PublishedFrom(int(sequence), *others) if label else None
 
     def write_whole(self, setting: str, df: DataFrame, manifest: Manifest, pinned: int | None = None) -> None:
         name = self.outputs[setting]
@@ -59,6 +95,10 @@ class Store:
         else:
             self.tables.create(name, df, {OWNER: _owner(setting, manifest)})
         self.tables.speed_up_merges(name)
+
+
+def _holds(manifest: Manifest, label: PublishedFrom) -> bool:
+    return label.sequence <= manifest.sequence and manifest.commits[label.sequence - 1].sha256 == label.sha256
 
 
 def _owner(setting: str, manifest: Manifest) -> str:

@@ -20,6 +20,7 @@ from clinical_scd2.storage.tables import Tables
 
 OWNER = "scd2.owner"
 _ROWS_IN_ONE_FILE = 200_000
+_MOST_RESTORES = 50
 _PROPERTIES = {
     OWNER: "ledger",
     "scd2.format": str(FORMAT),
@@ -86,27 +87,36 @@ class Ledger:
         covered = [*rows, self.rows()] if batches != commit.batches else rows
         commit.rows_sha256 = rows_sha256(union_all(covered or [blank]), {commit.sequence: batches})[commit.sequence]
         commit.previous = earlier[-1].sha256 if earlier else None
-        commit.at = max([dt.datetime.now(dt.UTC), *(last.at + dt.timedelta(microseconds=1) for last in earlier[-1:])])
+        commit.at = max(dt.datetime.now(dt.UTC), commit.at + dt.timedelta(microseconds=1))
+        for _ in range(_MOST_RESTORES):
+            if self._append(commit, [blank, *rows]):
+                return True
+            if self.records().manifest.sequence >= commit.sequence:
+                return False
+            # Delta's RESTORE took out commits and kept their numbers as used. Racing runs all go on alike.
+            commit.restores += 1
+        raise Scd2Error(f"Commit {commit.sequence} did not reach the ledger {self.name}. Run this again.")
+
+    def _append(self, commit: Commit, rows: list[DataFrame]) -> bool:
+        """Write a commit at most once for its number, and tell whether this very commit is now in the ledger."""
         record = commit.model_dump_json(exclude={"sha256"})
         commit.sha256 = text_sha256(record)
-
-        everything = union_all(
-            [blank, self._row(kind="commit", batch=commit.id, record=record, value=commit.sha256), *rows]
-        )
+        everything = union_all([*rows, self._row(kind="commit", batch=commit.id, record=record, value=commit.sha256)])
         if sum(each.rows for each in commit.differences) <= _ROWS_IN_ONE_FILE:
             everything = everything.coalesce(1)
+        application = f"clinical-scd2 {commit.restores + 1}" if commit.restores else "clinical-scd2"
         try:
             if commit.sequence == 1:
                 self._tables.create(self.name, everything, _PROPERTIES)
                 return True
-            once = {"txnAppId": "clinical-scd2", "txnVersion": str(commit.sequence), "mergeSchema": "true"}
-            self._tables.append(self.name, everything, once)
+            once = {"txnAppId": application, "txnVersion": str(commit.sequence), "mergeSchema": "true"}
+            is_written = self._tables.append(self.name, everything, once)
+            if isinstance(self._tables.warehouse, Path):  # under a lock that cannot lapse
+                return is_written
         except Exception:
             if self.records().manifest.sequence < commit.sequence:
                 raise
-        if isinstance(self._tables.warehouse, Path):  # under a lock that cannot lapse
-            return True
-        # Delta skips the loser's write without a word.
+        # Delta skips a write whose number is used, without a word.
         return not self.rows().where((F.col("kind") == "commit") & (F.col("batch") == commit.id)).isEmpty()
 
     def add_receipt(self, receipt: Receipt) -> None:

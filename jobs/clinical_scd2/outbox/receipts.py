@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import NamedTuple
 
+from pyspark.sql import functions as F
+
 from clinical_scd2.core.findings import Finding, Severity
 from clinical_scd2.core.text import counted, key_text, printable
 from clinical_scd2.core.types import is_numeric, zero_of
@@ -20,7 +22,8 @@ from clinical_scd2.wording.findings import refusal_texts, sentence
 from clinical_scd2.wording.questions import question_text
 from clinical_scd2.wording.tabular import cell_text, table_lines
 
-STATUSES = ("accepted", "held", "refused", "retracted")
+STATUSES = ("accepted", "held", "refused", "retracted", "unread")
+_PASSED_OVER = ("inbox_future", "inbox_other_kind", "retracted_copy")
 _ROWS_LISTED = 200
 _SENTENCES_LISTED = 10
 _COLUMNS = ("study", "column", "date", "change", "before", "after", "")
@@ -41,8 +44,10 @@ def due_receipts(
     attempt: Attempt, summary: Summary, request: Request, status_of: Callable[[str], str | None]
 ) -> dict[str, Receipt]:
     """By the file's name. `status_of` tells what its receipt in the outbox says."""
-    manifest, published = attempt.manifest, attempt.published
-    receipts = dict(_of_refused(attempt, summary))
+    manifest, published = attempt.manifest, attempt.manifest.until(attempt.told)
+    unread = (finding for finding in summary.findings if finding.code in _PASSED_OVER)
+    receipts = {each.facts["name"]: Receipt("unread", _text([sentence(each)])) for each in unread}
+    receipts |= dict(_of_refused(attempt, summary))
     held: dict[str, list[Question]] = {}
     for question in (each for each in summary.open_questions if each.kind == "addition"):
         held.setdefault(question.files[0], []).append(question)
@@ -51,9 +56,11 @@ def due_receipts(
         said = status_of(workbook.name)
         if workbook.id not in published.inputs:
             return True
-        if said == "refused":  # the save that was refused has been taken back
+        if said in ("refused", "unread"):  # that save has been taken back
             return request.command == "run" and workbook.date <= (request.date or workbook.date)
-        return not attempt.plan.is_idle and (said == "held" or workbook.name in held)
+        return (not attempt.plan.is_idle or published.sequence < manifest.sequence) and (
+            said == "held" or workbook.name in held
+        )
 
     due = [each for each in manifest.workbooks if each.sha256 and each.name not in receipts and is_due(each)]
     steps, types = _steps(attempt, due), manifest.columns if due else {}
@@ -61,6 +68,8 @@ def due_receipts(
         remarks = [each for each in summary.findings if each.source == workbook.name and each.severity is Severity.NOTE]
         asked = held.get(workbook.name, [])
         receipts[workbook.name] = _of_workbook(workbook, steps[workbook.id], asked, remarks, types)
+        status, text = receipts[workbook.name]
+        receipts[workbook.name] = Receipt(status, text + _withdrawn(attempt, workbook))
     for commit in manifest.commits[published.sequence :]:
         for file in commit.answer_files:
             lines = [f"{file.name} was accepted: {counted(len(file.answers), 'answer')} recorded."]
@@ -134,6 +143,29 @@ def _of_workbook(
     return Receipt("held" if held else "accepted", _text(lines))
 
 
+def _withdrawn(attempt: Attempt, workbook: Workbook) -> str:
+    """List the rows of the save before this one that this one no longer has."""
+    saves = attempt.manifest.saves[workbook.name][-2:]
+    if len(saves) < 2 or not saves[0].edits:
+        return ""
+    fields = ("keys", "column_name", "effective_date", "op", "value")
+    rows = attempt.batches.rows("edit", [save.id for save in saves])
+    surplus = F.sum(F.when(F.col("batch") == workbook.id, -1).otherwise(1)).alias("surplus")
+    gone = rows.groupBy(*fields).agg(surplus).where("surplus > 0").orderBy(*fields).take(_ROWS_LISTED + 1)
+    types = attempt.manifest.columns
+    listed = [
+        (key_text(keys), column, day, _change(op, value, types[column]))
+        for keys, column, day, op, value, count in gone[:_ROWS_LISTED]
+        for _ in range(count)
+    ]
+    heading = ["", "It replaces an earlier save. These rows of that one no longer count:", ""]
+    return (
+        _text([*heading, *table_lines(_COLUMNS[:4], listed), *["... and more."] * (len(gone) > _ROWS_LISTED)])
+        if gone
+        else ""
+    )
+
+
 def _more(count: int) -> list[str]:
     return [f"... and {count:,} more."] if count > 0 else []
 
@@ -142,15 +174,19 @@ def _row(step: Step, types: Mapping[str, str]) -> tuple[object, ...]:
     assert step.sent
     edit = step.sent.edit
     kind = types[edit.column_name]
-    value, old, new = (
-        EXACT.add(Decimal(text), zero_of(kind)) if text and is_numeric(kind) else text
-        for text in (edit.value, step.old, step.new)
-    )
-    if value is None:
-        change = "(clear)"
-    else:
-        change = f"{value:+,f}" if edit.op == "add" else f"set to {cell_text(value, separators=True)}"
+    old, new = (_typed(text, kind) for text in (step.old, step.new))
+    change = _change(edit.op, edit.value, kind)
     return key_text(edit.keys), edit.column_name, step.day, change, old, new, _REMARKS.get(step.status)
+
+
+def _change(op: str, text: str | None, kind: str) -> str:
+    if (value := _typed(text, kind)) is None:
+        return "(clear)"
+    return f"{value:+,f}" if op == "add" else f"set to {cell_text(value, separators=True)}"
+
+
+def _typed(text: str | None, kind: str) -> Decimal | str | None:
+    return EXACT.add(Decimal(text), zero_of(kind)) if text and is_numeric(kind) else text
 
 
 def _text(lines: Iterable[str]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from clinical_scd2.core.findings import Finding, warned
 from clinical_scd2.core.ids import new_id
-from clinical_scd2.core.location import Location, entries, make_folder
+from clinical_scd2.core.location import Location, entries, make_folder, write_whole
 from clinical_scd2.intake.request import Request
 from clinical_scd2.outbox.receipts import STATUSES, Receipt, due_receipts
 from clinical_scd2.publish.summary import Summary
@@ -28,10 +28,16 @@ def update_outbox(attempt: Attempt, summary: Summary, request: Request) -> list[
         def status_of(name: str) -> str | None:
             return next((status for status in STATUSES if _file_name(name, status) in present), None)
 
-        _write_receipts(folder, present, due_receipts(attempt, summary, request, status_of))
+        receipts = due_receipts(attempt, summary, request, status_of)
+        _write_receipts(folder, present, receipts)
+        if request.command == "run":  # the receipt of a file that was taken away may quote it
+            lying = [*receipts, *attempt.manifest.refused_now]
+            kept = {_file_name(name, status) for name in lying for status in STATUSES}
+            for name in (name for name in present - kept if name.endswith((".refused.txt", ".unread.txt"))):
+                (folder / name).unlink(missing_ok=True)
         return _write_questions(folder, present, summary, is_idle=attempt.plan.is_idle)
-    except OSError as error:
-        return [warned("outbox_unwritable", folder=folder, cause=error.strerror or error)]
+    except Exception as error:  # each kind of bucket has errors of its own
+        return [warned("outbox_unwritable", folder=folder, cause=getattr(error, "strerror", None) or error)]
 
 
 def _file_name(name: str, status: str) -> str:
@@ -44,7 +50,7 @@ def _write_receipts(folder: Location, present: set[str], receipts: Mapping[str, 
         file, data = folder / _file_name(name, status), text.encode(errors="replace")
         if file.name not in present or file.read_bytes() != data:
             make_folder(folder)
-            file.write_bytes(data)
+            write_whole(file, data)
         for outdated in present & {_file_name(name, other) for other in STATUSES if other != status}:
             (folder / outdated).unlink(missing_ok=True)
 
@@ -68,5 +74,5 @@ def _write_questions(folder: Location, present: set[str], summary: Summary, *, i
         file.unlink(missing_ok=True)
     if due:
         make_folder(folder)
-        file.write_bytes(due)
+        write_whole(file, due)
     return findings

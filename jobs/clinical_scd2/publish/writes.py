@@ -6,16 +6,16 @@ import logging
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from clinical_scd2.compare import actions
 from clinical_scd2.compare.tables import odd_columns, odd_rows
 from clinical_scd2.frames.columns import START
 from clinical_scd2.frames.gold import gold_records, key_name, with_surrogate_key
-from clinical_scd2.frames.joins import broadcast_if_small, union_all
+from clinical_scd2.frames.joins import union_all
 from clinical_scd2.ledger.records import Receipt
 from clinical_scd2.publish.summary import Summary
 from clinical_scd2.replay.log import change_log
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.stages.attempt import Attempt
+from clinical_scd2.stages.middle import final_scd2_df
 from clinical_scd2.stages.snapshot import gold_settings
 from clinical_scd2.storage.tables import DELETE, TARGET, MergeSource
 from clinical_scd2.wording.summary import WRITES
@@ -28,7 +28,7 @@ _FEW_CHANGES = 250_000  # ledger rows. Each may bring several wide rows, and a h
 def is_current(attempt: Attempt) -> bool:
     """No other run has moved the ledger or an output since the snapshot."""
     store, plan = attempt.store, attempt.plan
-    if store.records().manifest.sequence != len(plan.commits):
+    if store.ledger.records().manifest.sequence != len(plan.commits):
         return False
     return _versions(attempt, written=set()) is not None
 
@@ -48,8 +48,10 @@ def write_outputs(attempt: Attempt, summary: Summary) -> dict[str, int] | None:
     store, plan, history = attempt.store, attempt.plan, attempt.store.spec.history
     written = {"history"} if changes_history(attempt, summary) else set()
     pinned = None if "history" in plan.damaged else plan.versions.get(history)
+    store.label_history(attempt.manifest)
     if _is_written_whole(attempt):
-        store.write_whole("history", _final_scd2_df(attempt), attempt.manifest, pinned)
+        store.write_whole("history", final_scd2_df(attempt), attempt.manifest, pinned)
+        store.label_history(attempt.manifest)
     elif written:
         store.tables.merge(history, _for_merge(attempt, _changes(attempt)), [*attempt.keys, START], pinned)
     if store.spec.gold and _refresh_gold(attempt, has_changes=bool(written)):
@@ -74,6 +76,7 @@ def add_receipt(attempt: Attempt, summary: Summary, versions: dict[str, int], ru
         watched_batches=attempt.output("build_source").watched_batches,
         open_questions=[question.id for question in summary.open_questions],
         raised=[question.id for question in summary.new_questions],
+        outbox_behind=attempt.told if any(each.code == "outbox_unwritable" for each in summary.findings) else None,
     )
     attempt.store.ledger.add_receipt(receipt)
 
@@ -101,14 +104,6 @@ def _for_merge(attempt: Attempt, changes_df: DataFrame) -> MergeSource:
     return MergeSource(changes_df, attempt.may_be_touched(TARGET), not scope.everything and scope.rows <= _FEW_CHANGES)
 
 
-def _final_scd2_df(attempt: Attempt) -> DataFrame:
-    superseded = actions.superseded_versions(attempt.frame("detect_changes"), attempt.keys)
-    superseded = superseded if attempt.scope.everything else broadcast_if_small(superseded, 2 * attempt.scope.rows)
-    refreshed = attempt.frame("preserve").where(~F.col(DELETE)).drop(DELETE)
-    unchanged = actions.unchanged_records(attempt.historical_df, superseded, refreshed, attempt.keys)
-    return actions.final_records(unchanged, attempt.frame("expire"), attempt.frame("insert"))
-
-
 def _refresh_gold(attempt: Attempt, *, has_changes: bool) -> bool:
     store, spec, baseline = attempt.store, attempt.store.spec, attempt.manifest.baseline
     is_outdated = "gold" in attempt.plan.outdated or "history" in attempt.plan.outdated
@@ -125,7 +120,7 @@ def _refresh_gold(attempt: Attempt, *, has_changes: bool) -> bool:
 def _refresh_log(attempt: Attempt) -> bool:
     store, plan, scope = attempt.store, attempt.plan, attempt.scope
     has_news = plan.receipt is None or plan.receipt.sequence != attempt.manifest.sequence
-    if "log" in plan.outdated or scope.everything or attempt.published.format != attempt.manifest.format:
+    if "log" in plan.outdated or scope.everything or attempt.published.rules != attempt.manifest.rules:
         log_df = change_log(Replay(attempt.manifest, attempt.batches))
         return _write_whole(attempt, "log", log_df, surely=has_news or "log" in plan.outdated)
     if not has_news or not scope.rows:

@@ -39,6 +39,12 @@ def inbox_files(folder: Location, *, may_be_absent: bool = False) -> list[Locati
     return [path for path in named if path.is_file() or not path.exists()]
 
 
+def other_files(folder: Location) -> list[str]:
+    """Return the names of a folder's files that are no spreadsheets, but for those that Windows leaves there."""
+    paths = (path for path in _entries(folder, may_be_absent=True) if path.suffix.lower() not in _SPREADSHEETS)
+    return [path.name for path in paths if path.is_file() and path.name.lower() not in ("desktop.ini", "thumbs.db")]
+
+
 def files_in_subfolders(folder: Location, levels: int = 3) -> list[str]:
     """The spreadsheets below a folder, which are not taken in, as `april/finance.xlsx`."""
     names = []

@@ -75,6 +75,8 @@ def step_rows(cell: Cell, outcome: Outcome, as_of: dt.date) -> Iterator[tuple[ob
     for step in outcome.steps:
         batch, edit = (step.sent.batch, step.sent.edit) if step.sent else (None, None)
         op, value, *details = (getattr(edit, name, None) for name in ("op", "value", *_OF_THE_ROW))
+        if answer := step.answer:
+            details[1] = f"answered {answer.verdict} by {answer.by}: {answer.reason}"
         status = "applied" if step.overridden_on and step.overridden_on > as_of else step.status
         place = cell.keys, step.day, cell.column, batch, step.position
         yield *place, op, value, step.old, step.new, status, *details
@@ -83,7 +85,7 @@ def step_rows(cell: Cell, outcome: Outcome, as_of: dt.date) -> Iterator[tuple[ob
 def with_steps(entries_df: DataFrame, steps_df: DataFrame, keys: Sequence[str]) -> DataFrame:
     """The master's entries, each move of an edited cell as the rules judged it, and the edits."""
     cell_day = [*keys, COLUMN, DAY]
-    judged = {field(name): f"_scd2_judged_{name}" for name in ("old_value", "new_value", "status")}
+    judged = {field(name): f"_scd2_judged_{name}" for name in ("old_value", "new_value", "status", "reason")}
     moves = steps_df.where(F.col(INPUT).isNull()).select(
         *cols(cell_day), *[F.col(name).alias(other) for name, other in judged.items()]
     )

@@ -5,11 +5,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import replace
 from functools import cached_property
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from clinical_scd2.compare.pairs import versions_of
-from clinical_scd2.frames.columns import DAY, PRESENT
+from clinical_scd2.frames.columns import DAY, END, OPEN_END, PRESENT, START, cols, day
+from clinical_scd2.frames.joins import join_on
 from clinical_scd2.frames.literals import small_frame
 from clinical_scd2.frames.metadata import as_source
 from clinical_scd2.ledger.batches import Batches
@@ -84,6 +85,7 @@ class Replay:
             "first_state_day": manifest.states[0].date,
             "adopted_until": manifest.adopted_on,
             "closed_through": manifest.closed_through,
+            "older_rules": [*manifest.closed_under, (dt.date.max, manifest.rules)],
         }
         additive = manifest.additive
         for cell in edited_cells(self.master, edits, manifest.key_types, self.edited, files, sources, self._edits):
@@ -109,14 +111,33 @@ class Replay:
         return self.master if shown_df is None else edited_states(self.master, shown_df, self.keys, self.edited)
 
     def history(self, now: dt.datetime) -> DataFrame:
+        return versions_of(as_source(self._edited_states, now), self.keys, self.manifest.compared)
+
+    def dated_values(self) -> DataFrame:
+        """Return the master's columns from START to END, cut wherever any column changes, compared or not."""
+        following = F.lead(DAY).over(Window.partitionBy(*cols(self.keys)).orderBy(DAY))
+        dated = self._edited_states.withColumns({START: F.col(DAY), END: F.coalesce(following, day(OPEN_END))})
+        return dated.where(PRESENT).select(*cols([*self.manifest.columns, START, END]))
+
+    def other_columns_on(self, on: dt.date) -> DataFrame:
+        """Return the keys, and the columns that are not compared as they were on a day."""
+        others = self.manifest.uncompared
+        states = self.master if self.edited.keys().isdisjoint(others) else self._edited_states
+        so_far = states.where(F.col(DAY) <= day(on))
+        latest = so_far.groupBy(*cols(self.keys)).agg(F.max(DAY).alias(DAY))
+        return join_on(so_far.select(*cols([*self.keys, *others]), DAY), latest, [*self.keys, DAY], "left_semi").drop(
+            DAY
+        )
+
+    @cached_property
+    def _edited_states(self) -> DataFrame:
         shown = (row for folded in self.folded() for row in shown_rows(*folded))
-        states = self.states(self.frame("shown", SHOWN_FIELDS, shown) if self.edited else None)
-        return versions_of(as_source(states, now), self.keys, self.manifest.compared)
+        return self.states(self.frame("shown", SHOWN_FIELDS, shown) if self.edited else None)
 
     @cached_property
     def _kept(self) -> list[Folded]:
         return list(self._streamed())
 
     def _streamed(self) -> Iterator[Folded]:
-        rules = fold_format_1 if self.manifest.format == 1 else fold  # what was believed before the upgrade
+        rules = fold_format_1 if self.manifest.rules == 1 else fold  # what was believed before the upgrade
         return ((cell, rules(cell)) for cell in self.cells())

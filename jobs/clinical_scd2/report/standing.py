@@ -45,13 +45,10 @@ def _unbooked(report: Report) -> Point:
 
 
 def _files(report: Report) -> Point:
-    """A refused file needs a look until its name is accepted."""
-    accepted = [each for each in report.inputs if each.status in ("accepted", "replaced", "retracted")]
-    last_accepted = {each.name: each.recorded_at for each in sorted(accepted, key=lambda each: each.recorded_at)}
-    refused = [each for each in report.inputs if each.status == "refused"]
-    is_mended = [each.name in last_accepted and last_accepted[each.name] > each.recorded_at for each in refused]
-    still_out = {each.name for each, mended in zip(refused, is_mended, strict=True) if not mended}
-    counts = Counter(each.status for each in report.inputs) | Counter({"refused and since mended": sum(is_mended)})
+    """A refused file needs a look until its name is accepted, or it is taken away."""
+    still_out = report.refused
+    mended = sum(each.status == "refused" and each.name not in still_out for each in report.inputs)
+    counts = Counter(each.status for each in report.inputs) | Counter({"refused and since mended": mended})
     others = [f"{count:,} {status}" for status, count in sorted(counts.items()) if status != "refused"]
     value = f"{len(still_out):,}" if still_out else "None"
     return Point("files", "Refused files", value, f"Other inputs: {', '.join(others) or 'none'}.", bool(still_out))

@@ -34,4 +34,5 @@ class Subject:
     questions: DataFrame
     unbooked: DataFrame
     inputs: DataFrame
+    refused: Sequence[str]  # the names of the files that are still refused
     closes: Sequence[Close]

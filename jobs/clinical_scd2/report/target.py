@@ -2,9 +2,9 @@
 
 import os
 from pathlib import Path
-from uuid import uuid4
 
 from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.location import write_whole
 from clinical_scd2.core.text import printable
 
 
@@ -20,14 +20,10 @@ def check_target(path: Path) -> None:
 
 def save(content: bytes, path: Path) -> None:
     """Writes the whole file or none of it, in one sequential write, as a Databricks Volume requires."""
-    partial = path.with_name(f".{uuid4().hex}.partial")
     try:
-        partial.write_bytes(content)
-        partial.replace(path)
+        write_whole(path, content)
     except OSError as error:
         raise _refusal(path, f"{error.strerror}. Close the file if it is open, or choose another place.") from None
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _refusal(path: Path, reason: str) -> InputError:

@@ -9,6 +9,10 @@ from typing import Literal, NamedTuple
 from clinical_scd2.core.edit import Edit, Key
 from clinical_scd2.rules.question import Answer, Question
 
+# The version of the rules. Any change to what they give needs a new one, and days that were closed under an older
+# version must still be judged by that. Version 3 narrowed rounding, and added to rules 4c and 5.
+RULES = 3
+
 
 class Sighting(NamedTuple):
     """The master's row of the study changed on `day`, perhaps only in other columns."""
@@ -42,6 +46,10 @@ class Cell:
     adopted_until: dt.date | None = None  # the day of adoption: the adopted past is what lies before it
     closed_through: dt.date | None = None
     answers: Sequence[Answer] = ()  # this cell's, oldest first
+    older_rules: Sequence[tuple[dt.date, int]] = ()  # the days up to each date are judged by that version
+
+    def rules_on(self, day: dt.date) -> int:
+        return next((version for through, version in self.older_rules if day <= through), RULES)
 
 
 class Step(NamedTuple):
@@ -55,6 +63,7 @@ class Step(NamedTuple):
     status: Literal["applied", "caught up", "overridden", "waiting", "held", "included"]
     added: Decimal | None = None  # by how much an edit moved a numeric cell
     overridden_on: dt.date | None = None
+    answer: Answer | None = None  # the one that decided a move
 
 
 class Addition(NamedTuple):

@@ -21,6 +21,7 @@ class Numbers:
         self.has_decimals = self.scale > 0
         self._unit = Decimal(f"1E-{self.scale}")
         self._is_float = spark_type in FLOATS
+        self.noise = Decimal("0.0001") if self._is_float else ZERO  # what the master's own arithmetic may be off by
         digits = decimal_digits(spark_type)
         if bits := INTEGER_BITS.get(spark_type):
             self._least, self._greatest = Decimal(-(2 ** (bits - 1))), Decimal(2 ** (bits - 1) - 1)

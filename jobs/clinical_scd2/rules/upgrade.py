@@ -1,6 +1,10 @@
-"""Ledger format 1 treated an additive column as one that is set: a move caught up with the edits, or overrode them."""
+"""From older rules to today's.
+
+Version 1 treated an additive column as one that is set: a move caught up with the edits, or overrode them.
+"""
 
 import datetime as dt
+from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal, localcontext
 from itertools import accumulate
@@ -19,12 +23,21 @@ _BY = "upgrade"
 _REASON = "implied by the rule of ledger format 1"
 
 
-def implied_answers(cell: Cell, at: dt.datetime) -> tuple[list[Answer], dt.date | None]:
-    """The answers with which today's rules give the old figures, and the first day on which none can."""
-    old = _by_the_old_rule(cell)
-    answers = _implied(cell, old, at)
-    new = fold(replace(cell, answers=[*cell.answers, *answers]))
-    return answers, next((then[0] for then, now in zip(old.days, new.days, strict=False) if then != now), None)
+def upgraded(
+    before: Cell, at: dt.datetime, closed_under: Sequence[tuple[dt.date, int]] = ()
+) -> tuple[list[Answer], dt.date | None]:
+    """Compare a cell under its older rules with the same under today's, which spare the days `closed_under` others.
+
+    Return the answers that keep the guesses of version 1, and the first day with another figure or question.
+    """
+    after = replace(before, older_rules=closed_under)
+    has_guessed = before.rules_on(dt.date.max) == 1
+    old = _by_the_old_rule(before) if has_guessed else fold(before)
+    answers = _implied(after, old, at) if has_guessed else []
+    new = fold(replace(after, answers=[*after.answers, *answers]))
+    days = [then[0] for then, now in zip(old.days, new.days, strict=False) if then != now]
+    was, now = ({(each.date, each.id) for each in found.questions if each.status == "open"} for found in (old, new))
+    return answers, min([*days, *(day for day, _ in was ^ now)], default=None)
 
 
 def fold_format_1(cell: Cell) -> Outcome:

@@ -44,6 +44,17 @@ class Attempt:
         return self.manifest.until(self.plan.receipt.sequence if self.plan.receipt else 0)
 
     @cached_property
+    def before(self) -> Manifest:
+        """The ledger without this run's commit."""
+        return self.manifest.until(len(self.plan.commits))
+
+    @property
+    def told(self) -> int:
+        """The number of the last commit that the outbox tells of."""
+        receipt = self.plan.receipt
+        return self.published.sequence if receipt is None or receipt.outbox_behind is None else receipt.outbox_behind
+
+    @cached_property
     def touched_studies(self) -> DataFrame:
         """The keys, with repeats, of the studies in the scope's batches."""
         return Replay(self.manifest, self.batches).studies_in(self.scope.master_batches, self.scope.edit_batches)

@@ -1,42 +1,135 @@
-"""[limits]: what new workbooks may do to a cell. The master is not bound by them."""
+"""Holds a run's effect on each edited cell to its column's type and [limits], whatever has caused it."""
 
-from collections.abc import Container, Iterator
+import datetime as dt
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 from decimal import Decimal
+from functools import cached_property
+from itertools import islice
 
 from clinical_scd2.config.sections import Limits
+from clinical_scd2.core.edit import Key
 from clinical_scd2.core.findings import Finding, refused
+from clinical_scd2.core.types import is_numeric
+from clinical_scd2.replay.replay import Replay
 from clinical_scd2.rules.cell import Cell, Outcome, Sent, Step
+from clinical_scd2.rules.fold import fold
+from clinical_scd2.stages.attempt import Attempt
+from clinical_scd2.stages.objections import Objection, sheets_about, states_until
 
 
-def beyond_limits(
-    cell: Cell, outcome: Outcome, limits: Limits, new_batches: Container[str]
-) -> Iterator[tuple[str, Finding]]:
-    """A total counts at the end of a day with an edit, also a later one that a back-dated row lies under."""
-    shown = {day: value for day, value, _ in outcome.days}
-    last_value = outcome.days[-1][1] if outcome.days else None
-    steps = [step for step in outcome.steps if step.sent]
-    facts = {"column": cell.column, "study": cell.keys}
-    lowering: Sent | None = None
-    raising: Sent | None = None
-    unshown = Decimal(0)  # new rows that are held or waiting, and may count later
-    for at, step in enumerate(steps):
-        if step.sent and step.sent.batch in new_batches:
-            change = _change(step)
-            if limits.max_change is not None and abs(change) > limits.max_change:
-                yield _against(step.sent, "change_too_large", change=change, limit=limits.max_change, **facts)
-            lowering, raising = (step.sent, raising) if change < 0 else (lowering, step.sent if change else raising)
-            unshown += change if step.status in ("held", "waiting") else 0
-        value = shown.get(step.day, last_value)
-        total = Decimal(value or 0) + unshown
-        is_days_last = at + 1 == len(steps) or steps[at + 1].day != step.day
-        if not is_days_last or not total.is_finite() or (value is None and not unshown):
-            continue
-        if lowering and limits.min is not None and total < limits.min:
-            yield _against(lowering, "below_min", total=total, day=step.day, limit=limits.min, **facts)
-            return
-        if raising and limits.max is not None and total > limits.max:
-            yield _against(raising, "above_max", total=total, day=step.day, limit=limits.max, **facts)
-            return
+class CellChecks:
+    """Is shown each replayed cell once, and collects the objections to them."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt, self._commit = attempt, attempt.plan.commit
+        workbooks = self._commit.workbooks if self._commit else ()
+        self._new = {each.id: each for each in workbooks if each.sha256}  # not the values that `adopt` keeps
+        self._found: list[Objection] = []
+        self._additions: Counter[tuple[str, str]] = Counter()  # under a plain header, by file and column
+        self._equal_to_total: Counter[tuple[str, str]] = Counter()
+
+    def add(self, cell: Cell, outcome: Outcome) -> None:
+        if step := outcome.overflow:
+            finding = refused("total_too_large", column=cell.column, study=cell.keys, day=step.day, type=cell.type)
+            states = states_until(self._attempt.manifest, dt.date.max) if self._commit else {}
+            self._found.append(Objection(finding, states | self._suspects(cell, step.day)))
+        elif self._commit and is_numeric(cell.type):
+            self._count_totals(cell, outcome)
+            if limits := self._attempt.store.spec.limits.get(cell.column):
+                self._found += self._too_large(cell, outcome, limits)
+                before = self._without_decisions(cell)
+                for day, beyond in islice(_out_of_range(before, cell, outcome, limits), 1) if before else ():
+                    self._found.append(Objection(beyond, self._suspects(cell, day)))
+
+    def objections(self) -> list[Objection]:
+        exports = [
+            Objection(refused("totals_as_additions", column=column, equal=equal, count=count), {file: ""})
+            for (file, column), equal in self._equal_to_total.items()
+            if equal > 1 and 2 * equal > (count := self._additions[file, column])
+        ]
+        return exports + self._found
+
+    def _too_large(self, cell: Cell, outcome: Outcome, limits: Limits) -> Iterator[Objection]:
+        for step in outcome.steps if limits.max_change is not None else ():
+            if step.sent and step.sent.batch in self._new and abs(change := _change(step)) > (limits.max_change or 0):
+                facts = {"column": cell.column, "study": cell.keys, "change": change, "limit": limits.max_change}
+                yield Objection(refused("change_too_large", **facts), {step.sent.file: step.sent.edit.cell})
+
+    def _without_decisions(self, cell: Cell) -> Cell | None:
+        """Return the cell with this run's master, but without what people did in it. None if they did nothing.
+
+        An answer about a move only lets the master's own figure through, so it counts as the master's.
+        """
+        ledger, commit = self._attempt.before, self._attempt.manifest.commits[-1]
+        spec = ledger.spec if ledger.commits else self._attempt.store.spec
+        before = replace(
+            cell,
+            edits=[sent for sent in cell.edits if sent.batch not in self._new] + self._withdrawn_edits(cell),
+            answers=[
+                each for each in cell.answers if not (each.file and each.origin == "person" and each in commit.answers)
+            ],
+            additive=cell.column in spec.additive_cols,
+            master_books=spec.master_books_additions,
+        )
+        return None if before == replace(cell, edits=list(cell.edits), answers=list(cell.answers)) else before
+
+    def _withdrawn_edits(self, cell: Cell) -> list[Sent]:
+        return self._withdrawn.get((cell.keys, cell.column), [])
+
+    @cached_property
+    def _withdrawn(self) -> dict[tuple[Key, str], list[Sent]]:
+        """By cell, the edits of the saves that this run replaces or retracts."""
+        attempt = self._attempt
+        gone = {each.id for each in attempt.before.workbooks} - {each.id for each in attempt.manifest.workbooks}
+        cells = Replay(attempt.before, attempt.batches, attempt.narrowed).cells() if gone else ()
+        return {(cell.keys, cell.column): [sent for sent in cell.edits if sent.batch in gone] for cell in cells}
+
+    def _suspects(self, cell: Cell, day: dt.date) -> dict[str, str]:
+        """Return the new files that bear on a cell by `day`, each with its last row there."""
+        if not self._commit:
+            return {}
+        files = {sent.file: "" for sent in self._withdrawn_edits(cell)}
+        for sent in sorted(cell.edits, key=lambda sent: (sent.edit.effective_date, sent.edit.position)):
+            files |= {sent.file: sent.edit.cell} if sent.batch in self._new and sent.edit.effective_date <= day else {}
+        names = [each.name for each in self._new.values() if each.name in files]
+        return sheets_about(self._commit, cell.keys) | {name: files[name] for name in names}
+
+    def _count_totals(self, cell: Cell, outcome: Outcome) -> None:
+        """An export that was put in the inbox adds to each study what that has already."""
+        masters = {day: master for day, _, master in outcome.days}
+        for step in outcome.steps:
+            workbook = self._new.get(step.sent.batch) if step.sent else None
+            if step.sent and workbook and workbook.plain_amounts and step.sent.edit.op == "add":
+                amount = Decimal(step.sent.edit.value or 0)
+                totals = [Decimal(total) for total in (step.old, masters.get(step.day)) if total]
+                self._additions[workbook.name, cell.column] += bool(amount)
+                self._equal_to_total[workbook.name, cell.column] += bool(amount) and amount in totals
+
+
+def _out_of_range(before: Cell, cell: Cell, outcome: Outcome, limits: Limits) -> Iterator[tuple[dt.date, Finding]]:
+    """Yield each day whose total is further out of range than it was, and is not the master's own value.
+
+    The total is tried with and without the new rows that are held or waiting, since those may come to count.
+    """
+    old = {day: value for day, value, _ in fold(before).days}
+    new = {day: (value, master) for day, value, master in outcome.days}
+    known, pending = set(before.edits), defaultdict[dt.date, Decimal](Decimal)
+    for step in outcome.steps:
+        if step.sent and step.sent not in known and step.status in ("held", "waiting"):
+            pending[step.day] += _change(step)
+    was, value, master, unshown = None, None, None, Decimal(0)
+    for day in sorted({*old, *new, *pending}):
+        was, (value, master), unshown = old.get(day, was), new.get(day, (value, master)), unshown + pending[day]
+        totals = [Decimal(value)] if value is not None and value != master else []
+        for total in filter(Decimal.is_finite, totals + [Decimal(value or 0) + unshown] * bool(unshown)):
+            start = Decimal(was) if was is not None and Decimal(was).is_finite() else None
+            facts = {"column": cell.column, "study": cell.keys, "total": total, "day": day}
+            if limits.min is not None and total < limits.min and (start is None or total < start):
+                yield day, refused("below_min", limit=limits.min, **facts)
+            if limits.max is not None and total > limits.max and (start is None or total > start):
+                yield day, refused("above_max", limit=limits.max, **facts)
 
 
 def _change(step: Step) -> Decimal:
@@ -44,7 +137,3 @@ def _change(step: Step) -> Decimal:
     value = Decimal(step.sent.edit.value or 0)
     change = value if step.sent.edit.op == "add" else value - Decimal(step.old or 0)
     return change if change.is_finite() else Decimal(0)
-
-
-def _against(sent: Sent, code: str, **facts: object) -> tuple[str, Finding]:
-    return sent.file, refused(code, sent.edit.cell or "", **facts)

@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from clinical_scd2.compare import actions
 from clinical_scd2.compare.pairs import join_source
 from clinical_scd2.frames.columns import cols
+from clinical_scd2.frames.joins import broadcast_if_small
 from clinical_scd2.frames.metadata import as_source
 from clinical_scd2.replay.cells import SHOWN_FIELDS, shown_rows, with_typed_keys
 from clinical_scd2.replay.states import from_the_start
@@ -69,6 +70,14 @@ def preserve(attempt: Attempt) -> Made:
     refreshed = actions.refreshed_records(decided_df).withColumn(DELETE, F.lit(False))
     withdrawn = actions.withdrawn_records(decided_df).withColumn(DELETE, F.lit(True))
     return refreshed.unionByName(withdrawn), StageOutput()
+
+
+def final_scd2_df(attempt: Attempt) -> DataFrame:
+    superseded = actions.superseded_versions(attempt.frame("detect_changes"), attempt.keys)
+    superseded = superseded if attempt.scope.everything else broadcast_if_small(superseded, 2 * attempt.scope.rows)
+    refreshed = attempt.frame("preserve").where(~F.col(DELETE)).drop(DELETE)
+    unchanged = actions.unchanged_records(attempt.historical_df, superseded, refreshed, attempt.keys)
+    return actions.final_records(unchanged, attempt.frame("expire"), attempt.frame("insert"))
 
 
 class Stage(NamedTuple):

@@ -9,6 +9,7 @@ from clinical_scd2.core.ids import new_id
 from clinical_scd2.ledger.batches import Staged
 from clinical_scd2.ledger.records import Commit, Receipt
 from clinical_scd2.rules.question import Question
+from clinical_scd2.stages.objections import Objection
 from clinical_scd2.stages.scope import Scope
 from clinical_scd2.storage.workspace import Part
 
@@ -36,4 +37,4 @@ class StageOutput(BaseModel):
     findings: list[Finding] = []
     open_questions: list[Question] = []
     watched_batches: list[str] = []
-    objections: dict[str, list[Finding]] = {}  # if there are any, intake starts again
+    objections: list[Objection] = []  # if there are any, intake starts again

@@ -45,7 +45,7 @@ def scope_since(receipt: Receipt, manifest: Manifest) -> Scope:
             scope.rows += difference.rows
     # Each run lists what waits or is asked about. A decision or an upgrade may bear on any edited cell.
     later = manifest.commits[receipt.sequence :]
-    is_decided = published.format != manifest.format or any(commit.answers or commit.closes for commit in later)
+    is_decided = published.rules != manifest.rules or any(commit.answers or commit.closes for commit in later)
     for span in set(manifest.edit_spans) - set(edits):
         if is_decided or span.batch in receipt.watched_batches:
             scope.edit_batches.append(span.batch)

@@ -32,7 +32,7 @@ def gold_settings(spec: Spec) -> str:
 
 
 def snapshot_historical(store: Store, workspace: Workspace, request: Request, objections: Objections) -> Attempt:
-    records = store.records()
+    records = store.records(may_be_older=request.older_ledger)
     if records.broken:
         raise records.broken
     base, receipt = records.manifest, records.receipts[-1] if records.receipts else None

@@ -4,7 +4,7 @@ from clinical_scd2.core.findings import Finding, about, warned
 from clinical_scd2.rules.cell import Cell, Outcome, Step
 from clinical_scd2.rules.question import Question
 from clinical_scd2.stages.attempt import Attempt
-from clinical_scd2.stages.objections import CellObjections, by_culprit
+from clinical_scd2.stages.limits import CellChecks
 from clinical_scd2.stages.plan import StageOutput
 
 EDITS_LISTED = 1000
@@ -15,7 +15,7 @@ class Tally:
 
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
-        self._objections = CellObjections(attempt)
+        self._objections = CellChecks(attempt)
         self._findings: list[Finding] = []
         self._questions: list[Question] = []
         self._watched: set[str] = set()
@@ -41,7 +41,7 @@ class Tally:
             findings=sorted(self._findings, key=_order) + more,
             open_questions=sorted(self._questions, key=lambda each: (each.date, each.keys, each.column, each.id)),
             watched_batches=sorted(self._watched),
-            objections=by_culprit(self._objections),
+            objections=self._objections.objections(),
         )
 
     def _list(self, code: str, step: Step, **facts: object) -> None:

@@ -1,6 +1,7 @@
 """Delta tables by name: in the session's catalog, or as folders."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -8,7 +9,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from clinical_scd2.config.spec import Spec
 from clinical_scd2.core.errors import InputError
-from clinical_scd2.core.location import Location, is_url, make_folder, remove_folder
+from clinical_scd2.core.location import Location, is_url, make_folder, remove_folder, write_whole
 from clinical_scd2.frames.columns import quoted
 from clinical_scd2.runtime.sail import is_sail
 from clinical_scd2.storage.fence import fenced
@@ -26,6 +27,7 @@ from clinical_scd2.storage.writers.spark import COLUMN_MAPPING, SparkWriter, nee
 DELETE = "_scd2_delete"
 TARGET = "_scd2_t."  # in a MERGE's condition, before a column of the table
 LARGE_TABLE_BYTES = 32 << 20
+_LABEL = "scd2.published"
 _DELETION_VECTORS = "delta.enableDeletionVectors"
 
 
@@ -144,13 +146,31 @@ class Tables:
             self._writer(name).map_columns()
         self._writer(name).write(self._fenced(name, df, pinned), "overwrite", {"overwriteSchema": "true"})
 
-    def append(self, name: str, df: DataFrame, options: Mapping[str, str]) -> None:
-        """With the options txnAppId and txnVersion, a version that was written before is skipped without a word."""
+    def append(self, name: str, df: DataFrame, options: Mapping[str, str]) -> bool:
+        """With the options txnAppId and txnVersion, skip a version that was written before.
+
+        For a folder, return whether it was new. In a catalog Delta does not say.
+        """
         folder, application = self.folder(name), options.get("txnAppId")
-        if not (
-            folder and application and FolderLog(folder).last_transaction(application) >= int(options["txnVersion"])
-        ):
-            self._writer(name).write(df, "append", options)
+        if folder and application and FolderLog(folder).last_transaction(application) >= int(options["txnVersion"]):
+            return False
+        self._writer(name).write(df, "append", options)
+        return True
+
+    def label(self, name: str) -> str:
+        """Return the text that `set_label` left on a table, if any."""
+        if (folder := self.folder(name)) is None:
+            return self.properties(name).get(_LABEL, "")
+        with suppress(FileNotFoundError):
+            return (folder / f"_{_LABEL}").read_text()
+        return ""
+
+    def set_label(self, name: str, text: str) -> None:
+        """Leave a few plain words on a table. In a folder they are a file that Delta ignores, which saves a commit."""
+        if folder := self.folder(name):
+            write_whole(folder / f"_{_LABEL}", text.encode())
+        else:
+            self._writer(name).set_properties({_LABEL: text})
 
     def merge(self, name: str, changes: MergeSource, identity: Sequence[str], pinned: int | None = None) -> None:
         """One commit that deletes the rows flagged in the column DELETE, and inserts or updates the others."""

@@ -59,6 +59,12 @@ def sentence(finding: Finding) -> str:
     return _Wording().vformat(templates()[finding.code], (), facts)
 
 
+def outline(finding: Finding) -> str:
+    """Return the kind of problem: the first sentence of its template, with dots in place of the facts."""
+    parts = Formatter().parse(templates()[finding.code])
+    return "".join(text + "..." * bool(name) for text, name, _, _ in parts).partition(". ")[0].rstrip(".") + "."
+
+
 @cache
 def templates() -> dict[str, str]:
     files = sorted(Path(__file__).with_name("sentences").glob("*.toml"))

@@ -8,7 +8,7 @@ from clinical_scd2.core.text import did_you_mean, nearest
 from clinical_scd2.intake.context import Context, Taken
 from clinical_scd2.ledger.records import Inputs
 from clinical_scd2.readers.answers import parse_verdict
-from clinical_scd2.replay.replay import Folded
+from clinical_scd2.replay.replay import Folded, Replay
 from clinical_scd2.rules.answers import answered
 from clinical_scd2.rules.question import Question
 from clinical_scd2.wording.findings import RefusalError
@@ -40,7 +40,8 @@ def answer(context: Context) -> Taken:
 def _open(context: Context) -> list[Question]:
     """The open questions: all, or those about the file that the request names."""
     name = context.request.target
-    questions = [each for _, outcome in context.replay.folded() for each in outcome.questions if each.status == "open"]
+    seen = Replay(context.base, context.batches)  # not those that an upgrade raises only now
+    questions = [each for _, outcome in seen.folded() for each in outcome.questions if each.status == "open"]
     own = [each for each in questions if not name or name in (*each.files, each.subject.source)]
     if name and not own:
         hint = did_you_mean(name, {file for each in questions for file in (*each.files, each.subject.source)})

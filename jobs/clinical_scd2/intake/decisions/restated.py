@@ -1,34 +1,26 @@
-"""A close's totals, and what was restated since the close before it."""
+"""What was restated in days that were reopened, told when they are closed again."""
 
 import datetime as dt
-from collections.abc import Mapping
 from decimal import Decimal
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from clinical_scd2.compare.changed_days import first_changes
+from clinical_scd2.compare.dated_values import changed_days
 from clinical_scd2.core.edit import Key
 from clinical_scd2.core.findings import Finding, noted, warned
-from clinical_scd2.core.types import sum_type
-from clinical_scd2.frames.columns import METADATA, col, day
-from clinical_scd2.frames.conversion import as_text, conformed, converted
+from clinical_scd2.frames.columns import col, day, types_of
+from clinical_scd2.frames.conversion import as_text, conformed
 from clinical_scd2.frames.literals import small_frame
 from clinical_scd2.frames.metadata import in_force
 from clinical_scd2.frames.studies import key_texts
 from clinical_scd2.intake.context import Context
 from clinical_scd2.ledger.manifest import Manifest
 from clinical_scd2.ledger.records import Commit
+from clinical_scd2.replay.closed_days import totals_on
 from clinical_scd2.replay.replay import Replay
 
 STUDIES_LISTED = 20
-
-
-def totals_on(history_df: DataFrame, additive: Mapping[str, str], on: dt.date) -> tuple[int, dict[str, Decimal]]:
-    """The number of studies in force, and each additive column's total."""
-    sums = [F.sum(converted(col(name), kind, sum_type(kind))) for name, kind in additive.items()]
-    studies, *totals = history_df.where(in_force(day(on))).agg(F.count("*"), *sums).collect()[0]
-    return studies, {name: total or Decimal(0) for name, total in zip(additive, totals, strict=True)}
 
 
 def restated_since_last_close(context: Context, history_df: DataFrame, closing: dt.date) -> list[Finding]:
@@ -37,9 +29,11 @@ def restated_since_last_close(context: Context, history_df: DataFrame, closing: 
     if not (reopened := _reopened_close(context.base, closing)):
         return []
     commit, on = reopened
-    then = Replay(context.base.until(commit.sequence), context.batches).history(commit.at)
-    then = conformed(then, manifest.columns | METADATA)
-    changes = first_changes(then, history_df, manifest.key_types, manifest.compared, on, STUDIES_LISTED + 1)
+    then = Replay(context.base.until(commit.sequence), context.batches).dated_values()
+    then = conformed(then, types_of(history_df))
+    cells = changed_days(then, history_df, manifest.spec.keys, manifest.compared, on)
+    first = cells.groupBy("study").agg(F.min("since").alias("since")).orderBy("since", "study").take(STUDIES_LISTED + 1)
+    changes = {tuple(study): since for study, since in first}
     if not changes:
         return [noted("restated_nothing", day=on)]
 

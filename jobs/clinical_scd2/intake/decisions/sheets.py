@@ -27,7 +27,7 @@ def take_answer_files(context: Context, files: Sequence[SentFile]) -> Taken:
             if id in theirs and theirs[id].covers == row.covers and _said(theirs[id]) != _said(row)
         ]
         if faults := refusals(findings) or context.objections.get(file.name):
-            taken += refusing_files(context, "answers", {file: faults})
+            taken += refusing_files("answers", {file: faults})
         elif context.base.commits:
             record = AnswerFile(name=file.name, sha256=file.sha256, answers=[each.id for each in answers])
             taken += Taken(Inputs(answers=answers, answer_files=[record]), findings=about(file.name, findings))

@@ -11,6 +11,7 @@ from clinical_scd2.intake.context import Context, Taken
 from clinical_scd2.intake.master.candidates import Candidate, Offer, Rejected
 from clinical_scd2.intake.master.checks.layouts import bad_layouts
 from clinical_scd2.intake.master.checks.losses import MAY_BE_ALLOWED, great_losses, rewritten_keys
+from clinical_scd2.intake.master.checks.lost_values import lost_values
 from clinical_scd2.intake.master.checks.rows import bad_rows
 from clinical_scd2.intake.master.checks.type_changes import type_findings
 from clinical_scd2.intake.master.differences import Comparison
@@ -110,6 +111,8 @@ def _all_or_none(context: Context, candidates: list[Candidate], allowed: Candida
         if not having:
             raise InputError(f"Nothing was retracted: {sentence(lossy)}")
         return Taken(), {_retyping(context, having, lossy.facts["column"]): [lossy]}
+    if bad := lost_values(context.after(taken), guarded):
+        return Taken(), bad
     return taken + Taken(findings=[each for each in findings if each not in context.taken.findings]), {}
 
 

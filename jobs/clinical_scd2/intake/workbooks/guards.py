@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.core.edit import Edit, Key
 from clinical_scd2.core.findings import Finding, refused
+from clinical_scd2.core.text import counted
 from clinical_scd2.frames.literals import small_frame
 from clinical_scd2.intake.context import Context
 from clinical_scd2.ledger.records import Workbook
@@ -95,19 +96,28 @@ def _words(text: str | None) -> str:
 
 
 def _strangers(context: Context, new: Sequence[Save]) -> dict[str, list[Finding]]:
-    """The saves that would replace a workbook with which they share no study: another sender has used its name."""
-    base = context.base
-    held = {save.record.name: base.newest_save(save.record.name) for save in new}
-    earlier = {each.id: each.name for each in held.values() if each and each.edits and not base.is_retracted(each.id)}
+    """Find the saves that are too unlike the workbook that they would replace: another sender has used its name."""
+    names = {save.record.name for save in new} - set(context.request.replaces)
+    earlier = {each.id: each.name for each in context.base.workbooks if each.name in names and each.edits}
     if not earlier:
         return {}
-    studies = context.batches.rows("edit", earlier).select("batch", "keys").distinct()
-    known = {(earlier[batch], tuple(keys)) for batch, keys in studies.collect()}
-    return {
-        record.name: [refused("name_taken")]
-        for record, edits in new
-        if record.name in earlier.values() and known.isdisjoint((record.name, edit.keys) for edit in edits)
-    }
+    studies, requesters = defaultdict(set), defaultdict(set)
+    rows = context.batches.rows("edit", earlier).select("batch", "keys", "requested_by").distinct()
+    for batch, keys, requester in rows.collect():
+        studies[earlier[batch]].add(tuple(keys))
+        requesters[earlier[batch]].add(_words(requester))
+    found = {}
+    for record, edits in (save for save in new if save.record.name in studies):
+        had, has = studies[record.name], {edit.keys for edit in edits}
+        were, are = requesters[record.name] - {""}, {_words(edit.requested_by) for edit in edits} - {""}
+        dropped, is_same_sender = len(had - has), bool(were & are)
+        if were and are and not is_same_sender:
+            found[record.name] = [refused("name_taken", why="has only other requesters")]
+        elif 2 * dropped > len(had) or (2 * dropped == len(had) and has - had and not is_same_sender):
+            found[record.name] = [
+                refused("name_taken", why=f"lacks {dropped:,} of its {counted(len(had), 'study', 'studies')}")
+            ]
+    return found
 
 
 def _stored_saves(context: Context, records: Iterable[Workbook], new: Sequence[Save]) -> list[Save]:

@@ -11,7 +11,7 @@ from clinical_scd2.intake.context import Context, Taken
 from clinical_scd2.intake.fingerprints import Fingerprints
 from clinical_scd2.intake.refusals import refusing
 from clinical_scd2.readers.answers import AnswerSheet, read_answers
-from clinical_scd2.readers.files import files_in_subfolders, inbox_files, read_bytes
+from clinical_scd2.readers.files import files_in_subfolders, inbox_files, other_files, read_bytes
 from clinical_scd2.readers.names import date_in_name
 from clinical_scd2.wording.findings import RefusalError, refusal
 
@@ -54,6 +54,9 @@ class _Inbox:
     def __init__(self, context: Context, run_date: dt.date) -> None:
         self._spec, self._base, self._run_date = context.spec, context.base, run_date
         self._applied = {(each.sha256, each.date): each.name for each in context.base.workbooks}
+        self._today, base = context.today, context.base
+        newest = (saves[-1] for saves in base.saves.values())
+        self._retracted = {(each.sha256, each.date): each.name for each in newest if base.is_retracted(each.id)}
         self.fingerprints = Fingerprints(context, "inbox")
         self.hashes: dict[str, str] = {}
         self.paths: dict[str, Location] = {}
@@ -62,6 +65,7 @@ class _Inbox:
             paths = inbox_files(folder, may_be_absent=self._spec.inbox is None)
             self.paths = {encodable(path.name): path for path in paths}
             self.findings = [warned("in_subfolder", name=name) for name in files_in_subfolders(folder)]
+            self.findings += [noted("inbox_other_kind", name=name) for name in other_files(folder)]
         except RefusalError as error:
             self.findings = error.findings
 
@@ -81,7 +85,9 @@ class _Inbox:
         if day is None:
             raise refusal(name, [refused("inbox_undated", example=f"{path.stem}_{self._run_date}{path.suffix}")])
         if day > self._run_date:
-            return noted("inbox_not_due", name=name, day=day)
+            return noted("inbox_future" if day > self._today else "inbox_not_due", name=name, day=day)
+        if other := self._retracted.get((sha256, day)):
+            return noted("retracted_copy", name=name, other=other)
         if not held and (other := self._applied.get((sha256, day))) and other not in self.paths:
             return noted("renamed", name=name, other=other)
         return SentFile(name, day, data, sha256, sha256)

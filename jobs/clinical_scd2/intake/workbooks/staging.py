@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from clinical_scd2.core.edit import Edit
 from clinical_scd2.core.findings import Finding
-from clinical_scd2.core.ids import new_id
 from clinical_scd2.intake.context import Context, Taken
 from clinical_scd2.intake.refusals import refusing
 from clinical_scd2.intake.workbooks.inbox import SentFile
@@ -29,10 +28,5 @@ def staged_files(context: Context, files: Sequence[tuple[str, bytes, Sequence[Ed
     return Taken(staged=[StagedFile(batches=[batch for batch, _, _ in files], part=part)])
 
 
-def refusing_files(context: Context, kind: InputKind, faults: Mapping[SentFile, Sequence[Finding]]) -> Taken:
-    """The refusals, with the bytes of the files that the ledger has not refused before."""
-    batches = {file: new_id() for file in faults if (file.name, file.sha256) not in context.base.refused}
-    taken = staged_files(context, [(batch, file.data, ()) for file, batch in batches.items()])
-    for file, findings in faults.items():
-        taken += refusing(file.name, kind, file.sha256, findings, file.date, batches.get(file))
-    return taken
+def refusing_files(kind: InputKind, faults: Mapping[SentFile, Sequence[Finding]]) -> Taken:
+    return sum((refusing(file.name, kind, file.sha256, why, file.date) for file, why in faults.items()), Taken())

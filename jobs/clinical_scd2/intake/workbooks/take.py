@@ -55,7 +55,7 @@ def take_workbooks(context: Context, files: Sequence[SentFile]) -> tuple[Taken, 
     )
     taken = Taken(Inputs(workbooks=[save.record for save in saves.values()]), findings=remarks)
     staged = staged_files(context, [(save.record.id, file.data, save.edits) for file, save in saves.items()])
-    return taken + staged + refusing_files(context, "workbook", faults), min(additions, default=None)
+    return taken + staged + refusing_files("workbook", faults), min(additions, default=None)
 
 
 def _study_keys(context: Context, readings: Sequence[Reading]) -> StudyKeys:

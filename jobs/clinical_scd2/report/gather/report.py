@@ -44,6 +44,7 @@ def gather(subject: Subject, limits: Limits) -> Report:
     changes = lists.listed_changes(subject.log, studies, spec, as_of, limits.rows)
     questions = [each for each in _records(subject.questions, Question, subject) if each.date <= as_of]
     unbooked = _records(subject.unbooked, Unbooked, subject)
+    inputs = _inputs(subject, {change.source for change in changes})
     closes = [close._replace(at=wall_clock(close.at, zone)) for close in subject.closes]
     return Report(
         spec=spec,
@@ -66,7 +67,8 @@ def gather(subject: Subject, limits: Limits) -> Report:
         ahead=lists.listed_ahead(subject.ahead, spec, limits.rows),
         questions=sorted(questions, key=lambda each: (each.date, each.key, each.id)),
         unbooked=sorted(unbooked, key=lambda each: (each.date, each.key, each.id)),
-        inputs=_inputs(subject, {change.source for change in changes}),
+        inputs=inputs,
+        refused=sorted({each.name for each in inputs}.intersection(subject.refused)),
         closes=sorted(closes, key=lambda close: (close.day, close.at), reverse=True),
     )
 

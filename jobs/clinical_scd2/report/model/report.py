@@ -80,6 +80,7 @@ class Report:
     questions: list[Question]
     unbooked: list[Unbooked]
     inputs: list[Input]
+    refused: list[str]
     closes: list[Close]
 
     @property

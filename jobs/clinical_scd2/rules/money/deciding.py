@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from clinical_scd2.rules.money.book import Bookings, Decision, Ruling, bookings_for, sum_left
-from clinical_scd2.rules.money.groups import Groups
+from clinical_scd2.rules.money.groups import Groups, Rounding
 from clinical_scd2.rules.numbers import ZERO, plain
 from clinical_scd2.rules.question import NO, YES, Answer
 
@@ -25,7 +25,7 @@ def decide_row(asked: Decision, ruling: Ruling | None, answer: Answer | None, ma
 
 
 def decide_move(
-    asked: Decision, ruling: Ruling | None, answer: Answer | None, has_decimals: bool, in_doubt: Sequence[Decimal]
+    asked: Decision, ruling: Ruling | None, answer: Answer | None, rounding: Rounding, in_doubt: Sequence[Decimal]
 ) -> tuple[Decision, bool]:
     """Rules 1, 3 and 7, for a move while additions are open. Also whether it could have booked other amounts."""
     if ruling:
@@ -34,7 +34,7 @@ def decide_move(
         return decision, False
     asked = asked._replace(lapsed=answer)
     left = [each.left for each in asked.open]
-    if not (groups := Groups(left).adding_up_to(asked.amount, rounding=has_decimals)):
+    if not (groups := Groups(left).adding_up_to(asked.amount, rounding)):
         return asked, False
     booked = [asked.open[place] for place in groups[0]]
     total = sum_left(booked)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from clinical_scd2.rules.cell import Cell
 from clinical_scd2.rules.days import is_kept
 from clinical_scd2.rules.money.entries import Entries, Move, Row
-from clinical_scd2.rules.money.groups import Groups, is_rounding
+from clinical_scd2.rules.money.groups import Groups, Rounding
 from clinical_scd2.rules.question import Ground
 
 SAME_MOVE_WITHIN = dt.timedelta(days=45)
@@ -27,12 +27,12 @@ class OwnMove(NamedTuple):
 
 
 class Grounds:
-    def __init__(self, cell: Cell, days: Sequence[Entries], has_decimals: bool) -> None:
+    def __init__(self, cell: Cell, days: Sequence[Entries], rounding: Rounding) -> None:
         self._cell = cell
         self._days = days
-        self._has_decimals = has_decimals
+        self._rounding = rounding
         self._first_seen = max(cell.first_state_day, days[0].date) if days else dt.date.max
-        self._repeats = _repeats([row for day in days for row in day.rows]) if len(cell.edits) > 1 else {}
+        self._repeats = _repeats(cell, [row for day in days for row in day.rows]) if len(cell.edits) > 1 else {}
         self._made_up: dict[tuple[OwnMove, int], dict[str, list[Row]]] = {}
 
     def of(self, row: Row, at: int, own_moves: Sequence[OwnMove]) -> tuple[Ground, ...]:
@@ -54,7 +54,7 @@ class Grounds:
         age, date = row.date - own.move.date, own.move.date
         if row.is_set or not row.value or age > SAME_MOVE_WITHIN:
             return None
-        if is_rounding(own.amount - row.value, self._has_decimals):
+        if self._rounding(own.amount, row.value):
             return Ground("same move", date, own.move.mention(own.amount))
         if group := self._making_up(own, at).get(row.id):
             others = [each.mention(each.value) for each in group[: MOST_MENTIONED + 1] if each is not row]
@@ -67,7 +67,7 @@ class Grounds:
         """The rows since a move, through the day at `at`, that are needed in a group which adds up to it."""
         if (own, at) not in self._made_up:
             rows = [row for day in self._days[own.at + 1 : at + 1] for row in day.rows if not row.is_set]
-            groups = Groups([row.value for row in rows]).adding_up_to(own.amount, rounding=self._has_decimals)
+            groups = Groups([row.value for row in rows]).adding_up_to(own.amount, self._rounding)
             least: list[set[int]] = []
             found = self._made_up[own, at] = {}
             for group in sorted(groups, key=len):
@@ -78,7 +78,7 @@ class Grounds:
         return self._made_up[own, at]
 
 
-def _repeats(rows: Sequence[Row]) -> dict[str, tuple[Ground, ...]]:
+def _repeats(cell: Cell, rows: Sequence[Row]) -> dict[str, tuple[Ground, ...]]:
     """4c, by id: for each thing that a row shares with earlier rows, the latest of them."""
     latest: dict[tuple[Any, ...], Row] = {}
     found = {}
@@ -93,13 +93,16 @@ def _repeats(rows: Sequence[Row]) -> dict[str, tuple[Ground, ...]]:
         of_file = list(grouped)
         for row in of_file:
             reference, reason = _words(row.sent.edit.reference), _words(row.sent.edit.reason)
-            traits: list[tuple[str, object]] = [("same reference", reference)] if reference else []
+            # A row of the opposite sign corrects the one with its reference, and does not repeat it.
+            sign = None if cell.rules_on(row.counts_on) < 3 else row.value > 0
+            traits: list[tuple[str, object]] = [("same reference", (reference, sign))] if reference else []
             if not row.is_set:
                 traits += [("same reason", (row.value, reason))] if reason else []
                 traits.append(("same amount", row.value))
                 if grounds := tuple(_sharing(row, [*traits, ("same date", date)], latest, bool(reference))):
                     found[row.id] = grounds
-            for trait in traits:
+            signs = (None, True, False) if row.is_set else (None, row.value > 0)
+            for trait in traits + [("same reference", (reference, each)) for each in signs if reference]:
                 note(row, *trait)
         for row in of_file:  # only now, since a date counts between workbooks alone
             if not row.is_set:

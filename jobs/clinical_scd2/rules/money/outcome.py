@@ -9,7 +9,7 @@ from clinical_scd2.rules.money.book import Book, Decision
 from clinical_scd2.rules.money.entries import Entries, Row
 from clinical_scd2.rules.money.questions import questions_of
 from clinical_scd2.rules.money.timeline import Timeline, without_cancelled
-from clinical_scd2.rules.numbers import ZERO, Numbers
+from clinical_scd2.rules.numbers import ZERO
 
 
 class _OverflowError(Exception):
@@ -20,7 +20,7 @@ class _OverflowError(Exception):
 def outcome_of(timeline: Timeline) -> Outcome:
     outcome = Outcome(questions=questions_of(timeline), additions=_additions(timeline))
     if timeline.days:
-        shown = _Shown(timeline.numbers, timeline.days[0])
+        shown = _Shown(timeline)
         try:
             for day, book in zip(timeline.days, timeline.books, strict=True):
                 if timeline.master_is_first(day) or not day.move:
@@ -38,8 +38,8 @@ def outcome_of(timeline: Timeline) -> Outcome:
 class _Shown:
     """The value shown, which a total alone does not give: 0 may be NULL, and a master of doubles may say NaN."""
 
-    def __init__(self, numbers: Numbers, first: Entries) -> None:
-        self._numbers = numbers
+    def __init__(self, timeline: Timeline) -> None:
+        first, self._numbers, self._answers = timeline.days[0], timeline.numbers, timeline.answers
         self._total = first.level
         self._master = self.text = first.master
         self._edited_on: dt.date | None = None
@@ -57,9 +57,15 @@ class _Shown:
             self.text = self._numbers.total_text(self._total)
             if self.text is None:
                 raise _OverflowError(Step(day.date, 0, None, before, None, "applied"))
-        if move and (move.bookings or move.status == "open"):
-            return [Step(day.date, 0, None, was, day.master, "caught up" if move.bookings else "held")]
-        return [Step(day.date, 0, None, before, self.text, "applied")]
+        if move and move.status == "open":
+            return [Step(day.date, 0, None, was, day.master, "held")]
+        answer = self._answers.get(move.subject.id) if move and move.status == "answered" else None
+        own = Step(day.date, 0, None, before, self.text, "applied", answer=answer)
+        if not move or not move.bookings:
+            return [own]
+        # A move that books additions and also moves the history is two steps.
+        start = self._numbers.total_text(day.level - move.amount + moved) if moved else was
+        return [own] * bool(moved) + [Step(day.date, 0, None, start, day.master, "caught up", answer=answer)]
 
     def after_rows(self, day: Entries, book: Book) -> list[Step]:
         return [self._after_row(at, *each) for at, each in enumerate(zip(day.rows, book.rows, strict=True), 1)]

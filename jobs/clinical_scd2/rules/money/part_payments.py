@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, combinations
 
 from clinical_scd2.rules.money.book import Decision, Open, Ruling, after_booking, bookings_for, sum_left
-from clinical_scd2.rules.money.groups import Groups
+from clinical_scd2.rules.money.groups import Groups, exactly
 from clinical_scd2.rules.money.timeline import Timeline
 from clinical_scd2.rules.numbers import ZERO, plain
 from clinical_scd2.rules.question import NO
@@ -25,20 +25,23 @@ def part_payments(timeline: Timeline, held: Sequence[int], at: int) -> Iterator[
         yield from _adding_up(timeline, held)
     if held and book.in_doubt:
         yield from _matched_afresh(timeline, held, at)
+    day = timeline.days[at]
+    if len(held) > 1 and book.total == day.level and sum_left(book.open) and timeline.cell.rules_on(day.date) >= 3:
+        yield from _level_again(timeline, held, book.open)
 
 
 def _adding_up(timeline: Timeline, held: Sequence[int]) -> Iterator[tuple[int, Settlement]]:
     last = _move(timeline, held[-1])
     moves = {at: move for at in held[:-1] if ((move := _move(timeline, at)).amount > 0) == (last.amount > 0)}
     earlier, groups = list(moves), Groups([each.left for each in last.open])
-    found, rounding = [], timeline.numbers.has_decimals and not timeline.books[held[-1]].in_doubt
+    found, rounding = [], exactly if timeline.books[held[-1]].in_doubt else timeline.rounding_on(last.subject.date)
     for count in range(1, _LATEST_COMBINED + 1):
         for places in combinations(earlier[-_LATEST_COMBINED:], count):
             paid = sum((moves[at].amount for at in places), last.amount)
-            found += [(places, paid, each) for each in groups.adding_up_to(paid, rounding=rounding)]
+            found += [(places, paid, each) for each in groups.adding_up_to(paid, rounding)]
     for count, paid in enumerate(accumulate((moves[at].amount for at in reversed(earlier)), initial=last.amount)):
         if count > _LATEST_COMBINED:
-            found += [(tuple(earlier[-count:]), paid, each) for each in groups.adding_up_to(paid, rounding=False)]
+            found += [(tuple(earlier[-count:]), paid, each) for each in groups.adding_up_to(paid, exactly)]
     options = [(places, paid, [last.open[place] for place in group]) for places, paid, group in found]
     for places, _, additions in sorted(options, key=lambda each: (sum_left(each[2]) != each[1], each[0])):
         if settlement := _shared_out([moves[at] for at in places], last, additions):
@@ -73,6 +76,28 @@ def _matched_afresh(timeline: Timeline, held: Sequence[int], at: int) -> Iterato
         payments = [move for move in moves if move.status != "answered" and move.verdict != NO]
         if all(move.allows(plain(move.amount)) for move in payments):
             yield held[-count], {move.subject.id: Ruling(plain(move.amount), None, "settled") for move in payments}
+
+
+def _level_again(
+    timeline: Timeline, held: Sequence[int], additions: Sequence[Open]
+) -> Iterator[tuple[int, Settlement]]:
+    """Settle held moves that have brought the master to the very value shown, though they went both ways.
+
+    Each books as much as it can of the additions that are still open, and the last books the rest.
+    """
+    *earlier, last = (_move(timeline, at) for at in held)
+    settlement = {}
+    for move in earlier:
+        then_open = {each.row.id for each in move.open}
+        bookable = [each for each in additions if each.row.id in then_open and (each.left > 0) == (move.amount > 0)]
+        part = min(move.amount, sum_left(bookable), key=abs)
+        bookings = bookings_for(verdict := plain(part) if part else NO, bookable) or {}
+        settlement[move.subject.id] = Ruling(verdict, bookings or None, "settled")
+        additions = after_booking(additions, bookings)
+    rest = {each.row.id: each.left for each in additions}
+    settlement[last.subject.id] = Ruling(plain(sum_left(additions)) if rest else NO, rest or None, "settled")
+    if all(move.allows(settlement[move.subject.id].verdict) for move in (*earlier, last)):
+        yield held[0], settlement
 
 
 def _move(timeline: Timeline, at: int) -> Decision:

@@ -10,6 +10,7 @@ from clinical_scd2.rules.money.book import Book, Decision, Open, Ruling, after_b
 from clinical_scd2.rules.money.deciding import decide_move, decide_row
 from clinical_scd2.rules.money.entries import Entries, Move, entries_of
 from clinical_scd2.rules.money.grounds import SAME_MOVE_WITHIN, Grounds, OwnMove
+from clinical_scd2.rules.money.groups import Rounding, as_rounded, roughly
 from clinical_scd2.rules.numbers import ZERO, Numbers, numbers_of
 from clinical_scd2.rules.question import Answer
 
@@ -30,7 +31,7 @@ class Timeline:
         self.numbers: Numbers = numbers
         days, self.waiting = days_of(cell)
         self.days = entries_of(cell, days, numbers)
-        self.grounds = Grounds(cell, self.days, numbers.has_decimals)
+        self.grounds = Grounds(cell, self.days, roughly(numbers))
         self.answers = _latest_answers(cell, self.days) if cell.answers else {}
         self.rulings = dict(rulings or {})
         self.books: list[Book] = []
@@ -63,6 +64,13 @@ class Timeline:
         """An addition is open from the start of its day, so that the day's move can book it, if any move can."""
         return day.is_adoption or not self.cell.master_books
 
+    def rounding_on(self, day: dt.date) -> Rounding:
+        return (roughly if self.cell.rules_on(day) < 3 else as_rounded)(self.numbers)
+
+    def _is_rounding(self, move: Decision) -> bool:
+        """Tell whether what a move did beyond its bookings is only rounding, and so no move of the master's own."""
+        return not move.moved or self.rounding_on(move.subject.date)(move.amount, move.amount - move.moved)
+
     def _with_rows(self, book: Book, at: int, rulings: Rulings) -> Book:
         total, opened, decisions = book.total, [], []
         for row in self.days[at].rows:
@@ -84,14 +92,14 @@ class Timeline:
         if additions and self.cell.master_books:
             asked = Decision(move, move.amount, "open", ZERO, open=additions)
             ruling, answer = rulings.get(move.id), self.answers.get(move.id)
-            decision, had_a_choice = decide_move(asked, ruling, answer, self.numbers.has_decimals, in_doubt)
+            decision, had_a_choice = decide_move(asked, ruling, answer, self.rounding_on(move.date), in_doubt)
         else:  # rules 2 and 8
             decision, had_a_choice = Decision(move, move.amount, "unasked", move.amount), False
         if bookings := decision.bookings:
             if had_a_choice or in_doubt:
                 in_doubt += tuple(each.amount for each in additions if bookings.get(each.row.id) == each.left)
             additions = after_booking(additions, bookings)
-        is_rounding = bookings and abs(decision.moved) < 1
+        is_rounding = bookings and self._is_rounding(decision)
         if decision.moved and not is_rounding and not self.master_is_first(self.days[at]):
             recent = [each for each in own_moves if move.date - each.move.date < SAME_MOVE_WITHIN]
             own_moves = (*recent, OwnMove(at, move, decision.moved))

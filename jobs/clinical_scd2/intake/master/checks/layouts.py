@@ -6,7 +6,7 @@ from clinical_scd2.core.findings import Finding, refused
 from clinical_scd2.core.text import nearest
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.frames.columns import METADATA, RESERVED_PREFIX
-from clinical_scd2.intake.context import Context
+from clinical_scd2.intake.context import Context, trial_name
 from clinical_scd2.intake.master.candidates import Candidate, Rejected
 
 
@@ -16,7 +16,7 @@ def bad_layouts(trial: Context, candidates: Sequence[Candidate]) -> Rejected:
         for name in trial.spec.additive_cols if candidate.state.origin == "export" else ():
             if not is_numeric(candidate.columns.get(name, "int")) and not has_table(trial):
                 yield refused("additive_not_number", column=name, type=candidate.columns[name])
-        yield from trial.objections.get(candidate.state.content, ())
+        yield from trial.objections.get(trial_name(candidate.state.date, candidate.state.content), ())
 
     return {candidate: found for candidate in candidates if (found := list(findings(candidate)))}
 

@@ -13,7 +13,7 @@ from clinical_scd2.intake.context import Context
 from clinical_scd2.intake.master.candidates import Candidate, Rejected
 from clinical_scd2.intake.master.differences import Comparison
 
-MAY_BE_ALLOWED = ("lost_studies", "key_rewritten")
+MAY_BE_ALLOWED = ("lost_studies", "key_rewritten", "lost_amounts", "lost_column", "total_leaps")
 FEW_STUDIES = 10
 _SHOWN_DIGITS, _KEPT_DIGITS, _LONG = 6, 15, "^[0-9]{12,}$"  # Excel writes a long number as 1.23457E+11
 

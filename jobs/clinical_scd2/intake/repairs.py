@@ -1,0 +1,38 @@
+"""The ways on after a ledger has lost commits, or a run had a clock that was ahead. A person must ask for each."""
+
+from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.findings import Finding, warned
+from clinical_scd2.intake.context import Context, Taken
+from clinical_scd2.ledger.master_records import State
+from clinical_scd2.ledger.records import Close, Inputs, Retraction, Workbook
+from clinical_scd2.wording.findings import sentence
+
+_CLOCK_WAS_AHEAD = "the clock was ahead"
+
+
+def accept_older_ledger(context: Context) -> Taken:
+    """Record that the history was published from commits that the ledger no longer has."""
+    lost = context.store.lost_commit(context.base)
+    at = f"{context.base.commits[-1].at:%Y-%m-%d %H:%M}"
+    return _recorded(warned("older_ledger_accepted", sequence=lost.sequence, at=at)) if lost else Taken()
+
+
+def accept_clock(context: Context) -> Taken:
+    """Take back what only a clock that was ahead could let in: inputs and closes of days that have not come."""
+    base, today = context.base, context.today
+    ahead = [commit for commit in base.commits if commit.at > context.header.at]
+    if not ahead or base.commits[-1] is not ahead[-1]:
+        return Taken()
+    states = [each for each in base.latest_states.values() if not base.is_retracted(each.id)]
+    early: list[State | Workbook] = [each for each in states if each.date > today]
+    if len(early) == len(states):
+        raise InputError("Nothing was rebuilt: the master is known only after today. Set `history` to a new name.")
+    early += [each for each in base.workbooks if each.date > today]
+    inputs = Inputs(retractions=[Retraction(input=each.id, reason=_CLOCK_WAS_AHEAD, came_early=True) for each in early])
+    if base.closed_through and base.closed_through >= today:
+        inputs.closes = [Close(day=today, reason=_CLOCK_WAS_AHEAD, reopens=True)]
+    return Taken(inputs) + _recorded(warned("clock_accepted", sequence=ahead[0].sequence))
+
+
+def _recorded(finding: Finding) -> Taken:
+    return Taken(Inputs(repairs=[sentence(finding)]), findings=[finding])

@@ -1,0 +1,120 @@
+"""The digest that a close records of its days, and the checks that those days still give it."""
+
+import datetime as dt
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from clinical_scd2.compare.dated_values import PRESENCE, sums_by_day
+from clinical_scd2.core.errors import MismatchError
+from clinical_scd2.core.findings import Finding, refused, warned
+from clinical_scd2.core.types import sum_type
+from clinical_scd2.frames.columns import END, START, col, day
+from clinical_scd2.frames.conversion import conformed, converted
+from clinical_scd2.frames.metadata import in_force
+from clinical_scd2.ledger.manifest import ClosedDays, Manifest
+from clinical_scd2.ledger.records import Digest
+from clinical_scd2.replay.replay import Replay
+from clinical_scd2.wording.findings import sentence
+
+Sums = dict[str, str]  # by column, and for PRESENCE
+
+
+def digest_of(values_df: DataFrame, manifest: Manifest, through: dt.date) -> Digest:
+    """Return the digest of the days up to `through`. `values_df` has the dated values of all columns."""
+    types = {name: kind for name, kind in manifest.columns.items() if name not in manifest.spec.keys}
+    sums = _sums(values_df, manifest, list(types), [through])[through]
+    return Digest(signed=manifest.compared, types=types, studies=sums.pop(PRESENCE), sums=sums)
+
+
+def totals_on(history_df: DataFrame, additive: Mapping[str, str], on: dt.date) -> tuple[int, dict[str, Decimal]]:
+    """Return the number of studies in force on a day, and each additive column's total."""
+    sums = [F.sum(converted(col(name), kind, sum_type(kind))) for name, kind in additive.items()]
+    studies, *totals = history_df.where(in_force(day(on))).agg(F.count("*"), *sums).collect()[0]
+    return studies, {name: total or Decimal(0) for name, total in zip(additive, totals, strict=True)}
+
+
+def require_signed_figures(replay: Replay, history_df: DataFrame) -> None:
+    """Raise MismatchError unless a whole history gives what was signed at each close that stands."""
+    manifest = replay.manifest
+    names = [name for name in manifest.signed if name in manifest.compared]
+    for closed, name in _differences(replay, history_df, names):
+        if name == PRESENCE or name in manifest.until(closed.commit.sequence).compared:
+            raise _moved(manifest, closed, name)
+    # A close of format 2 has no digest. Its totals are the only figures that do not rest on a replay.
+    for closed in (each for each in manifest.closed if not each.close.digest and each.through == each.close.day):
+        signed = closed.close.totals
+        _, totals = totals_on(history_df, {name: manifest.columns[name] for name in signed}, closed.through)
+        if moved := [name for name in signed if totals[name] != signed[name]]:
+            raise _moved(manifest, closed, moved[0])
+
+
+def late_changes(replay: Replay) -> list[Finding]:
+    """Name the columns that were not signed at a close, and that an input has since changed on its days."""
+    manifest = replay.manifest
+
+    def inputs_until(ledger: Manifest, through: dt.date) -> set[object]:
+        return {span for span in (*ledger.master_spans, *ledger.edit_spans) if span.first_day <= through}
+
+    if all(
+        inputs_until(manifest.until(commit.sequence), through) == inputs_until(manifest, through)
+        for through, commit, _ in manifest.closed
+    ):
+        return []
+    names = [name for name in manifest.columns if name not in manifest.spec.keys]
+    found = _differences(replay, replay.dated_values(), names)
+    return [warned("changed_since_close", column=name, closed=closed.through) for closed, name in found]
+
+
+def _differences(replay: Replay, df: DataFrame, names: Sequence[str]) -> Iterator[tuple[ClosedDays, str]]:
+    """Yield each close and column for which `df` does not give the sum of the time."""
+    manifest = replay.manifest
+    if not manifest.closed:
+        return
+    now = _sums(df, manifest, names, [each.through for each in manifest.closed])
+    for closed in manifest.closed:
+        then = _recorded(closed, manifest, names)
+        if then is None and closed is manifest.closed[-1]:  # it covers the days of all the others
+            then = _replayed(closed, replay, names)
+        yield from ((closed, name) for name, total in (then or {}).items() if total != now[closed.through][name])
+
+
+def _recorded(closed: ClosedDays, manifest: Manifest, names: Sequence[str]) -> Sums | None:
+    """Return the close's own sums, unless it has none, some of its days were reopened, or a type has changed."""
+    digest, types = closed.close.digest, manifest.columns
+    if (
+        not digest
+        or closed.through != closed.close.day
+        or any(digest.types.get(n, types[n]) != types[n] for n in names)
+    ):
+        return None
+    return {PRESENCE: digest.studies} | {name: digest.sums.get(name, "0") for name in names}
+
+
+def _replayed(closed: ClosedDays, replay: Replay, names: Sequence[str]) -> Sums:
+    """Return the sums of the ledger as it stood at the close, in today's types."""
+    manifest = replay.manifest
+    then = Replay(manifest.until(closed.commit.sequence), replay.batches).dated_values()
+    then = conformed(then, manifest.columns | {START: "date", END: "date"})
+    return _sums(then, manifest, names, [closed.through])[closed.through]
+
+
+def _sums(df: DataFrame, manifest: Manifest, names: Sequence[str], days: Sequence[dt.date]) -> dict[dt.date, Sums]:
+    daily = sums_by_day(df, manifest.spec.keys, names, max(days))
+    return {
+        through: {
+            name: str(sum(sums[at] for on, sums in daily.items() if on <= through))
+            for at, name in enumerate([PRESENCE, *names])
+        }
+        for through in days
+    }
+
+
+def _moved(manifest: Manifest, closed: ClosedDays, name: str) -> MismatchError:
+    earlier = [each.through + dt.timedelta(days=1) for each in manifest.closed if each.through < closed.through]
+    is_first_to_differ = closed.close.digest and all(each.close.digest for each in manifest.closed)
+    first_day = earlier[-1] if earlier and is_first_to_differ else manifest.baseline
+    facts = {"day": closed.through, "release": closed.commit.package_version, "first_day": first_day}
+    return MismatchError(sentence(refused("signed_figures_moved", what=name or "the studies in force", **facts)))
