@@ -12,6 +12,7 @@ from clinical_scd2.replay.cells import COLUMN
 from clinical_scd2.replay.log_entries import own_name
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.rules.additions import unbooked
+from clinical_scd2.rules.answers import shown_questions
 from clinical_scd2.wording.questions import question_text
 
 _ANSWER_FIELDS = {"status": "string", "answer": "string", "answered_by": "string", "answer_reason": "string"}
@@ -22,13 +23,13 @@ def questions(replay: Replay, *, everything: bool) -> DataFrame:
     """The open questions; with `everything`, also those that are answered or settled, and the moves that matched."""
 
     def rows() -> Iterator[tuple[object, ...]]:
-        for _, outcome in replay.folded():
-            for each in outcome.questions:
+        for cell, outcome in replay.folded():
+            for each in shown_questions(cell, outcome, only_open=not everything):
                 row = each.keys, each.id, each.column, each.date, f"{each.amount:f}"
                 if everything:
                     by, reason = (each.answer.by, each.answer.reason) if each.answer else (None, None)
                     yield *row, question_text(each), each.status, each.verdict, by, reason
-                elif each.status == "open":
+                else:
                     yield *row, question_text(each)
 
     fields = {"amount": "string", "question": "string"} | (_ANSWER_FIELDS if everything else {})

@@ -6,14 +6,16 @@ from dataclasses import replace
 from decimal import Decimal, localcontext
 
 from clinical_scd2.core.findings import Finding, refused
-from clinical_scd2.rules.cell import Cell
+from clinical_scd2.rules.cell import Cell, Outcome
 from clinical_scd2.rules.money.book import Decision, Ruling
 from clinical_scd2.rules.money.entries import Move
 from clinical_scd2.rules.money.recording import as_answer
 from clinical_scd2.rules.money.settling import settled
 from clinical_scd2.rules.money.timeline import Timeline, holds_money
 from clinical_scd2.rules.numbers import EXACT, ZERO, Numbers, plain
-from clinical_scd2.rules.question import NO, YES, Answer
+from clinical_scd2.rules.question import NO, YES, Answer, Question
+
+_MOST_REPLAYED = 25  # in a cell with more questions, an answer's total leaves out what it does to the others
 
 
 def answered(
@@ -48,6 +50,25 @@ def answered(
             return answers, []
         # They are about a state that some settlement made, and that it would not make again by itself.
         return _settlements(timeline, dt.date.max, by, at, reason) + answers, []
+
+
+def shown_questions(cell: Cell, outcome: Outcome, *, only_open: bool) -> list[Question]:
+    """Return the cell's questions for people to read, each with the totals that its answers would really give.
+
+    An answer may settle another move or undo a settlement, and only a replay of the whole cell shows that.
+    """
+    questions = [each for each in outcome.questions if each.status == "open" or not only_open]
+    may_settle = any(each.status in ("open", "settled") for each in outcome.questions)
+    if not may_settle or not 1 < len(outcome.questions) <= _MOST_REPLAYED:
+        return questions
+
+    def total_if(question: Question, verdict: str) -> Decimal:
+        answers, _ = answered(cell, {question.id: verdict}, "", dt.datetime.min.replace(tzinfo=dt.UTC), "")
+        with localcontext(EXACT):
+            timeline = settled(_with(cell, answers))
+        return timeline.books[[day.date for day in timeline.days].index(question.counts_on)].total
+
+    return [replace(each, total_if_yes=total_if(each, YES), total_if_no=total_if(each, NO)) for each in questions]
 
 
 def settlements(cell: Cell, through: dt.date, by: str, at: dt.datetime, reason: str) -> list[Answer]:

@@ -1,6 +1,7 @@
 """What a run has to say about the cells that it replays: open questions, and edits that wait or were overridden."""
 
 from clinical_scd2.core.findings import Finding, about, warned
+from clinical_scd2.rules.answers import shown_questions
 from clinical_scd2.rules.cell import Cell, Outcome, Step
 from clinical_scd2.rules.question import Question
 from clinical_scd2.stages.attempt import Attempt
@@ -25,7 +26,7 @@ class Tally:
     def add(self, cell: Cell, outcome: Outcome) -> None:
         self.cells += 1
         self._objections.add(cell, outcome)
-        if asked := [question for question in outcome.questions if question.status == "open"]:
+        if asked := shown_questions(cell, outcome, only_open=True):
             self._questions += asked
             self._watched.add(max(cell.edits, key=lambda sent: (sent.edit.effective_date, sent.file)).batch)
         for step in outcome.steps:

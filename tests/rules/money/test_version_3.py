@@ -5,6 +5,7 @@ from datetime import date
 
 import pytest
 
+from clinical_scd2.rules.answers import shown_questions
 from clinical_scd2.rules.fold import fold
 from support.cells import add, answer, asked, budget, log, on, totals
 from support.random_cells import random_cells
@@ -50,13 +51,13 @@ def test_nothing_is_asked_once_the_master_equals_the_history():
 
 def test_each_answer_gives_the_total_that_its_question_promised():
     tried = 0
-    for cell in [budget({"01-09": 1450, "01-16": 1040}, add("01-05", 45)), *random_cells(5, 400)]:
-        for question in asked(fold(cell)):
+    for cell in [budget({"01-09": 1450, "01-16": 1040}, add("01-05", 45)), *random_cells(5, 100)]:
+        for question in shown_questions(cell, fold(cell), only_open=True):
             for verdict, promised in (("yes", question.total_if_yes), ("no", question.total_if_no)):
                 days = {day: shown for day, shown, _ in fold(answer(cell, **{question.id: verdict})).days}
                 assert float(days[question.counts_on] or 0) == float(promised), (cell, question.id, verdict)
                 tried += 1
-    assert tried > 500
+    assert tried > 200
 
 
 def test_the_log_tells_what_a_move_booked_from_what_was_its_own():

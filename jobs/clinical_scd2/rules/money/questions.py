@@ -7,12 +7,10 @@ from typing import Any
 from clinical_scd2.rules.money.book import Decision, Ruling, sum_left
 from clinical_scd2.rules.money.entries import Move, Row
 from clinical_scd2.rules.money.grounds import MOST_MENTIONED
-from clinical_scd2.rules.money.settling import settled
 from clinical_scd2.rules.money.timeline import Timeline
 from clinical_scd2.rules.question import NO, YES, Answer, Question
 
 _MOST_ROWS_TRIED = 20  # on a day with more, an answer's total leaves out what it does to the day's other decisions
-_MOST_REPLAYED = 25  # in a cell with more questions, it leaves out what the answer settles of other moves
 
 
 def questions_of(timeline: Timeline) -> list[Question]:
@@ -20,16 +18,11 @@ def questions_of(timeline: Timeline) -> list[Question]:
         (at, each) for at, book in enumerate(timeline.books) for each in book.decisions() if each.status != "unasked"
     ]
     orphans = _answers_of_rows_gone(timeline) if asked and timeline.answers else {}
-    # Where no question is open or settled, an answer can only change its own day.
-    may_settle = len(asked) <= _MOST_REPLAYED and any(each.status in ("open", "settled") for _, each in asked)
-    return [_question(timeline, at, decision, orphans, may_settle) for at, decision in asked]
+    return [_question(timeline, at, decision, orphans) for at, decision in asked]
 
 
-def _question(
-    timeline: Timeline, at: int, decision: Decision, orphans: dict[tuple[str, str], Answer], may_settle: bool
-) -> Question:
+def _question(timeline: Timeline, at: int, decision: Decision, orphans: dict[tuple[str, str], Answer]) -> Question:
     subject, cell = decision.subject, timeline.cell
-    total_if = _total_after_settling if may_settle else _total_if
     assert decision.status != "unasked"
     is_recorded = decision.status == "answered" and subject.id not in timeline.rulings
     facts: dict[str, Any] = {"lapsed": decision.lapsed}
@@ -57,18 +50,13 @@ def _question(
         covers=decision.covers(),
         subject=subject.mention(decision.amount),
         total=timeline.books[at].total,
-        total_if_yes=total_if(timeline, at, decision, YES),
-        total_if_no=total_if(timeline, at, decision, NO),
+        total_if_yes=_total_if(timeline, at, decision, YES),
+        total_if_no=_total_if(timeline, at, decision, NO),
         counts_on=timeline.days[at].date,
         verdict=decision.verdict,
         answer=timeline.answers[subject.id] if is_recorded else None,
         **facts,
     )
-
-
-def _total_after_settling(timeline: Timeline, at: int, decision: Decision, verdict: str) -> Decimal:
-    """Replay the whole cell with an answer, which may settle an earlier move or undo its settlement."""
-    return settled(timeline.cell, {decision.subject.id: Ruling(verdict)}).books[at].total
 
 
 def _total_if(timeline: Timeline, at: int, decision: Decision, verdict: str) -> Decimal:
