@@ -3,7 +3,7 @@
 import pytest
 
 from clinical_scd2 import InputError
-from readers.building import changes, csv_bytes, problems, read, studies, xlsx
+from readers.building import Styled, changes, csv_bytes, problems, read, studies, xlsx
 
 HEADER = ["study_id", "budget", "status"]
 
@@ -113,3 +113,12 @@ def test_a_workbook_names_the_declared_type_too():
     types = {"study_id": "string", "budget_amt": "int", "status": "bigint"}
     found = problems(read(b"study_id,budget_amt,status\nS-1,1.5,2b\n", types=types, has_declared_types=True))
     assert [place for place, message in found if "[types]" in message] == ["C2"]
+
+
+@pytest.mark.parametrize("write", [xlsx, csv_bytes])
+def test_a_date_that_has_lost_its_format_is_named_as_one(stage, write):
+    with pytest.raises(InputError, match="Excel's number for 2025-11-30") as raised:
+        stage(write([["study_id", "start"], ["S-1", 45991]]), {"start": "date"}, master=None)
+    assert "[types]" not in str(raised.value)
+    formatted = xlsx([["study_id", "start"], ["S-1", Styled(45991, "yyyy-mm-dd")]])
+    assert studies(stage(formatted, {"start": "date"})) == [["S-1", "2025-11-30"]]

@@ -1,7 +1,8 @@
 """A cell as the text that Spark casts exactly to its column's type."""
 
+import re
 from collections.abc import Callable
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from functools import partial
 from zoneinfo import ZoneInfo
 
@@ -15,6 +16,8 @@ from clinical_scd2.readers.values.numbers import NumberReader, check_all_digits_
 
 Reader = Callable[[Cell], str]
 DATE_TYPES = ("date", "timestamp", "timestamp_ntz")
+# Excel keeps a date as a count of days. A file can count from 1900 or 1904, so a bare count is never read as a date.
+_SERIAL, _DAY_ZERO = re.compile(r"[2-6][0-9]{4}(?:[.,][0-9]+)?"), date(1899, 12, 30)
 _BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "1"], "true") | dict.fromkeys(
     ["false", "f", "no", "n", "0"], "false"
 )
@@ -73,6 +76,8 @@ def _read_moment(cell: Cell, conventions: Conventions) -> datetime:
     if isinstance(cell, datetime):
         return cell
     text = trim(read_text(cell))
+    if _SERIAL.fullmatch(text):
+        raise CellError("date_is_serial", text=text, day=_DAY_ZERO + timedelta(days=int(text[:5])))
     readings = parse_moment(text)
     in_doubt = len(set(readings.values())) > 1
     return settle_order(text, readings, conventions.date_order if in_doubt else None)
