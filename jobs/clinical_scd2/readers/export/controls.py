@@ -88,8 +88,10 @@ class Controls:
         values = self._values(cells)
         if any(map(_is_wording, values.values())):
             return Verdict.STUDY
-        counts = {at for at, cell in values.items() if (is_odd or is_at_foot) and self.is_count(cell)}
-        sums = {at for at, cell in values.items() if (is_odd or is_at_foot) and self._totals.is_a_sum(cell)}
+        if not (is_odd or is_at_foot) and self._totals.rows_summed_by(values) < 2:
+            return Verdict.STUDY
+        counts = {at for at, cell in values.items() if self.is_count(cell)}
+        sums = {at for at, cell in values.items() if self._totals.is_a_sum(cell)}
         counts_and_sums = bool(counts and sums and len(counts | sums) > 1)
         worded = {at for at, cell in self._values(self.last).items() if _is_wording(cell)}
         if is_odd and counts_and_sums:

@@ -51,9 +51,9 @@ class Studies:
     ) -> None:
         self._columns, self._key_columns, self._faults = columns, key_columns, faults
         self._labels = _forms(table.header.cells)
-        whole = [row for row in table.last_rows if len(filled(row)) > 1 and not self._is_labelled_value(row)]
-        self.foot = (whole[-1:] or table.last_rows or [table.header])[0].number
-        self._end = (table.last_rows or [table.header])[-1].number
+        last_rows = table.last_rows or [table.header]
+        whole = (row for row in reversed(last_rows) if len(filled(row)) > 1 and not self._is_labelled_value(row))
+        self.foot, self._end = next(whole, last_rows[0]).number, last_rows[-1].number
         self._is_in_footer = False
         self._amounts = [at for at, each in columns.items() if is_numeric(each.type) and at not in key_columns]
         self._totals = Totals(key_columns, columns, self._amounts)

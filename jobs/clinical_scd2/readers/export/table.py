@@ -17,7 +17,7 @@ from clinical_scd2.readers.formats.grid import FOOT_ROWS, HEADING_ROWS, Cell, Ro
 from clinical_scd2.readers.tables.stacked_headers import MAX_HEADER_ROWS, whole_header
 from clinical_scd2.readers.values.cells import shown
 
-_ROWS_MEASURED = 20
+_ROWS_MEASURED = 10
 
 
 @dataclass(frozen=True)

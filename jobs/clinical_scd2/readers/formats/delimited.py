@@ -11,7 +11,7 @@ from typing import IO, NamedTuple
 
 from clinical_scd2.core.text import name_form
 from clinical_scd2.readers.errors import FileError
-from clinical_scd2.readers.formats.grid import FOOT_ROWS, HEADING_ROWS, Row, Sheet, check_size, filled, trim, unwrapped
+from clinical_scd2.readers.formats.grid import FOOT_ROWS, HEADING_ROWS, Row, Sheet, check_size, trim, unwrapped
 
 MAX_FIELD_CHARACTERS = 16_000_000
 _HEAD = 2**16
@@ -56,7 +56,7 @@ class Delimited:
                 widths.add(len(fields))
                 if any(fields):
                     last.append((number, fields))
-        return Survey(widths, longest, list(filter(filled, starmap(as_row, last))))
+        return Survey(widths, longest, list(starmap(as_row, last)))
 
     def holds(self, text: str) -> bool:
         return any(text in line for line in self._lines())
@@ -82,7 +82,9 @@ class Delimited:
                         raise FileError("csv_line_too_long", line=number, limit=MAX_FIELD_CHARACTERS)
                     if line[-1] == _END_MARK:
                         self.has_end_mark = True
-                    yield line.rstrip(_END_MARK)
+                        yield line.rstrip(_END_MARK)
+                    else:
+                        yield line
         except UnicodeError:
             raise FileError("csv_wrong_encoding", encoding=self.encoding.upper()) from None
 

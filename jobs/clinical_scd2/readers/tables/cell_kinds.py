@@ -19,6 +19,7 @@ NULL_MARKS = {
 }
 _ZERO_DATE = re.compile(r"0{1,4}([./-])0{1,2}\1(?:0{1,2}|0000)(?:[ T-]0[0:. +Z]*)?")
 _IDENTIFIER = re.compile(r"(?=.*\d)[\w./-]+")
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,38}(\.[0-9]{1,2})?")
 _ROUGH_AMOUNT = re.compile(r"[-+€$£ ]*\d[\d.,]* ?(k|m|mio|mln|million|euros?|dollars?)", re.IGNORECASE)
 
 
@@ -53,6 +54,8 @@ def key_pattern(cell: Cell) -> str:
 
 def figures_in(cell: Cell) -> list[float]:
     """The numbers that a cell may stand for: 1.200 has two, and a word has none."""
+    if isinstance(cell, str) and _PLAIN_NUMBER.fullmatch(cell):
+        return [float(cell)]
     if isinstance(cell, str | Unreadable):
         with suppress(CellError):
             return list(map(float, parse_amount(trim(shown(cell))).readings.values()))
