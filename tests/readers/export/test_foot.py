@@ -131,3 +131,17 @@ def test_a_count_is_checked_in_a_title_and_beside_a_label(stage):
 @pytest.mark.parametrize("note", ["Page 1 of 3", "FY 2026 records", "Cost centre: 4711", "(3 rows affected)"])
 def test_other_numbers_in_a_note_count_no_missing_rows(stage, note):
     assert studies(stage(csv_bytes([*ROWS, ["Total", 350, ""], [note]]))) == ROWS[1:]
+
+
+def test_the_text_around_the_table_is_handed_on(stage):
+    rows = [
+        ["Portfolio", "April"],
+        ["", *HEADER],
+        ["Draft", *ROWS[1]],
+        ["", *ROWS[2]],
+        ["", "Total", 350],
+        [],
+        ["", "Cut"],
+    ]
+    staged, _ = stage(xlsx(rows, Cover=[["Some data is left out"], ["Sites", 4]]))
+    assert staged.notes == ["Portfolio April", "Cut", "Some data is left out", "Draft"]

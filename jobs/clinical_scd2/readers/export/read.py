@@ -26,6 +26,7 @@ class StagedExport:
     columns: dict[str, str] = field(default_factory=dict)
     rows: int = 0
     findings: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # the texts around the table, which may say that it is incomplete
     key_column: int = 0
     # The rows of a folder's files are numbered on. Each sheet or file is listed with the number before its first.
     sheets: dict[int, str] = field(default_factory=dict)
@@ -77,6 +78,7 @@ def _batches(
                     last = before + numbers[-1]
                     yield [before + number for number in numbers], columns
             staged.findings += rows.findings()
+            staged.notes = list(dict.fromkeys([*staged.notes, *rows.notes()]))
         except FileError as error:
             staged.findings.append(error.finding(name))
         if refusals(staged.findings):

@@ -24,6 +24,7 @@ from clinical_scd2.readers.values.conventions import Conventions
 from clinical_scd2.readers.values.retyping import retypings
 
 _PAST_HEADER = CellError("export_field_past_header")
+_NOTES, _NOTES_KEPT = ("title_skipped", "export_footnote_skipped"), 10
 
 
 class ExportRows:
@@ -70,6 +71,7 @@ class ExportRows:
         self._studies = Studies(table, self._columns, self.key_columns, self.faults)
         self._skipped = [(row, "title_skipped") for row in table.above if filled(row)]
         self._margins: dict[int, int] = {}  # columns left of the header, each with its first filled row
+        self._margin_texts: list[str] = []  # what those rows have there
         self._widths: dict[int, int] = {}  # of the studies' rows, each with the first that has it
         for row in studies_above(table.above, self.key_columns, names.keys() - self.key_columns):
             self.faults[row.number, self.key_columns[0]] = CellError("row_above_header")
@@ -110,13 +112,21 @@ class ExportRows:
             found.append(noted("margin_skipped", sheet.place(row, at), label=f"column {column_letters(at)}"))
         return found + [noted("export_sheet_skipped", sheet=other.name, read=sheet.name) for other in others]
 
+    def notes(self) -> list[str]:
+        """The first and last lines around the table: titles, footnotes, its margin, and the other sheets' phrases."""
+        own = [row for row, code in self._skipped if code in _NOTES]
+        sheets = (sheet.rows for sheet in self._table.other_sheets if not sheet.hidden)
+        others = [row for rows in sheets for row in rows if len(row.cells) == 1]
+        lines = [_text(row) for rows in (own, others) for row in (*rows[:_NOTES_KEPT], *rows[-_NOTES_KEPT:])]
+        return [line[:200] for line in (*lines, *self._margin_texts) if any(map(str.isalpha, line))]
+
     def _missing_rows(self) -> Iterator[Finding]:
         """Refuses each title or footnote that counts more rows than there are. It may count the totals too."""
         studies = self._studies.count
         most = studies + sum(code == "totals_row_skipped" for _, code in self._skipped)
-        for row in (row for row, code in self._skipped if code in ("title_skipped", "export_footnote_skipped")):
+        for row in (row for row, code in self._skipped if code in _NOTES):
             is_below = row.number > self._table.header.number
-            text = " ".join(trim(shown(cell)) for cell in filled(row).values())
+            text = _text(row)
             if (stated := stated_rows(text, studies, is_below=is_below)) > most:
                 place = self._table.sheet.place(row.number, min(filled(row)))
                 yield refused("export_counts_more_rows", place, text=text[:200], stated=stated, rows=studies)
@@ -155,10 +165,10 @@ class ExportRows:
             self.faults[row.number, max(cells)] = _PAST_HEADER
             return False
         for at in cells.keys() - self._columns - self._dropped:
-            if at < self._left:
-                self._margins.setdefault(at, row.number)
-            else:
+            if at >= self._left:
                 self.faults[self._table.header.number, at] = CellError("export_column_without_header")
+            elif self._margins.setdefault(at, row.number) == row.number:
+                self._margin_texts.append(trim(shown(cells[at])))
         for area in (area for area in row.merges if area.top > self._table.header.number and area.left < self._width):
             self.faults[row.number, area.left] = CellError("cells_merged", text=str(area))
         if row.hidden:
@@ -175,3 +185,7 @@ class ExportRows:
         for position, fault in faults.items():
             self.faults.setdefault((numbers[position], at), fault)
         return values
+
+
+def _text(row: Row) -> str:
+    return " ".join(trim(shown(cell)) for cell in filled(row).values())
