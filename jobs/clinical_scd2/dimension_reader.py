@@ -1,6 +1,7 @@
 """What can be asked of a dimension. Nothing here writes a table."""
 
 import datetime as dt
+import logging
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -137,11 +138,13 @@ class DimensionReader:
         )
         write_report(subject, Path(path))
 
-    def verify(self, seal: str | None = None) -> list[str]:
-        """Raises MismatchError if the chain is broken or lacks `seal`, or a table or a closed day has changed.
+    def verify(self, seal: str | None = None) -> None:
+        """Raises MismatchError if the chain is broken or lacks `seal`, or a table or a closed day has changed."""
+        for remark in self.late_changes(seal):
+            logging.getLogger(__name__).warning(remark)
 
-        Returns a sentence for each column that was not signed at a close, and has changed on its days since.
-        """
+    def late_changes(self, seal: str | None = None) -> list[str]:
+        """Verifies, and names each column that was not signed at a close and has changed on its days since."""
         store = self._store()
         with ExitStack() as held, naming_damage(store):
             with suppress(OSError):  # an auditor may have no right to write the lock

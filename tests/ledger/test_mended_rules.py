@@ -25,7 +25,7 @@ def budgets(site, day, **when):
 
 
 def test_closed_days_keep_their_figures_and_open_days_are_corrected(old):
-    assert old.dim.verify(old.facts["seal"]) == []
+    assert old.dim.late_changes(old.facts["seal"]) == []
     assert budgets(old, "2026-04-30") == BELIEVED
 
     first = old.dim.run()
@@ -40,7 +40,7 @@ def test_closed_days_keep_their_figures_and_open_days_are_corrected(old):
     assert budgets(old, "2026-03-31") == SIGNED
     assert budgets(old, "2026-04-30") == [11.80, 1450, 1520, 12.75, 1212]
     assert budgets(old, "2026-04-30", known_at=old.facts["at"]) == BELIEVED
-    assert old.dim.verify(old.facts["seal"]) == []
+    assert old.dim.late_changes(old.facts["seal"]) == []
     with pytest.raises(InputError, match="are closed"):
         old.dim.answer({old.facts["answered"]: "no"}, reason="too late")
 

@@ -54,7 +54,7 @@ def test_a_further_compared_column_or_a_wider_type_changes_no_signed_figure(sign
     export(signed, 20, 1500)
     signed.dim.run()
     assert [row[1] for row in signed.history("id", "area")] == ["Oncology"] * 2 + ["Neurology"] + ["Oncology"] * 2
-    assert ["area" in each for each in signed.dim.verify(signed.seal)] == [True]
+    assert ["area" in each for each in signed.dim.late_changes(signed.seal)] == [True]
 
 
 def test_a_release_that_changes_a_rule_cannot_move_a_closed_day(signed, monkeypatch):
@@ -79,13 +79,13 @@ def test_a_past_day_has_each_column_as_it_was_and_a_late_change_is_named(signed)
     assert [(row.area, row.closing) for row in signed.dim.bridge(april(1), april(10), by="Area").collect()] == [
         ("Oncology", 1033)
     ]
-    assert signed.dim.verify(signed.seal) == []
+    assert signed.dim.late_changes(signed.seal) == []
 
     export(signed, 9, 1033, "Cardiology")
     (late,) = (each.facts for each in signed.dim.run().findings if each.code == "late_change")
     assert (late["column"], late["study"], late["day"]) == ("area", ["S-1"], "2026-04-09")
     assert signed.history("area", as_of=april(10))[0][0] == "Cardiology"
-    (named,) = signed.dim.verify(signed.seal)
+    (named,) = signed.dim.late_changes(signed.seal)
     assert named.startswith("area was not compared when the days up to 2026-04-10 were closed")
 
 

@@ -100,7 +100,7 @@ def verify(
 ) -> None:
     """Check the ledger's chain, and compare the history with a replay of the whole ledger."""
     dimension = context.obj.dimension()
-    remarks = dimension.verify(seal)
+    remarks = dimension.late_changes(seal)
     manifest = dimension.replay().manifest
     print(f"{dimension.spec.history} equals a replay of its ledger.")
     if manifest.format > 1:
