@@ -56,6 +56,9 @@ def test_a_quoted_date_a_windows_path_and_numbers_as_choices_are_read(read):
         ("[limits]\nbudget = {min = 0}\nBudget = {max = 5}", "stands twice"),
         ('[types]\nstatus = "text"\n[limits]\nstatus = {min = 0}', "not a number"),
         ("[choices]\nbudget = [1, 2]", "to which workbooks add"),
+        ('drop_cols = "Status"', 'drop_cols names "status", which must be read for compare_cols'),
+        ('drop_cols = "study"', "must be read for keys"),
+        ('master = "a.m"\nsnapshot_column = "day"\ndrop_cols = "day"', "must be read for snapshot_column"),
         ("[choices]\nstatus = []", "at least 1"),
         ('[types]\ntimezone = "Europe/Amsterdam"', "above the first"),
         ('[choices]\nrequired = ["reason"]', "above the first"),
@@ -78,3 +81,9 @@ def test_a_mistake_is_refused_with_its_cause(read, text, cause):
 def test_a_control_that_would_never_apply_is_refused_once_the_master_is_known(read, text, cause):
     with pytest.raises(InputError, match=cause):
         Shape.of(read(text, '"*"'), {"study": "string", "BUDGET": "double", "status": "string", "sites": "int"})
+
+
+@pytest.mark.parametrize("text", ['drop_cols = "budget"', 'drop_cols = "sites"\n[limits]\nsites = {min = 0}'])
+def test_a_column_that_workbooks_change_cannot_be_dropped_from_under_a_star(read, text):
+    with pytest.raises(InputError, match="which must be read for"):
+        read(text, '"*"')

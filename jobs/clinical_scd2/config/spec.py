@@ -30,6 +30,12 @@ from clinical_scd2.core.types import is_numeric
 from clinical_scd2.wording.findings import refusal
 
 
+def kept_columns(columns: Iterable[str], drop_cols: Iterable[str]) -> list[str]:
+    """Returns those of the master's `columns` that are read: all but `drop_cols`, in any of their spellings."""
+    dropped = set(map(name_form, drop_cols))
+    return [name for name in columns if name_form(name) not in dropped]
+
+
 class Spec(BaseModel):
     """One dimension. docs/configuration.md describes each setting."""
 
@@ -166,9 +172,9 @@ class Spec(BaseModel):
         tables = [name.lower() for name in (self.master, self.history, self.ledger, self.gold, self.log) if name]
         if len(set(tables)) < len(tables):
             raise ValueError("master, history, gold and log must be different tables. Rename one.")
-        listed = [name_form(name) for name in (*self.keys, *self.compare_cols, *self.ignore_cols, *self.drop_cols)]
+        listed = [name_form(name) for name in (*self.keys, *self.compare_cols, *self.ignore_cols)]
         if len(set(listed)) < len(listed):
-            raise ValueError("a column stands twice in keys, compare_cols, ignore_cols and drop_cols. Keep it in one.")
+            raise ValueError("a column stands twice in keys, compare_cols and ignore_cols. Keep it in one.")
         if self.ignore_cols and not self.compares_all:
             raise ValueError('ignore_cols goes with compare_cols = "*". Remove it, or compare "*".')
         if self.master is None and (self.snapshot_column or self.feed):
@@ -186,4 +192,21 @@ class Spec(BaseModel):
             raise ValueError(f'[choices] names "{name}", to which workbooks add. Bound it in [limits] instead.')
         for name in (name for name in self.limits if not is_numeric(self.types.get(name, "double"))):
             raise ValueError(f'[limits] names "{name}", which is not a number. List its values in [choices] instead.')
+        return self
+
+    @model_validator(mode="after")
+    def _drops_nothing_needed(self) -> Self:
+        feed = self.feed
+        needed = {
+            "keys": self.keys,
+            "compare_cols": [] if self.compares_all else self.compare_cols,
+            "additive_cols": self.additive_cols,
+            "[choices]": list(self.choices),
+            "[limits]": list(self.limits),
+            "snapshot_column": [self.snapshot_column or ""],
+            "[feed]": [*feed.sequence_by, feed.date_column, feed.delete_column or ""] if feed else [],
+        }
+        for setting, names in needed.items():
+            for name in (name for name in names if name and not kept_columns([name], self.drop_cols)):
+                raise ValueError(f'drop_cols names "{name}", which must be read for {setting}. Keep it in one of them.')
         return self

@@ -1,5 +1,6 @@
 """The ledger's rows by batch: those that it holds, and those that a run has staged for it."""
 
+import datetime as dt
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
@@ -7,11 +8,13 @@ from pydantic import BaseModel
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from clinical_scd2.frames.columns import types_of
+from clinical_scd2.config.spec import kept_columns
+from clinical_scd2.frames.columns import cols, types_of
 from clinical_scd2.frames.joins import union_all
 from clinical_scd2.frames.literals import empty_frame
 from clinical_scd2.ledger.rows import LEDGER_FIELDS, master_rows
 from clinical_scd2.ledger.store import Store
+from clinical_scd2.storage.errors import VersionGoneError
 from clinical_scd2.storage.workspace import Part, Workspace
 
 
@@ -23,14 +26,29 @@ class StagedFile(BaseModel):
 
 
 class StagedVersion(BaseModel):
-    """A version of the master table that goes in whole, as one batch. It cannot change, so it is not copied."""
+    """A version of the master table that goes in whole, as one batch. It is not copied, but read again."""
 
     batches: list[str]
     version: int
+    at: dt.datetime  # of its commit, which tells it from that version of a table that was made again
     names: list[str]
 
 
 Staged = StagedFile | StagedVersion
+
+
+def require_version(store: Store, version: int, at: dt.datetime) -> None:
+    """Raises VersionGoneError unless the master's `version` is still the one that was committed `at` that time."""
+    tables, master = store.tables, str(store.spec.master)
+
+    def is_among(newest: int | None) -> bool:
+        return any((commit.version, commit.at) == (version, at) for commit in tables.commits(master, newest))
+
+    if not tables.exists(master) or not (is_among(newest=1) or is_among(newest=None)):
+        raise VersionGoneError(
+            f"{master} no longer has the version {version} that this run has read, as when a table is dropped and "
+            "made again. Nothing is half applied: run this again."
+        )
 
 
 class Batches:
@@ -38,6 +56,7 @@ class Batches:
         self.store = store
         self.workspace = workspace
         self._staged = staged
+        self._is_checked = False
 
     def rows(self, kind: str, batches: Collection[str]) -> DataFrame:
         """Reads only where these batches are, since even a scan that finds nothing has to be planned."""
@@ -52,7 +71,16 @@ class Batches:
         return union_all(frames) if frames else empty_frame(self.store.spark, LEDGER_FIELDS)
 
     def staged(self) -> list[DataFrame]:
+        """All staged rows, for the ledger's commit. Their versions are checked anew, since the stages take time."""
+        self.check_versions()
         return list(map(self._read, self._staged))
+
+    def check_versions(self) -> None:
+        """Raises VersionGoneError if a staged version of the master is no longer the one that intake has judged."""
+        for each in self._staged:
+            if isinstance(each, StagedVersion):
+                require_version(self.store, each.version, each.at)
+        self._is_checked = True
 
     @cached_property
     def _stored(self) -> DataFrame:
@@ -61,9 +89,11 @@ class Batches:
     def _read(self, staged: Staged) -> DataFrame:
         if isinstance(staged, StagedFile):
             return self.workspace.read(staged.part)
+        if not self._is_checked:
+            self.check_versions()
         spec = self.store.spec
-        assert spec.master
-        master = self.store.tables.read(spec.master, staged.version).toDF(*staged.names)
+        master = self.store.tables.read(str(spec.master), staged.version)
+        master = master.select(*cols(kept_columns(master.columns, spec.drop_cols))).toDF(*staged.names)
         return master_rows(master, types_of(master), spec.keys, F.lit(staged.batches[0]))
 
 

@@ -40,6 +40,7 @@ class State(BaseModel):
     sha256: str | None = None
     folder_sha256: list[str] = []  # of the files of this date that the exports folder had at the time
     version: int | None = None
+    version_at: dt.datetime | None = None  # when `version` was committed. None in older ledgers
     as_of: dt.date | None = None  # the date of its snapshot, or of its last rows in a feed
     base: str | None = None  # the content that preceded it when it was taken in
 

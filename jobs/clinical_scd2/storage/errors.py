@@ -1,8 +1,12 @@
 """What an engine's error means. Only its class and its opening words count, since the rest may quote users' text."""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
+
+from clinical_scd2.core.errors import Scd2Error
+from clinical_scd2.core.location import Location
 
 STALE_WRITE = "scd2: another run wrote this table since it was read"
 
@@ -55,6 +59,22 @@ _NO_TIME_TRAVEL = (
 _OPENING = r"(\([\w.$]+\) )?\[?"  # Spark Connect puts the Java class first
 
 
+class VersionGoneError(Scd2Error):
+    """A table no longer has the version that a run has read, even if another version now has that number."""
+
+
+@contextmanager
+def writing_to(place: Location) -> Iterator[None]:
+    """Turns a failure to write a run's own file into an error that is worth a retry, since no input is to blame."""
+    try:
+        yield
+    except OSError as error:
+        raise Scd2Error(
+            f"Cannot write {place}: {error.strerror or error}. Nothing changed. "
+            "Free some space or correct the folder's rights, and run this again."
+        ) from error
+
+
 def is_lost_race(error: BaseException) -> bool:
     """Another run wrote first, and this write changed nothing."""
     return _is_one_of(error, _LOST_RACE)
@@ -62,7 +82,7 @@ def is_lost_race(error: BaseException) -> bool:
 
 def is_out_of_reach(error: BaseException) -> bool:
     """Time travel no longer reaches the version that was read."""
-    return _is_one_of(error, _OUT_OF_REACH)
+    return isinstance(error, VersionGoneError) or _is_one_of(error, _OUT_OF_REACH)
 
 
 def is_damaged(error: BaseException) -> bool:

@@ -4,8 +4,8 @@ import pytest
 
 from clinical_scd2 import InputError
 from clinical_scd2.intake.master.differences import Comparison
-from support.masters import Merged, backdate
-from support.site import TODAY, Site, ago
+from support.masters import Merged, Snapshots, backdate
+from support.site import TODAY, Site, ago, slow
 
 pytestmark = pytest.mark.spark_only
 ROWS = [(f"S-{number}", number, "A") for number in range(8)]
@@ -102,3 +102,44 @@ def test_an_insert_of_a_key_that_is_there_is_not_taken_for_a_change(site):
     site.dim.run()
     assert len(site.history()) == len(ROWS)
     assert_open_versions_are_the_master(site)
+
+
+MAPPED = "ALTER TABLE $table SET TBLPROPERTIES (delta.columnMapping.mode = 'name')"
+DROPPED = ["ALTER TABLE $table DROP COLUMN status", "ALTER TABLE $table ADD COLUMN status string"]
+SWAPPED = [
+    f"ALTER TABLE $table RENAME COLUMN {old} TO {new}"
+    for old, new in [("status", "other"), ("phase", "status"), ("other", "phase")]
+]
+
+
+@pytest.mark.parametrize("statements", [DROPPED, slow(SWAPPED)], ids=["dropped", "swapped"])
+def test_a_column_that_is_replaced_under_its_name_is_read_whole(site, statements):
+    night(site, 5, MAPPED, *["ALTER TABLE $table ADD COLUMN phase string"] * (statements is SWAPPED))
+    site.dim.run(ago(5))
+    night(site, 4, *statements, "UPDATE $table SET budget = 11 WHERE id = 'S-1'")
+    site.dim.run()
+    assert {row.status for row in site.dim.history(as_of=TODAY).collect()} == {None}
+    assert_open_versions_are_the_master(site)
+
+
+@pytest.mark.slow
+def test_a_snapshots_column_that_is_replaced_under_its_name_is_seen(spark, tmp_path):
+    site = Site(spark, tmp_path, baseline_date=ago(50))
+    Snapshots(site).put(ago(3), ROWS)
+    night(site, 0, MAPPED, "ALTER TABLE $table ALTER COLUMN as_of FIRST")
+    site.dim.run()
+    night(site, 0, *DROPPED)
+    site.dim.run()
+    assert {version[2] for version in site.history()} == {None}
+
+
+@pytest.mark.slow
+def test_the_changes_of_a_dropped_column_are_none(site, compared):
+    site.configure(drop_cols="seen")
+    night(site, 5, "ALTER TABLE $table ADD COLUMN seen int")
+    site.dim.run(ago(5))
+    compared.clear()
+    night(site, 4, "UPDATE $table SET seen = 4, budget = IF(id = 'S-1', 11, budget)")
+    assert [each.rows for each in site.dim.run().taken.differences] == [1]
+    assert compared == []
+    assert "seen" not in site.dim.history().columns

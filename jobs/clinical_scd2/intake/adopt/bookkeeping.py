@@ -6,6 +6,7 @@ from collections.abc import Collection
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from clinical_scd2.config.spec import kept_columns
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import refused
 from clinical_scd2.core.text import name_form, nearest
@@ -27,6 +28,7 @@ def data_of(
     """The rows that are versions, and the columns that are data. The master tells which, or else their names."""
     spec, types = context.spec, types_of(old)
     left_out = {column_of(adoption, old, name) for name in (adoption.start, adoption.end, *adoption.drop)}
+    left_out |= types.keys() - kept_columns(types, spec.drop_cols)
     forms = set(map(name_form, [*spec.named_columns, *(in_master or ())]))
     others = [name for name in types if name not in left_out and name_form(name) not in forms]
     flag = _deleted_flag(adoption, old, others)

@@ -1,6 +1,6 @@
 """Another tool's Type 2 table as dated rows of the master."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 
 from pyspark.sql import Column, DataFrame, Window
@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.frames.columns import DAY, col, cols, day, type_of
 from clinical_scd2.frames.conversion import try_cast
-from clinical_scd2.frames.digests import ADDED, CHANGE, CHANGED, REMOVED
+from clinical_scd2.frames.digests import ADDED, CHANGE, CHANGED, DIGEST, REMOVED, digest
 from clinical_scd2.frames.gold import day_of
 from clinical_scd2.frames.invariants import lacks_key
 
@@ -66,3 +66,10 @@ def dated_rows(versions_df: DataFrame, keys: Sequence[str], columns: Sequence[st
     present = marked.select(*cols(columns), F.col(FROM).alias(DAY), CHANGE)
     absent = marked.where("_scd2_leaves").select(*cols(columns), F.col(UNTIL).alias(DAY), F.lit(REMOVED).alias(CHANGE))
     return present.union(absent)
+
+
+def news(rows_df: DataFrame, keys: Sequence[str], columns: Mapping[str, str]) -> DataFrame:
+    """Leaves out the dated rows that repeat their study's last `columns`, as when only a dropped column changed."""
+    hashed = rows_df.withColumn(DIGEST, digest(columns))
+    is_same = F.lag(DIGEST).over(Window.partitionBy(*cols(keys)).orderBy(DAY)) == F.col(DIGEST)
+    return hashed.withColumn("_scd2_repeats", (F.col(CHANGE) == CHANGED) & is_same).where(~F.col("_scd2_repeats"))

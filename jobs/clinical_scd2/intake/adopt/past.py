@@ -6,6 +6,7 @@ import re
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from clinical_scd2.config.spec import kept_columns
 from clinical_scd2.core.findings import noted, refused, warned
 from clinical_scd2.core.ids import new_id
 from clinical_scd2.frames.columns import DAY, col, cols, type_of
@@ -40,9 +41,13 @@ def adopt(context: Context) -> Taken:
     old = named(context, tables.read(adoption.table))
     start, end = (column_of(adoption, old, name) for name in (adoption.start, adoption.end))
     kept, columns = data_of(context, adoption, old, master.columns if master else None)
+    read = {start, end, *kept_columns(old.columns, spec.drop_cols)}
+    drops = len(read) < len(old.columns)
 
+    kept = kept.select(*cols(name for name in old.columns if name in read))
     versions = _checked_versions(context, adoption, kept.distinct(), start, end)
-    past = _states(context, adoption, foreign.dated_rows(versions, spec.keys, list(columns), context.today), columns)
+    rows = foreign.dated_rows(versions, spec.keys, list(columns), context.today)
+    past = _states(context, adoption, foreign.news(rows, spec.keys, columns) if drops else rows, columns)
     past += Taken(findings=[noted("adopt_left_out", columns=[name for name in old.columns if name not in columns])])
     if not master:
         return past + Taken(findings=[warned("adopt_no_master", table=adoption.table)])

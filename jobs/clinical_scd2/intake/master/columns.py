@@ -1,16 +1,21 @@
 """The columns of a table or a Parquet file, as the ledger takes them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import reduce
 from operator import or_
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from clinical_scd2.config.spec import kept_columns
+from clinical_scd2.core.findings import noted, refused
+from clinical_scd2.core.text import name_form
 from clinical_scd2.core.types import is_numeric, scale_of
 from clinical_scd2.frames.columns import col, cols, types_of
 from clinical_scd2.frames.conversion import converted, is_lost
-from clinical_scd2.intake.context import Context
+from clinical_scd2.intake.context import Context, Taken
+from clinical_scd2.ledger.records import Commit
+from clinical_scd2.wording.findings import refusal
 
 TIMES = ("date", "timestamp", "timestamp_ntz")
 _SET, _UNSET = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0", "")
@@ -19,6 +24,39 @@ _SET, _UNSET = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0", ""
 def named(context: Context, df: DataFrame) -> DataFrame:
     """`df` with its columns spelled as the ledger or the configuration does."""
     return df.toDF(*context.spelled(df.columns))
+
+
+def as_master(context: Context, df: DataFrame, drop_cols: Collection[str] | None = None) -> DataFrame:
+    """Returns `df`, `named`, without the `drop_cols`. Those are the configuration's, unless others are given."""
+    kept = kept_columns(df.columns, context.spec.drop_cols if drop_cols is None else drop_cols)
+    return named(context, df if kept == df.columns else df.select(*cols(kept)))
+
+
+def drop_cols_of(commit: Commit) -> frozenset[str]:
+    """Returns the `drop_cols` under which `commit` read the master."""
+    return frozenset(map(name_form, commit.config.get("drop_cols", ())))
+
+
+def laxer_drop_cols(context: Context) -> set[frozenset[str]]:
+    """Returns the earlier settings of `drop_cols` that left out only some of today's.
+
+    Rows that the ledger has named by their checksum keep the name that they got then. Otherwise they would come in
+    again when `drop_cols` grows, also on closed days and after a retraction.
+    """
+    return {own for own in map(drop_cols_of, context.base.commits) if own < drop_cols_of(context.header)}
+
+
+def check_drop_cols(context: Context) -> Taken:
+    """Refuses to drop a column that the history compares, and notes the others that the ledger has so far."""
+    spec, base = context.spec, context.base
+    kept = kept_columns(base.columns, spec.drop_cols)
+    dropped = [name for name in base.columns if name not in kept]
+    if compared := spec.compared(dropped):
+        faults = [refused("dropped_but_compared", "drop_cols", column=name) for name in compared]
+        raise refusal(f"The configuration of {spec.name}", faults)
+    current = [name for name in dropped if name in base.contents[base.states[-1].content].columns]
+    note = noted("dropped_keeps_past", columns=current)
+    return Taken(findings=[note] if current and note not in context.taken.findings else [])
 
 
 def has_empty(names: Sequence[str]) -> Column:

@@ -75,9 +75,9 @@ class Comparison:
         for slot, link in self.links.items():
             state, batch = link.state, link.difference.batch
             is_whole = link.difference.base is None and not link.counts[REPEATED]
-            if is_whole and state.version is not None and state.content in verbatim:
+            if is_whole and state.version is not None and state.version_at and state.content in verbatim:
                 names = list(self._trial.contents[state.content].columns)
-                staged.append(StagedVersion(batches=[batch], version=state.version, names=names))
+                staged.append(StagedVersion(batches=[batch], version=state.version, at=state.version_at, names=names))
             elif link.difference.rows:
                 copied[slot] = batch
         if copied:

@@ -1,5 +1,7 @@
 """A catalog table's log, asked of Spark."""
 
+from functools import cache
+
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
@@ -15,14 +17,16 @@ class CatalogLog:
     def commits(self, newest: int | None = None) -> list[TableCommit]:
         try:
             log = self._spark.sql(f"DESCRIBE HISTORY {self._name}" + (f" LIMIT {newest}" if newest else ""))
-            rows = log.select("version", F.unix_micros("timestamp"), "operation", "userMetadata").collect()
+            told = "operation", "userMetadata", "operationParameters"
+            rows = log.select("version", F.unix_micros("timestamp"), *told).collect()
             if newest is None:  # a policy may allow the list of versions, but not the versions
                 self._spark.read.option("versionAsOf", max(row[0] for row in rows)).table(self._name).limit(0).collect()
         except Exception as error:
             if lacks_time_travel(error):
                 return []
             raise
-        return sorted(table_commit(*row) for row in rows)
+        can_widen = cache(lambda: any(name.startswith("delta.feature.typeWidening") for name in self.properties))
+        return sorted(table_commit(*row, can_widen=can_widen) for row in rows)  # type: ignore[misc]
 
     @property
     def properties(self) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """A commit of a Delta table."""
 
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -19,14 +20,49 @@ _UPKEEP = (
     "UPGRADE PROTOCOL",
     "VACUUM",
 )
+_ROW_EDITS = ("COPY INTO", "DELETE", "MERGE", "STREAMING UPDATE", "TRUNCATE", "UPDATE", "WRITE")
+_TABLE_WRITES = ("CLONE", "CONVERT", "CREATE", "REPLACE TABLE", "RESTORE")
+_CHANGE_COLUMN = "CHANGE COLUMN"  # a column's comment, default, nullability, place or type
 
 
 class TableCommit(NamedTuple):
     version: int
     at: datetime
-    changes_data: bool
+    changes_data: bool  # unless the log shows that the rows, the types and the order of the columns stayed
+    operation: str = ""
+
+    @property
+    def is_upkeep(self) -> bool:
+        """Whether it left the rows and the schema alone. The names of a master's contents rest on this list."""
+        return self.operation.startswith(_UPKEEP)
+
+    @property
+    def writes_rows(self) -> bool:
+        """Whether it is known to be a write. Any other commit may or may not have changed what a reader sees."""
+        return self.operation in _ROW_EDITS or self.operation.startswith(_TABLE_WRITES)
+
+    @property
+    def keeps_columns(self) -> bool:
+        """Whether each column still reads the same values from a file, unlike one that is dropped and added again."""
+        return self.operation in _ROW_EDITS or self.is_upkeep or self.operation.startswith(_CHANGE_COLUMN)
 
 
-def table_commit(version: int, micros: int, operation: str | None, user_metadata: str | None) -> TableCommit:
-    is_upkeep = (operation or "").startswith(_UPKEEP) or user_metadata == COMPACTION
-    return TableCommit(version, _EPOCH + timedelta(microseconds=micros), not is_upkeep)
+def table_commit(
+    version: int,
+    micros: int,
+    operation: str | None,
+    user_metadata: str | None,
+    parameters: Mapping[str, object] | None = None,
+    can_widen: Callable[[], bool] = lambda: True,
+) -> TableCommit:
+    """Makes a commit of an entry in the log. `can_widen` tells whether the table has Delta's type widening."""
+    operation = "OPTIMIZE" if user_metadata == COMPACTION else operation or ""
+    commit = TableCommit(version, _EPOCH + timedelta(microseconds=micros), not operation.startswith(_UPKEEP), operation)
+    # The log spells a new comment and a wider type alike, but only a table with that feature can get the latter.
+    if operation.startswith(_CHANGE_COLUMN) and not _moves_column(parameters or {}) and not can_widen():
+        return commit._replace(changes_data=False)
+    return commit
+
+
+def _moves_column(parameters: Mapping[str, object]) -> bool:
+    return "position" in parameters or '"position":' in str(parameters.get("columns"))

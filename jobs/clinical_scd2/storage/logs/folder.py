@@ -37,7 +37,8 @@ class FolderLog:
         for version in list(times)[-(newest or 0) :]:
             info = self._info(version)
             millis = info.get("inCommitTimestamp") or times[version]
-            commits.append(table_commit(version, 1000 * millis, info.get("operation"), info.get("userMetadata")))
+            told = info.get("operation"), info.get("userMetadata"), info.get("operationParameters")
+            commits.append(table_commit(version, 1000 * millis, *told, self._can_widen))
         return commits
 
     @cached_property
@@ -83,6 +84,9 @@ class FolderLog:
 
     def commit_file(self, version: int) -> Location:
         return self._log / f"{version:020}.json"
+
+    def _can_widen(self) -> bool:
+        return any(name.startswith("typeWidening") for name in self.protocol.get("writerFeatures") or ())
 
     def _info(self, version: int) -> Action:
         return next(self._in_commit(version, "commitInfo"), {})

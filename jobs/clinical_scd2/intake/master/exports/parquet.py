@@ -11,24 +11,21 @@ from clinical_scd2.core.types import FLOATS, INTEGER_BITS
 from clinical_scd2.frames.columns import col, types_of
 from clinical_scd2.frames.conversion import HAS_ZONE, as_text, can_convert, conformed, converted, is_lost, try_cast
 from clinical_scd2.intake.context import Context
-from clinical_scd2.intake.master.columns import with_steady_keys
-from clinical_scd2.intake.master.exports.parquet_types import for_engines
+from clinical_scd2.intake.master.columns import as_master, with_steady_keys
+from clinical_scd2.intake.master.exports.parquet_types import for_engines, reading_parquet
 from clinical_scd2.storage.files import read_parquet
-from clinical_scd2.wording.findings import RefusalError, refusal
+from clinical_scd2.wording.findings import refusal
 
 _OUTER_SPACE = "^[\\s\u00a0\u200b\ufeff]+|[\\s\u00a0\u200b\ufeff]+$"
 
 
 def parquet_rows(context: Context, path: Location, declared: Mapping[str, str]) -> DataFrame:
     """In the `declared` types where there are any, with text keys trimmed. `path` is the run's own copy."""
-    try:
-        df = read_parquet(context.store.spark, for_engines(path, context.workspace.new_path("parquet")))
-        df = df.toDF(*context.spelled(name.strip() for name in df.columns))
+    plain = for_engines(path, context.workspace.new_path("parquet"), context.spec.drop_cols)
+    with reading_parquet(path.name):
+        df = read_parquet(context.store.spark, plain)
+        df = as_master(context, df.toDF(*(name.strip() for name in df.columns)))  # a partition may be dropped too
         own = types_of(df)
-    except RefusalError:
-        raise
-    except Exception as error:
-        raise refusal(path.name, [refused("not_parquet", cause=str(error).partition("\n")[0])]) from None
     # A column of instants stays one, as it would in a CSV export.
     instants = {name: kind for name, kind in context.manifest.columns.items() if kind == "timestamp"}
     wanted = {name: declared.get(name) or instants.get(name, kind) for name, kind in own.items()}

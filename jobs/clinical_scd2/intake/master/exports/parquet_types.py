@@ -1,30 +1,36 @@
 """Parquet as pandas and others write it, in the types that every engine reads alike."""
 
 import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from clinical_scd2.config.spec import kept_columns
 from clinical_scd2.core.findings import refused
 from clinical_scd2.core.location import Location, make_folder
 from clinical_scd2.intake.master.exports.parts import parts_of
 from clinical_scd2.readers.errors import FileError
 from clinical_scd2.readers.formats.grid import MAX_COLUMNS
+from clinical_scd2.storage.errors import writing_to
 from clinical_scd2.wording.findings import refusal
 
 _ROW_LABELS = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
-def for_engines(path: Location, target: Location) -> Location:
-    """`path` if it will do as it is, else `target`, to which it is rewritten."""
+def for_engines(path: Location, target: Location, drop_cols: Collection[str] = ()) -> Location:
+    """`path` if it will do as it is, else `target`, to which it is rewritten without the `drop_cols`."""
     parts, schemas, will_do = parts_of(path), [], path.is_dir() or path.suffix == ".parquet"
     for part in parts:
-        with part.open("rb") as stream:
+        with reading_parquet(path.name), part.open("rb") as stream:
             file = pq.ParquetFile(stream)
             if len(file.schema_arrow) > MAX_COLUMNS:
                 too_wide = FileError("file_too_wide", columns=len(file.schema_arrow), limit=MAX_COLUMNS)
                 raise refusal(path.name, [too_wide.finding()])
-            schemas.append(plain_schema(file))
+            plain = plain_schema(file)
+            kept = set(kept_columns(plain.names, drop_cols))
+            schemas.append(pa.schema([field for field in plain if field.name in kept]))
             will_do &= schemas[-1].types == file.schema_arrow.types and not part.name.startswith(("_", "."))
     if not parts:
         raise refusal(path.name, [refused("export_no_rows")])
@@ -34,8 +40,21 @@ def for_engines(path: Location, target: Location) -> Location:
         return path
     for number, part in enumerate(parts):
         partition = part.parts[len(path.parts) : -1]
-        _rewrite(part, target.joinpath(*partition, f"part-{number}.parquet"), schemas[0])
+        _rewrite(part, target.joinpath(*partition, f"part-{number}.parquet"), schemas[0], path.name)
     return target
+
+
+@contextmanager
+def reading_parquet(export: str) -> Iterator[None]:
+    """Refuses the `export` for whatever its bytes make a reader raise. An error of the system is not its fault."""
+    try:
+        yield
+    except Exception as error:
+        is_readers = type(error).__module__.startswith(("pyarrow", "pyspark", "py4j"))
+        is_corrupt = type(error) is OSError and not error.errno  # as pyarrow reports a page that it cannot decode
+        if isinstance(error, MemoryError) or not (is_readers or is_corrupt or isinstance(error, ValueError | KeyError)):
+            raise
+        raise refusal(export, [refused("not_parquet", cause=str(error).partition("\n")[0])]) from None
 
 
 def plain_schema(file: pq.ParquetFile) -> pa.Schema:
@@ -63,9 +82,15 @@ def _plain(kind: pa.DataType, has_instants: bool) -> pa.DataType:
     return pa.map_(inner(kind.key_field), inner(kind.item_field)) if pa.types.is_map(kind) else kind
 
 
-def _rewrite(part: Location, target: Location, schema: pa.Schema) -> None:
-    make_folder(target.parent)
-    with part.open("rb") as source, target.open("wb") as sink, pq.ParquetWriter(sink, schema) as writer:
-        # Nanoseconds cannot hold the year 9999, and no engine keeps them.
-        for batch in pq.ParquetFile(source, coerce_int96_timestamp_unit="us").iter_batches():
-            writer.write_table(pa.table(batch).select(schema.names).cast(schema, safe=False))
+def _rewrite(part: Location, target: Location, schema: pa.Schema, export: str) -> None:
+    def tables() -> Iterator[pa.Table]:
+        with reading_parquet(export), part.open("rb") as source:
+            # Nanoseconds cannot hold the year 9999, and no engine keeps them.
+            for batch in pq.ParquetFile(source, coerce_int96_timestamp_unit="us").iter_batches():
+                yield pa.table(batch).select(schema.names).cast(schema, safe=False)
+
+    with writing_to(target):
+        make_folder(target.parent)
+        with target.open("wb") as sink, pq.ParquetWriter(sink, schema) as writer:
+            for table in tables():
+                writer.write_table(table)

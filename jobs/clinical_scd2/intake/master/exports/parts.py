@@ -1,20 +1,28 @@
 """An export's bytes: one file, or the parts of a folder as Spark writes it."""
 
 import hashlib
+import json
+import re
 from collections.abc import Callable, Iterator
 
 from clinical_scd2.core.findings import refused
 from clinical_scd2.core.location import Location, entries, make_folder
 from clinical_scd2.readers.files import cannot_open, csv_parts
+from clinical_scd2.storage.errors import writing_to
 from clinical_scd2.wording.findings import refusal
 
 PARQUET = (".parquet", ".pq")
+_PART_SUFFIXES = (".parquet", ".csv", ".tsv")
 _CHUNK_BYTES = 1 << 20
+# Databricks writes parts in place, each with the id of its write in its name, and marks that write's start and end.
+_STARTED, _COMMITTED = "_started_", "_committed_"
+_WRITE_ID = re.compile(r"-tid-(\d+)-")
+_SIGNS_OF_PARTS = ("part-", "part.", "_SUCCESS", "_temporary", _STARTED, _COMMITTED)
 
 
 def is_parted(folder: Location) -> bool:
     """Whether a folder is one export, and not a place where exports are kept."""
-    marks = (each.name.startswith(("part-", "part.", "_SUCCESS", "_temporary")) for each in entries(folder))
+    marks = (each.name.startswith(_SIGNS_OF_PARTS) for each in entries(folder))
     return folder.suffix.lower() in (*PARQUET, ".csv") or any(marks)
 
 
@@ -29,7 +37,8 @@ def parts_of(path: Location) -> list[Location]:
         raise refusal(path.name, [refused("folder_unfinished")])
     if (path / "_delta_log").exists():
         raise refusal(path.name, [refused("export_is_delta")])
-    return list(_parquet_parts(path)) if is_parquet(path) else csv_parts(path)
+    uncommitted = set(_uncommitted(path, path.name))
+    return [part for part in (_parquet_parts(path) if is_parquet(path) else csv_parts(path)) if part not in uncommitted]
 
 
 def sha256_of(path: Location, of_file: Callable[[Location], str]) -> str:
@@ -46,17 +55,67 @@ def copy_export(path: Location, target: Location) -> str:
 
     def copy(part: Location) -> str:
         sha256, own = hashlib.sha256(), target.joinpath(*part.parts[len(path.parts) :])
-        with part.open("rb") as source:
+        with writing_to(own):
             make_folder(own.parent)
             with own.open("wb") as sink:
-                while chunk := source.read(_CHUNK_BYTES):
+                for chunk in _chunks(part, path):
                     sha256.update(chunk)
                     sink.write(chunk)
         return sha256.hexdigest()
 
     if path.is_dir():
-        make_folder(target)
+        with writing_to(target):
+            make_folder(target)
     return sha256_of(path, copy)
+
+
+def _chunks(part: Location, export: Location) -> Iterator[bytes]:
+    try:
+        with part.open("rb") as source:
+            while chunk := source.read(_CHUNK_BYTES):
+                yield chunk
+    except OSError as error:
+        raise cannot_open(export, error) from None
+
+
+def _uncommitted(folder: Location, export: str) -> Iterator[Location]:
+    """Yields the files that Databricks' marks disown: those of a failed task, and those that were overwritten.
+
+    Each partition has marks of its own. A write that has not ended refuses the `export`.
+    """
+    listing = entries(folder)
+    names = {each.name for each in listing if not each.is_folder}
+    for each in (each for each in listing if each.is_folder and not each.name.startswith(("_", "."))):
+        yield from _uncommitted(folder / each.name, export)
+    marks = sorted(name for name in names if name.startswith(_COMMITTED))
+    commits = {mark: _added_and_removed(folder / mark, export) for mark in marks}
+    removed = {name for _, own in commits.values() for name in own}  # a vacuum lists old marks here too
+    for mark in sorted(name for name in names - removed if name.startswith(_STARTED)):
+        if mark.replace(_STARTED, _COMMITTED) not in commits:
+            raise refusal(export, [refused("folder_uncommitted", mark=mark)])
+
+    listed = {name for mark, (own, _) in commits.items() if mark not in removed for name in own} - removed
+    files = {name for name in names if not name.startswith(("_", "."))}
+    write_ids = {name: found[1] for name in files if (found := _WRITE_ID.search(name))}
+    added = {name for own, _ in commits.values() for name in own}
+    failed = {name for name in write_ids.keys() - added if f"{_COMMITTED}{write_ids[name]}" in commits}
+    strangers = {name for name in files - added - removed - write_ids.keys() if name.lower().endswith(_PART_SUFFIXES)}
+    is_renamed = (
+        len(strangers) == len(listed) and not listed & files
+    )  # as people do with the one part of a small export
+    for name in () if is_renamed else sorted(listed - files):
+        raise refusal(export, [refused("folder_part_missing", name=name)])
+    for name in sorted(strangers) if listed & files else ():
+        raise refusal(export, [refused("folder_part_unlisted", name=name)])
+    yield from (folder / name for name in failed | (files & removed))
+
+
+def _added_and_removed(mark: Location, export: str) -> tuple[set[str], set[str]]:
+    try:
+        commit = json.loads(mark.read_bytes())
+        return set(map(str, commit["added"])), set(map(str, commit.get("removed", ())))
+    except (ValueError, KeyError, TypeError):  # it is being written
+        raise refusal(export, [refused("folder_uncommitted", mark=mark.name)]) from None
 
 
 def _parquet_parts(folder: Location) -> Iterator[Location]:

@@ -8,19 +8,21 @@ from dataclasses import replace
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from clinical_scd2.core.findings import Finding, about, noted
+from clinical_scd2.config.spec import kept_columns
+from clinical_scd2.core.findings import Finding, about, noted, warned
 from clinical_scd2.core.location import Location, remove_folder
-from clinical_scd2.core.text import encodable, name_form
+from clinical_scd2.core.text import encodable, name_form, nearest
 from clinical_scd2.frames.columns import types_of
 from clinical_scd2.intake.context import Context, Taken
 from clinical_scd2.intake.master.candidates import CONTENT, ROW, Candidate, Offer, content_id
 from clinical_scd2.intake.master.checks.layouts import has_table
-from clinical_scd2.intake.master.columns import named
+from clinical_scd2.intake.master.columns import as_master, check_drop_cols
 from clinical_scd2.intake.master.exports.files import ExportFile, refusing_export
 from clinical_scd2.intake.master.exports.parquet import parquet_rows, widened
 from clinical_scd2.intake.master.exports.parts import copy_export, is_parquet
 from clinical_scd2.ledger.master_records import State
 from clinical_scd2.readers.export.read import stage_export
+from clinical_scd2.storage.errors import writing_to
 from clinical_scd2.storage.files import read_parquet
 from clinical_scd2.wording.findings import RefusalError
 
@@ -30,7 +32,7 @@ REMARKS_LISTED = 10
 
 def offer_exports(context: Context, files: Sequence[ExportFile]) -> Offer:
     """Those of `files` that the ledger lacks, and what reading them has found."""
-    spec, declared, taken = context.spec, _declared_types(context), Taken()
+    spec, taken, declared = context.spec, check_drop_cols(context), _declared_types(context)
     candidates: list[Candidate] = []
     parquet: list[tuple[ExportFile, str, DataFrame]] = []
     staged: dict[tuple[tuple[str, str], ...], list[Location]] = {}
@@ -49,7 +51,8 @@ def offer_exports(context: Context, files: Sequence[ExportFile]) -> Offer:
                 parquet.append((file, sha256, parquet_rows(context, copy, declared)))
                 continue
             target = context.workspace.new_path("export")
-            export = stage_export(copy, target, len(labels), spec, context.manifest.columns | declared)
+            with writing_to(target):
+                export = stage_export(copy, target, len(labels), spec, context.manifest.columns | declared)
         except RefusalError as error:
             taken += refusing_export(file.path, error.findings, sha256, file.date)
         else:
@@ -63,7 +66,9 @@ def offer_exports(context: Context, files: Sequence[ExportFile]) -> Offer:
 
     scans = {layout: _typed(context, paths, dict(layout), labels) for layout, paths in staged.items()}
     candidates = [replace(each, rows=scans[tuple(each.columns.items())]) for each in candidates]
-    return [each for each in (*candidates, *_of_parquet(parquet)) if not _is_held(context, each.state)], taken
+    candidates += _of_parquet(parquet)
+    taken += Taken(findings=list(_unused_types(context, candidates)))
+    return [each for each in candidates if not _is_held(context, each.state)], taken
 
 
 def _state(file: ExportFile, sha256: str, content: str) -> State:
@@ -95,12 +100,26 @@ def _first_remarks(findings: Sequence[Finding]) -> list[Finding]:
     return [*first, noted("more_remarks", rows=more, last=findings[-1].place)] if more else first
 
 
+def _unused_types(context: Context, candidates: Sequence[Candidate]) -> Iterator[Finding]:
+    """Names each column of [types] that the master has never had. That is no refusal, since it may still come."""
+    spec, read = context.spec, [name for each in candidates for name in each.columns]
+    had = {name_form(name) for name in (*read, *(n for each in context.base.contents.values() for n in each.columns))}
+    typed = set(map(name_form, spec.types))
+    untyped = sorted({name for name in read if name_form(name) not in typed})
+    for name in kept_columns(spec.types, spec.drop_cols) if candidates else ():
+        if name_form(name) not in had:
+            near = nearest(name, untyped)
+            yield (warned if near else noted)("type_unused", column=name, nearest=near)
+
+
 def _declared_types(context: Context) -> dict[str, str]:
     """The master table's types, else those of [types]."""
     spec = context.spec
     declared = dict(zip(context.spelled(spec.types), spec.types.values(), strict=True))
     told = (
-        types_of(named(context, context.store.tables.read(spec.master))) if spec.master and has_table(context) else {}
+        types_of(as_master(context, context.store.tables.read(spec.master)))
+        if spec.master and has_table(context)
+        else {}
     )
     forms = set(map(name_form, told))
     return {name: kind for name, kind in declared.items() if name_form(name) not in forms} | told

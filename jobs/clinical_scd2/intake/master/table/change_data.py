@@ -12,8 +12,9 @@ from clinical_scd2.frames.joins import broadcast_if_small, join_on
 from clinical_scd2.intake.context import Context, Taken
 from clinical_scd2.intake.master.candidates import CONTENT
 from clinical_scd2.intake.master.changes import Changes, content_rows
-from clinical_scd2.intake.master.columns import has_empty, named
+from clinical_scd2.intake.master.columns import as_master, has_empty
 from clinical_scd2.ledger.master_records import Content
+from clinical_scd2.storage.logs.commits import TableCommit
 
 log = logging.getLogger(__name__)
 _KIND, _STAMPS = "_change_type", ("_commit_version", "_commit_timestamp")
@@ -21,13 +22,17 @@ _NET, _RANK = "_scd2_net", "_scd2_rank"
 _FEW_ROWS = 10_000
 
 
-def changes_between(context: Context, base: Content, content: str, versions: range) -> Taken | None:
+def changes_between(context: Context, base: Content, content: str, commits: Sequence[TableCommit]) -> Taken | None:
     """`content` as its difference from `base`. None where only the whole table can tell, or tells it sooner."""
-    table, keys = str(context.spec.master), context.spec.keys
-    if not versions or base.has_repeats is not False or not context.store.tables.has_change_data(table):
+    tables, table, keys = context.store.tables, str(context.spec.master), context.spec.keys
+    # A column that is dropped and added again loses its values, and the feed has no row for that.
+    if not commits or not all(commit.keeps_columns for commit in commits):
+        return None
+    if base.has_repeats is not False or not tables.has_change_data(table):
         return None
     try:
-        rows = named(context, context.store.tables.change_data(table, versions).drop(*_STAMPS))
+        versions = range(commits[0].version, commits[-1].version + 1)
+        rows = as_master(context, tables.change_data(table, versions).drop(*_STAMPS))
         # An overwrite lists every row twice.
         if types_of(rows.drop(_KIND)) != base.columns or rows.count() > max(base.studies, _FEW_ROWS):
             return None

@@ -1,11 +1,12 @@
 """A table whose rows carry their own date, and a checksum for each of its days."""
 
 import datetime as dt
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from clinical_scd2.config.spec import kept_columns
 from clinical_scd2.core.findings import Finding, refused
 from clinical_scd2.core.text import name_form, nearest
 from clinical_scd2.frames.columns import DAY, col, cols, comparable, day, types_of
@@ -15,34 +16,55 @@ from clinical_scd2.frames.literals import small_frame
 from clinical_scd2.intake.context import Context
 from clinical_scd2.intake.master.candidates import CONTENT
 from clinical_scd2.intake.master.checks.layouts import layout_findings
-from clinical_scd2.intake.master.columns import TIMES, named, with_steady_keys
+from clinical_scd2.intake.master.columns import TIMES, laxer_drop_cols, named, with_steady_keys
+from clinical_scd2.intake.master.table.source import copy_of_master
 from clinical_scd2.intake.master.table.survey import ROW_HASH, daily_checksums
-from clinical_scd2.intake.master.table.versions import contents_of
+from clinical_scd2.storage.logs.commits import TableCommit
 from clinical_scd2.wording.findings import RefusalError
 
 ROWS_NAMED = 10
 
 
 class DatedRows:
-    """`rows` has the table's columns, DAY and ROW_HASH. `columns` are those that are the master's."""
+    """`rows` has the table's columns, DAY and ROW_HASH. `columns` are those that are the master's.
 
-    def __init__(self, context: Context, date_column: str, bookkeeping: Iterable[str] = ()) -> None:
+    `is_known` tells whether the ledger has a day under a checksum.
+    """
+
+    def __init__(
+        self,
+        context: Context,
+        date_column: str,
+        is_known: Callable[[dt.date, str], bool],
+        bookkeeping: Iterable[str] = (),
+    ) -> None:
         self._context, spec = context, context.spec
-        df, content = _pinned(context)
-        self.types = types_of(df)
+        df, commits = _pinned(context)
+        self.types, self.pinned = types_of(df), commits[-1] if commits else None
         dated = self.column(date_column)
         left_out = {dated, *map(self.column, bookkeeping)} - {*spec.keys, *spec.compare_cols}
-        if faults := list(layout_findings(context, self.types.keys() - left_out, is_newest=True)):
+        own = set(kept_columns(self.types, spec.drop_cols)) - left_out
+        if faults := list(layout_findings(context, own, is_newest=True)):
             raise RefusalError(faults)
-        df = df.withColumns({DAY: _day(dated, self.types[dated], spec.timezone), ROW_HASH: _row_hash(self.types)})
-        self.rows = with_steady_keys(context, df)
-        self.columns = {
-            name: kind for name, kind in types_of(self.rows).items() if name in self.types.keys() - left_out
-        }
-        checksums = daily_checksums(context, df, dated, content)
+        self._dated = df.withColumn(DAY, _day(dated, self.types[dated], spec.timezone))
+        self.rows = with_steady_keys(context, self.hashed(spec.drop_cols))
+        self.columns = {name: kind for name, kind in types_of(self.rows).items() if name in own}
+
+        def surveyed(unhashed: Sequence[str]) -> dict[dt.date | None, str]:
+            return daily_checksums(context, self.hashed(unhashed), dated, commits, unhashed)
+
+        dropped = self._dropped_by(spec.drop_cols)
+        checksums = surveyed(dropped)
         if None in checksums:
             raise RefusalError(self._undated(dated))
+        for fewer in sorted(set(map(self._dropped_by, laxer_drop_cols(context))) - {dropped}):
+            checksums |= {each: sum_ for each, sum_ in surveyed(fewer).items() if each and is_known(each, sum_)}
         self.checksums = {each: checksums[each] for each in sorted(filter(None, checksums))}
+
+    def hashed(self, drop_cols: Collection[str]) -> DataFrame:
+        """The table's rows, with DAY and a ROW_HASH that leaves out `drop_cols`."""
+        types = {name: self.types[name] for name in kept_columns(self.types, drop_cols)}
+        return self._dated.withColumn(ROW_HASH, _row_hash(types))
 
     def column(self, setting: str) -> str:
         """The table's spelling of a column that the configuration names."""
@@ -55,6 +77,9 @@ class DatedRows:
         days = small_frame(self._context.store.spark, {DAY: "date", CONTENT: "string"}, list(contents.items()))
         return rows_df.where(F.col(DAY).between(day(min(contents)), day(max(contents)))).join(F.broadcast(days), DAY)
 
+    def _dropped_by(self, drop_cols: Collection[str]) -> tuple[str, ...]:
+        return tuple(sorted(self.types.keys() - kept_columns(self.types, drop_cols)))
+
     def _undated(self, dated: str) -> list[Finding]:
         keys = self._context.spec.keys
         undated = self.rows.where(F.col(DAY).isNull()).select(col(dated).cast("string").alias(DAY), *cols(keys))
@@ -64,12 +89,11 @@ class DatedRows:
         ]
 
 
-def _pinned(context: Context) -> tuple[DataFrame, str | None]:
-    """Rows that stay the same however often they are read: a version, with its content's id, or else a copy."""
+def _pinned(context: Context) -> tuple[DataFrame, list[TableCommit]]:
+    """Rows that stay the same however often they are read: a version, with the commits up to it, or else a copy."""
     tables, table = context.store.tables, str(context.spec.master)
-    if commits := tables.commits(table):
-        return named(context, tables.read(table, commits[-1].version)), contents_of(table, commits)[-1]
-    return named(context, context.workspace.read(context.workspace.save("master", tables.read(table)))), None
+    commits = tables.commits(table)
+    return named(context, tables.read(table, commits[-1].version) if commits else copy_of_master(context)), commits
 
 
 def _day(name: str, kind: str, timezone: str) -> Column:

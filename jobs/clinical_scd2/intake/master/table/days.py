@@ -42,10 +42,9 @@ def unrecorded(context: Context, source: Source, first_day: dt.date, last_day: d
         in_force, current = source.timeline.get(day, in_force), recorded.get(day, current)
         if not in_force or not first_day <= day <= last_day or day in exported:
             continue
-        content, version, as_of = in_force
+        content = in_force.content
         if content != current and content not in skipped and day < retracted.get(content, dt.date.max):
-            name = str(context.spec.master)
-            states.append(State(date=day, origin="table", name=name, content=content, version=version, as_of=as_of))
+            states.append(State(date=day, origin="table", name=str(context.spec.master), **in_force._asdict()))
             current = content
     return states
 

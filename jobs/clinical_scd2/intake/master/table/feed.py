@@ -29,20 +29,22 @@ class Feed(Source):
 
     def __init__(self, context: Context, settings: sections.Feed) -> None:
         self._name, self._keys = str(context.spec.master), context.spec.keys
+        reads = [read for commit in context.base.commits for read in commit.feed_reads if read.table == self._name]
+        seen = {each: checksum for read in reads for each, checksum in read.days.items()}
         flag = settings.delete_column
-        self._table = table = DatedRows(context, settings.date_column, [*settings.sequence_by, *filter(None, [flag])])
+        bookkeeping = [*settings.sequence_by, *filter(None, [flag])]
+        table = DatedRows(context, settings.date_column, lambda each, sum_: seen.get(each) == sum_, bookkeeping)
+        self._table, self.pinned = table, table.pinned
         self._sequence = list(map(table.column, settings.sequence_by))
         flag = flag and table.column(flag)
         deletes = _deletes(flag, table.types[flag], settings.delete_values) if flag else F.lit(False)
         self._rows = table.rows.withColumn(PRESENT, ~deletes)
 
-        reads = [read for commit in context.base.commits for read in commit.feed_reads if read.table == self._name]
-        seen = {each: checksum for read in reads for each, checksum in read.days.items()}
         now = dict.fromkeys(seen, "") | {each: sum_ for each, sum_ in table.checksums.items() if each <= context.today}
         self._changed = {each: checksum for each, checksum in now.items() if checksum != seen.get(each)}
         if self._changed:
             rows = self._of_studies_since(min(self._changed), context.today)
-            faults = vanished_rows(context, table, reads, self._changed.keys() & seen)
+            faults = vanished_rows(context, table, self._changed.keys() & seen)
             if faults := faults or bad_new_rows(rows, self._keys, self._sequence, flag):
                 raise RefusalError(faults)
 

@@ -6,13 +6,15 @@ from clinical_scd2.frames.columns import cols
 from clinical_scd2.intake.context import Context, Taken
 from clinical_scd2.intake.master.candidates import CONTENT, Candidate, Offer, content_id
 from clinical_scd2.intake.master.table.dated_rows import DatedRows
-from clinical_scd2.intake.master.table.source import Sighting, Source
+from clinical_scd2.intake.master.table.source import Sighting, Source, known_contents
 from clinical_scd2.ledger.master_records import State
 
 
 class Snapshots(Source):
     def __init__(self, context: Context, date_column: str) -> None:
-        self._table = DatedRows(context, date_column)
+        known = known_contents(context)
+        self._table = DatedRows(context, date_column, lambda day, checksum: content_id(day, checksum) in known)
+        self.pinned = self._table.pinned
         # A date that the table has dropped stays, as an export does whose file is deleted.
         contents = {each.as_of: each.content for each in context.base.inputs.values() if isinstance(each, State)}
         contents |= {day: content_id(day, checksum) for day, checksum in self._table.checksums.items()}

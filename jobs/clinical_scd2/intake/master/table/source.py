@@ -5,9 +5,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pyspark.sql import DataFrame
+
+from clinical_scd2.config.spec import kept_columns
+from clinical_scd2.frames.columns import cols
 from clinical_scd2.intake.context import Context, Taken
 from clinical_scd2.intake.master.candidates import Offer
+from clinical_scd2.intake.master.columns import drop_cols_of
 from clinical_scd2.ledger.master_records import State
+from clinical_scd2.storage.logs.commits import TableCommit
 
 
 class Sighting(NamedTuple):
@@ -16,6 +22,20 @@ class Sighting(NamedTuple):
     content: str
     version: int | None = None
     as_of: dt.date | None = None
+    version_at: dt.datetime | None = None
+
+
+def known_contents(context: Context) -> set[str]:
+    """Returns the contents that the ledger has a name for: those that it holds, has skipped or has found late."""
+    base = context.base
+    return {*base.contents, *base.skipped, *(content for commit in base.commits for content in commit.late)}
+
+
+def copy_of_master(context: Context) -> DataFrame:
+    """Copies a table without time travel. A dropped column is copied only if an earlier checksum may cover it."""
+    always = frozenset.intersection(*map(drop_cols_of, [*context.base.commits, context.header]))
+    df, workspace = context.store.tables.read(str(context.spec.master)), context.workspace
+    return workspace.read(workspace.save("master", df.select(*cols(kept_columns(df.columns, always)))))
 
 
 class Source(ABC):
@@ -23,6 +43,7 @@ class Source(ABC):
 
     timeline: dict[dt.date, Sighting]  # what the table says of the master, each from its day until the next
     first_day: dt.date = dt.date.min  # of those that are taken in
+    pinned: TableCommit | None = None  # the newest commit of the log that the table was read by
 
     @abstractmethod
     def offer(self, context: Context, states: Sequence[State]) -> Offer:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
 
 from pydantic import BaseModel, ValidationError
@@ -13,6 +14,7 @@ from clinical_scd2.core.location import make_folder
 from clinical_scd2.frames.columns import DAY, cols, day, types_of
 from clinical_scd2.intake.context import Context
 from clinical_scd2.intake.master.candidates import content_id
+from clinical_scd2.storage.logs.commits import TableCommit
 
 log = logging.getLogger(__name__)
 ROW_HASH = "_scd2_row_hash"
@@ -22,25 +24,31 @@ class Survey(BaseModel):
     """Kept under `runs/`. Without it, the whole table is simply read again."""
 
     settings: str = ""
-    content: str | None = None
+    commit: tuple[int, dt.datetime] | None = None  # the version that was surveyed, and its time
     checksums: dict[dt.date | None, str] = {}  # None stands for the rows without a date
     files: dict[dt.date | None, str] = {}  # a checksum of which file holds which study
 
 
-def daily_checksums(context: Context, rows_df: DataFrame, dated: str, content: str | None) -> dict[dt.date | None, str]:
-    """`rows_df` has DAY, made of the column `dated`, and ROW_HASH. `content` is its id, if it is a Delta version."""
-    spec, kept = context.spec, context.workspace.folder.parent / "master-days.json"
-    now, before = (
-        Survey(settings=content_id(spec.master, dated, spec.timezone, types_of(rows_df)), content=content),
-        Survey(),
-    )
+def daily_checksums(
+    context: Context, rows_df: DataFrame, dated: str, commits: Sequence[TableCommit], unhashed: Sequence[str] = ()
+) -> dict[dt.date | None, str]:
+    """`rows_df` has DAY, made of the column `dated`, and ROW_HASH, made of all columns but the `unhashed`.
+
+    If it is a Delta table's, it is the version of the last of `commits`.
+    """
+    spec, logged = context.spec, [(commit.version, commit.at) for commit in commits]
+    kept = context.workspace.folder.parent / f"master-days{f'-{content_id(unhashed)}' if unhashed else ''}.json"
+    settings = content_id(spec.master, dated, spec.timezone, types_of(rows_df))
+    now, before = Survey(settings=settings, commit=logged[-1] if logged else None), Survey()
     with suppress(OSError, ValidationError):
         before = Survey.model_validate_json(kept.read_bytes())
-    before = before if content and before.settings == now.settings else Survey()
-    if content and before.content == content:
+    since = commits[logged.index(before.commit) + 1 :] if before.commit in logged else None
+    if since is None or before.settings != settings or not all(commit.keeps_columns for commit in since):
+        before = Survey()
+    elif not any(commit.changes_data for commit in since):
         return before.checksums
 
-    now.files = _files(context, rows_df) if content else {}
+    now.files = _files(context, rows_df) if commits else {}
     now.checksums = {
         each: before.checksums[each] for each, files in now.files.items() if before.files.get(each) == files
     }

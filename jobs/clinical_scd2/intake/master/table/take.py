@@ -5,6 +5,7 @@ import datetime as dt
 from clinical_scd2.core.findings import refused
 from clinical_scd2.intake.context import Context, Taken
 from clinical_scd2.intake.master.candidates import content_id
+from clinical_scd2.intake.master.columns import check_drop_cols
 from clinical_scd2.intake.master.states import refused_or_skipped, take_offer
 from clinical_scd2.intake.master.table.days import ONE_DAY, new_states, unrecorded
 from clinical_scd2.intake.master.table.feed import Feed
@@ -12,12 +13,18 @@ from clinical_scd2.intake.master.table.snapshots import Snapshots
 from clinical_scd2.intake.master.table.source import Source
 from clinical_scd2.intake.master.table.versions import TodaysContent, Versions
 from clinical_scd2.intake.refusals import refusing
+from clinical_scd2.ledger.batches import require_version
 from clinical_scd2.wording.findings import RefusalError
 
 
 def take_table(context: Context, run_date: dt.date) -> Taken:
     """The table's states up to the run's date, and those of later days that earlier runs have passed."""
-    name, last_day = str(context.spec.master), _last_day(context, run_date)
+    notes = check_drop_cols(context)
+    return notes + _take_states(context.after(notes), _last_day(context, run_date))
+
+
+def _take_states(context: Context, last_day: dt.date) -> Taken:
+    name = str(context.spec.master)
     try:
         source = _source(context, last_day)
     except RefusalError as error:
@@ -38,7 +45,10 @@ def take_table(context: Context, run_date: dt.date) -> Taken:
             none = [refused("no_state_yet", day=context.today)]
             taken += Taken() if rejected else refusing(name, "table", content_id(none), none)
     context = context.after(taken)
-    return taken + source.progress(context) + refused_or_skipped(context, rejected)
+    taken += source.progress(context) + refused_or_skipped(context, rejected)
+    if source.pinned and not taken.inputs.is_empty:  # the rows were read several times, by their version's number
+        require_version(context.store, source.pinned.version, source.pinned.at)
+    return taken
 
 
 def resume_table(context: Context, exported: dt.date) -> Taken:

@@ -1,78 +1,71 @@
 """A table that holds the master as it is now. Its past, if any, is in its versions."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from clinical_scd2.config.spec import kept_columns
 from clinical_scd2.core.findings import noted
 from clinical_scd2.frames.columns import col, types_of
 from clinical_scd2.frames.digests import digest
 from clinical_scd2.intake.context import Context, Taken
 from clinical_scd2.intake.master.candidates import CONTENT, Candidate, Offer, content_id
-from clinical_scd2.intake.master.columns import named, with_steady_keys
+from clinical_scd2.intake.master.columns import as_master, laxer_drop_cols, with_steady_keys
 from clinical_scd2.intake.master.table.change_data import changes_between
-from clinical_scd2.intake.master.table.source import Sighting, Source
+from clinical_scd2.intake.master.table.contents import daily_sightings, stretches_of
+from clinical_scd2.intake.master.table.source import Sighting, Source, copy_of_master, known_contents
 from clinical_scd2.ledger.master_records import State
 from clinical_scd2.ledger.records import Inputs
 from clinical_scd2.storage.errors import is_out_of_reach
 from clinical_scd2.storage.logs.commits import TableCommit
 
 
-def contents_of(table: str, commits: Sequence[TableCommit]) -> list[str]:
-    """The content of each version. Upkeep such as OPTIMIZE makes a version with the same content."""
-    contents: list[str] = []
-    for commit in commits:
-        # A table that was dropped and made again repeats its version numbers, but not their times.
-        is_new = commit.changes_data or not contents
-        contents.append(content_id(table, commit.version, commit.at) if is_new else contents[-1])
-    return contents
-
-
 class Versions(Source):
     """A Delta table gives the version in force at the end of each day, from the earliest date ever run."""
 
     def __init__(self, context: Context, commits: Sequence[TableCommit]) -> None:
-        self._table, self._latest = str(context.spec.master), commits[-1].version
-        contents = list(zip(contents_of(self._table, commits), commits, strict=True))
-        # Of a content's versions, time travel reaches the newest for longest.
-        self._versions = {content: commit.version for content, commit in contents}
+        self._table, self._commits, self.pinned = str(context.spec.master), commits, commits[-1]
+        stretches = stretches_of(self._table, commits)
+        self._versions = {stretch.name: stretch.commits[-1].version for stretch in stretches}
         self.first_day = context.header.first_run or context.today
-        self.timeline = {
-            min(context.spec.day_of(commit.at), context.today): Sighting(content, self._versions[content])
-            for content, commit in contents
-        }
+        self.timeline = daily_sightings(context, stretches)
 
     def offer(self, context: Context, states: Sequence[State]) -> Offer:
         candidates: list[Candidate] = []
-        taken, read = Taken(), dict[str, Candidate]()
+        taken, read = Taken(), dict[str, Candidate | None]()
         for state in states:
-            known = context.after(taken)
-            if state.content not in read and state.content not in known.manifest.skipped - context.base.skipped:
-                try:
-                    read[state.content], found = self._read(known, state, _before(known, candidates, state.date))
-                except Exception as error:
-                    if not is_out_of_reach(error):
-                        raise
-                    note = noted("version_out_of_reach", version=state.version, table=state.name, day=state.date)
-                    found = Taken(Inputs(skipped=[state.content]), findings=[note])
+            if state.content not in read:
+                known = context.after(taken)
+                is_skipped = state.content in known.manifest.skipped - context.base.skipped
+                before = _before(known, candidates, state.date)
+                read[state.content], found = (None, Taken()) if is_skipped else self._read(known, state, before)
                 taken += found
-            candidates += [replace(read[state.content], state=state)] if state.content in read else []
+            if candidate := read[state.content]:
+                candidates.append(replace(candidate, state=state))
         return candidates, taken
 
-    def _read(self, context: Context, state: State, before: str | None) -> tuple[Candidate, Taken]:
+    def _read(self, context: Context, state: State, before: str | None) -> tuple[Candidate | None, Taken]:
         if stored := context.manifest.contents.get(state.content):
             return Candidate(state, stored.columns), Taken()
-        df = named(context, context.store.tables.read(self._table, state.version))
-        columns, base = types_of(df), context.manifest.contents.get(before or "")
+        try:
+            df = as_master(context, context.store.tables.read(self._table, state.version))
+            columns = types_of(df)
+        except Exception as error:
+            return None, _out_of_reach(state, error)
+        base = context.manifest.contents.get(before or "")
         if base and base.id in self._versions and base.columns == columns:
-            versions = range(self._versions[base.id] + 1, self._versions[state.content] + 1)
-            if changes := changes_between(context, base, state.content, versions):
+            after, through = self._versions[base.id], self._versions[state.content]
+            commits = [commit for commit in self._commits if after < commit.version <= through]
+            if changes := changes_between(context, base, state.content, commits):
                 return Candidate(state, columns), changes
-        if state.version != self._latest:  # its files may have been vacuumed
-            df.agg(F.max(F.hash(col(df.columns[0]).cast("string")))).collect()
+        if state.version != self._commits[-1].version:  # its files may have been vacuumed
+            try:
+                df.agg(F.max(F.hash(col(df.columns[0]).cast("string")))).collect()
+            except Exception as error:
+                return None, _out_of_reach(state, error)
         return _whole(context, state, df), Taken()
 
 
@@ -82,13 +75,33 @@ class TodaysContent(Source):
     def __init__(self, context: Context, *, is_due: bool) -> None:
         self.timeline = {}
         if is_due:
-            workspace = context.workspace
-            self._df = workspace.read(workspace.save("master", context.store.tables.read(str(context.spec.master))))
-            checksum = self._df.agg(F.sum(digest(types_of(self._df)).cast("decimal(38,0)")), F.count("*")).collect()[0]
-            self.timeline = {context.today: Sighting(content_id(*checksum))}
+            self._df = copy_of_master(context)
+            earlier = (self._content(drop_cols) for drop_cols in laxer_drop_cols(context))
+            known = known_contents(context)
+            content = next((each for each in earlier if each in known), None) or self._content(context.spec.drop_cols)
+            self.timeline = {context.today: Sighting(content)}
 
     def offer(self, context: Context, states: Sequence[State]) -> Offer:
-        return [_whole(context, state, named(context, self._df)) for state in states], Taken()
+        held = context.manifest.contents
+        return [
+            Candidate(state, held[state.content].columns)
+            if state.content in held
+            else _whole(context, state, as_master(context, self._df))
+            for state in states
+        ], Taken()
+
+    def _content(self, drop_cols: Collection[str]) -> str:
+        types = types_of(self._df)
+        hashed = digest({name: types[name] for name in kept_columns(types, drop_cols)})
+        return content_id(*self._df.agg(F.sum(hashed.cast("decimal(38,0)")), F.count("*")).collect()[0])
+
+
+def _out_of_reach(state: State, error: Exception) -> Taken:
+    """Skips a state that time travel no longer reaches. Any other `error` is raised again."""
+    if not is_out_of_reach(error):
+        raise error
+    note = noted("version_out_of_reach", version=state.version, table=state.name, day=state.date)
+    return Taken(Inputs(skipped=[state.content]), findings=[note])
 
 
 def _before(context: Context, candidates: Sequence[Candidate], day: dt.date) -> str | None:
