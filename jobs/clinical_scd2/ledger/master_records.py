@@ -37,6 +37,7 @@ class State(BaseModel):
     origin: Origin
     name: str
     content: str
+    notes: list[str] = []  # the texts around an export's table
     sha256: str | None = None
     folder_sha256: list[str] = []  # of the files of this date that the exports folder had at the time
     version: int | None = None

@@ -1,6 +1,7 @@
 """A state that closes studies by accident: it is cut short, or a spreadsheet has rewritten its keys."""
 
 from collections.abc import Sequence
+from difflib import get_close_matches
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -13,7 +14,7 @@ from clinical_scd2.intake.context import Context
 from clinical_scd2.intake.master.candidates import Candidate, Rejected
 from clinical_scd2.intake.master.differences import Comparison
 
-MAY_BE_ALLOWED = ("lost_studies", "key_rewritten", "lost_amounts", "lost_column", "total_leaps")
+MAY_BE_ALLOWED = ("lost_studies", "lost_with_note", "key_rewritten", "lost_amounts", "lost_column", "total_leaps")
 FEW_STUDIES = 10
 _SHOWN_DIGITS, _KEPT_DIGITS, _LONG = 6, 15, "^[0-9]{12,}$"  # Excel writes a long number as 1.23457E+11
 
@@ -29,7 +30,7 @@ def great_losses(trial: Context, comparison: Comparison, candidates: Sequence[Ca
     new = {candidate.state.id: candidate for candidate in candidates}
     share = trial.spec.max_removed_share
     rejected: Rejected = {}
-    had = 0
+    had, usual_notes = 0, list[str]()
     for state, base in trial.manifest.links:
         if rejected:
             lost = had - comparison.studies[state.content]
@@ -39,6 +40,12 @@ def great_losses(trial: Context, comparison: Comparison, candidates: Sequence[Ca
             rejected[new[state.id]] = [refused("lost_studies", lost=lost, had=had, share=share)]
         elif rejected:
             break
+        # A date in a title changes each time, so only a note that is unlike all those of the last export is new.
+        elif state.id in new and lost:
+            for note in (note for note in state.notes if not get_close_matches(note, usual_notes, n=1)):
+                return {new[state.id]: [refused("lost_with_note", lost=lost, had=had, note=note)]}
+        if state.origin == "export":
+            usual_notes = state.notes
     return rejected
 
 

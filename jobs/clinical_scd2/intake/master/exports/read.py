@@ -60,7 +60,9 @@ def offer_exports(context: Context, files: Sequence[ExportFile]) -> Offer:
             if content not in labels:
                 labels.append(content)
                 staged.setdefault(tuple(export.columns.items()), []).append(target)
-            candidates.append(Candidate(_state(file, sha256, content), export.columns, place=export.place))
+            candidates.append(
+                Candidate(_state(file, sha256, content, export.notes), export.columns, place=export.place)
+            )
             taken += Taken(findings=about(name, _first_remarks(export.findings)))
         remove_folder(copy.parent)
 
@@ -71,9 +73,17 @@ def offer_exports(context: Context, files: Sequence[ExportFile]) -> Offer:
     return [each for each in candidates if not _is_held(context, each.state)], taken
 
 
-def _state(file: ExportFile, sha256: str, content: str) -> State:
+def _state(file: ExportFile, sha256: str, content: str, notes: Sequence[str] = ()) -> State:
     name, there = encodable(file.path.name), list(file.folder_sha256)
-    return State(date=file.date, origin="export", name=name, content=content, sha256=sha256, folder_sha256=there)
+    return State(
+        date=file.date,
+        origin="export",
+        name=name,
+        content=content,
+        sha256=sha256,
+        folder_sha256=there,
+        notes=list(notes),
+    )
 
 
 def _is_held(context: Context, state: State) -> bool:
