@@ -9,12 +9,12 @@ import psutil
 
 from benchmarks import data
 from benchmarks.timing import WORK, record
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.dimension import Dimension
 from clinical_scd2.engine import open_session
 from clinical_scd2.shipped import DEFAULT_CONFIG
 
-SPEC = Spec.read(DEFAULT_CONFIG)
+SPEC = Config.read(DEFAULT_CONFIG)
 DAYS = [data.TODAY - dt.timedelta(days=2), data.TODAY - dt.timedelta(days=1)]
 
 

@@ -8,29 +8,29 @@ from decimal import Decimal
 from itertools import accumulate
 
 from clinical_scd2.core.edit import Edit
-from clinical_scd2.rules.cell import Cell, Sent, Sighting
-from clinical_scd2.rules.fold import fold
+from clinical_scd2.rules.cell import CellTimeline, FiledEdit, MasterValue
+from clinical_scd2.rules.fold import replay_cell
 
 START = dt.date(2020, 1, 1)
 Dated = Iterable[tuple[int, Decimal]]  # days after the start, and an amount
 
 
-def cell_of(additions: Dated, moves: Dated) -> Cell:
+def cell_of(additions: Dated, moves: Dated) -> CellTimeline:
     moves = sorted([(0, Decimal(10**6)), *moves])
     values = accumulate(amount for _, amount in moves)
-    sightings = [
-        Sighting(START + dt.timedelta(day), True, str(value)) for (day, _), value in zip(moves, values, strict=True)
+    master_values = [
+        MasterValue(START + dt.timedelta(day), True, str(value)) for (day, _), value in zip(moves, values, strict=True)
     ]
     edits = [
-        Sent(
+        FiledEdit(
             Edit(("S",), START + dt.timedelta(day), "budget", "add", str(amount), at, "B2", reference=str(at)), "f.xlsx"
         )
         for at, (day, amount) in enumerate(additions)
     ]
-    return Cell(("S",), "budget", "decimal(18,2)", sightings, edits, additive=True)
+    return CellTimeline(("S",), "budget", "decimal(18,2)", master_values, edits, additive=True)
 
 
-def cells() -> dict[str, Cell]:
+def cells() -> dict[str, CellTimeline]:
     dice = random.Random(1)
     additions = [(day, Decimal(dice.randint(10**7, 10**10)) / 100) for day in range(1, 1001)]
     own = [(day, Decimal(dice.randint(200, 9000)) / 100) for day in range(1001, 1301)]
@@ -53,6 +53,6 @@ if __name__ == "__main__":
     for name, cell in cells().items():
         repeats, began = 2000 if len(cell.edits) == 1 else 1, time.process_time()
         for _ in range(repeats):
-            outcome = fold(cell)
+            outcome = replay_cell(cell)
         held = sum(question.status == "open" for question in outcome.questions)
         print(f"{name:45} {(time.process_time() - began) / repeats * 1000:9.3f} ms  {held} open")

@@ -18,12 +18,12 @@ from pathlib import Path
 
 import xlsxwriter
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.readers.workbook.read import read_workbook
-from clinical_scd2.readers.workbook.shape import Shape
+from clinical_scd2.readers.workbook.shape import WorkbookSchema
 from clinical_scd2.shipped import DEFAULT_CONFIG
 
-SPEC = Spec.read(DEFAULT_CONFIG)
+SPEC = Config.read(DEFAULT_CONFIG)
 ON = date(2026, 4, 11)
 STATUSES = ["Planned", "Active", "On Hold", "Completed"]
 EXPORTS, EXPORT_ROWS = 365, 3_000
@@ -54,7 +54,7 @@ def write_export(path: Path) -> None:
 
 def our_reader(path: Path) -> Prepared:
     def read() -> None:
-        reading = read_workbook(path.name, path.read_bytes(), Shape.of(SPEC), ON)
+        reading = read_workbook(path.name, path.read_bytes(), WorkbookSchema.of(SPEC), ON)
         assert len(reading.edits) == 3 * int(path.stem) and not reading.findings
 
     return read

@@ -26,7 +26,7 @@ from clinical_scd2.frames.columns import (
     types_of,
 )
 from clinical_scd2.frames.conversion import conformed
-from clinical_scd2.frames.digests import digest
+from clinical_scd2.frames.digests import row_hash
 from clinical_scd2.frames.invariants import lacks_key
 from clinical_scd2.frames.literals import small_frame
 from clinical_scd2.frames.metadata import as_source, default_baseline, opened
@@ -34,10 +34,10 @@ from clinical_scd2.intake.workbooks.keys import StudyKeys
 from clinical_scd2.ledger.rows import EDIT_FIELDS
 from clinical_scd2.readers.files import read_bytes
 from clinical_scd2.readers.workbook.read import read_workbook
-from clinical_scd2.readers.workbook.shape import Shape
+from clinical_scd2.readers.workbook.shape import WorkbookSchema
 from clinical_scd2.replay.cells import SHOWN_FIELDS, edit_events, edited_cells, with_typed_keys
 from clinical_scd2.replay.states import edited_states
-from clinical_scd2.rules.fold import fold
+from clinical_scd2.rules.fold import replay_cell
 from clinical_scd2.wording.findings import refusal
 
 Names = str | Sequence[str]
@@ -64,8 +64,8 @@ def apply_workbook(
     key_types = {key: types[key] for key in keys}
     _require_one_row(active, keys, keys, "historical_df")
 
-    shape = Shape(keys, [name for name in types if name not in keys], additive_cols, types)
-    reading = read_workbook(path.name, read_bytes(path), shape, on)
+    schema = WorkbookSchema(keys, [name for name in types if name not in keys], additive_cols, types)
+    reading = read_workbook(path.name, read_bytes(path), schema, on)
     studies = StudyKeys(active, key_types, [reading], active.count())
     if faults := [*refusals(reading.findings), *studies.findings(reading)]:
         raise refusal(path.name, in_sheet_order(faults))
@@ -113,7 +113,7 @@ def _columns(df: DataFrame, names: str | Iterable[str]) -> list[str]:
 
 
 def _require_one_row(df: DataFrame, keys: Sequence[str], identity: Sequence[str], name: str) -> None:
-    content = digest({column: kind for column, kind in types_of(df).items() if column not in METADATA})
+    content = row_hash({column: kind for column, kind in types_of(df).items() if column not in METADATA})
     counted = df.groupBy(*cols(identity)).agg((F.min(content) != F.max(content)).alias("_scd2_differs"))
     for row in counted.where(col("_scd2_differs") | lacks_key(keys)).take(1):
         key = row[: len(keys)]
@@ -130,13 +130,13 @@ def _shown(
     shown: list[tuple[object, ...]] = []
     faults = []
     for cell in edited_cells(master, events, key_types, edited, {name: name}, {}):
-        start, outcome = cell.sightings[0].day, fold(cell)
+        start, result = cell.master_values[0].day, replay_cell(cell)
         early = [sent.edit for sent in cell.edits if sent.edit.effective_date < start]
         faults += [refused("before_active_version", edit.cell, start=start) for edit in early]
-        if outcome.overflow and outcome.overflow.sent:
-            faults.append(refused("step_too_large", outcome.overflow.sent.edit.cell, column=cell.column))
+        if result.overflow and result.overflow.sent:
+            faults.append(refused("step_too_large", result.overflow.sent.edit.cell, column=cell.column))
         first_edit = min(sent.edit.effective_date for sent in cell.edits)
-        shown += [(cell.keys, cell.column, on, value) for on, value, _ in outcome.days if on >= first_edit]
+        shown += [(cell.keys, cell.column, on, value) for on, value, _ in result.days if on >= first_edit]
     if faults:
         raise refusal(name, in_sheet_order(faults))
     return small_frame(active.sparkSession, SHOWN_FIELDS, shown)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, Self
 
 from pyspark.sql import SparkSession
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.location import Location, located
 from clinical_scd2.dimension_reader import Day, DimensionReader
@@ -32,7 +32,7 @@ class Dimension(DimensionReader):
         spark: SparkSession | None = None,
         engine: Literal["auto", "sail", "spark"] = "auto",
     ) -> Self:
-        return cls(Spec.read(config), home, spark, engine)
+        return cls(Config.read(config), home, spark, engine)
 
     def run(
         self,
@@ -118,7 +118,7 @@ class Dimension(DimensionReader):
         adoption = request.adoption
         files = [*request.files, *([adoption.master] if adoption and adoption.master else [])]
         spark = self._session(files, [adoption.table] if adoption else [])
-        summary = Run(Store(spark, self.spec, self.home), request).whole()
+        summary = Run(Store(spark, self.config, self.home), request).whole()
         if summary.refused:
             raise PartlyRefusedError(summary)
         return summary

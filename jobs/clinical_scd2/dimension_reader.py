@@ -15,7 +15,7 @@ from clinical_scd2.ask.bridge import bridge
 from clinical_scd2.ask.inputs import inputs_frame
 from clinical_scd2.ask.published import Published
 from clinical_scd2.ask.verify import verify
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.ids import new_id
 from clinical_scd2.core.location import Location, located
@@ -28,7 +28,7 @@ from clinical_scd2.frames.gold import gold_records, looked_up
 from clinical_scd2.frames.literals import empty_frame
 from clinical_scd2.ledger.batches import Batches
 from clinical_scd2.ledger.damage import naming_damage
-from clinical_scd2.ledger.manifest import Manifest
+from clinical_scd2.ledger.manifest import LedgerIndex
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.ledger.table import Records
 from clinical_scd2.replay.log import change_log
@@ -47,10 +47,10 @@ class _NothingKnownError(InputError):
 
 class DimensionReader:
     def __init__(
-        self, spec: Spec, home: str | Location, spark: SparkSession | None = None, engine: str = "auto"
+        self, config: Config, home: str | Location, spark: SparkSession | None = None, engine: str = "auto"
     ) -> None:
         """Without `spark`, each call takes the engine that fits the tables and its files."""
-        self.spec = spec
+        self.config = config
         self.home = located(home)
         self._given_session = spark
         self._engine = engine
@@ -65,15 +65,15 @@ class DimensionReader:
 
     def gold(self, as_of: Day | None = None, known_at: Moment | None = None) -> DataFrame:
         """The history with surrogate keys and the unknown record."""
-        versions, manifest = self._versions(as_of, known_at)
-        return gold_records(versions, self.spec, manifest.baseline)
+        versions, index = self._versions(as_of, known_at)
+        return gold_records(versions, self.config, index.baseline)
 
     def log(self, since: Moment | None = None) -> DataFrame:
         """Each change, withdrawn and overridden ones too; with `since`, those recorded or withdrawn from then on."""
         entries = change_log(self.replay())
         if since is None:
             return entries
-        return entries_since(entries, self.spec.keys, as_moment(since, self.spec.timezone, bare_day_at=dt.time.min))
+        return entries_since(entries, self.config.keys, as_moment(since, self.config.timezone, bare_day_at=dt.time.min))
 
     def questions(self, all: bool = False) -> DataFrame:
         """The open questions; with `all`, also those that are answered or settled, and the moves that matched."""
@@ -86,23 +86,23 @@ class DimensionReader:
     def inputs(self) -> DataFrame:
         """Each file and state of the master that was ever offered, refused ones too."""
         replay = self.replay()
-        return inputs_frame(replay.manifest, replay.batches)
+        return inputs_frame(replay.index, replay.batches)
 
     def bridge(self, start: Day, end: Day, by: str | None = None) -> DataFrame:
         """Why each additive column's total on `end` differs from that on `start`."""
-        published, zone = self._published(), self.spec.timezone
+        published, zone = self._published(), self.config.timezone
         replay, first, last = published.replay, as_date(start, zone), as_date(end, zone)
-        columns = replay.manifest.columns
-        additive = {name: columns[name] for name in self.spec.additive_cols if is_numeric(columns.get(name, ""))}
-        return bridge(published.dated_by(by), money.added(replay), self.spec.keys, additive, first, last, by)
+        columns = replay.index.columns
+        additive = {name: columns[name] for name in self.config.additive_cols if is_numeric(columns.get(name, ""))}
+        return bridge(published.dated_by(by), money.added(replay), self.config.keys, additive, first, last, by)
 
     def lookup(self, facts_df: DataFrame, on: str) -> DataFrame:
         """The facts with `<name>_key`: the version in force on their date or timestamp `on`, else -1."""
-        for name in (*self.spec.keys, on):
+        for name in (*self.config.keys, on):
             if name.lower() not in map(str.lower, facts_df.columns):
                 raise InputError(f'The facts have no column "{name}".{did_you_mean(name, facts_df.columns)}')
-        versions, manifest = DimensionReader(self.spec, self.home, facts_df.sparkSession)._versions(None, None)
-        return looked_up(facts_df, versions, self.spec, manifest.baseline, on)
+        versions, index = DimensionReader(self.config, self.home, facts_df.sparkSession)._versions(None, None)
+        return looked_up(facts_df, versions, self.config, index.baseline, on)
 
     def report(
         self, path: str | Path, as_of: Day | None = None, known_at: Moment | None = None, start: Day | None = None
@@ -111,29 +111,29 @@ class DimensionReader:
         from clinical_scd2.report.write import Close, Subject, write_report  # slow to import
 
         next_second = dt.datetime.now(dt.UTC).replace(microsecond=0) + dt.timedelta(seconds=1)
-        known = next_second if known_at is None else as_moment(known_at, self.spec.timezone)
-        published, on = self._published(known_at), self._day(as_of) or min(self.spec.day_of(known), self._today())
-        replay, manifest = published.replay, published.replay.manifest
+        known = next_second if known_at is None else as_moment(known_at, self.config.timezone)
+        published, on = self._published(known_at), self._day(as_of) or min(self.config.day_of(known), self._today())
+        replay, index = published.replay, published.replay.index
         subject = Subject(
-            self.spec,
-            manifest.compared,
+            self.config,
+            index.compared,
             published.with_values_of(on),
             change_log(replay, on),
             cells_ahead(replay, on),
             on,
             known,
-            manifest.baseline,
-            manifest.states[0].date,
-            last_seen=manifest.last_seen,
+            index.baseline,
+            index.states[0].date,
+            last_seen=index.last_seen,
             start=self._day(start),
             added=money.added(replay),
             questions=money.questions(replay, everything=False),
             unbooked=money.unbooked_additions(replay, on),
-            inputs=inputs_frame(manifest, replay.batches),
-            refused=list(manifest.refused_now),
+            inputs=inputs_frame(index, replay.batches),
+            refused=list(index.refused_now),
             closes=[
                 Close(close.day, commit.at, commit.by, close.reason, commit.sha256 or "", close.totals, is_reopened)
-                for commit, close, is_reopened in manifest.closes
+                for commit, close, is_reopened in index.closes
             ],
         )
         write_report(subject, Path(path))
@@ -159,20 +159,20 @@ class DimensionReader:
         return self._published(known_at).replay
 
     def _session(self, files: Iterable[Location] = (), tables: Iterable[str] = ()) -> SparkSession:
-        return self._given_session or open_session(self.spec, self.home, self._engine, files, tables)
+        return self._given_session or open_session(self.config, self.home, self._engine, files, tables)
 
     def _store(self) -> Store:
-        return Store(self.spark, self.spec, self.home)
+        return Store(self.spark, self.config, self.home)
 
     def _records(self, store: Store) -> Records:
         records = store.records()
-        if not records.manifest.commits:
-            where = store.tables.describe(self.spec.history)
+        if not records.index.commits:
+            where = store.tables.describe(self.config.history)
             raise InputError(f"There is no history {where} yet. Start with `scd2 run` or `scd2 load`, or check --home.")
         return records
 
     def _batches(self, store: Store) -> Batches:
-        return Batches(store, Workspace(store.spark, self.spec.runs_folder(self.home), new_id()))
+        return Batches(store, Workspace(store.spark, self.config.runs_folder(self.home), new_id()))
 
     def _published(self, known_at: Moment | None = None) -> Published:
         store = self._store()
@@ -180,23 +180,23 @@ class DimensionReader:
             records = self._records(store)
         if known_at is None:
             return Published.read(records, self._batches(store))
-        known = records.manifest.known_at(as_moment(known_at, self.spec.timezone))
+        known = records.index.known_at(as_moment(known_at, self.config.timezone))
         if not known.commits:
-            first = records.manifest.commits[0].at.astimezone(ZoneInfo(self.spec.timezone))
+            first = records.index.commits[0].at.astimezone(ZoneInfo(self.config.timezone))
             raise _NothingKnownError(f"Nothing was known at that time: the first run was at {first:%Y-%m-%d %H:%M:%S}.")
         return Published(Replay(known, self._batches(store)))
 
-    def _versions(self, as_of: Day | None, known_at: Moment | None) -> tuple[DataFrame, Manifest]:
+    def _versions(self, as_of: Day | None, known_at: Moment | None) -> tuple[DataFrame, LedgerIndex]:
         on = self._day(as_of)
         try:
             published = self._published(known_at)
         except _NothingKnownError:
             replay = self.replay()
-            return empty_frame(replay.spark, replay.manifest.columns | METADATA), replay.manifest
-        return published.history if on is None else published.on(on), published.replay.manifest
+            return empty_frame(replay.spark, replay.index.columns | METADATA), replay.index
+        return published.history if on is None else published.on(on), published.replay.index
 
     def _day(self, value: Day | None) -> dt.date | None:
-        return None if value is None else as_date(value, self.spec.timezone)
+        return None if value is None else as_date(value, self.config.timezone)
 
     def _today(self) -> dt.date:
-        return self.spec.day_of(dt.datetime.now(dt.UTC))
+        return self.config.day_of(dt.datetime.now(dt.UTC))

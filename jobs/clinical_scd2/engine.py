@@ -8,7 +8,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, NamedTuple
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.location import Location, entries, is_url, located
 from clinical_scd2.runtime.launch import local_launch
@@ -27,7 +27,7 @@ SAIL_ROWS = 100_000  # in any one table or file; docs/engines.md has the measure
 _NEWEST_EXPORTS = 20
 
 
-class Objection(NamedTuple):
+class Unsupported(NamedTuple):
     """A reason against Sail."""
 
     reason: str
@@ -35,7 +35,7 @@ class Objection(NamedTuple):
 
 
 def open_session(
-    spec: Spec,
+    config: Config,
     home: str | Location,
     engine: str | None = "auto",
     files: Iterable[str | Location] = (),
@@ -51,7 +51,7 @@ def open_session(
         return running
     home, files = located(home), [located(file) for file in files]
     if engine != "spark":
-        found = (each for each in objections(spec, home, files, tables) if engine == "auto" or not each.is_only_slow)
+        found = (each for each in objections(config, home, files, tables) if engine == "auto" or not each.is_only_slow)
         reason = next((each.reason for each in found), None)
         if reason is None:
             with suppress(PortOpenError):
@@ -60,51 +60,53 @@ def open_session(
         if engine == "sail":
             raise InputError(f"Sail cannot be used here: {reason}. Use --engine spark, or auto.")
         log.info("Using Spark, since %s.", reason)
-    warehouse = warehouse_of(spec, home)
-    urls = [home, warehouse, spec.runs_folder(home), spec.exports_folder(home), *files]
+    warehouse = warehouse_of(config, home)
+    urls = [home, warehouse, config.runs_folder(home), config.exports_folder(home), *files]
     return start_session(local_launch(warehouse and home, places=[warehouse or home, *files], urls=urls))
 
 
-def has_history(spec: Spec, home: str | Location) -> bool:
+def has_history(config: Config, home: str | Location) -> bool:
     """Whether the dimension has a ledger among its folder tables."""
-    warehouse = warehouse_of(spec, located(home))
-    return warehouse is not None and FolderLog(table_folder(warehouse, spec.ledger)).version >= 0
+    warehouse = warehouse_of(config, located(home))
+    return warehouse is not None and FolderLog(table_folder(warehouse, config.ledger)).version >= 0
 
 
-def objections(spec: Spec, home: Location, files: list[Location], tables: Iterable[str] = ()) -> Iterator[Objection]:
-    warehouse, exports = warehouse_of(spec, home), spec.exports_folder(home)
+def objections(
+    config: Config, home: Location, files: list[Location], tables: Iterable[str] = ()
+) -> Iterator[Unsupported]:
+    warehouse, exports = warehouse_of(config, home), config.exports_folder(home)
     if sys.platform == "win32" or not find_spec("pysail"):
-        yield Objection("Sail is not installed")
+        yield Unsupported("Sail is not installed")
     elif warehouse is None:
-        yield Objection("the tables are in a catalog")
-    elif url := next(filter(is_url, [warehouse, spec.runs_folder(home), exports, *files]), None):
-        yield Objection(f"{url} is not on this machine")
+        yield Unsupported("the tables are in a catalog")
+    elif url := next(filter(is_url, [warehouse, config.runs_folder(home), exports, *files]), None):
+        yield Unsupported(f"{url} is not on this machine")
     else:
-        yield from _of_contents("[types]", spec, dict(spec.types), 0)
-        written = [name for name in (spec.ledger, spec.history, spec.gold, spec.log) if name]
-        for name in filter(None, [*written, spec.master, *tables]):
-            yield from _of_table(name, spec, table_folder(warehouse, name), is_written=name in written)
+        yield from _of_contents("[types]", config, dict(config.types), 0)
+        written = [name for name in (config.ledger, config.history, config.gold, config.log) if name]
+        for name in filter(None, [*written, config.master, *tables]):
+            yield from _of_table(name, config, table_folder(warehouse, name), is_written=name in written)
         newest = sorted(entries(exports), key=lambda each: each.modified_ms)[-_NEWEST_EXPORTS:]
         for file in [*files, *(exports / each.name for each in newest)]:
-            yield from _of_contents(file.name, spec, *sail_limits.file_contents(file, is_export=True))
+            yield from _of_contents(file.name, config, *sail_limits.file_contents(file, is_export=True))
 
 
-def _of_table(name: str, spec: Spec, folder: Location, *, is_written: bool) -> Iterator[Objection]:
+def _of_table(name: str, config: Config, folder: Location, *, is_written: bool) -> Iterator[Unsupported]:
     delta = FolderLog(folder)
     if delta.version < 0:
         if holds_table(folder):
-            yield from _of_contents(name, spec, *sail_limits.file_contents(folder, is_export=False))
+            yield from _of_contents(name, config, *sail_limits.file_contents(folder, is_export=False))
         return
     if reason := sail_limits.table_objection(delta, is_written=is_written):
-        yield Objection(f"{name} {reason}")
+        yield Unsupported(f"{name} {reason}")
     types, rows = sail_limits.delta_contents(delta)
-    if name == spec.ledger:
+    if name == config.ledger:
         types = {column: kind for column, kind in types.items() if column.startswith(sail_limits.MASTER_PREFIX)}
-    yield from _of_contents(name, spec, {} if name == spec.log else types, rows)
+    yield from _of_contents(name, config, {} if name == config.log else types, rows)
 
 
-def _of_contents(name: str, spec: Spec, types: dict[str, str], rows: int) -> Iterator[Objection]:
-    if reason := sail_limits.columns_objection(types, spec.keys):
-        yield Objection(f"in {name} {reason}")
+def _of_contents(name: str, config: Config, types: dict[str, str], rows: int) -> Iterator[Unsupported]:
+    if reason := sail_limits.columns_objection(types, config.keys):
+        yield Unsupported(f"in {name} {reason}")
     if rows > SAIL_ROWS:
-        yield Objection(f"{name} has over {SAIL_ROWS:,} rows", is_only_slow=True)
+        yield Unsupported(f"{name} has over {SAIL_ROWS:,} rows", is_only_slow=True)

@@ -11,7 +11,7 @@ from clinical_scd2.outbox.update import update_outbox
 from clinical_scd2.publish import writes
 from clinical_scd2.publish.review import review
 from clinical_scd2.publish.summary import Summary
-from clinical_scd2.stages.attempt import Attempt
+from clinical_scd2.stages.attempt import Trial
 from clinical_scd2.stages.closed_days import check_closed_days
 from clinical_scd2.stages.middle import MIDDLE_STAGES
 from clinical_scd2.stages.objections import Blame, Objection
@@ -29,7 +29,7 @@ class Run:
     def __init__(self, store: Store, request: Request) -> None:
         self._store = store
         self._request = request
-        self._workspace = Workspace(store.spark, store.spec.runs_folder(store.home), request.run_id)
+        self._workspace = Workspace(store.spark, store.config.runs_folder(store.home), request.run_id)
         self._blame = Blame()
         if request.dry_run:
             log.info("Dry run: this shows what would happen, and nothing is committed.")
@@ -41,91 +41,91 @@ class Run:
     def snapshot_historical(self) -> Summary | None:
         """The summary, if nothing is new and the run is over."""
         with naming_damage(self._store):
-            attempt = self._snapshot()
-            if attempt.plan.is_idle:
+            trial = self._snapshot()
+            if trial.plan.is_idle:
                 with self._lock():
-                    return self._complete(attempt if writes.is_current(attempt) else self._snapshot())
-        self._workspace.mark(_PLAN, attempt.plan)
+                    return self._complete(trial if writes.is_current(trial) else self._snapshot())
+        self._workspace.mark(_PLAN, trial.plan)
         return None
 
     def middle_stage(self, name: str) -> bool:
         """False if its input is gone or out of date. That is no failure: `publish` does what is missing."""
-        attempt, needs = self._saved_attempt(), MIDDLE_STAGES[name].needs
-        if attempt is None or (needs and not attempt.has(needs)):
+        trial, needs = self._saved_attempt(), MIDDLE_STAGES[name].needs
+        if trial is None or (needs and not trial.has(needs)):
             return False
         try:
-            self._stage(attempt, name, saved=True)
+            self._stage(trial, name, saved=True)
         except Exception as error:
             if not is_out_of_reach(error):
                 raise
             return False
-        return not attempt.output(name).objections
+        return not trial.output(name).objections
 
     def publish(self) -> Summary:
         with self._lock(), naming_damage(self._store):
-            attempt = self._saved_attempt()
-            if attempt is None or not writes.is_current(attempt):
+            trial = self._saved_attempt()
+            if trial is None or not writes.is_current(trial):
                 log.info("The stages' outputs are gone or out of date, so they are made again.")
-                attempt = self._snapshot()
-            return self._complete(attempt)
+                trial = self._snapshot()
+            return self._complete(trial)
 
-    def _complete(self, attempt: Attempt) -> Summary:
+    def _complete(self, trial: Trial) -> Summary:
         """Runs the stages that are missing and publishes. Starts again whenever another run came between."""
         committed: Summary | None = None
         for race in range(MAX_RACES):
             try:
-                attempt = self._through_the_stages(attempt)
-                summary = review(attempt, self._request)
-                if attempt.plan.is_idle or summary.dry_run:
-                    summary.findings += [] if summary.dry_run else update_outbox(attempt, summary, self._request)
+                trial = self._through_the_stages(trial)
+                summary = review(trial, self._request)
+                if trial.plan.is_idle or summary.dry_run:
+                    summary.findings += [] if summary.dry_run else update_outbox(trial, summary, self._request)
                     return self._finish(committed or summary)
                 log.info("publish ...")
-                if writes.commit_ledger(attempt):
+                if writes.commit_ledger(trial):
                     committed = committed or summary
-                    committed.published |= writes.changes_history(attempt, summary)
-                    if versions := writes.write_outputs(attempt, summary):
+                    committed.published |= writes.changes_history(trial, summary)
+                    if versions := writes.write_outputs(trial, summary):
                         # Before the receipt, so that after a kill the next run writes the outbox.
-                        committed.findings += update_outbox(attempt, summary, self._request)
-                        writes.add_receipt(attempt, summary, versions, self._request.run_id)
-                        writes.compact(attempt)
+                        committed.findings += update_outbox(trial, summary, self._request)
+                        writes.add_publication(trial, summary, versions, self._request.run_id)
+                        writes.compact(trial)
                         return self._finish(committed)
             except Exception as error:
                 if not is_lost_race(error) and not (race == 0 and is_out_of_reach(error)):
                     raise
-            attempt = self._snapshot()
+            trial = self._snapshot()
         raise Scd2Error(f"Other runs came between {MAX_RACES} times. Nothing is half applied: run this again.")
 
-    def _through_the_stages(self, attempt: Attempt) -> Attempt:
+    def _through_the_stages(self, trial: Trial) -> Trial:
         """Takes the inputs in again until no stage objects to any."""
-        while self._blame.needs_another_trial(self._objections(attempt), attempt.plan.commit):
-            attempt = self._snapshot()
-        return attempt
+        while self._blame.needs_another_trial(self._objections(trial), trial.plan.commit):
+            trial = self._snapshot()
+        return trial
 
-    def _objections(self, attempt: Attempt) -> list[Objection]:
-        if attempt.plan.is_idle:
+    def _objections(self, trial: Trial) -> list[Objection]:
+        if trial.plan.is_idle:
             return []
         for name, stage in MIDDLE_STAGES.items():
-            if not attempt.has(name):
-                self._stage(attempt, name, saved=stage.is_shared)
-            if objections := attempt.output(name).objections:
+            if not trial.has(name):
+                self._stage(trial, name, saved=stage.is_shared)
+            if objections := trial.output(name).objections:
                 return objections
-        objections, late_changes = check_closed_days(attempt)
-        attempt.plan.findings += late_changes
+        objections, late_changes = check_closed_days(trial)
+        trial.plan.findings += late_changes
         return objections
 
-    def _snapshot(self) -> Attempt:
+    def _snapshot(self) -> Trial:
         log.info("%s ...", _PLAN)
         self._workspace.reopen()
         return snapshot_historical(self._store, self._workspace, self._request, self._blame.left_out)
 
-    def _saved_attempt(self) -> Attempt | None:
+    def _saved_attempt(self) -> Trial | None:
         plan = None if self._workspace.is_finished else self._workspace.marker(_PLAN, Plan)
-        is_usable = plan is not None and plan.config == self._store.spec.model_dump_json()
-        return Attempt(self._store, self._workspace, plan) if plan and is_usable else None
+        is_usable = plan is not None and plan.config == self._store.config.model_dump_json()
+        return Trial(self._store, self._workspace, plan) if plan and is_usable else None
 
-    def _stage(self, attempt: Attempt, name: str, *, saved: bool) -> None:
+    def _stage(self, trial: Trial, name: str, *, saved: bool) -> None:
         log.info("%s ...", name)
-        attempt.keep(name, *MIDDLE_STAGES[name].make(attempt), saved=saved)
+        trial.keep(name, *MIDDLE_STAGES[name].make(trial), saved=saved)
 
     def _finish(self, summary: Summary) -> Summary:
         self._workspace.finish()

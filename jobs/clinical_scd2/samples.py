@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pyspark.sql import SparkSession
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.core.errors import InputError, Scd2Error
 from clinical_scd2.core.location import entries
 from clinical_scd2.dimension import Dimension
@@ -31,17 +31,17 @@ def seed(spark: SparkSession, home: Path) -> None:
         raise InputError(f"{home} holds files that the demo did not make, so it is left alone. Name another home.")
     for folder in ("warehouse", "inbox", "exports", "outbox", "runs"):
         shutil.rmtree(home / folder, ignore_errors=True)
-    spec = Spec.read(DEFAULT_CONFIG)
-    inbox = home / "inbox" / spec.name
+    config = Config.read(DEFAULT_CONFIG)
+    inbox = home / "inbox" / config.name
     inbox.mkdir(parents=True)
     (home / _MARK).touch()
-    shutil.copyfile(SAMPLES / "finance_changes.xlsx", inbox / f"finance_{spec.day_of(dt.datetime.now(dt.UTC))}.xlsx")
+    shutil.copyfile(SAMPLES / "finance_changes.xlsx", inbox / f"finance_{config.day_of(dt.datetime.now(dt.UTC))}.xlsx")
 
     with (SAMPLES / "clinical_study.csv").open(encoding="utf-8-sig", newline="") as stream:
         header, *rows = csv.reader(stream)
-    types = {name: spec.types.get(name, "date" if name.endswith("_date") else "string") for name in header}
+    types = {name: config.types.get(name, "date" if name.endswith("_date") else "string") for name in header}
     master = small_frame(spark, types, [[cell or None for cell in row] for row in rows])
-    Tables(spark, home / "warehouse").create(str(spec.master), master, {})
+    Tables(spark, home / "warehouse").create(str(config.master), master, {})
 
 
 def exercise(home: str) -> None:
@@ -50,12 +50,12 @@ def exercise(home: str) -> None:
     seed(spark, Path(home))
     dimension = Dimension.open(DEFAULT_CONFIG, home, spark)
     dimension.run()
-    workbook = entries(dimension.spec.inbox_folder(Path(home)))[0]
+    workbook = entries(dimension.config.inbox_folder(Path(home)))[0]
     dimension.retract(workbook.name, reason="exercise")
 
 
 if __name__ == "__main__":
     try:
-        seed(open_session(Spec.read(DEFAULT_CONFIG), sys.argv[1]), Path(sys.argv[1]))
+        seed(open_session(Config.read(DEFAULT_CONFIG), sys.argv[1]), Path(sys.argv[1]))
     except Scd2Error as error:
         sys.exit(str(error))

@@ -7,7 +7,7 @@ from typing import Any
 from airflow.sdk import DAG, Asset, CronTriggerTimetable, chain
 
 from clinical_scd2.config.airflow import MANUAL
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.core.location import Location
 from clinical_scd2.job.protocol import ALL_STAGES
 from clinical_scd2_airflow.descriptions import TASK_DOCS, dag_doc
@@ -23,18 +23,18 @@ _FIRST_RUN_GRACE = timedelta(minutes=5)
 
 def scd2_dags(config: str | Path, home: str | Path) -> list[DAG]:
     """One DAG for the TOML file `config`, or for each one in that folder."""
-    return [_dag(spec, job_home(spec, home)) for spec in read_dimensions(Path(config))]
+    return [_dag(each, job_home(each, home)) for each in read_dimensions(Path(config))]
 
 
-def _dag(spec: Spec, home: Location) -> DAG:
-    settings = spec.airflow
+def _dag(config: Config, home: Location) -> DAG:
+    settings = config.airflow
     operator = operator_for(settings.engine)
 
     def task(stage: str, **options: Any) -> StageOperator:
         return operator(
             task_id="run" if stage == ALL_STAGES else stage,
             stage=stage,
-            spec=spec,
+            config=config,
             home=home,
             doc_md=TASK_DOCS[stage],
             **options,
@@ -42,16 +42,16 @@ def _dag(spec: Spec, home: Location) -> DAG:
 
     def publishing_task(stage: str) -> StageOperator:
         # As an inlet, the asset lets the task see which changes it has announced before.
-        return task(stage, inlets=[Asset(spec.history)], outlets=[Asset(spec.history)], trigger_rule="none_failed")
+        return task(stage, inlets=[Asset(config.history)], outlets=[Asset(config.history)], trigger_rule="none_failed")
 
     with DAG(
-        dag_id=f"scd2_{spec.name}",
-        description=f"Keeps {spec.history}, the Type 2 history of a master and its change workbooks",
-        doc_md=dag_doc(spec, home),
+        dag_id=f"scd2_{config.name}",
+        description=f"Keeps {config.history}, the Type 2 history of a master and its change workbooks",
+        doc_md=dag_doc(config, home),
         tags=["scd2"],
         schedule=None
         if settings.schedule == MANUAL
-        else CronTriggerTimetable(settings.schedule, timezone=spec.timezone, run_immediately=_FIRST_RUN_GRACE),
+        else CronTriggerTimetable(settings.schedule, timezone=config.timezone, run_immediately=_FIRST_RUN_GRACE),
         catchup=False,
         max_active_runs=1,
         params=form_params(),

@@ -2,7 +2,7 @@
 
 import re
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.core.location import Location
 from clinical_scd2.core.text import printable
 from clinical_scd2.job.protocol import ALL_STAGES
@@ -21,21 +21,23 @@ TASK_DOCS = {
 }
 
 
-def dag_doc(spec: Spec, home: Location) -> str:
-    master = _code(spec.master) if spec.master else f"the exports in {_code(spec.exports_folder(home))}"
-    columns = "any other column of the master" if spec.compares_all else _code(*spec.compare_cols)
-    adds = f" An amount under {_code(*spec.additive_cols)} is **added** to the study's." if spec.additive_cols else ""
+def dag_doc(config: Config, home: Location) -> str:
+    master = _code(config.master) if config.master else f"the exports in {_code(config.exports_folder(home))}"
+    columns = "any other column of the master" if config.compares_all else _code(*config.compare_cols)
+    adds = (
+        f" An amount under {_code(*config.additive_cols)} is **added** to the study's." if config.additive_cols else ""
+    )
     return f"""\
-Keeps {_code(spec.history)}, the Type 2 history of {master} and of the workbooks that change it.
+Keeps {_code(config.history)}, the Type 2 history of {master} and of the workbooks that change it.
 
 **To send changes**
 
-1. Make a workbook with the header {_code(*spec.keys)} and any of these: {columns}.
+1. Make a workbook with the header {_code(*config.keys)} and any of these: {columns}.
    The command `scd2 template finance_2026-04-11.xlsx` writes one to fill in.
 2. Give each study a row.{adds} Other values are set, and an empty cell changes nothing.
 3. Put the day on which it takes effect in the file's name, as in `finance_2026-04-11.xlsx`.
-4. Save it in {_code(spec.inbox_folder(home))}. A run takes in what is dated up to its own day, in {spec.timezone}.
-5. Read its receipt in {_code(spec.outbox_folder(home))}.
+4. Save it in {_code(config.inbox_folder(home))}. A run takes in what is dated up to its own day, in {config.timezone}.
+5. Read its receipt in {_code(config.outbox_folder(home))}.
 
 **When `{NEEDS_ATTENTION}` is red,** its log lists what was refused or asked. All else was published.
 

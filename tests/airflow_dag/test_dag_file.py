@@ -89,9 +89,9 @@ def test_the_home_may_be_a_url(airflow):
 )
 def test_on_databricks_the_default_folders_lie_beside_runs(tmp_path, runs, outbox):
     folders = f'inbox = "/Volumes/a/b/senders"\nruns = "{runs}"'
-    (spec,) = read_dimensions(write_config(tmp_path / "study.toml", ON_DATABRICKS, top=folders))
+    (config,) = read_dimensions(write_config(tmp_path / "study.toml", ON_DATABRICKS, top=folders))
 
-    assert str(spec.outbox_folder(job_home(spec, tmp_path))) == outbox
+    assert str(config.outbox_folder(job_home(config, tmp_path))) == outbox
 
 
 def test_a_folder_gives_one_dag_for_each_file_with_its_own_settings(airflow, tmp_path):

@@ -67,4 +67,4 @@ def test_the_form_reaches_the_job_as_typed(job):
     job.run(run_conf=typed, top='unknown_text = "{{ 1 / 0 }}"')
 
     (task,) = job.tasks
-    assert (task.form, task.spec.unknown_text, task.by) == (Form(**typed), "{{ 1 / 0 }}", "dag_test")
+    assert (task.form, task.config.unknown_text, task.by) == (Form(**typed), "{{ 1 / 0 }}", "dag_test")

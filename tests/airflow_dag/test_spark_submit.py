@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 import pytest
 
 from airflow_dag.scripted_job import crashes, replies
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.job.protocol import STAGES, Change, Reply
 
 
@@ -17,7 +17,7 @@ def test_each_stage_is_one_submit_and_the_publish_emits_the_asset_with_its_count
     assert run.states == dict.fromkeys([*STAGES, "needs_attention"], "success")
     assert sorted(task.stage for task in job.tasks) == sorted(STAGES)
     assert len({task.run_id for task in job.tasks}) == 1
-    assert job.tasks[0].spec == Spec.read(job.config)
+    assert job.tasks[0].config == Config.read(job.config)
     assert {"local[1]", "client", "spark.jars=ours.jar", "spark.executor.cores=2"} <= set(job.calls[0])
     assert "2 studies changed" in run.log
     assert run.asset_events == [

@@ -62,7 +62,7 @@ def test_a_task_is_one_wheel_run_with_its_link_and_its_output(start, api, settin
     (task,) = submitted.request["tasks"]
     (word,) = task.pop("python_wheel_task")["named_parameters"].values()
     assert task == {"task_key": "all", **compute}
-    assert Task.decode(word).spec.airflow.wheel == WHEEL
+    assert Task.decode(word).config.airflow.wheel == WHEEL
     assert (run.state, run.links) == ("success", {"run": f"{api.url}/run/1"})
     assert "1 study changed" in run.log
     assert run.asset_events[0][1]["inserted"] == 1

@@ -92,7 +92,7 @@ def test_a_scheduled_run_has_its_zones_date_and_a_clear_submits_it_again(server,
     api.clear(DAG, run["dag_run_id"], "run")
 
     tasks = [task_of(each.request) for each in databricks.runs]
-    first, again = [task for task in tasks if task.spec.name != "minutely"]
+    first, again = [task for task in tasks if task.config.name != "minutely"]
     assert first.date == date(2026, 3, 2)
     assert again == first.model_copy(update={"first_asked": datetime.fromisoformat(run["run_after"])})
 

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 from chispa import assert_df_equality
 from pyspark.sql import functions as F
 
-from clinical_scd2.compare.actions import decided
+from clinical_scd2.compare.actions import version_changes
 from clinical_scd2.compare.pairs import join_source
 from clinical_scd2.frames.columns import types_of
 from support.site import april
@@ -38,7 +38,7 @@ def test_each_meeting_has_one_action(spark):
         return spark.createDataFrame(rows, SCHEMA)
 
     stored, source = frame(0), frame(1)
-    pairs = decided(join_source(stored, source, ["id"], ["status"]), ["status"], types_of(source))
+    pairs = version_changes(join_source(stored, source, ["id"], ["status"]), ["status"], types_of(source))
     expected = spark.createDataFrame([(name, name) for name in CASES if name != "keep"], "id string, action string")
     found = pairs.select(F.coalesce("new.id", "hist.id").alias("id"), "action")
     assert_df_equality(found, expected, ignore_row_order=True, ignore_nullable=True)

@@ -6,8 +6,8 @@ from decimal import Decimal
 import pytest
 
 from clinical_scd2 import InputError
-from clinical_scd2.config.spec import Spec
-from clinical_scd2.readers.workbook.shape import Shape
+from clinical_scd2.config.spec import Config
+from clinical_scd2.readers.workbook.shape import WorkbookSchema
 
 START = 'name = "s"\nhistory = "a.h"\nkeys = "study"\nadditive_cols = "BUDGET"\n'
 
@@ -16,7 +16,7 @@ START = 'name = "s"\nhistory = "a.h"\nkeys = "study"\nadditive_cols = "BUDGET"\n
 def read(tmp_path):
     def read(text, compared='["budget", "status"]'):
         (tmp_path / "s.toml").write_text(f"{START}compare_cols = {compared}\n{text}\n", encoding="utf-8")
-        return Spec.read(tmp_path / "s.toml")
+        return Config.read(tmp_path / "s.toml")
 
     return read
 
@@ -35,14 +35,18 @@ def test_a_limit_may_be_written_in_any_way(read, text):
 
 
 def test_a_column_may_be_in_any_case_and_a_list_may_be_one_name(read):
-    spec = read('[types]\nBudget = "DECIMAL(18, 2)"\n[choices]\nStatus = "Active"')
-    assert (spec.keys, spec.additive_cols) == (["study"], ["budget"])
-    assert (spec.types, spec.choices) == ({"budget": "decimal(18,2)"}, {"status": ["Active"]})
+    config = read('[types]\nBudget = "DECIMAL(18, 2)"\n[choices]\nStatus = "Active"')
+    assert (config.keys, config.additive_cols) == (["study"], ["budget"])
+    assert (config.types, config.choices) == ({"budget": "decimal(18,2)"}, {"status": ["Active"]})
 
 
 def test_a_quoted_date_a_windows_path_and_numbers_as_choices_are_read(read):
-    spec = read("baseline_date = \"2026-01-01\"\ninbox = 'C:\\temp\\new'\n[choices]\nstatus = [1, 2]")
-    assert (spec.baseline_date, spec.inbox, spec.choices) == (date(2026, 1, 1), r"C:\temp\new", {"status": ["1", "2"]})
+    config = read("baseline_date = \"2026-01-01\"\ninbox = 'C:\\temp\\new'\n[choices]\nstatus = [1, 2]")
+    assert (config.baseline_date, config.inbox, config.choices) == (
+        date(2026, 1, 1),
+        r"C:\temp\new",
+        {"status": ["1", "2"]},
+    )
 
 
 @pytest.mark.parametrize(
@@ -80,7 +84,9 @@ def test_a_mistake_is_refused_with_its_cause(read, text, cause):
 )
 def test_a_control_that_would_never_apply_is_refused_once_the_master_is_known(read, text, cause):
     with pytest.raises(InputError, match=cause):
-        Shape.of(read(text, '"*"'), {"study": "string", "BUDGET": "double", "status": "string", "sites": "int"})
+        WorkbookSchema.of(
+            read(text, '"*"'), {"study": "string", "BUDGET": "double", "status": "string", "sites": "int"}
+        )
 
 
 @pytest.mark.parametrize("text", ['drop_cols = "budget"', 'drop_cols = "sites"\n[limits]\nsites = {min = 0}'])

@@ -12,7 +12,7 @@ import tomllib
 
 import pytest
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from support.manual import BLOCK, PAGES, ROOT, blocks, shell, snippets
 from support.site import slow
 
@@ -57,9 +57,9 @@ def test_the_settings_of_a_page_are_valid(after_tutorial, name, text):
     settings, part = tomllib.loads(whole[0]), tomllib.loads(text)
     airflow = settings.get("airflow", {}) | part.get("airflow", {})
 
-    spec = Spec.model_validate(settings | part | {"airflow": airflow})
+    config = Config.model_validate(settings | part | {"airflow": airflow})
 
-    assert set(part) <= spec.model_fields_set
+    assert set(part) <= config.model_fields_set
 
 
 def test_the_snippets_on_reading_the_history(folder):

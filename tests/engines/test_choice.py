@@ -25,7 +25,7 @@ def chosen(site, monkeypatch, caplog):
 
     def choose(name="auto", **inputs):
         caplog.clear()
-        session = engine.open_session(site.dim.spec, site.home, name, **inputs)
+        session = engine.open_session(site.dim.config, site.home, name, **inputs)
         return {id(SPARK): "spark", id(site.spark): "sail"}[id(session)], *caplog.messages
 
     return choose
@@ -39,9 +39,9 @@ def parquet(site, **columns):
 
 
 def test_small_folder_tables_go_to_sail_unless_spark_is_asked_for(site, chosen, monkeypatch):
-    assert (chosen(), engine.has_history(site.dim.spec, site.home)) == (("sail",), False)
+    assert (chosen(), engine.has_history(site.dim.config, site.home)) == (("sail",), False)
     site.dim.load(site.export(april(1), [("S-1", 1, "A")]))
-    assert (chosen(), engine.has_history(site.dim.spec, site.home)) == (("sail",), True)
+    assert (chosen(), engine.has_history(site.dim.config, site.home)) == (("sail",), True)
     assert chosen(files=[parquet(site, id=["S-1"], budget=[0.5], since=[date.max], empty=[None])]) == ("sail",)
     assert chosen("spark") == ("spark",)
     monkeypatch.setenv("SCD2_ENGINE", "spark")

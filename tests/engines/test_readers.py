@@ -46,7 +46,7 @@ def test_each_reader_opens_a_new_history_with_no_options(spark, tmp_path, run, m
     home = tmp_path / "scd2-demo"
     seed(spark, home)
     dimension = Dimension.open(DEFAULT_CONFIG, home, spark)
-    [workbook] = dimension.spec.inbox_folder(home).iterdir()
+    [workbook] = dimension.config.inbox_folder(home).iterdir()
     workbook.rename(tmp_path / workbook.name)
     dimension.run()
     dimension.run(workbooks=[tmp_path / workbook.name])  # a MERGE

@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.frames.columns import START, comparable, types_of
 from clinical_scd2.frames.conversion import as_text, can_convert, converted, is_lost
-from clinical_scd2.frames.digests import digest
+from clinical_scd2.frames.digests import row_hash
 from clinical_scd2.frames.gold import day_of, surrogate_key
 from clinical_scd2.frames.joins import union_all
 from clinical_scd2.frames.literals import small_frame
@@ -34,7 +34,7 @@ def answers(spark, targets):
     found = {"hash for the chain": rows_sha256(df.withColumn("batch", F.lit("b")), {1: ["b"]})}
     for name, kind in types.items():
         value = F.col(name)
-        asked = {f"text of {kind}": as_text(value, kind), f"digest of {kind}": digest({name: kind})}
+        asked = {f"text of {kind}": as_text(value, kind), f"digest of {kind}": row_hash({name: kind})}
         if kind != "double":
             asked[f"key of {kind}"] = surrogate_key([name], date(2026, 1, 1))
         asked[f"equality of {kind}"] = F.struct(comparable(value, kind).alias("v")).eqNullSafe(

@@ -68,7 +68,7 @@ def test_nothing_is_kept_of_a_refused_file_and_its_refusal_ends_when_it_goes(loa
     stray = loaded.workbook("patients_2026-04-01.csv", ("id", "budget", "diagnosis"), ("Secret Name", "Secret", "Flu"))
     with pytest.raises(InputError, match="Secret"):
         loaded.dim.run()
-    assert loaded.dim.replay().manifest.refused_now.keys() == {stray.name}
+    assert loaded.dim.replay().index.refused_now.keys() == {stray.name}
     stray.unlink()
     assert f"No longer refused: {stray.name}" in str(loaded.dim.run())
     assert not loaded.dim.run().changed

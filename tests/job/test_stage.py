@@ -24,8 +24,8 @@ def task(site):
 
     def task(run_id, stage=ALL_STAGES, first_asked=None, **form):
         fields = {"stage": stage, "run_id": run_id, "date": date(2026, 4, 30), "first_asked": first_asked}
-        sent = Task(spec=site.dim.spec, home=str(site.home), form=Form(**form), by="ana", **fields)
-        return run_stage(Store(site.spark, site.dim.spec, site.home), Task.decode(sent.encode()))
+        sent = Task(config=site.dim.config, home=str(site.home), form=Form(**form), by="ana", **fields)
+        return run_stage(Store(site.spark, site.dim.config, site.home), Task.decode(sent.encode()))
 
     return task
 
@@ -46,7 +46,7 @@ def test_each_try_of_a_run_reports_its_change_and_no_other_run_does(task):
 
 def test_a_try_that_died_before_its_receipt_is_reported_by_the_next(task, site):
     with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Ledger, "add_receipt", lambda *_: 1 / 0)
+        patch.setattr(Ledger, "add_publication", lambda *_: 1 / 0)
         task("monday")
     assert budget(site) == 1100
 
@@ -63,7 +63,7 @@ def test_a_run_that_only_records_a_refusal_reports_no_change(task, site):
 
 
 def test_the_form_lets_a_master_through_that_lost_its_studies(task, site):
-    exports = site.dim.spec.exports_folder(site.home)
+    exports = site.dim.config.exports_folder(site.home)
     write_rows(exports / "master_2026-04-20.csv", [(*HEADER, "status"), ("S-2", 5, "Active")])
 
     assert "Allow removals" in task("monday").attention

@@ -13,12 +13,12 @@ import pytest
 from clinical_scd2 import InputError
 from clinical_scd2.outbox.questions_sheet import questions_workbook
 from clinical_scd2.readers.answers import parse_verdict, read_answers
-from clinical_scd2.rules.fold import fold
+from clinical_scd2.rules.fold import replay_cell
 from clinical_scd2.wording.findings import sentence
 from support.cells import add, budget
 
 CELL = budget({"01-30": "1012.50"}, add("01-12", 2000))
-QUESTIONS = [fold(replace(CELL, keys=(key,))).questions[0] for key in ("S-1", "=1+1", "007")]
+QUESTIONS = [replay_cell(replace(CELL, keys=(key,))).questions[0] for key in ("S-1", "=1+1", "007")]
 BLANK = questions_workbook(QUESTIONS, ["id"])
 
 

@@ -39,8 +39,8 @@ def due(site, loaded):
 
 
 def task(site, stage, run_id="run"):
-    request = Task(spec=site.dim.spec, home=str(site.home), stage=stage, run_id=run_id, date=april(10))
-    return run_stage(Store(site.spark, site.dim.spec, site.home), request)
+    request = Task(config=site.dim.config, home=str(site.home), stage=stage, run_id=run_id, date=april(10))
+    return run_stage(Store(site.spark, site.dim.config, site.home), request)
 
 
 def start(site, *arguments):
@@ -258,7 +258,7 @@ def test_tables_that_are_not_this_ledgers_are_never_written(due):
     ]
 
 
-@pytest.mark.parametrize(("dies_in", "added"), [("write_outputs", 0), ("add_receipt", 10)])
+@pytest.mark.parametrize(("dies_in", "added"), [("write_outputs", 0), ("add_publication", 10)])
 def test_a_query_between_two_writes_reads_a_ledger_and_a_history_that_agree(due, monkeypatch, dies_in, added):
     monkeypatch.setattr(writes, dies_in, lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):

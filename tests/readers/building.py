@@ -15,23 +15,23 @@ import xlsxwriter
 from hypothesis import HealthCheck, settings
 
 from clinical_scd2 import InputError
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.core.findings import refusals
 from clinical_scd2.readers.export.read import stage_export
 from clinical_scd2.readers.workbook.read import read_workbook
-from clinical_scd2.readers.workbook.shape import Shape
+from clinical_scd2.readers.workbook.shape import WorkbookSchema
 from clinical_scd2.wording.findings import sentence
 
 ON = date(2026, 4, 30)
 SHEET = "xl/worksheets/sheet1.xml"
-SHAPE = Shape(
+SHAPE = WorkbookSchema(
     keys=["study_id"],
     compare_cols=["budget_amt", "status", "drug_name"],
     additive_cols=["budget_amt"],
     types={"study_id": "string", "budget_amt": "decimal(18,2)"}
     | dict.fromkeys(["status", "drug_name", "area"], "string"),
 )
-SPEC = Spec(
+SPEC = Config(
     name="study",
     master="a.study",
     history="a.study_scd2",

@@ -14,8 +14,8 @@ from typer.testing import CliRunner
 
 from clinical_scd2 import InputError
 from clinical_scd2.cli.app import app
-from clinical_scd2.config.spec import Spec
-from clinical_scd2.readers.workbook.shape import Shape
+from clinical_scd2.config.spec import Config
+from clinical_scd2.readers.workbook.shape import WorkbookSchema
 from clinical_scd2.readers.workbook.template import StudyList, template_bytes
 from clinical_scd2.shipped import SAMPLES
 
@@ -160,7 +160,7 @@ def test_a_template_filled_in_and_saved_by_libreoffice_reads_back(scd2, tmp_path
     studies = StudyList(
         date(2026, 4, 1), ["id", "budget", "status"], [("007", Decimal("274.66"), "é, b"), (8, 0, None)]
     )
-    path.write_bytes(template_bytes(Shape.of(Spec.read(tmp_path / "study.toml")), studies))
+    path.write_bytes(template_bytes(WorkbookSchema.of(Config.read(tmp_path / "study.toml")), studies))
     book = openpyxl.load_workbook(path)
     book["Changes"].append(["007", "=1000.1-1000", "active, not recruiting", date(2026, 4, 2)])
     book.save(path)

@@ -5,13 +5,13 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 
 from clinical_scd2.ask.steps import ADDED, COLUMN
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.frames.columns import DAY, OPEN_END
 from clinical_scd2.report.model.records import (
     Ahead,
     Change,
     Close,
-    Day,
+    DayTotals,
     Group,
     Input,
     Legs,
@@ -28,7 +28,7 @@ BASELINE = date(2026, 1, 1)
 APR_11, APR_15, APR_20, MAY_1 = date(2026, 4, 11), date(2026, 4, 15), date(2026, 4, 20), date(2026, 5, 1)
 NOON = datetime.fromisoformat("2026-05-01 12:00")
 COLUMNS = {"study": "string", "budget": "decimal(18,2)", "status": "string", "drug": "string", "area": "string"}
-SPEC = Spec(
+SPEC = Config(
     name="trial",
     master="lab.trial",
     history="lab.trial_scd2",
@@ -58,7 +58,7 @@ def file(name, day, status, **fields):
 
 
 REPORT = Report(
-    spec=SPEC,
+    config=SPEC,
     limits=PAGE_LIMITS,
     columns=COLUMNS,
     compared=SPEC.compare_cols,
@@ -71,11 +71,11 @@ REPORT = Report(
     study_count=4,
     version_count=7,
     days=[
-        Day(BASELINE, 3, [Decimal("1300")], [legs(entered=1300)]),
-        Day(APR_11, 3, [Decimal("1550.10")], [legs(added="250.10")]),
-        Day(APR_15, 3, [Decimal("1450.10")], [legs(added=-100)]),
-        Day(APR_20, 3, [Decimal("1220.30")], [legs(entered="70.20", left=-300)]),
-        Day(MAY_1, 3, [Decimal("1220.30")], [legs()]),
+        DayTotals(BASELINE, 3, [Decimal("1300")], [legs(entered=1300)]),
+        DayTotals(APR_11, 3, [Decimal("1550.10")], [legs(added="250.10")]),
+        DayTotals(APR_15, 3, [Decimal("1450.10")], [legs(added=-100)]),
+        DayTotals(APR_20, 3, [Decimal("1220.30")], [legs(entered="70.20", left=-300)]),
+        DayTotals(MAY_1, 3, [Decimal("1220.30")], [legs()]),
     ],
     breakdowns={"status": [Group("Active", 2, [Decimal("1150.10")]), Group("Planned", 1, [Decimal("70.20")])]},
     versions=[
@@ -146,7 +146,7 @@ REPORT = Report(
 )
 EMPTY = replace(
     REPORT,
-    days=[Day(day, 0, [Decimal(0)], [legs()]) for day in (BASELINE, MAY_1)],
+    days=[DayTotals(day, 0, [Decimal(0)], [legs()]) for day in (BASELINE, MAY_1)],
     breakdowns={},
     study_count=0,
     version_count=0,
@@ -188,7 +188,7 @@ def subject(spark, report=REPORT):
         in_utc = [[each.replace(tzinfo=UTC) if isinstance(each, datetime) else each for each in row] for row in rows]
         return spark.createDataFrame(in_utc, fields).coalesce(1)
 
-    keys = {name: report.columns[name] for name in report.spec.keys}
+    keys = {name: report.columns[name] for name in report.config.keys}
     period = {"effective_start_date": "date", "effective_end_date": "date", "is_active_flag": "int"}
     types = dict.fromkeys(["date", "effective_date", "since"], "date") | {"days": "int", "position": "int"}
     types |= dict.fromkeys(["recorded_at", "withdrawn_at"], "timestamp") | dict.fromkeys(
@@ -202,7 +202,7 @@ def subject(spark, report=REPORT):
     versions = [[*v.key, *v.values.values(), v.start, v.end, int(v.end == OPEN_END)] for v in report.versions]
     added = [[*each.key, each.day, each.column, str(each.legs.added)] for each in report.movements if each.legs.added]
     return Subject(
-        spec=report.spec,
+        config=report.config,
         compare_cols=report.compared,
         history=table(versions, report.columns | period),
         added=table(added, keys | {DAY: "date", COLUMN: "string", ADDED: "string"}),

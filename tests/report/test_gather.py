@@ -5,12 +5,12 @@ from decimal import Decimal
 import pytest
 from openpyxl import load_workbook
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.frames.columns import OPEN_END
 from clinical_scd2.report.gather.report import gather
 from clinical_scd2.report.model.records import Group, Version
-from clinical_scd2.report.model.report import Limits
+from clinical_scd2.report.model.report import ListLimits
 from clinical_scd2.report.notes import omissions
 from clinical_scd2.report.page.render import render_page
 from clinical_scd2.report.workbook.render import render_workbook
@@ -40,7 +40,7 @@ def test_the_bridge_cannot_begin_after_the_reports_day(spark):
 
 
 def test_a_large_history_keeps_its_totals_and_lists_the_studies_that_changed_last(spark):
-    report = gather(subject(spark), Limits(rows=3, cells=1000, items=1))
+    report = gather(subject(spark), ListLimits(rows=3, cells=1000, items=1))
 
     assert (report.days, report.breakdowns) == (REPORT.days, REPORT.breakdowns)
     assert report.versions == [each for each in REPORT.versions if each.key != ("S-2",)]
@@ -57,7 +57,7 @@ def test_a_large_history_keeps_its_totals_and_lists_the_studies_that_changed_las
 
 @pytest.mark.both_engines
 def test_any_names_and_types_are_gathered_and_shown(spark):
-    spec = Spec(
+    config = Config(
         name="sites",
         master="lab.sites",
         history="lab.sites_scd2",
@@ -77,8 +77,8 @@ def test_any_names_and_types_are_gathered_and_shown(spark):
 
     versions = [site(1, 0.1, "Closed"), site(2, 0.2, "Closed"), site(3, float("nan"), "Open"), site(4, 0.4, None)]
     changes = [change(None, APR_11, "enter", key=(number, APR_11)) for number in (1, 4)]
-    tables = replace(EMPTY, spec=spec, columns=columns, compared=spec.compare_cols, versions=versions)
-    report = gather(subject(spark, replace(tables, changes=changes)), Limits(rows=10, cells=16, items=10))
+    tables = replace(EMPTY, config=config, columns=columns, compared=config.compare_cols, versions=versions)
+    report = gather(subject(spark, replace(tables, changes=changes)), ListLimits(rows=10, cells=16, items=10))
 
     assert report.closing[:3] == (MAY_1, 4, [Decimal("493827156049382715604936.000004"), Decimal("0.7")])
     assert {name: [group.value for group in groups] for name, groups in report.breakdowns.items()} == {
@@ -95,7 +95,7 @@ def test_any_names_and_types_are_gathered_and_shown(spark):
 
 
 def test_a_day_before_the_baseline_and_no_additive_column_still_make_a_report(spark, tmp_path):
-    tables = replace(subject(spark), spec=SPEC.model_copy(update={"additive_cols": []}), as_of=date(2025, 1, 1))
+    tables = replace(subject(spark), config=SPEC.model_copy(update={"additive_cols": []}), as_of=date(2025, 1, 1))
     write_report(tables, tmp_path / "early.XLSX")
 
     book = load_workbook(tmp_path / "early.XLSX")

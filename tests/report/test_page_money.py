@@ -3,7 +3,7 @@ from datetime import date
 from decimal import Decimal
 
 from clinical_scd2.report.model.lines import lines
-from clinical_scd2.report.model.records import Day, Movement
+from clinical_scd2.report.model.records import DayTotals, Movement
 from clinical_scd2.report.page.render import render_page
 from report.portfolio import APR_11, BASELINE, EMPTY, MAY_1, REPORT, SPEC, change, file, legs
 from report.reading import texts
@@ -56,9 +56,9 @@ def test_the_chart_gives_the_total_of_the_very_day_under_the_pointer(visit):
 def test_legs_stay_whole_and_exact_when_their_lists_are_cut(visit):
     huge = Decimal("9007199254740993000.01")
     days = [
-        Day(BASELINE, 1, [huge], [legs(entered=huge)]),
-        Day(APR_11, 1, [huge + Decimal("0.1")], [legs(added="0.1")]),
-        Day(MAY_1, 1, [huge + Decimal("0.3")], [legs(added="0.2")]),
+        DayTotals(BASELINE, 1, [huge], [legs(entered=huge)]),
+        DayTotals(APR_11, 1, [huge + Decimal("0.1")], [legs(added="0.1")]),
+        DayTotals(MAY_1, 1, [huge + Decimal("0.3")], [legs(added="0.2")]),
     ]
     page = visit(replace(EMPTY, days=days, movements=[Movement(("S-9",), APR_11, "budget", legs(added="0.1"))]))
 
@@ -111,7 +111,7 @@ def test_an_empty_portfolio_is_small_enough_to_mail_and_opens(visit):
     assert len(render_page(EMPTY).encode()) < 100_000
     assert steps(visit(EMPTY)) == ["0.00"] * 6
 
-    spec = SPEC.model_copy(update={"additive_cols": []})
-    page = visit(replace(EMPTY, spec=spec, as_of=BASELINE, days=[Day(BASELINE, 0, [], [])]))
+    config = SPEC.model_copy(update={"additive_cols": []})
+    page = visit(replace(EMPTY, config=config, as_of=BASELINE, days=[DayTotals(BASELINE, 0, [], [])]))
     assert texts(page, "#total .headline") == ["0 0 since 1 Jan 2026"]
     assert texts(page, "#studies .pager") == ["No studies"]

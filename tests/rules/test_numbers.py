@@ -2,7 +2,7 @@
 
 import pytest
 
-from clinical_scd2.rules.fold import fold
+from clinical_scd2.rules.fold import replay_cell
 from support.cells import add, cell_of, shown
 
 
@@ -24,7 +24,10 @@ from support.cells import add, cell_of, shown
 )
 @pytest.mark.parametrize("additive", [False, True])
 def test_a_total_is_exact(type, master, amount, total, additive):
-    assert shown(fold(cell_of({"01-02": master}, add("01-03", amount), type=type, additive=additive)))["01-03"] == total
+    assert (
+        shown(replay_cell(cell_of({"01-02": master}, add("01-03", amount), type=type, additive=additive)))["01-03"]
+        == total
+    )
 
 
 @pytest.mark.parametrize(
@@ -44,9 +47,12 @@ def test_a_total_is_exact(type, master, amount, total, additive):
 @pytest.mark.parametrize("additive", [False, True])
 def test_a_total_that_the_type_cannot_hold_overflows(type, master, amount, additive):
     sent = add("01-03", amount)
-    assert fold(cell_of({"01-02": master}, sent, add("01-04", 1), type=type, additive=additive)).overflow.sent == sent
+    assert (
+        replay_cell(cell_of({"01-02": master}, sent, add("01-04", 1), type=type, additive=additive)).overflow.sent
+        == sent
+    )
 
 
 def test_numbers_compare_as_numbers():
-    outcome = fold(cell_of({"01-02": "9000000.0", "01-09": "1.0E7"}, add("01-03", 10**6), type="double"))
+    outcome = replay_cell(cell_of({"01-02": "9000000.0", "01-09": "1.0E7"}, add("01-03", 10**6), type="double"))
     assert outcome.steps[-1].status == "caught up"

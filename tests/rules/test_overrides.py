@@ -2,12 +2,12 @@
 
 from decimal import Decimal
 
-from clinical_scd2.rules.fold import fold
+from clinical_scd2.rules.fold import replay_cell
 from support.cells import ABSENT, add, cell_of, log, on, put, shown
 
 
 def test_the_master_catches_up_with_a_value_that_workbooks_gave():
-    outcome = fold(cell_of({"01-02": 1000, "01-20": 1200}, add("01-11", 200), add("01-15", -100)))
+    outcome = replay_cell(cell_of({"01-02": 1000, "01-20": 1200}, add("01-11", 200), add("01-15", -100)))
     assert outcome.days == [
         (on("01-02"), "1000", "1000"),
         (on("01-11"), "1200", "1000"),
@@ -19,7 +19,7 @@ def test_the_master_catches_up_with_a_value_that_workbooks_gave():
 
 def test_any_other_move_overrides_the_edits_that_the_master_has_not_shown():
     master = {"01-02": "A", "01-12": "B", "01-20": "X"}
-    outcome = fold(cell_of(master, put("01-10", "B"), put("01-11", "C"), type="string"))
+    outcome = replay_cell(cell_of(master, put("01-10", "B"), put("01-11", "C"), type="string"))
     assert log(outcome) == [
         ("01-10", 1, "A", "B", "applied"),
         ("01-11", 1, "B", "C", "overridden"),
@@ -31,8 +31,8 @@ def test_any_other_move_overrides_the_edits_that_the_master_has_not_shown():
 
 def test_edits_that_cancel_out_stop_waiting_for_the_master_after_45_days():
     edits = put("01-12", "B"), put("01-19", "A")
-    assert fold(cell_of({"01-02": "A", "03-04": "B"}, *edits, type="string")).days[-1][1] == "A"
-    assert log(fold(cell_of({"01-02": "A", "03-05": "B"}, *edits, type="string"))) == [
+    assert replay_cell(cell_of({"01-02": "A", "03-04": "B"}, *edits, type="string")).days[-1][1] == "A"
+    assert log(replay_cell(cell_of({"01-02": "A", "03-05": "B"}, *edits, type="string"))) == [
         ("01-12", 1, "A", "B", "applied"),
         ("01-19", 1, "B", "A", "applied"),
         ("03-05", 0, "A", "B", "applied"),
@@ -40,7 +40,7 @@ def test_edits_that_cancel_out_stop_waiting_for_the_master_after_45_days():
 
 
 def test_an_edit_that_repeats_the_master_is_not_overridden():
-    outcome = fold(cell_of({"01-02": "A", "01-20": "X"}, put("01-10", "A"), type="string"))
+    outcome = replay_cell(cell_of({"01-02": "A", "01-20": "X"}, put("01-10", "A"), type="string"))
     assert [step.status for step in outcome.steps] == ["applied", "applied"]
 
 
@@ -51,7 +51,7 @@ def test_in_a_day_the_master_comes_first_then_kept_values_then_files_and_rows():
         add("01-10", 4, "a.csv"),
         put("01-10", 70, file="adopted old", cell=None),
     ]
-    outcome = fold(cell_of({"01-02": 10, "01-10": 50}, *edits))
+    outcome = replay_cell(cell_of({"01-02": 10, "01-10": 50}, *edits))
     assert [(step.position, step.new, step.added) for step in outcome.steps] == [
         (0, "50", None),
         (1, "70", Decimal(20)),
@@ -63,7 +63,7 @@ def test_in_a_day_the_master_comes_first_then_kept_values_then_files_and_rows():
 
 def test_an_edit_waits_while_its_study_is_absent():
     master = {"01-05": 10, "01-10": ABSENT, "01-20": 10, "01-25": ABSENT}
-    outcome = fold(cell_of(master, add("01-03", 1), add("01-10", 2), add("01-15", 4), add("01-28", 8)))
+    outcome = replay_cell(cell_of(master, add("01-03", 1), add("01-10", 2), add("01-15", 4), add("01-28", 8)))
     assert log(outcome) == [
         ("01-05", 1, "10", "11", "applied"),
         ("01-20", 1, "11", "13", "applied"),
@@ -74,10 +74,10 @@ def test_an_edit_waits_while_its_study_is_absent():
 
 
 def test_an_edit_of_a_study_that_the_master_never_had_waits():
-    outcome = fold(cell_of({}, add("01-03", 1)))
+    outcome = replay_cell(cell_of({}, add("01-03", 1)))
     assert (outcome.days, log(outcome)) == ([], [("01-03", 1, None, None, "waiting")])
 
 
 def test_null_plus_an_amount_is_the_amount_and_a_set_may_clear():
-    outcome = fold(cell_of({"01-02": None}, add("01-03", 5), put("01-04", None)))
+    outcome = replay_cell(cell_of({"01-02": None}, add("01-03", 5), put("01-04", None)))
     assert shown(outcome) == {"01-02": None, "01-03": "5", "01-04": None}

@@ -5,8 +5,8 @@ from datetime import date
 
 import pytest
 
-from clinical_scd2.rules.fold import fold
-from clinical_scd2.rules.upgrade import fold_format_1, upgraded
+from clinical_scd2.rules.fold import replay_cell
+from clinical_scd2.rules.upgrade import replay_version_1, upgraded
 from support.cells import NOW, add, answer, asked, budget, cell_of, on, put, totals
 from support.random_cells import random_cells
 
@@ -30,7 +30,7 @@ def test_a_guess_of_the_old_rule_is_recorded_as_an_answer(cell, verdicts, total)
     answers, lost_from = implied_answers(cell, NOW)
     assert ([(each.verdict, each.origin) for each in answers], lost_from) == ([(v, "upgrade") for v in verdicts], None)
     assert list(totals(replace(cell, answers=answers)).values())[-1] == total
-    assert [each.verdict for each in fold_format_1(cell).questions if each.answer] == verdicts
+    assert [each.verdict for each in replay_version_1(cell).questions if each.answer] == verdicts
 
 
 def test_a_person_can_change_an_implied_answer():
@@ -43,14 +43,14 @@ def test_no_answer_keeps_a_figure_that_rested_on_edits_which_cancelled_out():
     money = budget({"03-13": 1050}, add("01-12", 50), add("01-19", -50))
     status = cell_of({"01-02": "A", "03-13": "B"}, put("01-12", "B"), put("01-19", "A"), type="string")
     assert implied_answers(money, NOW) == implied_answers(status, NOW) == ([], on("03-13"))
-    assert [fold_format_1(cell).days[-1][1] for cell in (money, status)] == ["1000.00", "A"]
+    assert [replay_version_1(cell).days[-1][1] for cell in (money, status)] == ["1000.00", "A"]
 
 
 def test_random_cells_keep_their_figures_and_have_no_open_question():
     lost = 0
     for cell in random_cells(7, 1000):
         answers, lost_from = implied_answers(cell, NOW)
-        old, new = fold_format_1(cell), fold(replace(cell, answers=answers))
+        old, new = replay_version_1(cell), replay_cell(replace(cell, answers=answers))
         kept = sum(not lost_from or day < lost_from for day, _, _ in old.days)
         assert new.days[:kept] == old.days[:kept]
         assert lost_from or not asked(new)

@@ -83,7 +83,7 @@ class Year:
             raise Killed
 
         with self.monkeypatch.context() as patch, suppress(Killed):
-            patch.setattr(writes, self.chance.choice(["write_outputs", "add_receipt"]), die)
+            patch.setattr(writes, self.chance.choice(["write_outputs", "add_publication"]), die)
             self.chance.choice([self.export, self.workbook])()
         self.check_queries()
         self.site.dim.run()
@@ -108,7 +108,7 @@ class Year:
         }
 
     def figures(self, last_day):
-        columns = self.site.dim.replay().manifest.compared
+        columns = self.site.dim.replay().index.compared
         return {day: (columns, values) for day, values in self.days(*columns).items() if day <= last_day}
 
     def within_limits(self, step):
@@ -121,7 +121,7 @@ class Year:
     def check_queries(self):
         """The bridge's totals must be those of the ledger from which it takes the additions."""
         (bridge,) = self.site.dim.bridge("2025-12-31", april(28)).collect()
-        replayed = self.site.dim.replay().history(self.site.dim.replay().manifest.commits[-1].at)
+        replayed = self.site.dim.replay().history(self.site.dim.replay().index.commits[-1].at)
         assert bridge.closing == sum(row.budget for row in replayed.where("is_active_flag = 1").collect())
 
     def check(self):
@@ -152,4 +152,4 @@ def test_what_is_signed_and_what_is_limited_holds_after_each_step(site, seed, ma
         assert {each.id for each in site.dim.run(dry_run=True).open_questions} == {
             row.log_id for row in site.dim.questions().collect()
         }
-    assert len(site.dim.replay().manifest.commits) > 7
+    assert len(site.dim.replay().index.commits) > 7

@@ -3,7 +3,7 @@
 import pytest
 
 from clinical_scd2 import InputError
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.storage.errors import STALE_WRITE, is_damaged, is_lost_race, is_out_of_reach
 from clinical_scd2.storage.tables import DELETE, MergeSource, Tables
 from support.site import SETTINGS
@@ -52,7 +52,7 @@ def test_a_stale_write_fails_and_changes_nothing(spark, catalog, vectors):
     ],
 )
 def test_where_a_new_dimension_lives(spark, catalog, tmp_path, settings, folder):
-    assert Tables.of(spark, Spec(**SETTINGS | settings), tmp_path).warehouse == (folder and tmp_path / folder)
+    assert Tables.of(spark, Config(**SETTINGS | settings), tmp_path).warehouse == (folder and tmp_path / folder)
 
 
 @pytest.mark.both_engines

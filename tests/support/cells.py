@@ -5,8 +5,8 @@ from datetime import UTC, date, datetime
 
 from clinical_scd2.core.edit import Edit
 from clinical_scd2.rules.answers import answered
-from clinical_scd2.rules.cell import Cell, Sent, Sighting
-from clinical_scd2.rules.fold import fold
+from clinical_scd2.rules.cell import CellTimeline, FiledEdit, MasterValue
+from clinical_scd2.rules.fold import replay_cell
 
 ABSENT = object()
 NOW = datetime(2026, 12, 1, 9, 30, tzinfo=UTC)
@@ -19,7 +19,7 @@ def on(day):
 def add(day, value, file=None, position=0, op="add", **fields):
     text = None if value is None else str(value)
     edit = Edit(("S-1",), on(day), "budget", op, text, position, f"B{position + 2}")._replace(**fields)
-    return Sent(edit, file or f"finance_{on(day)}.xlsx")
+    return FiledEdit(edit, file or f"finance_{on(day)}.xlsx")
 
 
 def put(day, value, **fields):
@@ -28,11 +28,13 @@ def put(day, value, **fields):
 
 def cell_of(master, *edits, type="int", **fields):
     """`master` maps a day to the master's value, or to ABSENT."""
-    sightings = [
-        Sighting(on(day), value is not ABSENT, None if value in (None, ABSENT) else str(value), f"export_{on(day)}.csv")
+    master_values = [
+        MasterValue(
+            on(day), value is not ABSENT, None if value in (None, ABSENT) else str(value), f"export_{on(day)}.csv"
+        )
         for day, value in master.items()
     ]
-    return Cell(("S-1",), "budget", type, sorted(sightings), edits, **fields)
+    return CellTimeline(("S-1",), "budget", type, sorted(master_values), edits, **fields)
 
 
 def budget(master, *edits, type="decimal(18,2)", **fields):
@@ -42,7 +44,7 @@ def budget(master, *edits, type="decimal(18,2)", **fields):
 
 def answer(cell, *verdicts, **by_id):
     """The cell with its open questions answered in their order, and any others by id."""
-    ids = [question.id for question in asked(fold(cell))]
+    ids = [question.id for question in asked(replay_cell(cell))]
     answers, findings = answered(cell, dict(zip(ids, verdicts, strict=False)) | by_id, "ann", NOW, "checked")
     assert findings == []
     return replace(cell, answers=[*cell.answers, *answers])
@@ -54,7 +56,7 @@ def asked(outcome):
 
 def totals(cell):
     """The days on which an additive cell's value changes after the first, as numbers."""
-    return {day: value and float(value) for day, value in list(shown(fold(cell)).items())[1:]}
+    return {day: value and float(value) for day, value in list(shown(replay_cell(cell)).items())[1:]}
 
 
 def shown(outcome):

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
-from clinical_scd2.rules.cell import Cell
+from clinical_scd2.rules.cell import CellTimeline
 from support.cells import add, cell_of
 
 START = date(2026, 1, 2)
@@ -15,7 +15,7 @@ BOOKINGS = {"late": 55, "merged": 10, "in part": 8, "rounded": 7, "early": 7, "n
 
 
 class Study(NamedTuple):
-    cell: Cell
+    cell: CellTimeline
     real: Counter  # the real budget's changes, by day
 
     def budget_on(self, day):

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from clinical_scd2.rules.fold import fold
-from clinical_scd2.rules.upgrade import fold_format_1
+from clinical_scd2.rules.fold import replay_cell
+from clinical_scd2.rules.upgrade import replay_version_1
 from clinical_scd2.wording.questions import question_text, questions_overview
 from support.cells import add, answer, budget, put
 from support.random_cells import random_cells
@@ -12,7 +12,7 @@ MOVE = budget({"01-30": "1012.50"}, add("01-12", 200, reason="Two more sites"))
 
 
 def texts(cell):
-    return list(map(question_text, fold(cell).questions))
+    return list(map(question_text, replay_cell(cell).questions))
 
 
 def test_a_question_about_a_move():
@@ -49,7 +49,7 @@ def test_a_question_about_a_correction_names_both_workbooks_and_the_way_out():
 def test_a_lapsed_answer_is_quoted_and_the_upgrades_is_marked():
     (text,) = texts(replace(answer(MOVE, "no"), edits=[add("01-12", 210)]))
     assert text.endswith('what it was about has changed: "no", by ann on 2026-12-01 ("checked").')
-    assert '"yes", which no person gave: the upgrade' in question_text(fold_format_1(MOVE).questions[0])
+    assert '"yes", which no person gave: the upgrade' in question_text(replay_version_1(MOVE).questions[0])
 
 
 def test_a_thousand_open_additions_and_hostile_text_make_one_short_line():
@@ -62,7 +62,7 @@ def test_a_thousand_open_additions_and_hostile_text_make_one_short_line():
 
 
 def test_every_question_names_both_totals():
-    for question in (each for cell in random_cells(8, 100) for each in fold(cell).questions):
+    for question in (each for cell in random_cells(8, 100) for each in replay_cell(cell).questions):
         assert f"total {question.total_if_yes:,} on" in question_text(question)
         assert f"makes it {question.total_if_no:,}." in question_text(question)
 
@@ -70,7 +70,7 @@ def test_every_question_names_both_totals():
 def test_a_revaluation_with_500_questions_takes_a_few_lines():
     cells = [budget({"01-30": 1000 + (n if n > 100 else -n)}, add("01-12", 7000)) for n in range(1, 501)]
     cells += [budget({}, add("01-01", 5)), answer(MOVE, "no")]
-    lines = questions_overview([each for cell in cells for each in fold(cell).questions], most=2)
+    lines = questions_overview([each for cell in cells for each in replay_cell(cell).questions], most=2)
     assert lines[:4] == [
         "501 questions need an answer. All else is published.",
         "  500 about the master's moves of 2026-01-30 (export_2026-01-30.csv): "
@@ -84,4 +84,4 @@ def test_a_revaluation_with_500_questions_takes_a_few_lines():
 
 
 def test_with_nothing_open_there_is_no_overview():
-    assert questions_overview(fold(answer(MOVE, "no")).questions) == []
+    assert questions_overview(replay_cell(answer(MOVE, "no")).questions) == []

@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.core.location import Location
 from clinical_scd2.runtime.launch import CLASS_ARCHIVE
@@ -38,7 +38,7 @@ def serve(
     """Start Airflow with its UI, until Ctrl-C."""
     specs = read_dimensions(config)
     _require_free(port)
-    if any(spec.airflow.engine == "spark-submit" for spec in specs):
+    if any(config.airflow.engine == "spark-submit" for config in specs):
         _prepare_spark()
     os.umask(0o077)
     airflow_home.mkdir(parents=True, exist_ok=True)
@@ -79,8 +79,8 @@ def serve(
             services.start(_ITS_CLIENTS)
         if wait_until_healthy(*ALL_PARTS):
             typer.echo(f"Airflow is at {url}. Log in as admin, with the password in {passwords}.")
-            for spec in specs:
-                _show_folders(spec, job_home(spec, home))
+            for each in specs:
+                _show_folders(each, job_home(each, home))
             if on_samples:
                 typer.echo(f"  It runs on the samples, as there is no {DEFAULT_HOME}. SCD2_HOME names your own data.")
             typer.echo("A new DAG is paused until you switch it on or trigger it. Ctrl-C stops Airflow.")
@@ -94,9 +94,9 @@ def _prepare_spark() -> None:
         raise typer.Exit(1)  # it has said why
 
 
-def _show_folders(spec: Spec, home: Location) -> None:
-    typer.echo(f"  scd2_{spec.name} takes its workbooks from {spec.inbox_folder(home)}")
-    typer.echo(f"    and puts receipts and questions in {spec.outbox_folder(home)}")
+def _show_folders(config: Config, home: Location) -> None:
+    typer.echo(f"  scd2_{config.name} takes its workbooks from {config.inbox_folder(home)}")
+    typer.echo(f"    and puts receipts and questions in {config.outbox_folder(home)}")
 
 
 def hostname() -> str:

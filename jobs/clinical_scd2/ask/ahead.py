@@ -15,9 +15,9 @@ def cells_ahead(replay: Replay, on: dt.date) -> DataFrame:
     """The cells of studies in force on a day whose value then is not the master's, and since when."""
 
     def rows() -> Iterator[tuple[object, ...]]:
-        for cell, outcome in replay.folded():
-            seen = [sighting.present for sighting in cell.sightings if sighting.day <= on]
-            days = [each for each in reversed(outcome.days) if each[0] <= on]
+        for cell, result in replay.replayed_cells():
+            seen = [sighting.present for sighting in cell.master_values if sighting.day <= on]
+            days = [each for each in reversed(result.days) if each[0] <= on]
             if seen[-1:] == [True] and (ahead := list(takewhile(lambda each: each[1] != each[2], days))):
                 yield cell.keys, cell.column, ahead[0][2], ahead[0][1], ahead[-1][0]
 

@@ -13,13 +13,13 @@ from clinical_scd2.core.types import sum_type
 from clinical_scd2.frames.conversion import try_cast
 from clinical_scd2.frames.literals import small_frame
 from clinical_scd2.ledger.batches import Batches
-from clinical_scd2.ledger.manifest import Manifest
+from clinical_scd2.ledger.manifest import LedgerIndex
 from clinical_scd2.ledger.records import Workbook
 from clinical_scd2.wording.findings import outline, sentence
 from clinical_scd2.wording.summary import amounts_text
 
 
-class Offered(NamedTuple):
+class OfferedInput(NamedTuple):
     name: str
     kind: str
     date: dt.date | None
@@ -34,46 +34,48 @@ class Offered(NamedTuple):
     batch: str | None = None  # of its bytes
 
 
-_FIELDS = dict.fromkeys(Offered._fields[:-1], "string") | {
+_FIELDS = dict.fromkeys(OfferedInput._fields[:-1], "string") | {
     "date": "date",
     "recorded_at": "timestamp",
     "withdrawn_at": "timestamp",
 }
 
 
-def offered(manifest: Manifest, batches: Batches) -> list[Offered]:
+def offered(index: LedgerIndex, batches: Batches) -> list[OfferedInput]:
     """In the order in which they were recorded."""
-    return sorted(_offered(manifest, batches), key=lambda each: (each.recorded_at, each.date or dt.date.max, each.name))
+    return sorted(_offered(index, batches), key=lambda each: (each.recorded_at, each.date or dt.date.max, each.name))
 
 
-def inputs_frame(manifest: Manifest, batches: Batches) -> DataFrame:
-    return small_frame(batches.store.spark, _FIELDS, [each[:-1] for each in offered(manifest, batches)])
+def inputs_frame(index: LedgerIndex, batches: Batches) -> DataFrame:
+    return small_frame(batches.store.spark, _FIELDS, [each[:-1] for each in offered(index, batches)])
 
 
 def sent_bytes(batches: Batches, batch: str) -> bytes:
     return bytes(batches.rows("file", [batch]).select("bytes").collect()[0][0])
 
 
-def _offered(manifest: Manifest, batches: Batches) -> Iterator[Offered]:
-    nets = _format_1_nets(manifest, batches)
-    for each in manifest.inputs.values():
-        commit, gone = manifest.recorded_in[each.id], manifest.withdrawn.get(each.id)
+def _offered(index: LedgerIndex, batches: Batches) -> Iterator[OfferedInput]:
+    nets = _format_1_nets(index, batches)
+    for each in index.inputs.values():
+        commit, gone = index.recorded_in[each.id], index.withdrawn.get(each.id)
         status = gone.status if gone else "accepted"
-        row = Offered(each.title, "workbook", each.date, status, None, each.sha256, commit.at, commit.by)
+        row = OfferedInput(each.title, "workbook", each.date, status, None, each.sha256, commit.at, commit.by)
         if gone:
             row = row._replace(withdrawn_at=gone.commit.at, withdrawn_by=gone.commit.by, reason=gone.reason)
         if isinstance(each, Workbook):
             yield row._replace(net=amounts_text(each.net or nets.get(each.id)) or None, batch=each.sha256 and each.id)
         else:
             yield row._replace(kind=each.origin)
-    for commit in manifest.commits:
-        day = manifest.spec.day_of(commit.at)
+    for commit in index.commits:
+        day = index.config.day_of(commit.at)
         for file in commit.answer_files:
-            yield Offered(file.name, "answers", day, "accepted", None, file.sha256, commit.at, commit.by, batch=file.id)
+            yield OfferedInput(
+                file.name, "answers", day, "accepted", None, file.sha256, commit.at, commit.by, batch=file.id
+            )
         for bad in commit.refusals:
             why = " ".join(f"{finding.place} {_stored_sentence(finding)}".strip() for finding in bad.findings)
             sha256 = bad.content if len(bad.content) == 64 else None
-            yield Offered(
+            yield OfferedInput(
                 bad.name, bad.kind, bad.date, "refused", None, sha256, commit.at, commit.by, reason=why, batch=bad.batch
             )
 
@@ -86,11 +88,11 @@ def _stored_sentence(finding: Finding) -> str:
         return finding.code.replace("_", " ")
 
 
-def _format_1_nets(manifest: Manifest, batches: Batches) -> dict[str, dict[str, Decimal]]:
+def _format_1_nets(index: LedgerIndex, batches: Batches) -> dict[str, dict[str, Decimal]]:
     """Its records do not have them."""
-    lacking = [each.id for each in manifest.inputs.values() if isinstance(each, Workbook) and each.net is None]
+    lacking = [each.id for each in index.inputs.values() if isinstance(each, Workbook) and each.net is None]
     nets: dict[str, dict[str, Decimal]] = {}
-    for name, kind in manifest.additive.items() if lacking else ():
+    for name, kind in index.additive.items() if lacking else ():
         additions = batches.rows("edit", lacking).where((F.col("op") == "add") & (F.col("column_name") == name))
         for batch, total in additions.groupBy("batch").agg(F.sum(try_cast(F.col("value"), sum_type(kind)))).collect():
             nets.setdefault(batch, {})[name] = total

@@ -23,8 +23,8 @@ def questions(replay: Replay, *, everything: bool) -> DataFrame:
     """The open questions; with `everything`, also those that are answered or settled, and the moves that matched."""
 
     def rows() -> Iterator[tuple[object, ...]]:
-        for cell, outcome in replay.folded():
-            for each in shown_questions(cell, outcome, only_open=not everything):
+        for cell, result in replay.replayed_cells():
+            for each in shown_questions(cell, result, only_open=not everything):
                 row = each.keys, each.id, each.column, each.date, f"{each.amount:f}"
                 if everything:
                     by, reason = (each.answer.by, each.answer.reason) if each.answer else (None, None)
@@ -38,8 +38,8 @@ def questions(replay: Replay, *, everything: bool) -> DataFrame:
 
 def unbooked_additions(replay: Replay, as_of: dt.date) -> DataFrame:
     def rows() -> Iterator[tuple[object, ...]]:
-        for cell, outcome in replay.folded():
-            for id, date, amount, left, (edit, file, _) in unbooked(outcome, as_of):
+        for cell, result in replay.replayed_cells():
+            for id, date, amount, left, (edit, file, _) in unbooked(result, as_of):
                 sums = f"{amount:f}", f"{left:f}", (as_of - date).days
                 yield (
                     cell.keys,
@@ -61,8 +61,8 @@ def added(replay: Replay) -> DataFrame:
     """Each edit that moved an additive cell, on the day that it took effect, as the bridge takes them."""
     rows = (
         (cell.keys, step.day, cell.column, f"{step.added:f}")
-        for cell, outcome in replay.folded()
-        for step in outcome.steps
+        for cell, result in replay.replayed_cells()
+        for step in result.steps
         if step.sent and isinstance(step.added, Decimal) and step.added
     )
     return replay.frame(
@@ -74,7 +74,7 @@ def _listed(replay: Replay, name: str, fields: dict[str, str], rows: Iterator[tu
     """`id`, the keys, `column`, `date` and the `fields`, with amounts as decimals, oldest first."""
     keys = replay.keys
     df = replay.records(name, {"id": "string", "column": "string", "date": "date"} | fields, rows)
-    amounts = f"decimal(38,{max(map(scale_of, replay.manifest.additive.values()), default=2)})"
+    amounts = f"decimal(38,{max(map(scale_of, replay.index.additive.values()), default=2)})"
     own = {field: own_name(field, keys) for field in ("id", "column", "date", *fields)}
     values = [
         col(each).cast(amounts).alias(each) if field in ("amount", "open") else col(each) for field, each in own.items()

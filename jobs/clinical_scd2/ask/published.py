@@ -26,30 +26,30 @@ class Published:
     @classmethod
     def read(cls, records: Records, batches: Batches) -> Self:
         """Pair the stored history with the ledger as of its receipt. If it was written since, use the ledger alone."""
-        tables, history = batches.store.tables, batches.store.spec.history
-        receipt = records.receipts[-1] if records.receipts else None
-        if receipt and history in receipt.versions and tables.exists(history):
-            version, later_commits = tables.data_commits_after(history, receipt.versions[history])
+        tables, history = batches.store.tables, batches.store.config.history
+        publication = records.publications[-1] if records.publications else None
+        if publication and history in publication.versions and tables.exists(history):
+            version, later_commits = tables.data_commits_after(history, publication.versions[history])
             if not later_commits:
-                return cls(Replay(records.manifest.until(receipt.sequence), batches), version)
-        return cls(Replay(records.manifest, batches))
+                return cls(Replay(records.index.until(publication.sequence), batches), version)
+        return cls(Replay(records.index, batches))
 
     @cached_property
     def history(self) -> DataFrame:
         store = self.replay.batches.store
         if self.version is None:
-            return self.replay.history(self.replay.manifest.commits[-1].at)
-        return store.tables.read(store.spec.history, self.version)
+            return self.replay.history(self.replay.index.commits[-1].at)
+        return store.tables.read(store.config.history, self.version)
 
     def on(self, on: dt.date) -> DataFrame:
         """Return the versions in force on a day, with each column as it was on that day, compared or not."""
-        manifest, versions = self.replay.manifest, self.history.where(in_force(day(on)))
-        last_input = max(span.last_day for span in (*manifest.master_spans, *manifest.edit_spans))
-        if not manifest.uncompared or on >= last_input:
+        index, versions = self.replay.index, self.history.where(in_force(day(on)))
+        last_input = max(span.last_day for span in (*index.master_spans, *index.edit_spans))
+        if not index.uncompared or on >= last_input:
             return versions
-        kept = versions.select(*cols([*self.replay.keys, *manifest.compared, *METADATA]))
+        kept = versions.select(*cols([*self.replay.keys, *index.compared, *METADATA]))
         joined = join_on(kept, self.replay.other_columns_on(on), self.replay.keys, "left")
-        return joined.select(*cols([*manifest.columns, *METADATA]))
+        return joined.select(*cols([*index.columns, *METADATA]))
 
     def with_values_of(self, on: dt.date) -> DataFrame:
         """Return all versions, of which those in force on a day have each column as it was then."""
@@ -57,5 +57,5 @@ class Published:
 
     def dated_by(self, column: str | None) -> DataFrame:
         """Return rows from START to END in which `column` too has its value of each day."""
-        is_uncompared = column and name_form(column) in map(name_form, self.replay.manifest.uncompared)
+        is_uncompared = column and name_form(column) in map(name_form, self.replay.index.uncompared)
         return self.replay.dated_values() if is_uncompared else self.history

@@ -43,7 +43,7 @@ def _show_marked(dimension: "Dimension") -> None:
     from clinical_scd2.cli.frames import write_frame
     from clinical_scd2.frames.columns import ACTIVE, END, START, cols
 
-    keys, history_df = dimension.spec.keys, dimension.history()  # a Column needs the session that this opens
+    keys, history_df = dimension.config.keys, dimension.history()  # a Column needs the session that this opens
     mark = F.when(F.count("*").over(Window.partitionBy(*cols(keys))) > 1, "*").alias(" ")
-    shown = history_df.select(mark, *cols([*keys, *dimension.spec.compare_cols, START, END, ACTIVE]))
+    shown = history_df.select(mark, *cols([*keys, *dimension.config.compare_cols, START, END, ACTIVE]))
     write_frame(shown, [*keys, START], Format.TABLE)

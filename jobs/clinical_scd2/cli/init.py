@@ -14,8 +14,8 @@ from clinical_scd2.core.text import printable
 from clinical_scd2.shipped import DEFAULT_HOME
 
 if TYPE_CHECKING:
-    from clinical_scd2.config.spec import Spec
-    from clinical_scd2.intake.propose.master import Master
+    from clinical_scd2.config.spec import Config
+    from clinical_scd2.intake.propose.master import SampledMaster
 
 
 def _columns(help_text: str) -> Any:
@@ -37,14 +37,14 @@ def init(
 ) -> None:
     """Write a dimension's TOML file from a look at its master. It asks what it cannot tell."""
     from clinical_scd2.cli.asking import chosen_additive, chosen_compared, chosen_keys
-    from clinical_scd2.config.spec import Spec
+    from clinical_scd2.config.spec import Config
     from clinical_scd2.intake.propose.stamps import stamp_columns
     from clinical_scd2.wording.dimension_file import dimension_file
     from clinical_scd2.wording.findings import refusal_texts
 
     options: Settings = context.obj
     master = _master(options, export, snapshot_column, encoding)
-    path = Path(f"{master.name}.toml") if options.config.exists() else options.config
+    path = Path(f"{master.name}.toml") if options.config_file.exists() else options.config_file
     if path.exists():
         raise InputError(f"{path} exists, and is never overwritten. Name a new file: scd2 --config FILE init ...")
     keys = chosen_keys(master.profile, key)
@@ -57,8 +57,8 @@ def init(
     settings |= {"additive_cols": added_to, "timezone": "UTC"}
     settings |= {"encoding": encoding} if encoding != "utf-8" else {}
     settings |= {"types": master.declared_types(keys, dropped)} if master.newest else {}
-    spec = Spec.model_validate(settings)
-    settings["airflow"] = {"schedule": "@daily"} | _engine(options, spec, master)
+    config = Config.model_validate(settings)
+    settings["airflow"] = {"schedule": "@daily"} | _engine(options, config, master)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:
@@ -66,19 +66,19 @@ def init(
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Name another file in --config.") from None
 
-    print("\n".join(map(printable, _next_steps(options, path, spec, master))))
-    for text in refusal_texts(master.obstacles(spec)):
+    print("\n".join(map(printable, _next_steps(options, path, config, master))))
+    for text in refusal_texts(master.obstacles(config)):
         print(f"\nMend this first:\n{text}", file=sys.stderr)
 
 
-def _master(options: Settings, export: str, snapshot_column: str | None, encoding: str) -> "Master":
+def _master(options: Settings, export: str, snapshot_column: str | None, encoding: str) -> "SampledMaster":
     from clinical_scd2.engine import open_session
-    from clinical_scd2.intake.propose.master import master_in_files, master_in_table, table_spec
+    from clinical_scd2.intake.propose.master import master_in_files, master_in_table, table_config
 
     if not located(export).exists():
-        spec = table_spec(export)
-        spark = open_session(spec, options.home, options.engine)
-        return master_in_table(spark, spec, located(options.home), snapshot_column)
+        config = table_config(export)
+        spark = open_session(config, options.home, options.engine)
+        return master_in_table(spark, config, located(options.home), snapshot_column)
     if snapshot_column:
         raise InputError("--snapshot-column goes with a table. An export is the whole master on one date.")
     try:
@@ -88,44 +88,44 @@ def _master(options: Settings, export: str, snapshot_column: str | None, encodin
     return master_in_files(located(export), encoding)
 
 
-def _engine(options: Settings, spec: "Spec", master: "Master") -> dict[str, str]:
+def _engine(options: Settings, config: "Config", master: "SampledMaster") -> dict[str, str]:
     """The DAG takes Sail where the commands would."""
     from clinical_scd2.engine import objections
     from clinical_scd2.storage.warehouse import table_folder
 
     home, files = located(options.home), [master.newest] if master.newest else []
-    is_in_catalog = spec.master and not table_folder(home / "warehouse", spec.master).exists()
-    return {} if is_in_catalog or any(objections(spec, home, files)) else {"engine": "sail"}
+    is_in_catalog = config.master and not table_folder(home / "warehouse", config.master).exists()
+    return {} if is_in_catalog or any(objections(config, home, files)) else {"engine": "sail"}
 
 
-def _next_steps(options: Settings, path: Path, spec: "Spec", master: "Master") -> list[str]:
+def _next_steps(options: Settings, path: Path, config: "Config", master: "SampledMaster") -> list[str]:
     home = located(options.home)
     at_home = [] if options.home == str(DEFAULT_HOME) else ["--home", options.home]
     scd2 = shlex.join(["scd2", "--config", str(path), *at_home])
-    is_lone_file = master.newest and not spec.exports
-    for folder in (spec.inbox_folder(home), *([spec.exports_folder(home)] if is_lone_file else [])):
+    is_lone_file = master.newest and not config.exports
+    for folder in (config.inbox_folder(home), *([config.exports_folder(home)] if is_lone_file else [])):
         make_folder(folder)
     dropped = [
-        f"  dropped:   {', '.join(spec.drop_cols)}",
+        f"  dropped:   {', '.join(config.drop_cols)}",
         "A dropped column is not stored. It looks new in each copy of the master, as the time of an export is, so it",
         "would make a version of every study each time. To keep one, take it out of drop_cols before the first run.",
     ]
     return [
         f"Wrote {path}. Read it before the first run, since the key cannot change after that.",
-        f"  key:       {', '.join(spec.keys)}",
-        f"  compared:  {'all columns' if spec.compares_all else ', '.join(spec.compare_cols)}",
-        f"  additive:  {', '.join(spec.additive_cols) or 'none'}",
-        *(dropped if spec.drop_cols else []),
+        f"  key:       {', '.join(config.keys)}",
+        f"  compared:  {'all columns' if config.compares_all else ', '.join(config.compare_cols)}",
+        f"  additive:  {', '.join(config.additive_cols) or 'none'}",
+        *(dropped if config.drop_cols else []),
         "",
         "Next:",
         f"  {scd2} " + (shlex.join(["load", str(master.newest)]) if is_lone_file else "run"),
         f"  {scd2} report report.html",
         "",
         *(
-            [f"Put later exports, each with its date in its name, in {spec.exports_folder(home)}"]
+            [f"Put later exports, each with its date in its name, in {config.exports_folder(home)}"]
             if master.newest
             else []
         ),
-        f"Put workbooks, each with its date in its name, in {spec.inbox_folder(home)}",
+        f"Put workbooks, each with its date in its name, in {config.inbox_folder(home)}",
         f"To schedule it, give Airflow {shlex.join([f'SCD2_CONFIG={path.absolute()}', f'SCD2_HOME={home}'])}",
     ]

@@ -13,7 +13,7 @@ from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.text import did_you_mean, printable
 
 if TYPE_CHECKING:
-    from clinical_scd2.ask.inputs import Offered
+    from clinical_scd2.ask.inputs import OfferedInput
     from clinical_scd2.ledger.batches import Batches
 
 _SHA_DIGITS = 12
@@ -26,11 +26,11 @@ def inputs(
     form: FormatOption = Format.TABLE,
 ) -> None:
     """List each file and state of the master that was ever offered, refused ones too."""
-    from clinical_scd2.ask.inputs import Offered, offered
+    from clinical_scd2.ask.inputs import OfferedInput, offered
 
     dimension = context.obj.dimension()
-    replay, zone = dimension.replay(), ZoneInfo(dimension.spec.timezone)
-    everything = offered(replay.manifest, replay.batches)
+    replay, zone = dimension.replay(), ZoneInfo(dimension.config.timezone)
+    everything = offered(replay.index, replay.batches)
     listed = [each for each in everything if name in (None, each.name, each.name.partition(" version ")[0])]
     if name and not listed:
         hint = did_you_mean(name, [each.name for each in everything]) or " `scd2 inputs` lists what was."
@@ -40,17 +40,17 @@ def inputs(
             columns = ("date", "name", "status", "net", "sha256", "recorded", "by", "reason")
             write_records(columns, (_short(each, zone) for each in listed), form)
         else:
-            write_records(Offered._fields[:-1], (each[:-1] for each in listed), form)
+            write_records(OfferedInput._fields[:-1], (each[:-1] for each in listed), form)
     if save:
         _save([each for each in listed if each.batch], replay.batches, save)
 
 
-def _short(each: "Offered", zone: ZoneInfo) -> tuple[object, ...]:
+def _short(each: "OfferedInput", zone: ZoneInfo) -> tuple[object, ...]:
     sha256, recorded = (each.sha256 or "")[:_SHA_DIGITS], f"{each.recorded_at.astimezone(zone):%Y-%m-%d %H:%M}"
     return each.date, each.name, each.status, each.net, sha256, recorded, each.recorded_by, each.reason
 
 
-def _save(files: list["Offered"], batches: "Batches", folder: Path) -> None:
+def _save(files: list["OfferedInput"], batches: "Batches", folder: Path) -> None:
     """Of one name, the save that counts or else the last gets that name. The others go in folders named by hash."""
     from clinical_scd2.ask.inputs import sent_bytes
 

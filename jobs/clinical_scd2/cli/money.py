@@ -26,9 +26,9 @@ def questions(
     dimension = context.obj.dimension()
     df = dimension.questions(all=everything)
     if form is not Format.TABLE:
-        write_frame(df, _oldest_first(dimension.spec.keys), form)
+        write_frame(df, _oldest_first(dimension.config.keys), form)
         return
-    width, count, first = min(shutil.get_terminal_size().columns, _WIDEST_PARAGRAPH), 0, len(dimension.spec.keys) + 1
+    width, count, first = min(shutil.get_terminal_size().columns, _WIDEST_PARAGRAPH), 0, len(dimension.config.keys) + 1
     with quiet_on_closed_pipe():
         for row in df.toLocalIterator():
             _, day, amount, text, *answer = row[first:]
@@ -55,7 +55,7 @@ def unbooked(
     from clinical_scd2.replay.log_entries import own_name
 
     dimension = context.obj.dimension()
-    df, keys = dimension.unbooked(as_of), dimension.spec.keys
+    df, keys = dimension.unbooked(as_of), dimension.config.keys
     if older_than is not None:
         df = df.where(df[own_name("days", keys)] > older_than)
     write_frame(df, _oldest_first(keys), form, separators=True)

@@ -14,7 +14,7 @@ from clinical_scd2.cli.output import Format
 from clinical_scd2.core.times import as_date
 
 if TYPE_CHECKING:
-    from clinical_scd2.config.spec import Spec
+    from clinical_scd2.config.spec import Config
     from clinical_scd2.dimension import Dimension
 
 _QUIET_SECONDS = 5
@@ -26,23 +26,23 @@ FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False, 
 class Settings:
     """The options before the subcommand. Commands find it in `context.obj`."""
 
-    config: Path
+    config_file: Path
     home: str
     engine: str = "auto"
 
-    def spec(self) -> "Spec":
-        from clinical_scd2.config.spec import Spec
+    def config(self) -> "Config":
+        from clinical_scd2.config.spec import Config
 
-        return Spec.read(self.config)
+        return Config.read(self.config_file)
 
     def has_history(self) -> bool:
         """Told without starting an engine."""
         from clinical_scd2.engine import has_history
 
-        return has_history(self.spec(), self.home)
+        return has_history(self.config(), self.home)
 
     def dimension(self) -> "Dimension":
-        spec = self.spec()  # a bad configuration is refused before the slow imports
+        config = self.config()  # a bad configuration is refused before the slow imports
 
         from clinical_scd2.dimension import Dimension
         from clinical_scd2.runtime.progress import show_progress
@@ -50,7 +50,7 @@ class Settings:
         show_progress()
         if sys.stderr.isatty():
             _hide_quick_stages()
-        return Dimension(spec, self.home, engine=self.engine)
+        return Dimension(config, self.home, engine=self.engine)
 
 
 def _hide_quick_stages() -> None:

@@ -30,13 +30,13 @@ def show(
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Print the history, sorted by key and start date."""
-    moment = known_at and as_moment(known_at, context.obj.spec().timezone)
+    moment = known_at and as_moment(known_at, context.obj.config().timezone)
     dimension = context.obj.dimension()
 
     from clinical_scd2.cli.frames import of_studies, require_studies, write_frame
     from clinical_scd2.frames.columns import START
 
-    keys, versions = dimension.spec.keys, dimension.gold if gold else dimension.history
+    keys, versions = dimension.config.keys, dimension.gold if gold else dimension.history
     if moment:
         dimension.replay(moment)  # refuses a time before the first commit
     if key:
@@ -54,7 +54,7 @@ def log(
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Print each change: old and new value, file, cell, reason and who."""
-    moment = since and as_moment(since, context.obj.spec().timezone, bare_day_at=dt.time.min)
+    moment = since and as_moment(since, context.obj.config().timezone, bare_day_at=dt.time.min)
     dimension = context.obj.dimension()
 
     from clinical_scd2.cli.frames import of_studies, require_studies, write_frame
@@ -62,21 +62,21 @@ def log(
     from clinical_scd2.replay.log import change_log
     from clinical_scd2.replay.log_entries import entries_since, own_name
 
-    spec, replay = dimension.spec, dimension.replay()
-    entries = of_studies(change_log(replay), spec.keys, key)
+    config, replay = dimension.config, dimension.replay()
+    entries = of_studies(change_log(replay), config.keys, key)
     if moment:
-        entries = entries_since(entries, spec.keys, moment)
+        entries = entries_since(entries, config.keys, moment)
     if key:
-        require_studies(replay.every_study(), spec.keys, key)
+        require_studies(replay.every_study(), config.keys, key)
     order = [
-        *spec.keys,
-        *(own_name(name, spec.keys) for name in ("effective_date", "position", "column", "recorded_at", "status")),
+        *config.keys,
+        *(own_name(name, config.keys) for name in ("effective_date", "position", "column", "recorded_at", "status")),
     ]
     if form is not Format.TABLE:
         write_frame(entries, order, form)
         return
     with quiet_on_closed_pipe():
-        write_records(COLUMNS, short_entries(entries, order, spec.keys, replay.manifest.columns, spec.timezone), form)
+        write_records(COLUMNS, short_entries(entries, order, config.keys, replay.index.columns, config.timezone), form)
 
 
 def report(
@@ -101,17 +101,17 @@ def verify(
     """Check the ledger's chain, and compare the history with a replay of the whole ledger."""
     dimension = context.obj.dimension()
     remarks = dimension.late_changes(seal)
-    manifest = dimension.replay().manifest
-    print(f"{dimension.spec.history} equals a replay of its ledger.")
-    if manifest.format > 1:
-        print(f"The ledger's chain is whole, up to commit {manifest.sequence}.")
+    index = dimension.replay().index
+    print(f"{dimension.config.history} equals a replay of its ledger.")
+    if index.format > 1:
+        print(f"The ledger's chain is whole, up to commit {index.sequence}.")
     for remark in remarks:
         print(printable(remark))
     if seal:
         from clinical_scd2.ask.verify import sealed_commit
 
-        commit = sealed_commit(manifest, seal)
+        commit = sealed_commit(index, seal)
         what = f"the close of {commit.closes[0].day}" if commit.closes else f"a {commit.command}"
         print(printable(f"The seal is that of commit {commit.sequence}: {what}, by {commit.by}."))
-        for close in (close for each, close, is_reopened in manifest.closes if each is commit and is_reopened):
+        for close in (close for each, close, is_reopened in index.closes if each is commit and is_reopened):
             print(f"{close.day} has been reopened since, so its figures may have changed.")

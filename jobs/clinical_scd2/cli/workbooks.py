@@ -18,7 +18,7 @@ from clinical_scd2.core.types import is_numeric
 from clinical_scd2.wording.findings import refusal, sentence
 
 if TYPE_CHECKING:
-    from clinical_scd2.readers.workbook.shape import Shape
+    from clinical_scd2.readers.workbook.shape import WorkbookSchema
     from clinical_scd2.readers.workbook.template import StudyList
 
 MAX_REMARKS_SHOWN = 20
@@ -33,18 +33,18 @@ def check(
     from clinical_scd2.readers.files import read_bytes
     from clinical_scd2.readers.names import date_in_name
     from clinical_scd2.readers.workbook.read import read_workbook
-    from clinical_scd2.readers.workbook.shape import Shape
+    from clinical_scd2.readers.workbook.shape import WorkbookSchema
 
-    shape = Shape.of(context.obj.spec())
+    schema = WorkbookSchema.of(context.obj.config())
     data = read_bytes(file)
-    on = date_in_name(file.name, shape.date_order)
-    reading = read_workbook(file.name, data, shape, on)
+    on = date_in_name(file.name, schema.date_order)
+    reading = read_workbook(file.name, data, schema, on)
     if faults := refusals(reading.findings):
         raise refusal(file.name, faults)
-    columns = [*shape.keys, "column", "op", "value", "effective_date"]
+    columns = [*schema.keys, "column", "op", "value", "effective_date"]
     if form is Format.TABLE:
         columns += ["cell", "reason"]
-    write_records(columns, (_record(edit, shape, form) for edit in reading.edits), form)
+    write_records(columns, (_record(edit, schema, form) for edit in reading.edits), form)
     remarks = [sentence(each) for each in reading.findings[:MAX_REMARKS_SHOWN]]
     if len(reading.findings) > MAX_REMARKS_SHOWN:
         remarks.append(f"... and {counted(len(reading.findings) - MAX_REMARKS_SHOWN, 'more remark')}.")
@@ -60,13 +60,15 @@ def check(
 
 def template(context: typer.Context, file: Annotated[Path, typer.Argument(help="The .xlsx file to write.")]) -> None:
     """Write a workbook to fill in. Once there is a history, it lists the studies with their present values."""
-    from clinical_scd2.readers.workbook.shape import Shape
+    from clinical_scd2.readers.workbook.shape import WorkbookSchema
     from clinical_scd2.readers.workbook.template import template_bytes
 
     if file.suffix.lower() != ".xlsx":
         raise InputError(f"A template is an Excel workbook, so {file} must end in .xlsx. Rename it.")
-    shape, studies = _with_studies(context) if context.obj.has_history() else (Shape.of(context.obj.spec()), None)
-    content = template_bytes(shape, studies)
+    schema, studies = (
+        _with_studies(context) if context.obj.has_history() else (WorkbookSchema.of(context.obj.config()), None)
+    )
+    content = template_bytes(schema, studies)
     try:
         with file.open("xb") as stream:
             stream.write(content)
@@ -77,27 +79,27 @@ def template(context: typer.Context, file: Annotated[Path, typer.Argument(help="
     print(printable(f"Wrote {file}. Fill in the sheet Changes, then try it with `scd2 check`."), file=sys.stderr)
 
 
-def _with_studies(context: typer.Context) -> tuple["Shape", "StudyList"]:
+def _with_studies(context: typer.Context) -> tuple["WorkbookSchema", "StudyList"]:
     """The shape with the history's own columns and types, and the studies in force today."""
     from clinical_scd2.frames.columns import cols, master_columns, type_of
-    from clinical_scd2.readers.workbook.shape import Shape
+    from clinical_scd2.readers.workbook.shape import WorkbookSchema
     from clinical_scd2.readers.workbook.template import MAX_STUDIES_LISTED, StudyList
 
-    spec = context.obj.spec()
-    today = spec.day_of(dt.datetime.now(dt.UTC))
+    config = context.obj.config()
+    today = config.day_of(dt.datetime.now(dt.UTC))
     history_df = context.obj.dimension().history(as_of=today)
-    shape = Shape.of(spec, {name: type_of(history_df, name) for name in master_columns(history_df)})
-    columns = [*shape.keys, *shape.compare_cols]
-    listed_df = history_df.select(*cols(columns)).orderBy(*cols(shape.keys)).limit(MAX_STUDIES_LISTED + 1)
-    return shape, StudyList(today, columns, listed_df.collect())
+    schema = WorkbookSchema.of(config, {name: type_of(history_df, name) for name in master_columns(history_df)})
+    columns = [*schema.keys, *schema.compare_cols]
+    listed_df = history_df.select(*cols(columns)).orderBy(*cols(schema.keys)).limit(MAX_STUDIES_LISTED + 1)
+    return schema, StudyList(today, columns, listed_df.collect())
 
 
-def _record(edit: Edit, shape: "Shape", form: Format) -> Record:
+def _record(edit: Edit, schema: "WorkbookSchema", form: Format) -> Record:
     from clinical_scd2.readers.workbook.row_reader import CLEAR
 
     if form is Format.TABLE:
         shown = CLEAR if edit.value is None else edit.value
         return [*edit.keys, edit.column_name, edit.op, shown, edit.effective_date, edit.cell, edit.reason]
-    is_amount = edit.value is not None and is_numeric(shape.types.get(edit.column_name, "string"))
+    is_amount = edit.value is not None and is_numeric(schema.types.get(edit.column_name, "string"))
     value = Decimal(str(edit.value)) if is_amount else edit.value
     return [*edit.keys, edit.column_name, edit.op, value, edit.effective_date]

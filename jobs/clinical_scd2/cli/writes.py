@@ -124,4 +124,4 @@ def _side(answer: str) -> Side:
 
 def _where_workbooks_go(dimension: "Dimension", summary: "Summary") -> str:
     is_first = summary.commit is not None and summary.commit.sequence == 1 and not summary.dry_run
-    return "\n" + printable(f"Put workbooks in {dimension.spec.inbox_folder(dimension.home)}") if is_first else ""
+    return "\n" + printable(f"Put workbooks in {dimension.config.inbox_folder(dimension.home)}") if is_first else ""

@@ -17,12 +17,12 @@ KEEP = "keep"
 REFRESH = "refresh"  # it stands, with newer values in columns that are not compared (rule 9)
 INSERT = "insert"  # there is none, and `new` begins
 SUCCEED = "succeed"  # it ends, and `new` begins
-CLOSE = "close"  # it ends, as its study leaves
+LEAVE = "close"  # it ends, as its study leaves
 SHORTEN = "shorten"  # `new` has its values, and ends earlier
 RESTATE = "restate"  # a correction gives it other values, or a later end
 WITHDRAW = "withdraw"  # a correction leaves no version that starts on its day
 
-EXPIRING = (SUCCEED, CLOSE, SHORTEN)
+EXPIRING = (SUCCEED, LEAVE, SHORTEN)
 INSERTING = (INSERT, SUCCEED)
 
 
@@ -36,7 +36,7 @@ class Scd2Result:
     final_scd2_df: DataFrame
 
 
-def decided(joined_df: DataFrame, compare_cols: Sequence[str], types: Types) -> DataFrame:
+def version_changes(joined_df: DataFrame, compare_cols: Sequence[str], types: Types) -> DataFrame:
     """The pairs that call for a write, with their ACTION."""
     others = [name for name in types if name not in (*compare_cols, *METADATA)]
     carries_on = is_version() & _same(compare_cols, types)
@@ -45,7 +45,7 @@ def decided(joined_df: DataFrame, compare_cols: Sequence[str], types: Types) -> 
         F.when(F.col("hist").isNull(), F.when(is_version(), INSERT).otherwise(KEEP))
         .when(carries_on & same_end, F.when(_same(others, types), KEEP).otherwise(REFRESH))
         .when(carries_on, F.when(side("new", END) < side("hist", END), SHORTEN).otherwise(RESTATE))
-        .when(side("hist", START) < side("new", START), F.when(is_version(), SUCCEED).otherwise(CLOSE))
+        .when(side("hist", START) < side("new", START), F.when(is_version(), SUCCEED).otherwise(LEAVE))
         .otherwise(F.when(is_version(), RESTATE).otherwise(WITHDRAW))
     )
     return joined_df.withColumn(ACTION, action).where(F.col(ACTION) != KEEP)
@@ -116,7 +116,7 @@ def scd2(
 ) -> Scd2Result:
     """The last five stages, without the storage."""
     joined_df = join_source(historical_df, updated_source_df, keys, compare_cols)
-    decided_df = decided(joined_df, compare_cols, types_of(updated_source_df))
+    decided_df = version_changes(joined_df, compare_cols, types_of(updated_source_df))
     expired, new = expired_records(decided_df, now), new_records(decided_df)
     superseded = superseded_versions(decided_df, keys)
     unchanged = unchanged_records(historical_df, superseded, refreshed_records(decided_df), keys)

@@ -6,7 +6,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.frames.columns import UPDATED, cols, types_of
-from clinical_scd2.frames.digests import digest
+from clinical_scd2.frames.digests import row_hash
 
 
 def odd_columns(stored_df: DataFrame, expected_df: DataFrame) -> list[tuple[str, str]]:
@@ -19,7 +19,7 @@ def odd_rows(stored_df: DataFrame, expected_df: DataFrame, identity: Sequence[st
     types = {name: kind for name, kind in types_of(expected_df).items() if name != UPDATED}
 
     def weighed(df: DataFrame, weight: int) -> DataFrame:
-        return df.select(*cols(identity), digest(types).alias("_scd2_digest"), F.lit(weight).alias("_scd2_weight"))
+        return df.select(*cols(identity), row_hash(types).alias("_scd2_digest"), F.lit(weight).alias("_scd2_weight"))
 
     rows = weighed(stored_df, 1).union(weighed(expected_df, -1)).groupBy(*cols(identity), "_scd2_digest")
     unmatched = rows.agg(F.sum("_scd2_weight").alias("_scd2_extra")).where("_scd2_extra != 0")

@@ -8,11 +8,11 @@ from typing import Any
 from pydantic import BaseModel
 
 from clinical_scd2.config.airflow import AirflowSettings
-from clinical_scd2.config.sections import Feed, Limits
+from clinical_scd2.config.sections import FeedSettings, Limits
 from clinical_scd2.core.findings import Finding, refused
 from clinical_scd2.core.text import nearest
 
-_SECTIONS: dict[str, type[BaseModel]] = {"airflow": AirflowSettings, "feed": Feed, "limits": Limits}
+_SECTIONS: dict[str, type[BaseModel]] = {"airflow": AirflowSettings, "feed": FeedSettings, "limits": Limits}
 
 
 def syntax_finding(error: tomllib.TOMLDecodeError, text: str) -> Finding:

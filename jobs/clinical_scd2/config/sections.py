@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from clinical_scd2.config.values import Names
 
 
-class Feed(BaseModel):
+class FeedSettings(BaseModel):
     """The master is an append-only table of changes."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)

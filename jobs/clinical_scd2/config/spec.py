@@ -20,7 +20,7 @@ from pydantic import (
 
 from clinical_scd2.config.airflow import AirflowSettings
 from clinical_scd2.config.mistakes import setting_finding, syntax_finding
-from clinical_scd2.config.sections import Feed, Limits
+from clinical_scd2.config.sections import FeedSettings, Limits
 from clinical_scd2.config.values import Choices, Details, DimensionName, Folder, Names, SparkType, TableName
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import refused
@@ -36,7 +36,7 @@ def kept_columns(columns: Iterable[str], drop_cols: Iterable[str]) -> list[str]:
     return [name for name in columns if name_form(name) not in dropped]
 
 
-class Spec(BaseModel):
+class Config(BaseModel):
     """One dimension. docs/configuration.md describes each setting."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -44,7 +44,7 @@ class Spec(BaseModel):
     name: DimensionName
     master: TableName | None = None
     snapshot_column: str | None = None
-    feed: Feed | None = None
+    feed: FeedSettings | None = None
     history: TableName
     keys: Names = Field(min_length=1)
     compare_cols: Names = Field(min_length=1)

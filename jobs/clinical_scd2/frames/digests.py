@@ -11,13 +11,13 @@ from clinical_scd2.frames.spelling import as_text
 
 SLOT = "_scd2_slot"  # a state's place in date order
 DEPTH = "_scd2_depth"  # of a stored row in the chain of batches that makes up its state; NULL for a new state's
-DIGEST = "_scd2_digest"
+HASH = "_scd2_digest"
 CHANGE = "_scd2_change"
 ADDED, CHANGED, REMOVED, REPEATED, CONFLICTING = "added", "changed", "removed", "repeated", "conflicting"
 _KEY_HASH = "_scd2_key_hash"
 
 
-def digest(types: Mapping[str, str]) -> Column:
+def row_hash(types: Mapping[str, str]) -> Column:
     """A row's hash. It covers the columns' names and types, and where the NULLs are, which xxhash64 skips."""
     names = sorted(types)
     layout = F.lit(repr([(name, types[name]) for name in names]))
@@ -33,14 +33,14 @@ def differences(digests_df: DataFrame, keys: Sequence[str], slots: Sequence[int]
     """
     # Spark sorts by the first 8 bytes where it can, and keys mostly begin alike. Their hashes do not.
     digests_df = digests_df.repartition(*cols(keys)).withColumn(_KEY_HASH, F.xxhash64(*cols(keys)))
-    order = Window.partitionBy(_KEY_HASH, *cols(keys)).orderBy(SLOT, DEPTH, DIGEST)
+    order = Window.partitionBy(_KEY_HASH, *cols(keys)).orderBy(SLOT, DEPTH, HASH)
     slot = F.col(SLOT)
 
     # Of a stored state's rows for one key, the deepest counts.
     is_outdated = F.col(DEPTH).isNotNull() & F.lead(SLOT).over(order).eqNullSafe(slot)
     rows = digests_df.withColumn("_scd2_outdated", is_outdated).where(F.col(PRESENT) & ~F.col("_scd2_outdated"))
 
-    previous_slot, is_same = F.lag(SLOT).over(order), F.lag(DIGEST).over(order) == F.col(DIGEST)
+    previous_slot, is_same = F.lag(SLOT).over(order), F.lag(HASH).over(order) == F.col(HASH)
     here = (
         F.when(previous_slot == slot, F.when(is_same, REPEATED).otherwise(CONFLICTING))
         .when(previous_slot == slot - 1, F.when(~is_same, CHANGED))

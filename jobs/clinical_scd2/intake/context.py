@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import Finding, refused
 from clinical_scd2.core.text import name_form
 from clinical_scd2.intake.request import Request
 from clinical_scd2.ledger.batches import Batches, Staged
-from clinical_scd2.ledger.manifest import Manifest
+from clinical_scd2.ledger.manifest import LedgerIndex
 from clinical_scd2.ledger.records import Commit, Inputs
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.replay.replay import Replay
@@ -28,47 +28,49 @@ def trial_name(date: dt.date, content: str) -> str:
 
 
 @dataclass(frozen=True)
-class Taken:
+class IntakeResult:
     """Good inputs, their rows, and what was found on the way."""
 
     inputs: Inputs = field(default_factory=Inputs)
     staged: Sequence[Staged] = ()
     findings: Sequence[Finding] = ()
 
-    def __add__(self, other: "Taken") -> "Taken":
-        return Taken(self.inputs + other.inputs, [*self.staged, *other.staged], [*self.findings, *other.findings])
+    def __add__(self, other: "IntakeResult") -> "IntakeResult":
+        return IntakeResult(
+            self.inputs + other.inputs, [*self.staged, *other.staged], [*self.findings, *other.findings]
+        )
 
 
 @dataclass(frozen=True)
-class Context:
+class Intake:
     store: Store
     workspace: Workspace
     request: Request
-    base: Manifest  # the ledger as it was read
+    base: LedgerIndex  # the ledger as it was read
     header: Commit  # the next commit, without inputs
     objections: Objections
-    taken: Taken = field(default_factory=Taken)  # by the parts that came before
+    taken: IntakeResult = field(default_factory=IntakeResult)  # by the parts that came before
 
-    def after(self, taken: Taken) -> Self:
+    def after(self, taken: IntakeResult) -> Self:
         return replace(self, taken=self.taken + taken)
 
     def with_header(self, **fields: object) -> Self:
         return replace(self, header=self.header.model_copy(update=fields))
 
     @property
-    def spec(self) -> Spec:
-        return self.store.spec
+    def config(self) -> Config:
+        return self.store.config
 
     @property
     def today(self) -> dt.date:
-        return self.spec.day_of(self.header.at)
+        return self.config.day_of(self.header.at)
 
     @property
     def commit(self) -> Commit:
         return self.header + self.taken.inputs
 
     @cached_property
-    def manifest(self) -> Manifest:
+    def index(self) -> LedgerIndex:
         """The ledger as it will be."""
         return self.base.plus(self.commit)
 
@@ -78,7 +80,7 @@ class Context:
 
     @cached_property
     def replay(self) -> Replay:
-        return Replay(self.manifest, self.batches)
+        return Replay(self.index, self.batches)
 
     @property
     def is_repeat(self) -> bool:
@@ -92,7 +94,7 @@ class Context:
     def date_findings(self, day: dt.date, place: str = "") -> list[Finding]:
         """Why no input may be dated `day`."""
         if day > self.today:
-            return [refused("future_date", place, day=day, today=self.today, timezone=self.spec.timezone)]
+            return [refused("future_date", place, day=day, today=self.today, timezone=self.config.timezone)]
         if self.header.baseline and day <= self.header.baseline:
             return [refused("before_baseline", place, day=day, baseline=self.header.baseline)]
         return []
@@ -101,7 +103,7 @@ class Context:
         """Column names as the ledger or the configuration already spells them."""
         known = [
             *(name for content in self.base.contents.values() for name in content.columns),
-            *self.spec.named_columns,
+            *self.config.named_columns,
         ]
         by_form = {name_form(name): name for name in reversed(known)}
         given = list(names)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from clinical_scd2.core.location import Location, make_folder
-from clinical_scd2.intake.context import Context
+from clinical_scd2.intake.context import Intake
 from clinical_scd2.readers.files import cannot_open
 
 _SECOND = 10**9
@@ -16,8 +16,8 @@ _SECOND = 10**9
 class Fingerprints:
     """Kept under `runs/`. Without that file, everything is simply hashed again."""
 
-    def __init__(self, context: Context, name: str = "exports") -> None:
-        self._file = context.spec.runs_folder(context.store.home) / f"{name}-hashes.json"
+    def __init__(self, intake: Intake, name: str = "exports") -> None:
+        self._file = intake.config.runs_folder(intake.store.home) / f"{name}-hashes.json"
         self._before: dict[str, list[str]] = {}
         self._now: dict[str, list[str]] = {}
         with suppress(OSError, ValueError):

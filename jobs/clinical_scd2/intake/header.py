@@ -7,7 +7,7 @@ import os
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import refused
 from clinical_scd2.intake.request import Request
-from clinical_scd2.ledger.manifest import Manifest
+from clinical_scd2.ledger.manifest import LedgerIndex
 from clinical_scd2.ledger.records import Commit
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.rules.cell import RULES
@@ -17,7 +17,7 @@ from clinical_scd2.wording.findings import sentence
 _CLOCK_SLACK = dt.timedelta(minutes=10)
 
 
-def next_header(store: Store, base: Manifest, request: Request) -> Commit:
+def next_header(store: Store, base: LedgerIndex, request: Request) -> Commit:
     last = base.commits[-1] if base.commits else None
     now = dt.datetime.now(dt.UTC)
     if last and not request.clock_was_ahead:
@@ -25,7 +25,7 @@ def next_header(store: Store, base: Manifest, request: Request) -> Commit:
             times = {"now": f"{now:%Y-%m-%d %H:%M}", "at": f"{last.at:%Y-%m-%d %H:%M}"}
             raise InputError(sentence(refused("clock_behind", **times)))
         now = max(now, last.at)
-    today = store.spec.day_of(now)
+    today = store.config.day_of(now)
     return Commit(
         sequence=base.sequence + 1,
         rules=RULES,
@@ -35,8 +35,8 @@ def next_header(store: Store, base: Manifest, request: Request) -> Commit:
         command=request.command,
         run_id=request.run_id,
         package_version=__version__,
-        config=store.spec.model_dump(mode="json", exclude={"airflow"}),
-        baseline=last.baseline if last else store.spec.baseline_date,
+        config=store.config.model_dump(mode="json", exclude={"airflow"}),
+        baseline=last.baseline if last else store.config.baseline_date,
         first_run=min(last.first_run, today) if last and last.first_run else None,
         last_run=min(last.last_run, today) if last and last.last_run else None,
         restores=last.restores if last else 0,

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from clinical_scd2.core.findings import Finding, about
 from clinical_scd2.core.text import encodable
-from clinical_scd2.intake.context import Context, Taken
+from clinical_scd2.intake.context import Intake, IntakeResult
 from clinical_scd2.ledger.records import InputKind, Inputs, Refusal
 
 _FINDINGS_RECORDED = 5
@@ -15,16 +15,16 @@ _FINDINGS_RECORDED = 5
 
 def refusing(
     name: str, kind: InputKind, content: str, findings: Sequence[Finding], date: dt.date | None = None
-) -> Taken:
+) -> IntakeResult:
     named = about(name, findings)
     kinds = [replace(each, facts={}, place=_address(each.place)) for each in named[:_FINDINGS_RECORDED]]
     record = Refusal(name=name, kind=kind, content=content, date=date, findings=kinds)
-    return Taken(Inputs(refusals=[record]), findings=named)
+    return IntakeResult(Inputs(refusals=[record]), findings=named)
 
 
-def with_changed_refusals(context: Context, *, has_news: bool) -> Taken:
+def with_changed_refusals(intake: Intake, *, has_news: bool) -> IntakeResult:
     """Return what was taken, with only the refusals that are new, and with those that have ended."""
-    base, request, inputs = context.base, context.request, context.taken.inputs
+    base, request, inputs = intake.base, intake.request, intake.taken.inputs
     known = {(each.name, each.content) for each in base.refused_now.values()}
     known |= {(each.name, each.content) for commit in base.commits for each in commit.refusals if each.kind == "table"}
     named = {encodable(path.name) for path in request.files}
@@ -37,13 +37,13 @@ def with_changed_refusals(context: Context, *, has_news: bool) -> Taken:
     new = inputs.model_copy(update={"refusals": [each for identity, each in now.items() if identity not in known]})
 
     # Only a run that could read the folders knows what has left them.
-    if request.command == "run" and all(each.code != "folder_cannot_open" for each in context.taken.findings):
-        still, run_date = {name for name, _ in now}, request.date or context.today
+    if request.command == "run" and all(each.code != "folder_cannot_open" for each in intake.taken.findings):
+        still, run_date = {name for name, _ in now}, request.date or intake.today
         gone = [each for each in base.refused_now.values() if each.name not in still]
-        gone = [each for each in gone if run_date == context.today or (each.date or dt.date.max) <= run_date]
+        gone = [each for each in gone if run_date == intake.today or (each.date or dt.date.max) <= run_date]
         if has_news or not new.is_empty or any(each.in_folder for each in gone):
             new.cleared = [each.name for each in gone]
-    return replace(context.taken, inputs=new)
+    return replace(intake.taken, inputs=new)
 
 
 def _address(place: str) -> str:

@@ -2,37 +2,37 @@
 
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import Finding, warned
-from clinical_scd2.intake.context import Context, Taken
-from clinical_scd2.ledger.master_records import State
+from clinical_scd2.intake.context import Intake, IntakeResult
+from clinical_scd2.ledger.master_records import MasterState
 from clinical_scd2.ledger.records import Close, Inputs, Retraction, Workbook
 from clinical_scd2.wording.findings import sentence
 
 _CLOCK_WAS_AHEAD = "the clock was ahead"
 
 
-def accept_older_ledger(context: Context) -> Taken:
+def accept_older_ledger(intake: Intake) -> IntakeResult:
     """Record that the history was published from commits that the ledger no longer has."""
-    lost = context.store.lost_commit(context.base)
-    at = f"{context.base.commits[-1].at:%Y-%m-%d %H:%M}"
-    return _recorded(warned("older_ledger_accepted", sequence=lost.sequence, at=at)) if lost else Taken()
+    lost = intake.store.lost_commit(intake.base)
+    at = f"{intake.base.commits[-1].at:%Y-%m-%d %H:%M}"
+    return _recorded(warned("older_ledger_accepted", sequence=lost.sequence, at=at)) if lost else IntakeResult()
 
 
-def accept_clock(context: Context) -> Taken:
+def accept_clock(intake: Intake) -> IntakeResult:
     """Take back what only a clock that was ahead could let in: inputs and closes of days that have not come."""
-    base, today = context.base, context.today
-    ahead = [commit for commit in base.commits if commit.at > context.header.at]
+    base, today = intake.base, intake.today
+    ahead = [commit for commit in base.commits if commit.at > intake.header.at]
     if not ahead or base.commits[-1] is not ahead[-1]:
-        return Taken()
+        return IntakeResult()
     states = [each for each in base.latest_states.values() if not base.is_retracted(each.id)]
-    early: list[State | Workbook] = [each for each in states if each.date > today]
+    early: list[MasterState | Workbook] = [each for each in states if each.date > today]
     if len(early) == len(states):
         raise InputError("Nothing was rebuilt: the master is known only after today. Set `history` to a new name.")
     early += [each for each in base.workbooks if each.date > today]
     inputs = Inputs(retractions=[Retraction(input=each.id, reason=_CLOCK_WAS_AHEAD, came_early=True) for each in early])
     if base.closed_through and base.closed_through >= today:
         inputs.closes = [Close(day=today, reason=_CLOCK_WAS_AHEAD, reopens=True)]
-    return Taken(inputs) + _recorded(warned("clock_accepted", sequence=ahead[0].sequence))
+    return IntakeResult(inputs) + _recorded(warned("clock_accepted", sequence=ahead[0].sequence))
 
 
-def _recorded(finding: Finding) -> Taken:
-    return Taken(Inputs(repairs=[sentence(finding)]), findings=[finding])
+def _recorded(finding: Finding) -> IntakeResult:
+    return IntakeResult(Inputs(repairs=[sentence(finding)]), findings=[finding])

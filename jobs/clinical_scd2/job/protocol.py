@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 
 STAGES = ("snapshot_historical", "build_source", "detect_changes", "expire", "insert", "preserve", "publish")
 FIRST_STAGE, *MIDDLE_STAGES, LAST_STAGE = STAGES
@@ -43,7 +43,7 @@ class Form(BaseModel):
 class Task(_Message):
     """The job's argument: `--task=WORD`."""
 
-    spec: Spec
+    config: Config
     home: str
     stage: str  # one of STAGES, or ALL_STAGES
     run_id: str  # the same for all tasks and tries of one DAG run, and for no other run

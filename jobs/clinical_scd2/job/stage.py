@@ -46,7 +46,7 @@ def _refuse_outdated_decision(store: Store, task: Task) -> None:
     """A decision that did nothing at the time must not act, once cleared, on inputs that its author never saw."""
     if task.first_asked is None or task.form.action in ("run", "rebuild"):
         return
-    commits = store.ledger.records().manifest.commits
+    commits = store.ledger.records().index.commits
     if commits and commits[-1].at > task.first_asked and all(commit.run_id != task.run_id for commit in commits):
         raise InputError(
             f"This run was cleared, and the ledger has changed since somebody asked it to {task.form.action}; "
@@ -62,18 +62,22 @@ def _report(summary: Summary) -> str:
 
 def _idle_stages(store: Store, task: Task) -> list[str]:
     """If an earlier try of this run has published, `publish` may still have to report that."""
-    has_published = any(receipt.run_id == task.run_id for receipt in store.ledger.records().receipts)
+    has_published = any(publication.run_id == task.run_id for publication in store.ledger.records().publications)
     return MIDDLE_STAGES if has_published else [*MIDDLE_STAGES, LAST_STAGE]
 
 
 def _change(store: Store, task: Task) -> Change | None:
     """Read from the receipts, because an earlier try may have published and then died."""
-    history, receipts = store.spec.history, store.ledger.records().receipts
-    own = [receipt for receipt in receipts if receipt.run_id == task.run_id]
-    if own and own[-1] is receipts[-1] and not own[-1].counts:
+    history, publications = store.config.history, store.ledger.records().publications
+    own = [publication for publication in publications if publication.run_id == task.run_id]
+    if own and own[-1] is publications[-1] and not own[-1].counts:
         # A try that died between the history and its receipt left no counts.
-        before = receipts[-2].versions.get(history, -1) if len(receipts) > 1 else -1
+        before = publications[-2].versions.get(history, -1) if len(publications) > 1 else -1
         if store.tables.data_commits_after(history, before)[1]:
             return Change(version=own[-1].versions[history])
-    changes = [Change(version=receipt.versions[history], counts=receipt.counts) for receipt in own if receipt.counts]
+    changes = [
+        Change(version=publication.versions[history], counts=publication.counts)
+        for publication in own
+        if publication.counts
+    ]
     return changes[-1] if changes else None

@@ -52,16 +52,16 @@ def _run_from_arguments() -> Reply:
 
 def _run(task: Task) -> Reply:
     try:
-        spark = _sail(task) if task.spec.airflow.engine == "sail" else SparkSession.builder.getOrCreate()
+        spark = _sail(task) if task.config.airflow.engine == "sail" else SparkSession.builder.getOrCreate()
         silence_query_logs()
-        return run_stage(Store(spark, task.spec, located(task.home)), task)
+        return run_stage(Store(spark, task.config, located(task.home)), task)
     except InputError as error:
         return Reply(refusal=printable(str(error), keep="\n"))
 
 
 def _sail(task: Task) -> SparkSession:
     try:
-        return open_session(task.spec, task.home, "sail")
+        return open_session(task.config, task.home, "sail")
     except InputError as error:
         raise InputError(f'{error} For the DAG, that is engine = "spark-submit" under [airflow].') from None
 

@@ -39,7 +39,7 @@ Staged = StagedFile | StagedVersion
 
 def require_version(store: Store, version: int, at: dt.datetime) -> None:
     """Raises VersionGoneError unless the master's `version` is still the one that was committed `at` that time."""
-    tables, master = store.tables, str(store.spec.master)
+    tables, master = store.tables, str(store.config.master)
 
     def is_among(newest: int | None) -> bool:
         return any((commit.version, commit.at) == (version, at) for commit in tables.commits(master, newest))
@@ -91,10 +91,10 @@ class Batches:
             return self.workspace.read(staged.part)
         if not self._is_checked:
             self.check_versions()
-        spec = self.store.spec
-        master = self.store.tables.read(str(spec.master), staged.version)
-        master = master.select(*cols(kept_columns(master.columns, spec.drop_cols))).toDF(*staged.names)
-        return master_rows(master, types_of(master), spec.keys, F.lit(staged.batches[0]))
+        config = self.store.config
+        master = self.store.tables.read(str(config.master), staged.version)
+        master = master.select(*cols(kept_columns(master.columns, config.drop_cols))).toDF(*staged.names)
+        return master_rows(master, types_of(master), config.keys, F.lit(staged.batches[0]))
 
 
 def _of_batches(rows_df: DataFrame, kind: str, batches: Collection[str]) -> DataFrame:

@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.frames.columns import types_of
-from clinical_scd2.frames.digests import digest
+from clinical_scd2.frames.digests import row_hash
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.storage.errors import is_damaged
 
@@ -34,7 +34,7 @@ def is_table_damaged(store: Store, name: str) -> bool:
     try:
         if store.tables.exists(name):
             df = store.tables.read(name)
-            df.agg(F.max(digest(types_of(df)))).collect()
+            df.agg(F.max(row_hash(types_of(df)))).collect()
     except Exception as error:
         if is_damaged(error):
             return True

@@ -7,10 +7,10 @@ from itertools import pairwise
 from typing import NamedTuple, Self, get_args
 from zoneinfo import ZoneInfo
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.core.edit import Key
 from clinical_scd2.core.types import is_numeric
-from clinical_scd2.ledger.master_records import Content, Difference, Origin, State
+from clinical_scd2.ledger.master_records import Difference, MasterState, Origin, RowSet
 from clinical_scd2.ledger.records import FORMAT, Close, Commit, Refusal, Workbook
 from clinical_scd2.rules.cell import RULES
 from clinical_scd2.rules.question import Answer
@@ -51,16 +51,16 @@ class ClosedDays(NamedTuple):
     close: Close
 
 
-class Manifest:
+class LedgerIndex:
     def __init__(self, commits: Sequence[Commit]) -> None:
         self.commits = list(commits)
-        self.contents: dict[str, Content] = {}
+        self.contents: dict[str, RowSet] = {}
         self.differences: dict[tuple[str, str | None], Difference] = {}
-        self.inputs: dict[str, State | Workbook] = {}
+        self.inputs: dict[str, MasterState | Workbook] = {}
         self.recorded_in: dict[str, Commit] = {}
         self.withdrawn: dict[str, Withdrawal] = {}
         self.skipped: set[str] = set()
-        self.latest_states: dict[tuple[dt.date, str], State] = {}
+        self.latest_states: dict[tuple[dt.date, str], MasterState] = {}
         self.saves: dict[str, list[Workbook]] = {}  # of each workbook, since it was last retracted
         self.answers: dict[tuple[Key, str], list[Answer]] = {}  # by cell, oldest first
         self.closed: list[ClosedDays] = []  # oldest first
@@ -107,8 +107,8 @@ class Manifest:
             elif close.day > (self.closed_through or dt.date.min):
                 self.closed.append(ClosedDays(close.day, commit, close))
 
-    def _forget(self, early: State | Workbook) -> None:
-        if isinstance(early, State):
+    def _forget(self, early: MasterState | Workbook) -> None:
+        if isinstance(early, MasterState):
             del self.latest_states[early.date, early.origin]
         else:
             del self.saves[early.name]
@@ -171,13 +171,13 @@ class Manifest:
         return baseline
 
     @cached_property
-    def spec(self) -> Spec:
+    def config(self) -> Config:
         """The settings that shape the replay, as the newest commit was made under them."""
-        config = self.commits[-1].config
-        return Spec.model_validate({name: config[name] for name in _REPLAY_SETTINGS if name in config})
+        recorded = self.commits[-1].config
+        return Config.model_validate({name: recorded[name] for name in _REPLAY_SETTINGS if name in recorded})
 
     @cached_property
-    def states(self) -> list[State]:
+    def states(self) -> list[MasterState]:
         """The master's states by date. Of one date's, an export outranks the table."""
         ranked = sorted(self.latest_states.values(), key=lambda state: (state.date, _RANK[state.origin]))
         return list({state.date: state for state in ranked if not self.is_retracted(state.id)}.values())
@@ -195,15 +195,15 @@ class Manifest:
 
     @property
     def key_types(self) -> dict[str, str]:
-        return {key: self.columns[key] for key in self.spec.keys}
+        return {key: self.columns[key] for key in self.config.keys}
 
     @property
     def compared(self) -> list[str]:
-        return self.spec.compared(self.columns)
+        return self.config.compared(self.columns)
 
     @property
     def uncompared(self) -> list[str]:
-        return [name for name in self.columns if name not in self.spec.keys and not self.spec.compared([name])]
+        return [name for name in self.columns if name not in self.config.keys and not self.config.compared([name])]
 
     @property
     def compared_types(self) -> dict[str, str]:
@@ -212,7 +212,9 @@ class Manifest:
     @property
     def additive(self) -> dict[str, str]:
         """The additive columns that hold numbers, with their types."""
-        return {name: self.columns[name] for name in self.spec.additive_cols if is_numeric(self.columns.get(name, ""))}
+        return {
+            name: self.columns[name] for name in self.config.additive_cols if is_numeric(self.columns.get(name, ""))
+        }
 
     @property
     def is_live(self) -> bool:
@@ -240,7 +242,7 @@ class Manifest:
             if not close.reopens
         ]
 
-    def standing_close(self, day: dt.date) -> tuple[Commit, Close] | None:
+    def close_covering(self, day: dt.date) -> tuple[Commit, Close] | None:
         """The first close that covers `day`, and has not been reopened."""
         return next(
             ((commit, close) for commit, close, is_open in self.closes if close.day >= day and not is_open), None
@@ -261,11 +263,11 @@ class Manifest:
         return self.contents[self.states[-1].content].studies
 
     @cached_property
-    def links(self) -> list[tuple[State, str | None]]:
+    def links(self) -> list[tuple[MasterState, str | None]]:
         """Each state with the content before it."""
         return list(zip(self.states, [None, *(state.content for state in self.states)], strict=False))
 
-    def day_of(self, state: State) -> dt.date:
+    def day_of(self, state: MasterState) -> dt.date:
         """Rule 5: the earliest state holds from the baseline. An adopted past keeps its own dates."""
         return self.baseline if state is self.states[0] and state.origin != "adopted" else state.date
 

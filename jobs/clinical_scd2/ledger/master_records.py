@@ -10,7 +10,7 @@ from clinical_scd2.core.ids import new_id
 Origin = Literal["adopted", "table", "export"]  # for one date, the later outranks the earlier
 
 
-class Content(BaseModel):
+class RowSet(BaseModel):
     """A set of master rows: one export's, or one table version's. Several dates may share it."""
 
     id: str
@@ -29,7 +29,7 @@ class Difference(BaseModel):
     removed: int = 0
 
 
-class State(BaseModel):
+class MasterState(BaseModel):
     """The master on a date."""
 
     id: str = Field(default_factory=new_id)
@@ -61,10 +61,10 @@ class FeedRead(BaseModel):
 class MasterInputs(BaseModel):
     """Every field is a list, so that two of these can be added."""
 
-    contents: list[Content] = []
+    contents: list[RowSet] = []
     # Format 1 calls them encodings.
     differences: list[Difference] = Field(default=[], validation_alias=AliasChoices("differences", "encodings"))
-    states: list[State] = []
+    states: list[MasterState] = []
     skipped: list[str] = []  # contents of the master table that were bad or out of reach
     late: list[str] = []  # contents of the master table that came after their day was closed
     feed_reads: list[FeedRead] = []

@@ -139,7 +139,7 @@ class Commit(Inputs):
         return master + files + [each.batch for each in self.refusals if each.batch]
 
 
-class Receipt(BaseModel):
+class Publication(BaseModel):
     """The proof that these table versions hold the replay of the ledger up to `sequence`."""
 
     format: int = FORMAT

@@ -9,8 +9,8 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.frames.columns import col, types_of
 from clinical_scd2.frames.conversion import can_convert, converted
-from clinical_scd2.frames.digests import digest
-from clinical_scd2.ledger.manifest import Manifest
+from clinical_scd2.frames.digests import row_hash
+from clinical_scd2.ledger.manifest import LedgerIndex
 
 EDIT_FIELDS = {
     "keys": "array<string>",
@@ -52,7 +52,7 @@ def master_rows(df: DataFrame, columns: Mapping[str, str], keys: Sequence[str], 
         F.lit(True).alias("present"),
         *[col(name).cast(kind).alias(stored_name(name, kind)) for name, kind in columns.items()],
         # Last: Spark's constraint propagation doubles its work for each column that is renamed after its use here.
-        digest({name: kind for name, kind in columns.items() if name not in keys}).alias("digest"),
+        row_hash({name: kind for name, kind in columns.items() if name not in keys}).alias("digest"),
     )
 
 
@@ -62,14 +62,14 @@ def tombstones(df: DataFrame, key_types: Mapping[str, str], batch: Column) -> Da
     return df.select(F.lit("master").alias("kind"), batch.alias("batch"), F.lit(False).alias("present"), *stored_keys)
 
 
-def master_values(rows_df: DataFrame, manifest: Manifest, wanted: Mapping[str, str]) -> list[Column]:
+def master_values(rows_df: DataFrame, index: LedgerIndex, wanted: Mapping[str, str]) -> list[Column]:
     """The `wanted` master columns of ledger rows, under their own names and in those types."""
     stored = types_of(rows_df)
 
     def value(name: str, kind: str) -> Column:
         variants = [
             converted(F.col(stored_name(name, earlier)), earlier, kind)
-            for earlier in manifest.types_ever(name)
+            for earlier in index.types_ever(name)
             if stored_name(name, earlier) in stored and can_convert(earlier, kind)
         ]
         return variants[0] if len(variants) == 1 else F.coalesce(*variants, F.lit(None).cast(kind))

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from pyspark.sql import DataFrame, SparkSession
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.core.errors import InputError, MismatchError
 from clinical_scd2.core.findings import refused
 from clinical_scd2.core.location import Location, located
-from clinical_scd2.ledger.manifest import Manifest
+from clinical_scd2.ledger.manifest import LedgerIndex
 from clinical_scd2.ledger.table import OWNER, Ledger, Records, not_ours
 from clinical_scd2.storage.lock import Lock
 from clinical_scd2.storage.tables import Tables
@@ -27,19 +27,19 @@ class PublishedFrom(NamedTuple):
 
 
 class Store:
-    def __init__(self, spark: SparkSession, spec: Spec, home: Location) -> None:
+    def __init__(self, spark: SparkSession, config: Config, home: Location) -> None:
         self.spark = spark
-        self.spec = spec
+        self.config = config
         self.home = located(home)
-        self.tables = Tables.of(spark, spec, self.home)
-        self.ledger = Ledger(self.tables, spec.ledger)
-        if folder := self.tables.folder(spec.ledger):
+        self.tables = Tables.of(spark, config, self.home)
+        self.ledger = Ledger(self.tables, config.ledger)
+        if folder := self.tables.folder(config.ledger):
             self.tables.lock = Lock(folder.with_name(f".{folder.name}.lock"))
 
     @property
     def outputs(self) -> dict[str, str]:
         """The tables that are derived from the ledger, by the setting that names them."""
-        named = {"history": self.spec.history, "gold": self.spec.gold, "log": self.spec.log}
+        named = {"history": self.config.history, "gold": self.config.gold, "log": self.config.log}
         return {setting: name for setting, name in named.items() if name}
 
     def lock(self) -> AbstractContextManager[object]:
@@ -57,49 +57,49 @@ class Store:
         records = self.ledger.records()
         for setting, owner in owners.items():
             table = self.tables.describe(self.outputs[setting])
-            if setting == "history" and owner.startswith("history of") and not records.manifest.commits:
+            if setting == "history" and owner.startswith("history of") and not records.index.commits:
                 raise InputError(
                     f"The history {table} has lost its ledger {self.ledger.name}. Restore the ledger, "
                     "or set `history` to a new name and take this table in with `scd2 adopt`."
                 )
-            if not records.manifest.commits or owner != _owner(setting, records.manifest):
+            if not records.index.commits or owner != _owner(setting, records.index):
                 raise not_ours(table, setting)
-        if label and not may_be_older and not records.broken and not _holds(records.manifest, label):
+        if label and not may_be_older and not records.broken and not _holds(records.index, label):
             closed = f", with the days up to {label.closed_through} closed" * bool(label.closed_through)
-            facts = label._asdict() | {"ledger": self.ledger.name, "history": self.spec.history, "closed": closed}
-            last = min(records.manifest.sequence, label.sequence - 1)
+            facts = label._asdict() | {"ledger": self.ledger.name, "history": self.config.history, "closed": closed}
+            last = min(records.index.sequence, label.sequence - 1)
             raise MismatchError(sentence(refused("older_ledger", last=last, **facts)))
         return records
 
-    def lost_commit(self, manifest: Manifest) -> PublishedFrom | None:
+    def lost_commit(self, index: LedgerIndex) -> PublishedFrom | None:
         """Return the commit that the history was published from, if the ledger lacks it."""
         label = self._published_from()
-        return label if label and not _holds(manifest, label) else None
+        return label if label and not _holds(index, label) else None
 
-    def label_history(self, manifest: Manifest) -> None:
+    def label_history(self, index: LedgerIndex) -> None:
         """Name the ledger's newest commit on the history, before that commit can be seen there."""
-        last, closed = manifest.commits[-1], str(manifest.closed_through or "")
+        last, closed = index.commits[-1], str(index.closed_through or "")
         label = PublishedFrom(last.sequence, str(last.sha256), last.command, f"{last.at:%Y-%m-%d %H:%M}", closed)
-        if self.tables.exists(self.spec.history) and self._published_from() != label:
-            self.tables.set_label(self.spec.history, ",".join(map(str, label)))
+        if self.tables.exists(self.config.history) and self._published_from() != label:
+            self.tables.set_label(self.config.history, ",".join(map(str, label)))
 
     def _published_from(self) -> PublishedFrom | None:
-        label = self.tables.label(self.spec.history) if self.tables.exists(self.spec.history) else ""
+        label = self.tables.label(self.config.history) if self.tables.exists(self.config.history) else ""
         sequence, *others = label.split(",")
         return PublishedFrom(int(sequence), *others) if label else None
 
-    def write_whole(self, setting: str, df: DataFrame, manifest: Manifest, pinned: int | None = None) -> None:
+    def write_whole(self, setting: str, df: DataFrame, index: LedgerIndex, pinned: int | None = None) -> None:
         name = self.outputs[setting]
         if self.tables.exists(name):
             self.tables.replace(name, df, pinned)
         else:
-            self.tables.create(name, df, {OWNER: _owner(setting, manifest)})
+            self.tables.create(name, df, {OWNER: _owner(setting, index)})
         self.tables.speed_up_merges(name)
 
 
-def _holds(manifest: Manifest, label: PublishedFrom) -> bool:
-    return label.sequence <= manifest.sequence and manifest.commits[label.sequence - 1].sha256 == label.sha256
+def _holds(index: LedgerIndex, label: PublishedFrom) -> bool:
+    return label.sequence <= index.sequence and index.commits[label.sequence - 1].sha256 == label.sha256
 
 
-def _owner(setting: str, manifest: Manifest) -> str:
-    return f"{setting} of ledger {manifest.commits[0].id}"
+def _owner(setting: str, index: LedgerIndex) -> str:
+    return f"{setting} of ledger {index.commits[0].id}"

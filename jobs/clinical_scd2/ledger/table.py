@@ -13,8 +13,8 @@ from clinical_scd2.core.errors import InputError, MismatchError, Scd2Error
 from clinical_scd2.frames.joins import union_all
 from clinical_scd2.frames.literals import empty_frame
 from clinical_scd2.ledger.chain import BrokenChainError, covered_batches, record_sha256, rows_sha256, text_sha256
-from clinical_scd2.ledger.manifest import Manifest
-from clinical_scd2.ledger.records import FORMAT, Commit, Receipt
+from clinical_scd2.ledger.manifest import LedgerIndex
+from clinical_scd2.ledger.records import FORMAT, Commit, Publication
 from clinical_scd2.ledger.rows import LEDGER_FIELDS
 from clinical_scd2.storage.tables import Tables
 
@@ -31,8 +31,8 @@ _PROPERTIES = {
 
 @dataclass(frozen=True)
 class Records:
-    manifest: Manifest
-    receipts: list[Receipt]  # oldest first
+    index: LedgerIndex
+    publications: list[Publication]  # oldest first
     broken: BrokenChainError | None = None  # among the records; only `check_rows` reads the rows
 
 
@@ -48,12 +48,12 @@ class Ledger:
 
     def records(self) -> Records:
         if not self._tables.exists(self.name):
-            return Records(Manifest([]), [])
+            return Records(LedgerIndex([]), [])
         properties = self._tables.properties(self.name)
         if properties.get(OWNER) != _PROPERTIES[OWNER]:
             raise not_ours(self._tables.describe(self.name), "history")
         self._require_known(int(properties["scd2.format"]))
-        stored, receipts = [], []
+        stored, publications = [], []
         rows = self.rows().where("kind IN ('commit', 'receipt')").select("kind", "record", "value")
         for kind, text, sha256 in rows.collect():
             try:
@@ -62,15 +62,15 @@ class Ledger:
                 if kind == "commit":
                     stored.append((Commit.model_validate(record), text, sha256))
                 else:
-                    receipts.append(Receipt.model_validate(record))
+                    publications.append(Publication.model_validate(record))
             except (ValueError, TypeError, KeyError) as error:
                 raise self._lost(f"has a {kind} that cannot be read") from error
         stored.sort(key=lambda each: each[0].sequence)
         commits, broken = self._chained(stored)
-        receipts.sort(key=lambda receipt: (receipt.sequence, receipt.at))
-        if receipts and receipts[-1].sequence > len(commits):
-            raise self._lost(f"lacks commit {receipts[-1].sequence}, which was published")
-        return Records(Manifest(commits), receipts, broken)
+        publications.sort(key=lambda publication: (publication.sequence, publication.at))
+        if publications and publications[-1].sequence > len(commits):
+            raise self._lost(f"lacks commit {publications[-1].sequence}, which was published")
+        return Records(LedgerIndex(commits), publications, broken)
 
     def check_rows(self, commits: Sequence[Commit]) -> None:
         """Raises BrokenChainError unless each commit's rows are those that it was made with."""
@@ -91,7 +91,7 @@ class Ledger:
         for _ in range(_MOST_RESTORES):
             if self._append(commit, [blank, *rows]):
                 return True
-            if self.records().manifest.sequence >= commit.sequence:
+            if self.records().index.sequence >= commit.sequence:
                 return False
             # Delta's RESTORE took out commits and kept their numbers as used. Racing runs all go on alike.
             commit.restores += 1
@@ -114,13 +114,15 @@ class Ledger:
             if isinstance(self._tables.warehouse, Path):  # under a lock that cannot lapse
                 return is_written
         except Exception:
-            if self.records().manifest.sequence < commit.sequence:
+            if self.records().index.sequence < commit.sequence:
                 raise
         # Delta skips a write whose number is used, without a word.
         return not self.rows().where((F.col("kind") == "commit") & (F.col("batch") == commit.id)).isEmpty()
 
-    def add_receipt(self, receipt: Receipt) -> None:
-        self._tables.append(self.name, self._row(kind="receipt", batch="receipt", record=receipt.model_dump_json()), {})
+    def add_publication(self, publication: Publication) -> None:
+        self._tables.append(
+            self.name, self._row(kind="receipt", batch="receipt", record=publication.model_dump_json()), {}
+        )
 
     def _chained(self, stored: list[tuple[Commit, str, str | None]]) -> tuple[list[Commit], BrokenChainError | None]:
         """The commits with their hashes, and the first break in the chain of their records."""

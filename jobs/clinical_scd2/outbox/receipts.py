@@ -13,11 +13,11 @@ from clinical_scd2.frames.joins import join_on
 from clinical_scd2.intake.request import Request
 from clinical_scd2.ledger.records import Workbook
 from clinical_scd2.publish.summary import Summary
-from clinical_scd2.replay.replay import Folded, Replay
-from clinical_scd2.rules.cell import Step
+from clinical_scd2.replay.replay import Replay, ReplayedCell
+from clinical_scd2.rules.cell import LogEntry
 from clinical_scd2.rules.numbers import EXACT
 from clinical_scd2.rules.question import Question
-from clinical_scd2.stages.attempt import Attempt
+from clinical_scd2.stages.attempt import Trial
 from clinical_scd2.wording.findings import refusal_texts, sentence
 from clinical_scd2.wording.questions import question_text
 from clinical_scd2.wording.tabular import cell_text, table_lines
@@ -41,13 +41,13 @@ class Receipt(NamedTuple):
 
 
 def due_receipts(
-    attempt: Attempt, summary: Summary, request: Request, status_of: Callable[[str], str | None]
+    trial: Trial, summary: Summary, request: Request, status_of: Callable[[str], str | None]
 ) -> dict[str, Receipt]:
     """By the file's name. `status_of` tells what its receipt in the outbox says."""
-    manifest, published = attempt.manifest, attempt.manifest.until(attempt.told)
+    index, published = trial.index, trial.index.until(trial.told)
     unread = (finding for finding in summary.findings if finding.code in _PASSED_OVER)
     receipts = {each.facts["name"]: Receipt("unread", _text([sentence(each)])) for each in unread}
-    receipts |= dict(_of_refused(attempt, summary))
+    receipts |= dict(_of_refused(trial, summary))
     held: dict[str, list[Question]] = {}
     for question in (each for each in summary.open_questions if each.kind == "addition"):
         held.setdefault(question.files[0], []).append(question)
@@ -58,65 +58,61 @@ def due_receipts(
             return True
         if said in ("refused", "unread"):  # that save has been taken back
             return request.command == "run" and workbook.date <= (request.date or workbook.date)
-        return (not attempt.plan.is_idle or published.sequence < manifest.sequence) and (
+        return (not trial.plan.is_idle or published.sequence < index.sequence) and (
             said == "held" or workbook.name in held
         )
 
-    due = [each for each in manifest.workbooks if each.sha256 and each.name not in receipts and is_due(each)]
-    steps, types = _steps(attempt, due), manifest.columns if due else {}
+    due = [each for each in index.workbooks if each.sha256 and each.name not in receipts and is_due(each)]
+    steps, types = _steps(trial, due), index.columns if due else {}
     for workbook in due:
         remarks = [each for each in summary.findings if each.source == workbook.name and each.severity is Severity.NOTE]
         asked = held.get(workbook.name, [])
         receipts[workbook.name] = _of_workbook(workbook, steps[workbook.id], asked, remarks, types)
         status, text = receipts[workbook.name]
-        receipts[workbook.name] = Receipt(status, text + _withdrawn(attempt, workbook))
-    for commit in manifest.commits[published.sequence :]:
+        receipts[workbook.name] = Receipt(status, text + _withdrawn(trial, workbook))
+    for commit in index.commits[published.sequence :]:
         for file in commit.answer_files:
             lines = [f"{file.name} was accepted: {counted(len(file.answers), 'answer')} recorded."]
             lines += [sentence(each) for each in summary.findings if each.source == file.name]
             receipts[file.name] = Receipt("accepted", _text(lines))
         for retraction in commit.retractions:
-            gone = manifest.inputs[retraction.input]
+            gone = index.inputs[retraction.input]
             if isinstance(gone, Workbook) and gone.name not in receipts:
                 lines = [f"{gone.name} was retracted by {commit.by}, and none of it counts: {retraction.reason}"]
                 receipts[gone.name] = Receipt("retracted", _text(lines))
     return receipts
 
 
-def _of_refused(attempt: Attempt, summary: Summary) -> Iterator[tuple[str, Receipt]]:
-    manifest = attempt.manifest
-    files = {
-        each.name for commit in manifest.commits for each in commit.refusals if each.kind in ("workbook", "answers")
-    }
+def _of_refused(trial: Trial, summary: Summary) -> Iterator[tuple[str, Receipt]]:
+    index = trial.index
+    files = {each.name for commit in index.commits for each in commit.refusals if each.kind in ("workbook", "answers")}
     for name in files & {finding.source for finding in summary.refused}:
         (text,) = refusal_texts(finding for finding in summary.refused if finding.source == name)
-        stands = any(workbook.name == name for workbook in manifest.workbooks)
+        stands = any(workbook.name == name for workbook in index.workbooks)
         earlier = ["What was accepted under this name before still counts."] if stands else []
         yield name, Receipt("refused", _text([*text.split("\n"), "", *earlier, "Each run tries the file again."]))
 
 
-def _steps(attempt: Attempt, workbooks: list[Workbook]) -> dict[str, list[Step]]:
-    steps: dict[str, list[Step]] = {workbook.id: [] for workbook in workbooks}
-    for _, outcome in _folded(attempt, [workbook.id for workbook in workbooks if workbook.edits]):
-        for step in outcome.steps:
+def _steps(trial: Trial, workbooks: list[Workbook]) -> dict[str, list[LogEntry]]:
+    steps: dict[str, list[LogEntry]] = {workbook.id: [] for workbook in workbooks}
+    for _, result in _folded(trial, [workbook.id for workbook in workbooks if workbook.edits]):
+        for step in result.steps:
             if step.sent and step.sent.batch in steps:
                 steps[step.sent.batch].append(step)
     return steps
 
 
-def _folded(attempt: Attempt, batches: list[str]) -> Iterable[Folded]:
+def _folded(trial: Trial, batches: list[str]) -> Iterable[ReplayedCell]:
     if not batches:
         return ()
-    if attempt.scope.everything or set(batches) <= set(attempt.scope.edit_batches):
-        return attempt.replay.folded()
-    studies = attempt.replay.studies_in([], batches)
-    return Replay(
-        attempt.manifest, attempt.batches, lambda df: join_on(df, studies, attempt.keys, "left_semi")
-    ).folded()
+    if trial.scope.everything or set(batches) <= set(trial.scope.edit_batches):
+        return trial.replay.replayed_cells()
+    studies = trial.replay.studies_in([], batches)
+    return Replay(trial.index, trial.batches, lambda df: join_on(df, studies, trial.keys, "left_semi")).replayed_cells()
 
 
 def _of_workbook(
-    workbook: Workbook, steps: list[Step], held: list[Question], remarks: list[Finding], types: Mapping[str, str]
+    workbook: Workbook, steps: list[LogEntry], held: list[Question], remarks: list[Finding], types: Mapping[str, str]
 ) -> Receipt:
     net: dict[str, Decimal] = {}
     for step in steps:
@@ -143,16 +139,16 @@ def _of_workbook(
     return Receipt("held" if held else "accepted", _text(lines))
 
 
-def _withdrawn(attempt: Attempt, workbook: Workbook) -> str:
+def _withdrawn(trial: Trial, workbook: Workbook) -> str:
     """List the rows of the save before this one that this one no longer has."""
-    saves = attempt.manifest.saves[workbook.name][-2:]
+    saves = trial.index.saves[workbook.name][-2:]
     if len(saves) < 2 or not saves[0].edits:
         return ""
     fields = ("keys", "column_name", "effective_date", "op", "value")
-    rows = attempt.batches.rows("edit", [save.id for save in saves])
+    rows = trial.batches.rows("edit", [save.id for save in saves])
     surplus = F.sum(F.when(F.col("batch") == workbook.id, -1).otherwise(1)).alias("surplus")
     gone = rows.groupBy(*fields).agg(surplus).where("surplus > 0").orderBy(*fields).take(_ROWS_LISTED + 1)
-    types = attempt.manifest.columns
+    types = trial.index.columns
     listed = [
         (key_text(keys), column, day, _change(op, value, types[column]))
         for keys, column, day, op, value, count in gone[:_ROWS_LISTED]
@@ -170,7 +166,7 @@ def _more(count: int) -> list[str]:
     return [f"... and {count:,} more."] if count > 0 else []
 
 
-def _row(step: Step, types: Mapping[str, str]) -> tuple[object, ...]:
+def _row(step: LogEntry, types: Mapping[str, str]) -> tuple[object, ...]:
     assert step.sent
     edit = step.sent.edit
     kind = types[edit.column_name]

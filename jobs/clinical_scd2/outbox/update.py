@@ -10,32 +10,32 @@ from clinical_scd2.intake.request import Request
 from clinical_scd2.outbox.receipts import STATUSES, Receipt, due_receipts
 from clinical_scd2.publish.summary import Summary
 from clinical_scd2.readers.answers import read_answers
-from clinical_scd2.stages.attempt import Attempt
+from clinical_scd2.stages.attempt import Trial
 
 QUESTIONS = "questions.xlsx"
 _LONGEST_NAME = 240  # bytes
 
 
-def update_outbox(attempt: Attempt, summary: Summary, request: Request) -> list[Finding]:
+def update_outbox(trial: Trial, summary: Summary, request: Request) -> list[Finding]:
     """An outbox that cannot be written holds no run back."""
-    spec, home = attempt.store.spec, attempt.store.home
-    folder = spec.outbox_folder(home)
+    config, home = trial.store.config, trial.store.home
+    folder = config.outbox_folder(home)
     try:
-        if summary.commit and spec.inbox is None:
-            make_folder(spec.inbox_folder(home))
+        if summary.commit and config.inbox is None:
+            make_folder(config.inbox_folder(home))
         present = {entry.name for entry in entries(folder)}
 
         def status_of(name: str) -> str | None:
             return next((status for status in STATUSES if _file_name(name, status) in present), None)
 
-        receipts = due_receipts(attempt, summary, request, status_of)
+        receipts = due_receipts(trial, summary, request, status_of)
         _write_receipts(folder, present, receipts)
         if request.command == "run":  # the receipt of a file that was taken away may quote it
-            lying = [*receipts, *attempt.manifest.refused_now]
+            lying = [*receipts, *trial.index.refused_now]
             kept = {_file_name(name, status) for name in lying for status in STATUSES}
             for name in (name for name in present - kept if name.endswith((".refused.txt", ".unread.txt"))):
                 (folder / name).unlink(missing_ok=True)
-        return _write_questions(folder, present, summary, is_idle=attempt.plan.is_idle)
+        return _write_questions(folder, present, summary, is_idle=trial.plan.is_idle)
     except Exception as error:  # each kind of bucket has errors of its own
         return [warned("outbox_unwritable", folder=folder, cause=getattr(error, "strerror", None) or error)]
 
@@ -60,7 +60,7 @@ def _write_questions(folder: Location, present: set[str], summary: Summary, *, i
     if summary.open_questions:
         from clinical_scd2.outbox.questions_sheet import questions_workbook  # XlsxWriter is slow to import
 
-        due = questions_workbook(summary.open_questions, summary.spec.keys)
+        due = questions_workbook(summary.open_questions, summary.config.keys)
     if QUESTIONS in present:
         if (data := file.read_bytes()) == due:
             return []

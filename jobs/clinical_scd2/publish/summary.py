@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.core.edit import Key
 from clinical_scd2.core.findings import Finding, refusals
-from clinical_scd2.ledger.manifest import Manifest
+from clinical_scd2.ledger.manifest import LedgerIndex
 from clinical_scd2.ledger.records import Commit, Inputs
 from clinical_scd2.rules.question import Question
 from clinical_scd2.wording import summary as wording
@@ -38,8 +38,8 @@ class StaleKey(NamedTuple):
 class Summary:
     """The result of a run, real or dry. `str()` gives what the command prints."""
 
-    spec: Spec
-    manifest: Manifest  # the ledger after the run
+    config: Config
+    index: LedgerIndex  # the ledger after the run
     commit: Commit | None  # what the run added to it
     findings: list[Finding]
     open_questions: list[Question]

@@ -10,11 +10,11 @@ from clinical_scd2.compare.tables import odd_columns, odd_rows
 from clinical_scd2.frames.columns import START
 from clinical_scd2.frames.gold import gold_records, key_name, with_surrogate_key
 from clinical_scd2.frames.joins import union_all
-from clinical_scd2.ledger.records import Receipt
+from clinical_scd2.ledger.records import Publication
 from clinical_scd2.publish.summary import Summary
 from clinical_scd2.replay.log import change_log
 from clinical_scd2.replay.replay import Replay
-from clinical_scd2.stages.attempt import Attempt
+from clinical_scd2.stages.attempt import Trial
 from clinical_scd2.stages.middle import final_scd2_df
 from clinical_scd2.stages.snapshot import gold_settings
 from clinical_scd2.storage.tables import DELETE, TARGET, MergeSource
@@ -25,128 +25,128 @@ COMPACT_EVERY = 16  # commits of the ledger
 _FEW_CHANGES = 250_000  # ledger rows. Each may bring several wide rows, and a hash join cannot spill them
 
 
-def is_current(attempt: Attempt) -> bool:
+def is_current(trial: Trial) -> bool:
     """No other run has moved the ledger or an output since the snapshot."""
-    store, plan = attempt.store, attempt.plan
-    if store.ledger.records().manifest.sequence != len(plan.commits):
+    store, plan = trial.store, trial.plan
+    if store.ledger.records().index.sequence != len(plan.commits):
         return False
-    return _versions(attempt, written=set()) is not None
+    return _versions(trial, written=set()) is not None
 
 
-def commit_ledger(attempt: Attempt) -> bool:
+def commit_ledger(trial: Trial) -> bool:
     """The commit point. From here on any run would publish the same history. False if another run came first."""
-    plan = attempt.plan
-    return plan.commit is None or attempt.store.ledger.commit(plan.commit, plan.commits, attempt.batches.staged())
+    plan = trial.plan
+    return plan.commit is None or trial.store.ledger.commit(plan.commit, plan.commits, trial.batches.staged())
 
 
-def changes_history(attempt: Attempt, summary: Summary) -> bool:
-    return _is_written_whole(attempt) or any(summary.counts[name] for name in WRITES)
+def changes_history(trial: Trial, summary: Summary) -> bool:
+    return _is_written_whole(trial) or any(summary.counts[name] for name in WRITES)
 
 
-def write_outputs(attempt: Attempt, summary: Summary) -> dict[str, int] | None:
+def write_outputs(trial: Trial, summary: Summary) -> dict[str, int] | None:
     """Brings the history, gold and log up to the ledger. Gives their versions, unless another writer came between."""
-    store, plan, history = attempt.store, attempt.plan, attempt.store.spec.history
-    written = {"history"} if changes_history(attempt, summary) else set()
+    store, plan, history = trial.store, trial.plan, trial.store.config.history
+    written = {"history"} if changes_history(trial, summary) else set()
     pinned = None if "history" in plan.damaged else plan.versions.get(history)
-    store.label_history(attempt.manifest)
-    if _is_written_whole(attempt):
-        store.write_whole("history", final_scd2_df(attempt), attempt.manifest, pinned)
-        store.label_history(attempt.manifest)
+    store.label_history(trial.index)
+    if _is_written_whole(trial):
+        store.write_whole("history", final_scd2_df(trial), trial.index, pinned)
+        store.label_history(trial.index)
     elif written:
-        store.tables.merge(history, _for_merge(attempt, _changes(attempt)), [*attempt.keys, START], pinned)
-    if store.spec.gold and _refresh_gold(attempt, has_changes=bool(written)):
+        store.tables.merge(history, _for_merge(trial, _changes(trial)), [*trial.keys, START], pinned)
+    if store.config.gold and _refresh_gold(trial, has_changes=bool(written)):
         written.add("gold")
-    if store.spec.log and _refresh_log(attempt):
+    if store.config.log and _refresh_log(trial):
         written.add("log")
-    return _versions(attempt, written)
+    return _versions(trial, written)
 
 
-def add_receipt(attempt: Attempt, summary: Summary, versions: dict[str, int], run_id: str) -> None:
-    plan, sequence = attempt.plan, attempt.manifest.sequence
-    if versions == plan.versions and not plan.outdated and plan.receipt and plan.receipt.sequence == sequence:
+def add_publication(trial: Trial, summary: Summary, versions: dict[str, int], run_id: str) -> None:
+    plan, sequence = trial.plan, trial.index.sequence
+    if versions == plan.versions and not plan.outdated and plan.publication and plan.publication.sequence == sequence:
         return
-    receipt = Receipt(
+    publication = Publication(
         sequence=sequence,
         at=dt.datetime.now(dt.UTC),
         run_id=run_id,
         versions=versions,
-        gold_settings=gold_settings(attempt.store.spec),
-        counts=summary.counts if changes_history(attempt, summary) else {},
+        gold_settings=gold_settings(trial.store.config),
+        counts=summary.counts if changes_history(trial, summary) else {},
         history_rows=summary.counts["versions"],
-        watched_batches=attempt.output("build_source").watched_batches,
+        watched_batches=trial.output("build_source").watched_batches,
         open_questions=[question.id for question in summary.open_questions],
         raised=[question.id for question in summary.new_questions],
-        outbox_behind=attempt.told if any(each.code == "outbox_unwritable" for each in summary.findings) else None,
+        outbox_behind=trial.told if any(each.code == "outbox_unwritable" for each in summary.findings) else None,
     )
-    attempt.store.ledger.add_receipt(receipt)
+    trial.store.ledger.add_publication(publication)
 
 
-def compact(attempt: Attempt) -> None:
+def compact(trial: Trial) -> None:
     """Joins small files now and then. It changes no row, and deletes no file that time travel needs."""
-    if attempt.plan.commit and attempt.manifest.sequence % COMPACT_EVERY == 0:
+    if trial.plan.commit and trial.index.sequence % COMPACT_EVERY == 0:
         log.info("Compacting small files ...")
-        for name in (attempt.store.ledger.name, *attempt.store.outputs.values()):
-            attempt.store.tables.compact(name)
+        for name in (trial.store.ledger.name, *trial.store.outputs.values()):
+            trial.store.tables.compact(name)
 
 
-def _is_written_whole(attempt: Attempt) -> bool:
-    return attempt.plan.rewrite or attempt.store.spec.history not in attempt.plan.versions
+def _is_written_whole(trial: Trial) -> bool:
+    return trial.plan.rewrite or trial.store.config.history not in trial.plan.versions
 
 
-def _changes(attempt: Attempt) -> DataFrame:
+def _changes(trial: Trial) -> DataFrame:
     """How `final_scd2_df` differs from the pinned history."""
-    written = attempt.frame("expire").unionByName(attempt.frame("insert"))
-    return written.withColumn(DELETE, F.lit(False)).unionByName(attempt.frame("preserve"))
+    written = trial.frame("expire").unionByName(trial.frame("insert"))
+    return written.withColumn(DELETE, F.lit(False)).unionByName(trial.frame("preserve"))
 
 
-def _for_merge(attempt: Attempt, changes_df: DataFrame) -> MergeSource:
-    scope = attempt.scope
-    return MergeSource(changes_df, attempt.may_be_touched(TARGET), not scope.everything and scope.rows <= _FEW_CHANGES)
+def _for_merge(trial: Trial, changes_df: DataFrame) -> MergeSource:
+    scope = trial.scope
+    return MergeSource(changes_df, trial.may_be_touched(TARGET), not scope.everything and scope.rows <= _FEW_CHANGES)
 
 
-def _refresh_gold(attempt: Attempt, *, has_changes: bool) -> bool:
-    store, spec, baseline = attempt.store, attempt.store.spec, attempt.manifest.baseline
-    is_outdated = "gold" in attempt.plan.outdated or "history" in attempt.plan.outdated
-    if is_outdated or attempt.scope.everything:
-        gold_df = gold_records(store.tables.read(spec.history), spec, baseline)
-        return _write_whole(attempt, "gold", gold_df, surely=is_outdated or has_changes)
+def _refresh_gold(trial: Trial, *, has_changes: bool) -> bool:
+    store, config, baseline = trial.store, trial.store.config, trial.index.baseline
+    is_outdated = "gold" in trial.plan.outdated or "history" in trial.plan.outdated
+    if is_outdated or trial.scope.everything:
+        gold_df = gold_records(store.tables.read(config.history), config, baseline)
+        return _write_whole(trial, "gold", gold_df, surely=is_outdated or has_changes)
     if has_changes:
-        changes = with_surrogate_key(_changes(attempt), spec, baseline)
+        changes = with_surrogate_key(_changes(trial), config, baseline)
         gold = store.outputs["gold"]
-        store.tables.merge(gold, _for_merge(attempt, changes), [key_name(spec)], attempt.plan.versions[gold])
+        store.tables.merge(gold, _for_merge(trial, changes), [key_name(config)], trial.plan.versions[gold])
     return has_changes
 
 
-def _refresh_log(attempt: Attempt) -> bool:
-    store, plan, scope = attempt.store, attempt.plan, attempt.scope
-    has_news = plan.receipt is None or plan.receipt.sequence != attempt.manifest.sequence
-    if "log" in plan.outdated or scope.everything or attempt.published.rules != attempt.manifest.rules:
-        log_df = change_log(Replay(attempt.manifest, attempt.batches))
-        return _write_whole(attempt, "log", log_df, surely=has_news or "log" in plan.outdated)
+def _refresh_log(trial: Trial) -> bool:
+    store, plan, scope = trial.store, trial.plan, trial.scope
+    has_news = plan.publication is None or plan.publication.sequence != trial.index.sequence
+    if "log" in plan.outdated or scope.everything or trial.published.rules != trial.index.rules:
+        log_df = change_log(Replay(trial.index, trial.batches))
+        return _write_whole(trial, "log", log_df, surely=has_news or "log" in plan.outdated)
     if not has_news or not scope.rows:
         return False
-    old = attempt.touched_studies.distinct().withColumn(DELETE, F.lit(True))
-    changes = union_all([change_log(attempt.replay).withColumn(DELETE, F.lit(False)), old])
-    saved = attempt.workspace.read(attempt.workspace.save("log", changes))  # a MERGE reads its source three times
-    store.tables.swap_rows(store.outputs["log"], _for_merge(attempt, saved), attempt.keys)
+    old = trial.touched_studies.distinct().withColumn(DELETE, F.lit(True))
+    changes = union_all([change_log(trial.replay).withColumn(DELETE, F.lit(False)), old])
+    saved = trial.workspace.read(trial.workspace.save("log", changes))  # a MERGE reads its source three times
+    store.tables.swap_rows(store.outputs["log"], _for_merge(trial, saved), trial.keys)
     return True
 
 
-def _write_whole(attempt: Attempt, setting: str, df: DataFrame, *, surely: bool) -> bool:
+def _write_whole(trial: Trial, setting: str, df: DataFrame, *, surely: bool) -> bool:
     """Unless `surely`, only if the table differs, so that a rebuild of sound tables commits nothing."""
-    store = attempt.store
+    store = trial.store
     if not surely:
         stored = store.tables.read(store.outputs[setting])
-        if not odd_columns(stored, df) and odd_rows(stored, df, attempt.keys).isEmpty():
+        if not odd_columns(stored, df) and odd_rows(stored, df, trial.keys).isEmpty():
             return False
-    store.write_whole(setting, df, attempt.manifest)
+    store.write_whole(setting, df, trial.index)
     return True
 
 
-def _versions(attempt: Attempt, written: set[str]) -> dict[str, int] | None:
+def _versions(trial: Trial, written: set[str]) -> dict[str, int] | None:
     """The outputs' versions, unless one has a data commit since its pin besides this run's own."""
-    tables, pinned, versions = attempt.store.tables, attempt.plan.versions, {}
-    for setting, name in attempt.store.outputs.items():
+    tables, pinned, versions = trial.store.tables, trial.plan.versions, {}
+    for setting, name in trial.store.outputs.items():
         if not tables.exists(name):
             if name in pinned:
                 return None

@@ -26,7 +26,7 @@ _WORDS = dict.fromkeys(["yes", "y", "ja", "j", "oui"], YES) | dict.fromkeys(["no
 _BYTES_SEARCHED = 2**18  # of each part: a header comes early
 
 
-class Verdict(NamedTuple):
+class AnswerRow(NamedTuple):
     id: str
     verdict: str
     covers: str  # as it was when the sheet was written
@@ -37,7 +37,7 @@ class Verdict(NamedTuple):
 
 @dataclass
 class AnswerSheet:
-    verdicts: list[Verdict] = field(default_factory=list)
+    verdicts: list[AnswerRow] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
 
 
@@ -71,7 +71,7 @@ def read_answers(
     blanket = next((table for sheet in sheets if (table := _table(sheet, FOR_ALL)) and table.rows), None)
     for table in tables:
         _read_table(table, blanket, decimal_mark, found)
-    first: dict[str, Verdict] = {}
+    first: dict[str, AnswerRow] = {}
     for each in found.verdicts:
         if (other := first.setdefault(each.id, each)).verdict != each.verdict:
             found.findings.append(refused("answers_differ", each.cell, id=each.id, other=other.cell))
@@ -139,7 +139,7 @@ def _read_table(table: _Table, blanket: _Table | None, decimal_mark: str | None,
         reason, by = (
             table.text(row, each) or (blanket.text(blanket.rows[0], each) if blanket else "") for each in (REASON, BY)
         )
-        found.verdicts.append(Verdict(id, verdict, covers, reason, by, table.place(row, ANSWER)))
+        found.verdicts.append(AnswerRow(id, verdict, covers, reason, by, table.place(row, ANSWER)))
 
 
 def _verdict(cell: Cell, conventions: Conventions) -> str:

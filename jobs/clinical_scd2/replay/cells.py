@@ -14,7 +14,7 @@ from clinical_scd2.frames.conversion import as_text, try_cast
 from clinical_scd2.frames.joins import join_on
 from clinical_scd2.frames.studies import key_texts
 from clinical_scd2.ledger.rows import EDIT_FIELDS, typed_keys
-from clinical_scd2.rules.cell import Cell, Outcome, Sent, Sighting
+from clinical_scd2.rules.cell import CellResult, CellTimeline, FiledEdit, MasterValue
 
 COLUMN = "_scd2_column"
 SHOWN = "_scd2_shown"
@@ -43,17 +43,17 @@ def edited_cells(
     files: Mapping[str, str],
     sources: Mapping[dt.date, str],
     edits: int = 0,
-) -> Iterator[Cell]:
+) -> Iterator[CellTimeline]:
     """Each cell of `edits_df` with the master's values for it, a partition at a time.
 
     `files` names the workbooks by batch, and `sources` the master's states by day. There are at most `edits`.
     """
     cell = [*cols(key_types), F.col(COLUMN)]
     value = F.coalesce(*[F.when(F.col(COLUMN) == name, as_text(col(name), kind)) for name, kind in edited.items()])
-    sightings = join_on(master_df, edits_df.select(*cell).distinct(), list(key_types), "inner").select(
+    master_values = join_on(master_df, edits_df.select(*cell).distinct(), list(key_types), "inner").select(
         *cell, _event(day=F.col(DAY), present=F.col(PRESENT), value=value)
     )
-    events = sightings.union(edits_df)
+    events = master_values.union(edits_df)
     if edits > _EDITS_A_PARTITION:
         events = events.repartition(edits // _EDITS_A_PARTITION + 1, *cell)
     lives = events.groupBy(*cell).agg(F.concat_ws(",", F.collect_list(_EVENT)).alias(_EVENT))
@@ -61,10 +61,10 @@ def edited_cells(
         yield _cell(tuple(keys), column, edited[column], json.loads(f"[{text}]"), files, sources)
 
 
-def shown_rows(cell: Cell, outcome: Outcome) -> Iterator[tuple[Key, str, dt.date, str | None]]:
+def shown_rows(cell: CellTimeline, result: CellResult) -> Iterator[tuple[Key, str, dt.date, str | None]]:
     """SHOWN_FIELDS, for each day on which the cell's value changes."""
-    for at, (day, shown, _) in enumerate(outcome.days):
-        if at == 0 or shown != outcome.days[at - 1][1]:
+    for at, (day, shown, _) in enumerate(result.days):
+        if at == 0 or shown != result.days[at - 1][1]:
             yield cell.keys, cell.column, day, shown
 
 
@@ -85,14 +85,14 @@ def _cell(
     events: Sequence[dict[str, str]],
     files: Mapping[str, str],
     sources: Mapping[dt.date, str],
-) -> Cell:
-    sightings, edits = [], []
+) -> CellTimeline:
+    master_values, edits = [], []
     for event in events:
         day, value = dt.date.fromisoformat(event["day"]), event.get("value")
         if batch := event.get("batch"):
             details = {name: event.get(name) for name in _DETAILS} | {"position": int(event["position"])}
             edit = Edit(keys, day, column, event["op"], value, **details)  # type: ignore[arg-type]
-            edits.append(Sent(edit, files[batch], batch))
+            edits.append(FiledEdit(edit, files[batch], batch))
         else:
-            sightings.append(Sighting(day, event["present"] == "true", value, sources.get(day, "")))
-    return Cell(keys, column, kind, sorted(sightings, key=lambda sighting: sighting.day), edits)
+            master_values.append(MasterValue(day, event["present"] == "true", value, sources.get(day, "")))
+    return CellTimeline(keys, column, kind, sorted(master_values, key=lambda seen: seen.day), edits)

@@ -14,7 +14,7 @@ from clinical_scd2.core.types import sum_type
 from clinical_scd2.frames.columns import END, START, col, day
 from clinical_scd2.frames.conversion import conformed, converted
 from clinical_scd2.frames.metadata import in_force
-from clinical_scd2.ledger.manifest import ClosedDays, Manifest
+from clinical_scd2.ledger.manifest import ClosedDays, LedgerIndex
 from clinical_scd2.ledger.records import Digest
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.wording.findings import sentence
@@ -22,11 +22,11 @@ from clinical_scd2.wording.findings import sentence
 Sums = dict[str, str]  # by column, and for PRESENCE
 
 
-def digest_of(values_df: DataFrame, manifest: Manifest, through: dt.date) -> Digest:
+def digest_of(values_df: DataFrame, index: LedgerIndex, through: dt.date) -> Digest:
     """Return the digest of the days up to `through`. `values_df` has the dated values of all columns."""
-    types = {name: kind for name, kind in manifest.columns.items() if name not in manifest.spec.keys}
-    sums = _sums(values_df, manifest, list(types), [through])[through]
-    return Digest(signed=manifest.compared, types=types, studies=sums.pop(PRESENCE), sums=sums)
+    types = {name: kind for name, kind in index.columns.items() if name not in index.config.keys}
+    sums = _sums(values_df, index, list(types), [through])[through]
+    return Digest(signed=index.compared, types=types, studies=sums.pop(PRESENCE), sums=sums)
 
 
 def totals_on(history_df: DataFrame, additive: Mapping[str, str], on: dt.date) -> tuple[int, dict[str, Decimal]]:
@@ -38,52 +38,52 @@ def totals_on(history_df: DataFrame, additive: Mapping[str, str], on: dt.date) -
 
 def require_signed_figures(replay: Replay, history_df: DataFrame) -> None:
     """Raise MismatchError unless a whole history gives what was signed at each close that stands."""
-    manifest = replay.manifest
-    names = [name for name in manifest.signed if name in manifest.compared]
+    index = replay.index
+    names = [name for name in index.signed if name in index.compared]
     for closed, name in _differences(replay, history_df, names):
-        if name == PRESENCE or name in manifest.until(closed.commit.sequence).compared:
-            raise _moved(manifest, closed, name)
+        if name == PRESENCE or name in index.until(closed.commit.sequence).compared:
+            raise _moved(index, closed, name)
     # A close of format 2 has no digest. Its totals are the only figures that do not rest on a replay.
-    for closed in (each for each in manifest.closed if not each.close.digest and each.through == each.close.day):
+    for closed in (each for each in index.closed if not each.close.digest and each.through == each.close.day):
         signed = closed.close.totals
-        _, totals = totals_on(history_df, {name: manifest.columns[name] for name in signed}, closed.through)
+        _, totals = totals_on(history_df, {name: index.columns[name] for name in signed}, closed.through)
         if moved := [name for name in signed if totals[name] != signed[name]]:
-            raise _moved(manifest, closed, moved[0])
+            raise _moved(index, closed, moved[0])
 
 
 def late_changes(replay: Replay) -> list[Finding]:
     """Name the columns that were not signed at a close, and that an input has since changed on its days."""
-    manifest = replay.manifest
+    index = replay.index
 
-    def inputs_until(ledger: Manifest, through: dt.date) -> set[object]:
+    def inputs_until(ledger: LedgerIndex, through: dt.date) -> set[object]:
         return {span for span in (*ledger.master_spans, *ledger.edit_spans) if span.first_day <= through}
 
     if all(
-        inputs_until(manifest.until(commit.sequence), through) == inputs_until(manifest, through)
-        for through, commit, _ in manifest.closed
+        inputs_until(index.until(commit.sequence), through) == inputs_until(index, through)
+        for through, commit, _ in index.closed
     ):
         return []
-    names = [name for name in manifest.columns if name not in manifest.spec.keys]
+    names = [name for name in index.columns if name not in index.config.keys]
     found = _differences(replay, replay.dated_values(), names)
     return [warned("changed_since_close", column=name, closed=closed.through) for closed, name in found]
 
 
 def _differences(replay: Replay, df: DataFrame, names: Sequence[str]) -> Iterator[tuple[ClosedDays, str]]:
     """Yield each close and column for which `df` does not give the sum of the time."""
-    manifest = replay.manifest
-    if not manifest.closed:
+    index = replay.index
+    if not index.closed:
         return
-    now = _sums(df, manifest, names, [each.through for each in manifest.closed])
-    for closed in manifest.closed:
-        then = _recorded(closed, manifest, names)
-        if then is None and closed is manifest.closed[-1]:  # it covers the days of all the others
+    now = _sums(df, index, names, [each.through for each in index.closed])
+    for closed in index.closed:
+        then = _recorded(closed, index, names)
+        if then is None and closed is index.closed[-1]:  # it covers the days of all the others
             then = _replayed(closed, replay, names)
         yield from ((closed, name) for name, total in (then or {}).items() if total != now[closed.through][name])
 
 
-def _recorded(closed: ClosedDays, manifest: Manifest, names: Sequence[str]) -> Sums | None:
+def _recorded(closed: ClosedDays, index: LedgerIndex, names: Sequence[str]) -> Sums | None:
     """Return the close's own sums, unless it has none, some of its days were reopened, or a type has changed."""
-    digest, types = closed.close.digest, manifest.columns
+    digest, types = closed.close.digest, index.columns
     if (
         not digest
         or closed.through != closed.close.day
@@ -95,14 +95,14 @@ def _recorded(closed: ClosedDays, manifest: Manifest, names: Sequence[str]) -> S
 
 def _replayed(closed: ClosedDays, replay: Replay, names: Sequence[str]) -> Sums:
     """Return the sums of the ledger as it stood at the close, in today's types."""
-    manifest = replay.manifest
-    then = Replay(manifest.until(closed.commit.sequence), replay.batches).dated_values()
-    then = conformed(then, manifest.columns | {START: "date", END: "date"})
-    return _sums(then, manifest, names, [closed.through])[closed.through]
+    index = replay.index
+    then = Replay(index.until(closed.commit.sequence), replay.batches).dated_values()
+    then = conformed(then, index.columns | {START: "date", END: "date"})
+    return _sums(then, index, names, [closed.through])[closed.through]
 
 
-def _sums(df: DataFrame, manifest: Manifest, names: Sequence[str], days: Sequence[dt.date]) -> dict[dt.date, Sums]:
-    daily = sums_by_day(df, manifest.spec.keys, names, max(days))
+def _sums(df: DataFrame, index: LedgerIndex, names: Sequence[str], days: Sequence[dt.date]) -> dict[dt.date, Sums]:
+    daily = sums_by_day(df, index.config.keys, names, max(days))
     return {
         through: {
             name: str(sum(sums[at] for on, sums in daily.items() if on <= through))
@@ -112,9 +112,9 @@ def _sums(df: DataFrame, manifest: Manifest, names: Sequence[str], days: Sequenc
     }
 
 
-def _moved(manifest: Manifest, closed: ClosedDays, name: str) -> MismatchError:
-    earlier = [each.through + dt.timedelta(days=1) for each in manifest.closed if each.through < closed.through]
-    is_first_to_differ = closed.close.digest and all(each.close.digest for each in manifest.closed)
-    first_day = earlier[-1] if earlier and is_first_to_differ else manifest.baseline
+def _moved(index: LedgerIndex, closed: ClosedDays, name: str) -> MismatchError:
+    earlier = [each.through + dt.timedelta(days=1) for each in index.closed if each.through < closed.through]
+    is_first_to_differ = closed.close.digest and all(each.close.digest for each in index.closed)
+    first_day = earlier[-1] if earlier and is_first_to_differ else index.baseline
     facts = {"day": closed.through, "release": closed.commit.package_version, "first_day": first_day}
     return MismatchError(sentence(refused("signed_figures_moved", what=name or "the studies in force", **facts)))

@@ -11,7 +11,7 @@ from clinical_scd2.frames.conversion import as_text
 from clinical_scd2.frames.joins import join_on
 from clinical_scd2.ledger.rows import typed_keys
 from clinical_scd2.replay.cells import COLUMN
-from clinical_scd2.rules.cell import Cell, Outcome
+from clinical_scd2.rules.cell import CellResult, CellTimeline
 
 # An entry has the keys, DAY, COLUMN, INPUT (the id of its state or workbook), POSITION and a `field` for each of these.
 _OF_THE_ROW = ("cell", "reason", "requested_by", "notes", "reference", "approved_by")
@@ -70,9 +70,9 @@ def master_entries(rows_df: DataFrame, keys: Sequence[str], compared: Mapping[st
     return found.select(*cols(keys), DAY, each["column"].alias(COLUMN), INPUT, F.lit(0).alias(POSITION), *entry)
 
 
-def step_rows(cell: Cell, outcome: Outcome, as_of: dt.date) -> Iterator[tuple[object, ...]]:
+def step_rows(cell: CellTimeline, result: CellResult, as_of: dt.date) -> Iterator[tuple[object, ...]]:
     """STEP_FIELDS. A step of the master has no INPUT. What is overridden after `as_of` is not yet."""
-    for step in outcome.steps:
+    for step in result.steps:
         batch, edit = (step.sent.batch, step.sent.edit) if step.sent else (None, None)
         op, value, *details = (getattr(edit, name, None) for name in ("op", "value", *_OF_THE_ROW))
         if answer := step.answer:

@@ -14,16 +14,16 @@ from clinical_scd2.frames.joins import join_on
 from clinical_scd2.frames.literals import small_frame
 from clinical_scd2.frames.metadata import as_source
 from clinical_scd2.ledger.batches import Batches
-from clinical_scd2.ledger.manifest import Manifest, Span
+from clinical_scd2.ledger.manifest import LedgerIndex, Span
 from clinical_scd2.ledger.rows import master_values, typed_keys
 from clinical_scd2.replay.cells import SHOWN_FIELDS, edit_events, edited_cells, shown_rows, with_typed_keys
 from clinical_scd2.replay.log_entries import field, own_name
 from clinical_scd2.replay.states import edited_states, with_last_values
-from clinical_scd2.rules.cell import Cell, Outcome
-from clinical_scd2.rules.fold import fold
-from clinical_scd2.rules.upgrade import fold_format_1
+from clinical_scd2.rules.cell import CellResult, CellTimeline
+from clinical_scd2.rules.fold import replay_cell
+from clinical_scd2.rules.upgrade import replay_version_1
 
-Folded = tuple[Cell, Outcome]
+ReplayedCell = tuple[CellTimeline, CellResult]
 _EDITS_KEPT_IN_MEMORY = 50_000
 _SPANS_WITHOUT_JOIN = 32
 
@@ -32,34 +32,32 @@ class Replay:
     """Of all studies, or only of those that `narrowed` keeps of a frame."""
 
     def __init__(
-        self, manifest: Manifest, batches: Batches, narrowed: Callable[[DataFrame], DataFrame] = lambda df: df
+        self, index: LedgerIndex, batches: Batches, narrowed: Callable[[DataFrame], DataFrame] = lambda df: df
     ) -> None:
-        self.manifest = manifest
+        self.index = index
         self.batches = batches
         self.narrowed = narrowed
         self.spark = batches.store.spark
-        self.keys = manifest.spec.keys
-        self._edits = sum(workbook.edits for workbook in manifest.workbooks)
-        edited = {name for workbook in manifest.workbooks for name in workbook.columns}
-        self.edited = {name: kind for name, kind in manifest.columns.items() if name in edited}
+        self.keys = index.config.keys
+        self._edits = sum(workbook.edits for workbook in index.workbooks)
+        edited = {name for workbook in index.workbooks for name in workbook.columns}
+        self.edited = {name: kind for name, kind in index.columns.items() if name in edited}
 
     def studies_in(self, master_batches: Collection[str], edit_batches: Collection[str]) -> DataFrame:
         """The keys of the rows in some batches, with repeats."""
-        key_types = self.manifest.key_types
+        key_types = self.index.key_types
         master = self.batches.rows("master", master_batches)
         edits = self.batches.rows("edit", edit_batches)
-        return master.select(*master_values(master, self.manifest, key_types)).union(
-            edits.select(*typed_keys(key_types))
-        )
+        return master.select(*master_values(master, self.index, key_types)).union(edits.select(*typed_keys(key_types)))
 
     def every_study(self) -> DataFrame:
         """The keys, with repeats, of all that any state has had, a withdrawn one too."""
-        return self.studies_in([each.batch for each in self.manifest.differences.values()], [])
+        return self.studies_in([each.batch for each in self.index.differences.values()], [])
 
     def dated_rows(self, spans: Sequence[Span]) -> DataFrame:
         """The master's columns, DAY and PRESENT."""
         rows = self.batches.rows("master", [span.batch for span in spans])
-        values = master_values(rows, self.manifest, self.manifest.columns)
+        values = master_values(rows, self.index, self.index.columns)
         if 0 < len(spans) <= _SPANS_WITHOUT_JOIN:
             cases = " ".join(f"WHEN '{span.batch}' THEN DATE '{span.first_day}'" for span in spans)
             rows = rows.withColumn(DAY, F.expr(f"CASE batch {cases} END"))
@@ -70,35 +68,35 @@ class Replay:
 
     @cached_property
     def master(self) -> DataFrame:
-        return with_last_values(self.dated_rows(self.manifest.master_spans), self.keys, self.manifest.lacking())
+        return with_last_values(self.dated_rows(self.index.master_spans), self.keys, self.index.lacking())
 
-    def cells(self) -> Iterator[Cell]:
+    def cells(self) -> Iterator[CellTimeline]:
         """Each edited cell."""
         if not self.edited:
             return
-        manifest = self.manifest
-        files = {workbook.id: workbook.name for workbook in manifest.workbooks if workbook.edits}
-        edits = self.narrowed(edit_events(self.batches.rows("edit", files), manifest.key_types, self.edited))
-        sources = {manifest.day_of(state): state.title for state in manifest.states}
+        index = self.index
+        files = {workbook.id: workbook.name for workbook in index.workbooks if workbook.edits}
+        edits = self.narrowed(edit_events(self.batches.rows("edit", files), index.key_types, self.edited))
+        sources = {index.day_of(state): state.title for state in index.states}
         settings = {
-            "master_books": manifest.spec.master_books_additions,
-            "first_state_day": manifest.states[0].date,
-            "adopted_until": manifest.adopted_on,
-            "closed_through": manifest.closed_through,
-            "older_rules": [*manifest.closed_under, (dt.date.max, manifest.rules)],
+            "master_books": index.config.master_books_additions,
+            "first_state_day": index.states[0].date,
+            "adopted_until": index.adopted_on,
+            "closed_through": index.closed_through,
+            "older_rules": [*index.closed_under, (dt.date.max, index.rules)],
         }
-        additive = manifest.additive
-        for cell in edited_cells(self.master, edits, manifest.key_types, self.edited, files, sources, self._edits):
-            answers = manifest.answers.get((cell.keys, cell.column), ())
+        additive = index.additive
+        for cell in edited_cells(self.master, edits, index.key_types, self.edited, files, sources, self._edits):
+            answers = index.answers.get((cell.keys, cell.column), ())
             yield replace(cell, additive=cell.column in additive, answers=answers, **settings)  # type: ignore[arg-type]
 
-    def folded(self) -> Iterable[Folded]:
+    def replayed_cells(self) -> Iterable[ReplayedCell]:
         """Each edited cell with what the rules make of it. Many are streamed anew for each caller."""
         return self._kept if self._edits <= _EDITS_KEPT_IN_MEMORY else self._streamed()
 
     def frame(self, name: str, fields: Mapping[str, str], rows: Iterable[Sequence[object]]) -> DataFrame:
         """Rows from Python whose first field is `keys`, with the master's key columns."""
-        return with_typed_keys(self.batches.workspace.frame(name, fields, rows), self.manifest.key_types)
+        return with_typed_keys(self.batches.workspace.frame(name, fields, rows), self.index.key_types)
 
     def records(self, name: str, fields: Mapping[str, str], rows: Iterable[Sequence[object]]) -> DataFrame:
         """A frame for users: each row's keys, then `fields` under names that no key has."""
@@ -111,17 +109,17 @@ class Replay:
         return self.master if shown_df is None else edited_states(self.master, shown_df, self.keys, self.edited)
 
     def history(self, now: dt.datetime) -> DataFrame:
-        return versions_of(as_source(self._edited_states, now), self.keys, self.manifest.compared)
+        return versions_of(as_source(self._edited_states, now), self.keys, self.index.compared)
 
     def dated_values(self) -> DataFrame:
         """Return the master's columns from START to END, cut wherever any column changes, compared or not."""
         following = F.lead(DAY).over(Window.partitionBy(*cols(self.keys)).orderBy(DAY))
         dated = self._edited_states.withColumns({START: F.col(DAY), END: F.coalesce(following, day(OPEN_END))})
-        return dated.where(PRESENT).select(*cols([*self.manifest.columns, START, END]))
+        return dated.where(PRESENT).select(*cols([*self.index.columns, START, END]))
 
     def other_columns_on(self, on: dt.date) -> DataFrame:
         """Return the keys, and the columns that are not compared as they were on a day."""
-        others = self.manifest.uncompared
+        others = self.index.uncompared
         states = self.master if self.edited.keys().isdisjoint(others) else self._edited_states
         so_far = states.where(F.col(DAY) <= day(on))
         latest = so_far.groupBy(*cols(self.keys)).agg(F.max(DAY).alias(DAY))
@@ -131,13 +129,13 @@ class Replay:
 
     @cached_property
     def _edited_states(self) -> DataFrame:
-        shown = (row for folded in self.folded() for row in shown_rows(*folded))
+        shown = (row for replayed_cells in self.replayed_cells() for row in shown_rows(*replayed_cells))
         return self.states(self.frame("shown", SHOWN_FIELDS, shown) if self.edited else None)
 
     @cached_property
-    def _kept(self) -> list[Folded]:
+    def _kept(self) -> list[ReplayedCell]:
         return list(self._streamed())
 
-    def _streamed(self) -> Iterator[Folded]:
-        rules = fold_format_1 if self.manifest.rules == 1 else fold  # what was believed before the upgrade
+    def _streamed(self) -> Iterator[ReplayedCell]:
+        rules = replay_version_1 if self.index.rules == 1 else replay_cell  # what was believed before the upgrade
         return ((cell, rules(cell)) for cell in self.cells())

@@ -47,7 +47,7 @@ def assumption(report: Report) -> str:
 
 def again(report: Report) -> str:
     """The options that give this very report."""
-    known_at = report.known_at.replace(tzinfo=ZoneInfo(report.spec.timezone)).isoformat()
+    known_at = report.known_at.replace(tzinfo=ZoneInfo(report.config.timezone)).isoformat()
     return f"--from {report.start} --as-of {report.as_of} --known-at {known_at}"
 
 

@@ -23,7 +23,7 @@ class Point(NamedTuple):
     needs_a_look: bool = False
 
 
-def standing(report: Report) -> list[Point]:
+def assurance(report: Report) -> list[Point]:
     money = [_questions(report), _unbooked(report)] if report.additive else []
     return [*money, _files(report), _closes(report), _master(report)]
 

@@ -6,7 +6,7 @@ from datetime import date, datetime
 
 from pyspark.sql import DataFrame
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.report.model.records import Close
 
 
@@ -19,7 +19,7 @@ class Subject:
     `first_seen` are assumed. The bridge begins on `start`, by default the last close before `as_of`, or the baseline.
     """
 
-    spec: Spec
+    config: Config
     compare_cols: list[str]
     history: DataFrame
     log: DataFrame

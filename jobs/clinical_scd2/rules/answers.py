@@ -6,12 +6,12 @@ from dataclasses import replace
 from decimal import Decimal, localcontext
 
 from clinical_scd2.core.findings import Finding, refused
-from clinical_scd2.rules.cell import Cell, Outcome
-from clinical_scd2.rules.money.book import Decision, Ruling
+from clinical_scd2.rules.cell import CellResult, CellTimeline
+from clinical_scd2.rules.money.book import Decision, TrialAnswer
 from clinical_scd2.rules.money.entries import Move
 from clinical_scd2.rules.money.recording import as_answer
 from clinical_scd2.rules.money.settling import settled
-from clinical_scd2.rules.money.timeline import Timeline, holds_money
+from clinical_scd2.rules.money.timeline import Account, holds_money
 from clinical_scd2.rules.numbers import EXACT, ZERO, Numbers, plain
 from clinical_scd2.rules.question import NO, YES, Answer, Question
 
@@ -19,7 +19,7 @@ _MOST_REPLAYED = 25  # in a cell with more questions, an answer's total leaves o
 
 
 def answered(
-    cell: Cell, verdicts: Mapping[str, str], by: str, at: dt.datetime, reason: str
+    cell: CellTimeline, verdicts: Mapping[str, str], by: str, at: dt.datetime, reason: str
 ) -> tuple[list[Answer], list[Finding]]:
     """The answers to record for those of the ids that are this cell's, or why none can be.
 
@@ -32,66 +32,66 @@ def answered(
     with localcontext(EXACT):
         before = _decisions(settled(cell))
         wanted = {id: spelled_verdict(verdicts[id]) for id in before if id in verdicts}
-        timeline = settled(cell, {id: Ruling(verdict) for id, verdict in wanted.items()})
-        after = _decisions(timeline)
+        account = settled(cell, {id: TrialAnswer(verdict) for id, verdict in wanted.items()})
+        after = _decisions(account)
         if outgrown := [id for id in wanted if wanted[id] == YES and _open_ids(after[id]) - _open_ids(before[id])]:
             others, findings = answered(cell, {id: wanted[id] for id in wanted if id not in outgrown}, by, at, reason)
             lapsing = [before[id]._replace(verdict=YES, bookings=None) for id in outgrown]
             return [
                 as_answer(cell, each, "person", by, at, reason) for each in lapsing if not findings
             ] + others, findings
-        problems = [_problem(cell, after[id], verdict, timeline.numbers) for id, verdict in wanted.items()]
+        problems = [_problem(cell, after[id], verdict, account.numbers) for id, verdict in wanted.items()]
         if any(problems):
             return [], [problem for problem in problems if problem]
         given = [as_answer(cell, after[id], "person", by, at, reason) for id in wanted if after[id].verdict]
-        answers = [answer for answer in given if not _repeats(answer, timeline.answers.get(answer.id))]
+        answers = [answer for answer in given if not _repeats(answer, account.answers.get(answer.id))]
         recorded = _decisions(settled(_with(cell, answers)))
         if all(recorded[answer.id].status == "answered" for answer in given):
             return answers, []
         # They are about a state that some settlement made, and that it would not make again by itself.
-        return _settlements(timeline, dt.date.max, by, at, reason) + answers, []
+        return _settlements(account, dt.date.max, by, at, reason) + answers, []
 
 
-def shown_questions(cell: Cell, outcome: Outcome, *, only_open: bool) -> list[Question]:
+def shown_questions(cell: CellTimeline, result: CellResult, *, only_open: bool) -> list[Question]:
     """Return the cell's questions for people to read, each with the totals that its answers would really give.
 
     An answer may settle another move or undo a settlement, and only a replay of the whole cell shows that.
     """
-    questions = [each for each in outcome.questions if each.status == "open" or not only_open]
-    may_settle = any(each.status in ("open", "settled") for each in outcome.questions)
-    if not may_settle or not 1 < len(outcome.questions) <= _MOST_REPLAYED:
+    questions = [each for each in result.questions if each.status == "open" or not only_open]
+    may_settle = any(each.status in ("open", "settled") for each in result.questions)
+    if not may_settle or not 1 < len(result.questions) <= _MOST_REPLAYED:
         return questions
 
     def total_if(question: Question, verdict: str) -> Decimal:
         answers, _ = answered(cell, {question.id: verdict}, "", dt.datetime.min.replace(tzinfo=dt.UTC), "")
         with localcontext(EXACT):
-            timeline = settled(_with(cell, answers))
-        return timeline.books[[day.date for day in timeline.days].index(question.counts_on)].total
+            account = settled(_with(cell, answers))
+        return account.balances[[day.date for day in account.days].index(question.counts_on)].total
 
     return [replace(each, total_if_yes=total_if(each, YES), total_if_no=total_if(each, NO)) for each in questions]
 
 
-def settlements(cell: Cell, through: dt.date, by: str, at: dt.datetime, reason: str) -> list[Answer]:
+def settlements(cell: CellTimeline, through: dt.date, by: str, at: dt.datetime, reason: str) -> list[Answer]:
     """The settlements up to a day, as answers that give the very same history once that day is closed."""
     if not holds_money(cell):
         return []
     with localcontext(EXACT):
-        timeline = settled(cell)
-        if not (answers := _settlements(timeline, through, by, at, reason)):
+        account = settled(cell)
+        if not (answers := _settlements(account, through, by, at, reason)):
             return []
         closed = replace(_with(cell, answers), closed_through=max(through, cell.closed_through or through))
-        if _results(settled(closed)) == _results(timeline):
+        if _results(settled(closed)) == _results(account):
             return answers
         # Some payments fall after the day, and do not add up without the others.
-        return _settlements(timeline, dt.date.max, by, at, reason)
+        return _settlements(account, dt.date.max, by, at, reason)
 
 
-def _settlements(timeline: Timeline, through: dt.date, by: str, at: dt.datetime, reason: str) -> list[Answer]:
-    moves = [book.move for book in timeline.books if book.move and book.move.status == "settled"]
-    return [as_answer(timeline.cell, move, "close", by, at, reason) for move in moves if move.subject.date <= through]
+def _settlements(account: Account, through: dt.date, by: str, at: dt.datetime, reason: str) -> list[Answer]:
+    moves = [balance.move for balance in account.balances if balance.move and balance.move.status == "settled"]
+    return [as_answer(account.cell, move, "close", by, at, reason) for move in moves if move.subject.date <= through]
 
 
-def _problem(cell: Cell, decision: Decision, verdict: str, numbers: Numbers) -> Finding | None:
+def _problem(cell: CellTimeline, decision: Decision, verdict: str, numbers: Numbers) -> Finding | None:
     if verdict in (YES, NO):
         return None
     amount, subject = Decimal(verdict), decision.subject
@@ -121,13 +121,13 @@ def _open_ids(decision: Decision) -> set[str]:
     return {each.row.id for each in decision.open}
 
 
-def _with(cell: Cell, answers: Sequence[Answer]) -> Cell:
+def _with(cell: CellTimeline, answers: Sequence[Answer]) -> CellTimeline:
     return replace(cell, answers=[*cell.answers, *answers])
 
 
-def _decisions(timeline: Timeline) -> dict[str, Decision]:
-    return {decision.subject.id: decision for book in timeline.books for decision in book.decisions()}
+def _decisions(account: Account) -> dict[str, Decision]:
+    return {decision.subject.id: decision for balance in account.balances for decision in balance.decisions()}
 
 
-def _results(timeline: Timeline) -> list[object]:
-    return [(each.moved, each.bookings, each.status == "open") for each in _decisions(timeline).values()]
+def _results(account: Account) -> list[object]:
+    return [(each.moved, each.bookings, each.status == "open") for each in _decisions(account).values()]

@@ -14,7 +14,7 @@ from clinical_scd2.rules.question import Answer, Question
 RULES = 3
 
 
-class Sighting(NamedTuple):
+class MasterValue(NamedTuple):
     """The master's row of the study changed on `day`, perhaps only in other columns."""
 
     day: dt.date
@@ -23,7 +23,7 @@ class Sighting(NamedTuple):
     source: str = ""  # the export's name, or the table and its version
 
 
-class Sent(NamedTuple):
+class FiledEdit(NamedTuple):
     """An edit, with the workbook that holds it."""
 
     edit: Edit
@@ -32,14 +32,14 @@ class Sent(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cell:
+class CellTimeline:
     """Values are text. Equal values have equal text, except numbers, which the rules compare as numbers."""
 
     keys: Key
     column: str
     type: str
-    sightings: Sequence[Sighting]  # by day. The master's earliest state is dated on the baseline
-    edits: Sequence[Sent]  # in any order
+    master_values: Sequence[MasterValue]  # by day. The master's earliest state is dated on the baseline
+    edits: Sequence[FiledEdit]  # in any order
     additive: bool = False
     master_books: bool = True
     first_state_day: dt.date = dt.date.min  # the real date of the master's earliest state
@@ -52,12 +52,12 @@ class Cell:
         return next((version for through, version in self.older_rules if day <= through), RULES)
 
 
-class Step(NamedTuple):
+class LogEntry(NamedTuple):
     """A line of the log: one edit, or one move of the master."""
 
     day: dt.date  # on which it counts. A waiting edit keeps its own date
     position: int  # within the day: 0 for the master, then 1, 2, ...
-    sent: Sent | None  # None for the master
+    sent: FiledEdit | None  # None for the master
     old: str | None
     new: str | None
     status: Literal["applied", "caught up", "overridden", "waiting", "held", "included"]
@@ -66,20 +66,20 @@ class Step(NamedTuple):
     answer: Answer | None = None  # the one that decided a move
 
 
-class Addition(NamedTuple):
+class AdditionBalance(NamedTuple):
     """A row that counts in an additive cell."""
 
     id: str
     amount: Decimal  # for a set, the difference that it made
-    sent: Sent
+    sent: FiledEdit
     balances: list[tuple[dt.date, Decimal]]  # how much of it is open from each day on
 
 
 @dataclass
-class Outcome:
+class CellResult:
     # Each day on which the study is present and the cell has a sighting or an edit: (day, shown, the master's value).
     days: list[tuple[dt.date, str | None, str | None]] = field(default_factory=list)
-    steps: list[Step] = field(default_factory=list)
+    steps: list[LogEntry] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)  # by day
-    additions: list[Addition] = field(default_factory=list)
-    overflow: Step | None = None  # the first step whose total the column cannot hold. Nothing else is then of use
+    additions: list[AdditionBalance] = field(default_factory=list)
+    overflow: LogEntry | None = None  # the first step whose total the column cannot hold. Nothing else is then of use

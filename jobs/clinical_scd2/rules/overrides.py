@@ -4,8 +4,8 @@ import datetime as dt
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from clinical_scd2.rules.cell import Outcome, Step
-from clinical_scd2.rules.days import CANCELLED_AFTER, Day
+from clinical_scd2.rules.cell import CellResult, LogEntry
+from clinical_scd2.rules.days import CANCELLED_AFTER, CellDay
 from clinical_scd2.rules.numbers import EXACT, Numbers
 
 
@@ -16,8 +16,8 @@ class _Unshown(NamedTuple):
     day: dt.date
 
 
-def catch_up_or_override(days: Sequence[Day], numbers: Numbers | None, *, edits_cancel: bool = True) -> Outcome:
-    outcome = Outcome()
+def catch_up_or_override(days: Sequence[CellDay], numbers: Numbers | None, *, edits_cancel: bool = True) -> CellResult:
+    result = CellResult()
     unshown: list[_Unshown] = []
     master = shown = days[0].master if days else None
     for day in days:
@@ -28,11 +28,11 @@ def catch_up_or_override(days: Sequence[Day], numbers: Numbers | None, *, edits_
             unshown += _end_of_day(edits)
         elif day.master in (values := [each.value for each in unshown + _end_of_day(edits)]):
             unshown = (unshown + _end_of_day(edits))[values.index(day.master) + 1 :]
-            outcome.steps.append(Step(day.date, 0, None, master, day.master, "caught up"))
+            result.steps.append(LogEntry(day.date, 0, None, master, day.master, "caught up"))
         else:
             if unshown:
-                _mark_overridden(outcome.steps, unshown[0].day, day.date)
-            outcome.steps.append(Step(day.date, 0, None, shown, day.master, "applied"))
+                _mark_overridden(result.steps, unshown[0].day, day.date)
+            result.steps.append(LogEntry(day.date, 0, None, shown, day.master, "applied"))
             shown, edits = day.master, _edit_steps(day.master, day, numbers)
             unshown = _end_of_day(edits)
         master = day.master
@@ -40,11 +40,11 @@ def catch_up_or_override(days: Sequence[Day], numbers: Numbers | None, *, edits_
             unshown = []
         if edits:
             shown = edits[-1].new
-            outcome.steps += edits
+            result.steps += edits
             if _has_overflowed(edits[-1]):
-                return Outcome(overflow=edits[-1])
-        outcome.days.append((day.date, shown, master))
-    return outcome
+                return CellResult(overflow=edits[-1])
+        result.days.append((day.date, shown, master))
+    return result
 
 
 def _without_cancelled(unshown: list[_Unshown], master: str | None, today: dt.date) -> list[_Unshown]:
@@ -53,7 +53,7 @@ def _without_cancelled(unshown: list[_Unshown], master: str | None, today: dt.da
     return unshown[max(ends, default=0) :]
 
 
-def _edit_steps(value: str | None, day: Day, numbers: Numbers | None) -> list[Step]:
+def _edit_steps(value: str | None, day: CellDay, numbers: Numbers | None) -> list[LogEntry]:
     """The day's edits, one upon the other, from `value` and up to the first that overflows. NULL + x = x."""
     steps = []
     for position, sent in enumerate(day.edits, 1):
@@ -67,22 +67,22 @@ def _edit_steps(value: str | None, day: Day, numbers: Numbers | None) -> list[St
             added = added if added.is_finite() else None
         elif sent.edit.op == "add":
             new = None
-        steps.append(Step(day.date, position, sent, value, new, "applied", added))
+        steps.append(LogEntry(day.date, position, sent, value, new, "applied", added))
         if _has_overflowed(steps[-1]):
             break
         value = new
     return steps
 
 
-def _has_overflowed(step: Step) -> bool:
+def _has_overflowed(step: LogEntry) -> bool:
     return step.new is None and step.sent is not None and step.sent.edit.op == "add"
 
 
-def _end_of_day(edits: Sequence[Step]) -> list[_Unshown]:
+def _end_of_day(edits: Sequence[LogEntry]) -> list[_Unshown]:
     return [_Unshown(edits[-1].new, edits[-1].day)] if edits and not _has_overflowed(edits[-1]) else []
 
 
-def _mark_overridden(steps: list[Step], since: dt.date, on: dt.date) -> None:
+def _mark_overridden(steps: list[LogEntry], since: dt.date, on: dt.date) -> None:
     for at in reversed(range(len(steps))):
         if steps[at].day < since:
             break

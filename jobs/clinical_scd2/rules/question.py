@@ -47,7 +47,7 @@ class Mention:
 
 
 @dataclass(frozen=True)
-class Ground:
+class DuplicateReason:
     """Why an addition may be counted already."""
 
     code: Literal[
@@ -92,5 +92,5 @@ class Question:
     open_count: int = 0
     open_total: Decimal = Decimal(0)
     # For an addition:
-    grounds: tuple[Ground, ...] = ()
+    reasons: tuple[DuplicateReason, ...] = ()
     is_set: bool = False

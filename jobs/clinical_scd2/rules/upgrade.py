@@ -9,12 +9,12 @@ from dataclasses import replace
 from decimal import Decimal, localcontext
 from itertools import accumulate
 
-from clinical_scd2.rules.cell import Cell, Outcome
+from clinical_scd2.rules.cell import CellResult, CellTimeline
 from clinical_scd2.rules.days import days_of
-from clinical_scd2.rules.fold import fold
-from clinical_scd2.rules.money.book import Decision, Ruling, bookings_for, sum_left
+from clinical_scd2.rules.fold import replay_cell
+from clinical_scd2.rules.money.book import Decision, TrialAnswer, bookings_for, sum_left
 from clinical_scd2.rules.money.recording import as_answer
-from clinical_scd2.rules.money.timeline import Timeline, holds_money
+from clinical_scd2.rules.money.timeline import Account, holds_money
 from clinical_scd2.rules.numbers import EXACT, numbers_of, plain
 from clinical_scd2.rules.overrides import catch_up_or_override
 from clinical_scd2.rules.question import NO, YES, Answer
@@ -24,7 +24,7 @@ _REASON = "implied by the rule of ledger format 1"
 
 
 def upgraded(
-    before: Cell, at: dt.datetime, closed_under: Sequence[tuple[dt.date, int]] = ()
+    before: CellTimeline, at: dt.datetime, closed_under: Sequence[tuple[dt.date, int]] = ()
 ) -> tuple[list[Answer], dt.date | None]:
     """Compare a cell under its older rules with the same under today's, which spare the days `closed_under` others.
 
@@ -32,72 +32,72 @@ def upgraded(
     """
     after = replace(before, older_rules=closed_under)
     has_guessed = before.rules_on(dt.date.max) == 1
-    old = _by_the_old_rule(before) if has_guessed else fold(before)
+    old = _by_the_old_rule(before) if has_guessed else replay_cell(before)
     answers = _implied(after, old, at) if has_guessed else []
-    new = fold(replace(after, answers=[*after.answers, *answers]))
+    new = replay_cell(replace(after, answers=[*after.answers, *answers]))
     days = [then[0] for then, now in zip(old.days, new.days, strict=False) if then != now]
     was, now = ({(each.date, each.id) for each in found.questions if each.status == "open"} for found in (old, new))
     return answers, min([*days, *(day for day, _ in was ^ now)], default=None)
 
 
-def fold_format_1(cell: Cell) -> Outcome:
+def replay_version_1(cell: CellTimeline) -> CellResult:
     """The days and steps of the old rule, with the answers that it implied."""
     old = _by_the_old_rule(cell)
     answers = _implied(cell, old, dt.datetime.min.replace(tzinfo=dt.UTC))
-    new = fold(replace(cell, answers=answers))
+    new = replay_cell(replace(cell, answers=answers))
     return replace(old, questions=[each for each in new.questions if each.status != "open"], additions=new.additions)
 
 
-def _by_the_old_rule(cell: Cell) -> Outcome:
+def _by_the_old_rule(cell: CellTimeline) -> CellResult:
     days, waiting = days_of(cell)
-    outcome = catch_up_or_override(days, numbers_of(cell.type), edits_cancel=False)
-    outcome.steps += waiting
-    return outcome
+    result = catch_up_or_override(days, numbers_of(cell.type), edits_cancel=False)
+    result.steps += waiting
+    return result
 
 
-def _implied(cell: Cell, old: Outcome, at: dt.datetime) -> list[Answer]:
+def _implied(cell: CellTimeline, old: CellResult, at: dt.datetime) -> list[Answer]:
     if not holds_money(cell) or old.overflow:
         return []
     caught_up = {step.day for step in old.steps if step.status == "caught up"}
     answers = []
     with localcontext(EXACT):
-        timeline = Timeline(cell)
-        rulings = timeline.rulings
-        for place, (day, (_, shown, _)) in enumerate(zip(timeline.days, old.days, strict=True)):
-            before = timeline.before(place)
-            book = timeline.after(before, place, rulings)
-            while held := [row.subject.id for row in book.rows if row.status == "open"]:
-                rulings |= dict.fromkeys(held, Ruling(NO))  # the old rule counted every row
-                book = timeline.after(before, place, rulings)
-            if (move := book.move) and move.open:
+        account = Account(cell)
+        trial_answers = account.trial_answers
+        for place, (day, (_, shown, _)) in enumerate(zip(account.days, old.days, strict=True)):
+            before = account.before(place)
+            balance = account.after(before, place, trial_answers)
+            while held := [row.subject.id for row in balance.rows if row.status == "open"]:
+                trial_answers |= dict.fromkeys(held, TrialAnswer(NO))  # the old rule counted every row
+                balance = account.after(before, place, trial_answers)
+            if (move := balance.move) and move.open:
                 if day.date in caught_up:
                     included = move.amount
-                elif timeline.master_is_first(day):
+                elif account.master_is_first(day):
                     included = sum_left(move.open)
                 else:
-                    included = book.total - move.moved + move.amount - timeline.numbers.amount(shown)
+                    included = balance.total - move.moved + move.amount - account.numbers.amount(shown)
                 is_kept = move.status != "open" and included == move.amount - move.moved
-                if not is_kept and included.is_finite() and (ruling := _including(included, move)):
-                    rulings[move.subject.id] = ruling
-                    book = timeline.after(before, place, rulings)
-            timeline.books.append(book)
-            ruled = [each for each in book.decisions() if each.subject.id in rulings and each.verdict]
+                if not is_kept and included.is_finite() and (tried_answer := _including(included, move)):
+                    trial_answers[move.subject.id] = tried_answer
+                    balance = account.after(before, place, trial_answers)
+            account.balances.append(balance)
+            ruled = [each for each in balance.decisions() if each.subject.id in trial_answers and each.verdict]
             answers += [as_answer(cell, each, "upgrade", _BY, at, _REASON) for each in ruled]
     return answers
 
 
-def _including(amount: Decimal, move: Decision) -> Ruling | None:
+def _including(amount: Decimal, move: Decision) -> TrialAnswer | None:
     """The ruling by which a move books exactly `amount`: the oldest additions, as the old rule did, if they make it."""
     additions, verdict = move.open, plain(amount)
     if amount == sum_left(additions):
-        return Ruling(YES)
+        return TrialAnswer(YES)
     if not amount:
-        return Ruling(NO)
+        return TrialAnswer(NO)
     for count, total in enumerate(accumulate(each.left for each in additions), 1):
         if total == amount:
-            return Ruling(verdict, {each.row.id: each.left for each in additions[:count]})
+            return TrialAnswer(verdict, {each.row.id: each.left for each in additions[:count]})
     for count, each in enumerate(additions):
         if each.row.is_set and each.row.counts_on == move.subject.date:  # it came after the move
             earlier = {other.row.id: other.left for other in additions[:count]}
-            return Ruling(verdict, earlier | {each.row.id: amount - sum_left(additions[:count])})
-    return Ruling(verdict) if bookings_for(verdict, additions) else None
+            return TrialAnswer(verdict, earlier | {each.row.id: amount - sum_left(additions[:count])})
+    return TrialAnswer(verdict) if bookings_for(verdict, additions) else None

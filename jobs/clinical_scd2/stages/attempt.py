@@ -12,7 +12,7 @@ from clinical_scd2.frames.literals import empty_frame
 from clinical_scd2.frames.metadata import opened
 from clinical_scd2.frames.studies import is_one_of
 from clinical_scd2.ledger.batches import Batches
-from clinical_scd2.ledger.manifest import Manifest
+from clinical_scd2.ledger.manifest import LedgerIndex
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.stages.plan import Plan, StageOutput
@@ -20,14 +20,14 @@ from clinical_scd2.stages.scope import Scope
 from clinical_scd2.storage.workspace import Workspace
 
 
-class Attempt:
+class Trial:
     def __init__(self, store: Store, workspace: Workspace, plan: Plan) -> None:
         self.store = store
         self.workspace = workspace
         self.plan = plan
-        self.manifest = Manifest(plan.commits).plus(plan.commit)
+        self.index = LedgerIndex(plan.commits).plus(plan.commit)
         self.batches = Batches(store, workspace, plan.staged)
-        self.keys = store.spec.keys
+        self.keys = store.config.keys
         self._made: dict[str, tuple[DataFrame, StageOutput]] = {}
 
     @property
@@ -36,41 +36,45 @@ class Attempt:
 
     @property
     def layout(self) -> dict[str, str]:
-        return self.manifest.columns | METADATA
+        return self.index.columns | METADATA
 
     @cached_property
-    def published(self) -> Manifest:
+    def published(self) -> LedgerIndex:
         """The ledger as the last receipt has it."""
-        return self.manifest.until(self.plan.receipt.sequence if self.plan.receipt else 0)
+        return self.index.until(self.plan.publication.sequence if self.plan.publication else 0)
 
     @cached_property
-    def before(self) -> Manifest:
+    def before(self) -> LedgerIndex:
         """The ledger without this run's commit."""
-        return self.manifest.until(len(self.plan.commits))
+        return self.index.until(len(self.plan.commits))
 
     @property
     def told(self) -> int:
         """The number of the last commit that the outbox tells of."""
-        receipt = self.plan.receipt
-        return self.published.sequence if receipt is None or receipt.outbox_behind is None else receipt.outbox_behind
+        publication = self.plan.publication
+        return (
+            self.published.sequence
+            if publication is None or publication.outbox_behind is None
+            else publication.outbox_behind
+        )
 
     @cached_property
     def touched_studies(self) -> DataFrame:
         """The keys, with repeats, of the studies in the scope's batches."""
-        return Replay(self.manifest, self.batches).studies_in(self.scope.master_batches, self.scope.edit_batches)
+        return Replay(self.index, self.batches).studies_in(self.scope.master_batches, self.scope.edit_batches)
 
     @cached_property
     def replay(self) -> Replay:
         """Of the touched studies, over the ledger as it will be."""
-        return Replay(self.manifest, self.batches, self.narrowed)
+        return Replay(self.index, self.batches, self.narrowed)
 
     @cached_property
     def historical_df(self) -> DataFrame:
         """The published history, pinned. Before there is one: the master's earliest state, from the baseline."""
         if self.scope.opening:
-            earliest = Replay(self.manifest, self.batches).dated_rows(self.manifest.master_spans[:1])
-            return opened(earliest, self.manifest.baseline, self.plan.now)
-        history = self.store.spec.history
+            earliest = Replay(self.index, self.batches).dated_rows(self.index.master_spans[:1])
+            return opened(earliest, self.index.baseline, self.plan.now)
+        history = self.store.config.history
         if history not in self.plan.versions or "history" in self.plan.damaged:
             return empty_frame(self.store.spark, self.layout)
         stored = self.store.tables.read(history, self.plan.versions[history])
@@ -86,19 +90,19 @@ class Attempt:
 
     def may_be_touched(self, table: str = "") -> str:
         """A SQL condition that lets a scan skip most of a large table, if the touched studies are few."""
-        return "true" if self.scope.studies is None else is_one_of(self.manifest.key_types, self.scope.studies, table)
+        return "true" if self.scope.studies is None else is_one_of(self.index.key_types, self.scope.studies, table)
 
     def keep(self, stage: str, df: DataFrame, output: StageOutput, *, saved: bool) -> None:
         """Notes what a stage has made. Only what is `saved` is there for other processes."""
         if saved and not output.objections:
             output.part = self.workspace.save(stage, df)
-            self.workspace.mark(f"{stage}-{self.plan.attempt}", output)
+            self.workspace.mark(f"{stage}-{self.plan.trial}", output)
             df = self.workspace.read(output.part)
         self._made[stage] = df, output
 
     def has(self, stage: str) -> bool:
         if stage not in self._made:
-            output = self.workspace.marker(f"{stage}-{self.plan.attempt}", StageOutput)
+            output = self.workspace.marker(f"{stage}-{self.plan.trial}", StageOutput)
             if output and output.part:
                 self._made[stage] = self.workspace.read(output.part), output
         return stage in self._made

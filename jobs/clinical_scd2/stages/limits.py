@@ -13,34 +13,34 @@ from clinical_scd2.core.edit import Key
 from clinical_scd2.core.findings import Finding, refused
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.replay.replay import Replay
-from clinical_scd2.rules.cell import Cell, Outcome, Sent, Step
-from clinical_scd2.rules.fold import fold
-from clinical_scd2.stages.attempt import Attempt
+from clinical_scd2.rules.cell import CellResult, CellTimeline, FiledEdit, LogEntry
+from clinical_scd2.rules.fold import replay_cell
+from clinical_scd2.stages.attempt import Trial
 from clinical_scd2.stages.objections import Objection, sheets_about, states_until
 
 
 class CellChecks:
     """Is shown each replayed cell once, and collects the objections to them."""
 
-    def __init__(self, attempt: Attempt) -> None:
-        self._attempt, self._commit = attempt, attempt.plan.commit
+    def __init__(self, trial: Trial) -> None:
+        self._trial, self._commit = trial, trial.plan.commit
         workbooks = self._commit.workbooks if self._commit else ()
         self._new = {each.id: each for each in workbooks if each.sha256}  # not the values that `adopt` keeps
         self._found: list[Objection] = []
         self._additions: Counter[tuple[str, str]] = Counter()  # under a plain header, by file and column
         self._equal_to_total: Counter[tuple[str, str]] = Counter()
 
-    def add(self, cell: Cell, outcome: Outcome) -> None:
-        if step := outcome.overflow:
+    def add(self, cell: CellTimeline, result: CellResult) -> None:
+        if step := result.overflow:
             finding = refused("total_too_large", column=cell.column, study=cell.keys, day=step.day, type=cell.type)
-            states = states_until(self._attempt.manifest, dt.date.max) if self._commit else {}
+            states = states_until(self._trial.index, dt.date.max) if self._commit else {}
             self._found.append(Objection(finding, states | self._suspects(cell, step.day)))
         elif self._commit and is_numeric(cell.type):
-            self._count_totals(cell, outcome)
-            if limits := self._attempt.store.spec.limits.get(cell.column):
-                self._found += self._too_large(cell, outcome, limits)
+            self._count_totals(cell, result)
+            if limits := self._trial.store.config.limits.get(cell.column):
+                self._found += self._too_large(cell, result, limits)
                 before = self._without_decisions(cell)
-                for day, beyond in islice(_out_of_range(before, cell, outcome, limits), 1) if before else ():
+                for day, beyond in islice(_out_of_range(before, cell, result, limits), 1) if before else ():
                     self._found.append(Objection(beyond, self._suspects(cell, day)))
 
     def objections(self) -> list[Objection]:
@@ -51,42 +51,42 @@ class CellChecks:
         ]
         return exports + self._found
 
-    def _too_large(self, cell: Cell, outcome: Outcome, limits: Limits) -> Iterator[Objection]:
-        for step in outcome.steps if limits.max_change is not None else ():
+    def _too_large(self, cell: CellTimeline, result: CellResult, limits: Limits) -> Iterator[Objection]:
+        for step in result.steps if limits.max_change is not None else ():
             if step.sent and step.sent.batch in self._new and abs(change := _change(step)) > (limits.max_change or 0):
                 facts = {"column": cell.column, "study": cell.keys, "change": change, "limit": limits.max_change}
                 yield Objection(refused("change_too_large", **facts), {step.sent.file: step.sent.edit.cell})
 
-    def _without_decisions(self, cell: Cell) -> Cell | None:
+    def _without_decisions(self, cell: CellTimeline) -> CellTimeline | None:
         """Return the cell with this run's master, but without what people did in it. None if they did nothing.
 
         An answer about a move only lets the master's own figure through, so it counts as the master's.
         """
-        ledger, commit = self._attempt.before, self._attempt.manifest.commits[-1]
-        spec = ledger.spec if ledger.commits else self._attempt.store.spec
+        ledger, commit = self._trial.before, self._trial.index.commits[-1]
+        config = ledger.config if ledger.commits else self._trial.store.config
         before = replace(
             cell,
             edits=[sent for sent in cell.edits if sent.batch not in self._new] + self._withdrawn_edits(cell),
             answers=[
                 each for each in cell.answers if not (each.file and each.origin == "person" and each in commit.answers)
             ],
-            additive=cell.column in spec.additive_cols,
-            master_books=spec.master_books_additions,
+            additive=cell.column in config.additive_cols,
+            master_books=config.master_books_additions,
         )
         return None if before == replace(cell, edits=list(cell.edits), answers=list(cell.answers)) else before
 
-    def _withdrawn_edits(self, cell: Cell) -> list[Sent]:
+    def _withdrawn_edits(self, cell: CellTimeline) -> list[FiledEdit]:
         return self._withdrawn.get((cell.keys, cell.column), [])
 
     @cached_property
-    def _withdrawn(self) -> dict[tuple[Key, str], list[Sent]]:
+    def _withdrawn(self) -> dict[tuple[Key, str], list[FiledEdit]]:
         """By cell, the edits of the saves that this run replaces or retracts."""
-        attempt = self._attempt
-        gone = {each.id for each in attempt.before.workbooks} - {each.id for each in attempt.manifest.workbooks}
-        cells = Replay(attempt.before, attempt.batches, attempt.narrowed).cells() if gone else ()
+        trial = self._trial
+        gone = {each.id for each in trial.before.workbooks} - {each.id for each in trial.index.workbooks}
+        cells = Replay(trial.before, trial.batches, trial.narrowed).cells() if gone else ()
         return {(cell.keys, cell.column): [sent for sent in cell.edits if sent.batch in gone] for cell in cells}
 
-    def _suspects(self, cell: Cell, day: dt.date) -> dict[str, str]:
+    def _suspects(self, cell: CellTimeline, day: dt.date) -> dict[str, str]:
         """Return the new files that bear on a cell by `day`, each with its last row there."""
         if not self._commit:
             return {}
@@ -96,10 +96,10 @@ class CellChecks:
         names = [each.name for each in self._new.values() if each.name in files]
         return sheets_about(self._commit, cell.keys) | {name: files[name] for name in names}
 
-    def _count_totals(self, cell: Cell, outcome: Outcome) -> None:
+    def _count_totals(self, cell: CellTimeline, result: CellResult) -> None:
         """An export that was put in the inbox adds to each study what that has already."""
-        masters = {day: master for day, _, master in outcome.days}
-        for step in outcome.steps:
+        masters = {day: master for day, _, master in result.days}
+        for step in result.steps:
             workbook = self._new.get(step.sent.batch) if step.sent else None
             if step.sent and workbook and workbook.plain_amounts and step.sent.edit.op == "add":
                 amount = Decimal(step.sent.edit.value or 0)
@@ -108,15 +108,17 @@ class CellChecks:
                 self._equal_to_total[workbook.name, cell.column] += bool(amount) and amount in totals
 
 
-def _out_of_range(before: Cell, cell: Cell, outcome: Outcome, limits: Limits) -> Iterator[tuple[dt.date, Finding]]:
+def _out_of_range(
+    before: CellTimeline, cell: CellTimeline, result: CellResult, limits: Limits
+) -> Iterator[tuple[dt.date, Finding]]:
     """Yield each day whose total is further out of range than it was, and is not the master's own value.
 
     The total is tried with and without the new rows that are held or waiting, since those may come to count.
     """
-    old = {day: value for day, value, _ in fold(before).days}
-    new = {day: (value, master) for day, value, master in outcome.days}
+    old = {day: value for day, value, _ in replay_cell(before).days}
+    new = {day: (value, master) for day, value, master in result.days}
     known, pending = set(before.edits), defaultdict[dt.date, Decimal](Decimal)
-    for step in outcome.steps:
+    for step in result.steps:
         if step.sent and step.sent not in known and step.status in ("held", "waiting"):
             pending[step.day] += _change(step)
     was, value, master, unshown = None, None, None, Decimal(0)
@@ -132,7 +134,7 @@ def _out_of_range(before: Cell, cell: Cell, outcome: Outcome, limits: Limits) ->
                 yield day, refused("above_max", limit=limits.max, **facts)
 
 
-def _change(step: Step) -> Decimal:
+def _change(step: LogEntry) -> Decimal:
     assert step.sent
     value = Decimal(step.sent.edit.value or 0)
     change = value if step.sent.edit.op == "add" else value - Decimal(step.old or 0)

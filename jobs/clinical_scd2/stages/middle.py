@@ -13,75 +13,75 @@ from clinical_scd2.frames.joins import broadcast_if_small
 from clinical_scd2.frames.metadata import as_source
 from clinical_scd2.replay.cells import SHOWN_FIELDS, shown_rows, with_typed_keys
 from clinical_scd2.replay.states import from_the_start
-from clinical_scd2.stages.attempt import Attempt
+from clinical_scd2.stages.attempt import Trial
 from clinical_scd2.stages.plan import StageOutput
-from clinical_scd2.stages.tally import Tally
+from clinical_scd2.stages.tally import RunFindings
 from clinical_scd2.storage.tables import DELETE
 
 Made = tuple[DataFrame, StageOutput]
 
 
-def build_source(attempt: Attempt) -> Made:
+def build_source(trial: Trial) -> Made:
     """`updated_source_df`: the touched studies, replayed, with one state for each date."""
-    scope, replay, manifest, tally = attempt.scope, attempt.replay, attempt.manifest, Tally(attempt)
+    scope, replay, index, tally = trial.scope, trial.replay, trial.index, RunFindings(trial)
 
     def shown() -> Iterator[tuple[object, ...]]:
-        for cell, outcome in replay.folded():
-            tally.add(cell, outcome)
-            yield from shown_rows(cell, outcome)
+        for cell, result in replay.replayed_cells():
+            tally.add(cell, result)
+            yield from shown_rows(cell, result)
 
-    part = attempt.workspace.write("shown", SHOWN_FIELDS, shown()) if replay.edited else None
+    part = trial.workspace.write("shown", SHOWN_FIELDS, shown()) if replay.edited else None
     if scope.since and not tally.cells:
         # Only the master has moved, and after all that was published: its earlier rows need not be read.
-        states = replay.dated_rows([span for span in manifest.master_spans if span.first_day >= scope.since])
+        states = replay.dated_rows([span for span in index.master_spans if span.first_day >= scope.since])
     else:
-        shown_df = with_typed_keys(attempt.workspace.read(part), manifest.key_types) if part and tally.cells else None
-        studies = attempt.historical_df.select(*cols(attempt.keys)) if scope.everything else attempt.touched_studies
+        shown_df = with_typed_keys(trial.workspace.read(part), index.key_types) if part and tally.cells else None
+        studies = trial.historical_df.select(*cols(trial.keys)) if scope.everything else trial.touched_studies
         states = from_the_start(replay.states(shown_df), studies)
-    return as_source(states, attempt.plan.now), tally.output()
+    return as_source(states, trial.plan.now), tally.output()
 
 
-def standing(attempt: Attempt) -> StageOutput:
+def standing(trial: Trial) -> StageOutput:
     """What an idle run has to repeat: the open questions, and the edits that wait."""
-    tally = Tally(attempt)
-    for cell, outcome in attempt.replay.folded() if attempt.scope.rows else ():
-        tally.add(cell, outcome)
+    tally = RunFindings(trial)
+    for cell, result in trial.replay.replayed_cells() if trial.scope.rows else ():
+        tally.add(cell, result)
     return tally.output()
 
 
-def detect_changes(attempt: Attempt) -> Made:
+def detect_changes(trial: Trial) -> Made:
     """The rows of `joined_df` that call for a write, each with its action. `changed_df` is a view of them."""
-    compare_cols, stored = attempt.manifest.compared, attempt.narrowed(attempt.historical_df)
-    joined_df = join_source(stored, attempt.frame("build_source"), attempt.keys, compare_cols)
-    return actions.decided(joined_df, compare_cols, attempt.layout), StageOutput()
+    compare_cols, stored = trial.index.compared, trial.narrowed(trial.historical_df)
+    joined_df = join_source(stored, trial.frame("build_source"), trial.keys, compare_cols)
+    return actions.version_changes(joined_df, compare_cols, trial.layout), StageOutput()
 
 
-def expire(attempt: Attempt) -> Made:
-    return actions.expired_records(attempt.frame("detect_changes"), attempt.plan.now), StageOutput()
+def expire(trial: Trial) -> Made:
+    return actions.expired_records(trial.frame("detect_changes"), trial.plan.now), StageOutput()
 
 
-def insert(attempt: Attempt) -> Made:
-    return actions.new_records(attempt.frame("detect_changes")), StageOutput()
+def insert(trial: Trial) -> Made:
+    return actions.new_records(trial.frame("detect_changes")), StageOutput()
 
 
-def preserve(attempt: Attempt) -> Made:
+def preserve(trial: Trial) -> Made:
     """`unchanged_records` stay in the pinned history. These are the exceptions: rows to refresh, and to withdraw."""
-    decided_df = attempt.frame("detect_changes")
+    decided_df = trial.frame("detect_changes")
     refreshed = actions.refreshed_records(decided_df).withColumn(DELETE, F.lit(False))
     withdrawn = actions.withdrawn_records(decided_df).withColumn(DELETE, F.lit(True))
     return refreshed.unionByName(withdrawn), StageOutput()
 
 
-def final_scd2_df(attempt: Attempt) -> DataFrame:
-    superseded = actions.superseded_versions(attempt.frame("detect_changes"), attempt.keys)
-    superseded = superseded if attempt.scope.everything else broadcast_if_small(superseded, 2 * attempt.scope.rows)
-    refreshed = attempt.frame("preserve").where(~F.col(DELETE)).drop(DELETE)
-    unchanged = actions.unchanged_records(attempt.historical_df, superseded, refreshed, attempt.keys)
-    return actions.final_records(unchanged, attempt.frame("expire"), attempt.frame("insert"))
+def final_scd2_df(trial: Trial) -> DataFrame:
+    superseded = actions.superseded_versions(trial.frame("detect_changes"), trial.keys)
+    superseded = superseded if trial.scope.everything else broadcast_if_small(superseded, 2 * trial.scope.rows)
+    refreshed = trial.frame("preserve").where(~F.col(DELETE)).drop(DELETE)
+    unchanged = actions.unchanged_records(trial.historical_df, superseded, refreshed, trial.keys)
+    return actions.final_records(unchanged, trial.frame("expire"), trial.frame("insert"))
 
 
 class Stage(NamedTuple):
-    make: Callable[[Attempt], Made]
+    make: Callable[[Trial], Made]
     needs: str | None = None
     is_shared: bool = False  # several steps read its DataFrame, so that even one process saves it
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from clinical_scd2.core.errors import InputError, Scd2Error
 from clinical_scd2.core.findings import Finding
 from clinical_scd2.intake.context import trial_name
-from clinical_scd2.ledger.manifest import Manifest
+from clinical_scd2.ledger.manifest import LedgerIndex
 from clinical_scd2.ledger.records import Commit
 from clinical_scd2.wording.findings import sentence
 
@@ -65,10 +65,10 @@ class Blame:
         return [name for name in names if name not in self._harmless] or names[-1:]
 
 
-def states_until(manifest: Manifest, day: dt.date) -> dict[str, str]:
+def states_until(index: LedgerIndex, day: dt.date) -> dict[str, str]:
     """Return as suspects the states of the newest commit that speak of `day` or earlier."""
-    states = sorted(manifest.commits[-1].states, key=lambda state: state.date)
-    return {trial_name(state.date, state.content): "" for state in states if manifest.day_of(state) <= day}
+    states = sorted(index.commits[-1].states, key=lambda state: state.date)
+    return {trial_name(state.date, state.content): "" for state in states if index.day_of(state) <= day}
 
 
 def sheets_about(commit: Commit, study: Collection[str]) -> dict[str, str]:

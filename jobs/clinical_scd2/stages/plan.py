@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from clinical_scd2.core.findings import Finding
 from clinical_scd2.core.ids import new_id
 from clinical_scd2.ledger.batches import Staged
-from clinical_scd2.ledger.records import Commit, Receipt
+from clinical_scd2.ledger.records import Commit, Publication
 from clinical_scd2.rules.question import Question
 from clinical_scd2.stages.objections import Objection
 from clinical_scd2.stages.scope import Scope
@@ -15,14 +15,14 @@ from clinical_scd2.storage.workspace import Part
 
 
 class Plan(BaseModel):
-    attempt: str = Field(default_factory=new_id)
+    trial: str = Field(default_factory=new_id)
     now: dt.datetime
     config: str
     commits: list[Commit]  # the ledger as it was read
     commit: Commit | None  # what goes into it
     staged: list[Staged]
     findings: list[Finding]
-    receipt: Receipt | None
+    publication: Publication | None
     raised_before: list[str] = []  # the questions that an earlier try of this run has raised
     versions: dict[str, int] = {}  # the pinned outputs that exist, by table
     outdated: list[str] = []  # settings that name an output which is not what the receipt says

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from clinical_scd2.ledger.manifest import Manifest, Span
-from clinical_scd2.ledger.master_records import Difference, State
-from clinical_scd2.ledger.records import Receipt
+from clinical_scd2.ledger.manifest import LedgerIndex, Span
+from clinical_scd2.ledger.master_records import Difference, MasterState
+from clinical_scd2.ledger.records import Publication
 
 
 class Scope(BaseModel):
@@ -21,33 +21,33 @@ class Scope(BaseModel):
     opening: bool = False  # there is no history yet, and the master's earliest state stands in for it
 
 
-def first_scope(manifest: Manifest) -> Scope:
-    master = manifest.master_spans
-    if not master or master[0].first_day != manifest.baseline:
+def first_scope(index: LedgerIndex) -> Scope:
+    master = index.master_spans
+    if not master or master[0].first_day != index.baseline:
         return Scope(everything=True, earliest=dt.date.min)
-    since = None if manifest.lacking() else manifest.baseline + dt.timedelta(days=1)
-    return _touching(master[1:], manifest.edit_spans).model_copy(update={"since": since, "opening": True})
+    since = None if index.lacking() else index.baseline + dt.timedelta(days=1)
+    return _touching(master[1:], index.edit_spans).model_copy(update={"since": since, "opening": True})
 
 
-def scope_since(receipt: Receipt, manifest: Manifest) -> Scope:
-    """The studies in the batches that came or went after `receipt`."""
-    published = manifest.until(receipt.sequence)
-    master = sorted(set(published.master_spans) ^ set(manifest.master_spans))
-    edits = sorted(set(published.edit_spans) ^ set(manifest.edit_spans))
+def scope_since(publication: Publication, index: LedgerIndex) -> Scope:
+    """The studies in the batches that came or went after `publication`."""
+    published = index.until(publication.sequence)
+    master = sorted(set(published.master_spans) ^ set(index.master_spans))
+    edits = sorted(set(published.edit_spans) ^ set(index.edit_spans))
     scope = _touching(master, edits)
-    if _shape(published) != _shape(manifest):
+    if _shape(published) != _shape(index):
         return Scope(everything=True, earliest=scope.earliest)
-    if _only_follows(published, manifest) and not edits and not manifest.lacking():
+    if _only_follows(published, index) and not edits and not index.lacking():
         scope.since = scope.earliest
-    for difference in _relabelled(published, manifest):
+    for difference in _relabelled(published, index):
         if difference.batch not in scope.master_batches:
             scope.master_batches.append(difference.batch)
             scope.rows += difference.rows
     # Each run lists what waits or is asked about. A decision or an upgrade may bear on any edited cell.
-    later = manifest.commits[receipt.sequence :]
-    is_decided = published.rules != manifest.rules or any(commit.answers or commit.closes for commit in later)
-    for span in set(manifest.edit_spans) - set(edits):
-        if is_decided or span.batch in receipt.watched_batches:
+    later = index.commits[publication.sequence :]
+    is_decided = published.rules != index.rules or any(commit.answers or commit.closes for commit in later)
+    for span in set(index.edit_spans) - set(edits):
+        if is_decided or span.batch in publication.watched_batches:
             scope.edit_batches.append(span.batch)
             scope.rows += span.rows
     return scope
@@ -62,23 +62,25 @@ def _touching(master: list[Span], edits: list[Span]) -> Scope:
     )
 
 
-def _relabelled(published: Manifest, manifest: Manifest) -> Iterator[Difference]:
+def _relabelled(published: LedgerIndex, index: LedgerIndex) -> Iterator[Difference]:
     """The rows of the states that came or went. Even where the history stays, the log names those states."""
-    before, now = ({state.id: (state.content, base) for state, base in each.links} for each in (published, manifest))
-    for id, each in manifest.inputs.items():
-        if isinstance(each, State) and (id not in published.inputs or (id in before) != (id in now)):
+    before, now = ({state.id: (state.content, base) for state, base in each.links} for each in (published, index))
+    for id, each in index.inputs.items():
+        if isinstance(each, MasterState) and (id not in published.inputs or (id in before) != (id in now)):
             links = {(each.content, each.base), before.get(id), now.get(id)}
-            yield from (manifest.differences[link] for link in links if link and link in manifest.differences)
+            yield from (index.differences[link] for link in links if link and link in index.differences)
 
 
-def _only_follows(published: Manifest, manifest: Manifest) -> bool:
+def _only_follows(published: LedgerIndex, index: LedgerIndex) -> bool:
     known = {state.id for state in published.states}
-    arrived = [each for each in manifest.inputs.values() if isinstance(each, State) and each.id not in published.inputs]
-    counting = {state.id for state in manifest.states}
+    arrived = [
+        each for each in index.inputs.values() if isinstance(each, MasterState) and each.id not in published.inputs
+    ]
+    counting = {state.id for state in index.states}
     return counting == known | {each.id for each in arrived} and all(
         each.date > published.states[-1].date for each in arrived
     )
 
 
-def _shape(manifest: Manifest) -> object:
-    return list(manifest.columns.items()), manifest.compared, manifest.baseline
+def _shape(index: LedgerIndex) -> object:
+    return list(index.columns.items()), index.compared, index.baseline

@@ -5,19 +5,19 @@ import re
 
 from pyspark.sql import functions as F
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.core.findings import noted
 from clinical_scd2.frames.columns import col, types_of
 from clinical_scd2.frames.conversion import as_text
 from clinical_scd2.frames.invariants import lacks_key, well_formed
 from clinical_scd2.intake.commands import take_in
-from clinical_scd2.intake.context import Context, Objections
+from clinical_scd2.intake.context import Intake, Objections
 from clinical_scd2.intake.header import next_header
 from clinical_scd2.intake.request import Request
 from clinical_scd2.ledger.damage import is_table_damaged
-from clinical_scd2.ledger.records import Receipt
+from clinical_scd2.ledger.records import Publication
 from clinical_scd2.ledger.store import Store
-from clinical_scd2.stages.attempt import Attempt
+from clinical_scd2.stages.attempt import Trial
 from clinical_scd2.stages.plan import Plan
 from clinical_scd2.stages.scope import Scope, first_scope, scope_since
 from clinical_scd2.storage.workspace import Workspace
@@ -27,86 +27,86 @@ _EDITS_A_STUDY = 5
 _SPELLED_EXACTLY = re.compile(r"(string|(tiny|small|big)?int|date)$|decimal")
 
 
-def gold_settings(spec: Spec) -> str:
-    return json.dumps([spec.name, spec.unknown_text, sorted(spec.additive_cols)])
+def gold_settings(config: Config) -> str:
+    return json.dumps([config.name, config.unknown_text, sorted(config.additive_cols)])
 
 
-def snapshot_historical(store: Store, workspace: Workspace, request: Request, objections: Objections) -> Attempt:
+def snapshot_historical(store: Store, workspace: Workspace, request: Request, objections: Objections) -> Trial:
     records = store.records(may_be_older=request.older_ledger)
     if records.broken:
         raise records.broken
-    base, receipt = records.manifest, records.receipts[-1] if records.receipts else None
-    versions, outdated = _pinned(store, receipt)
+    base, publication = records.index, records.publications[-1] if records.publications else None
+    versions, outdated = _pinned(store, publication)
     is_rebuild = request.command == "rebuild"
     if is_rebuild or request.command == "close" or "history" in outdated:
         store.ledger.check_rows(base.commits)
     header = next_header(store, base, request)
-    commit, taken = take_in(Context(store, workspace, request, base, header, objections))
+    commit, taken = take_in(Intake(store, workspace, request, base, header, objections))
     damaged = [each for each, name in store.outputs.items() if is_rebuild and is_table_damaged(store, name)]
     plan = Plan(
         now=header.at,
-        config=store.spec.model_dump_json(),
+        config=store.config.model_dump_json(),
         commits=base.commits,
         commit=commit,
         staged=list(taken.staged),
         findings=[*taken.findings, *(noted("table_damaged", table=store.outputs[setting]) for setting in damaged)],
-        receipt=receipt,
-        raised_before=[id for each in records.receipts if each.run_id == request.run_id for id in each.raised],
+        publication=publication,
+        raised_before=[id for each in records.publications if each.run_id == request.run_id for id in each.raised],
         versions=versions,
         outdated=sorted({*outdated, *damaged}),
         damaged=damaged,
     )
-    attempt = Attempt(store, workspace, plan)
-    plan.scope, plan.is_idle = _scope(attempt, is_rebuild=is_rebuild)
+    trial = Trial(store, workspace, plan)
+    plan.scope, plan.is_idle = _scope(trial, is_rebuild=is_rebuild)
     if not plan.scope.everything:
-        plan.scope.studies = _few_studies(attempt)
-    elif store.spec.history in versions:
-        plan.rewrite = "history" in damaged or _needs_rewrite(attempt)
+        plan.scope.studies = _few_studies(trial)
+    elif store.config.history in versions:
+        plan.rewrite = "history" in damaged or _needs_rewrite(trial)
         plan.findings += [noted("commit_without_receipt")] if "history" in outdated else []
-    return attempt
+    return trial
 
 
-def _pinned(store: Store, receipt: Receipt | None) -> tuple[dict[str, int], list[str]]:
+def _pinned(store: Store, publication: Publication | None) -> tuple[dict[str, int], list[str]]:
     """Any data commit without a receipt is a kill, a race or a hand edit. All three are repaired alike."""
-    receipted = receipt.versions if receipt else {}
+    receipted = publication.versions if publication else {}
     versions, outdated = {}, []
     for setting, name in store.outputs.items():
         foreign = 0
         if store.tables.exists(name):
             versions[name], foreign = store.tables.data_commits_after(name, receipted.get(name, -1))
-        is_reshaped = setting == "gold" and receipt and receipt.gold_settings != gold_settings(store.spec)
+        is_reshaped = setting == "gold" and publication and publication.gold_settings != gold_settings(store.config)
         if foreign or is_reshaped or name not in versions or name not in receipted:
             outdated.append(setting)
     return versions, outdated
 
 
-def _scope(attempt: Attempt, *, is_rebuild: bool) -> tuple[Scope, bool]:
+def _scope(trial: Trial, *, is_rebuild: bool) -> tuple[Scope, bool]:
     """What to replay, and whether the run is idle."""
-    plan, manifest = attempt.plan, attempt.manifest
-    if not manifest.commits:
+    plan, index = trial.plan, trial.index
+    if not index.commits:
         return Scope(), True
-    if attempt.store.spec.history not in plan.versions:
-        return first_scope(manifest), False
-    if is_rebuild or plan.receipt is None or "history" in plan.outdated:
+    if trial.store.config.history not in plan.versions:
+        return first_scope(index), False
+    if is_rebuild or plan.publication is None or "history" in plan.outdated:
         return Scope(everything=True), False
-    return scope_since(plan.receipt, manifest), not plan.outdated and plan.receipt.sequence == manifest.sequence
+    return scope_since(plan.publication, index), not plan.outdated and plan.publication.sequence == index.sequence
 
 
-def _few_studies(attempt: Attempt) -> list[list[str]] | None:
-    if attempt.scope.rows == 0:
+def _few_studies(trial: Trial) -> list[list[str]] | None:
+    if trial.scope.rows == 0:
         return []
-    is_exact = all(map(_SPELLED_EXACTLY.match, attempt.manifest.key_types.values()))
-    if attempt.scope.rows > _EDITS_A_STUDY * STUDIES_LISTED or not is_exact:
+    is_exact = all(map(_SPELLED_EXACTLY.match, trial.index.key_types.values()))
+    if trial.scope.rows > _EDITS_A_STUDY * STUDIES_LISTED or not is_exact:
         return None
-    touched = attempt.touched_studies.where(~lacks_key(attempt.keys))
-    texts = touched.select(*[F.hex(as_text(col(key), kind)) for key, kind in attempt.manifest.key_types.items()])
+    touched = trial.touched_studies.where(~lacks_key(trial.keys))
+    texts = touched.select(*[F.hex(as_text(col(key), kind)) for key, kind in trial.index.key_types.items()])
     studies = sorted(set(map(tuple, texts.collect())))
     return list(map(list, studies)) if len(studies) <= STUDIES_LISTED else None
 
 
-def _needs_rewrite(attempt: Attempt) -> bool:
-    history = attempt.store.spec.history
-    stored = attempt.store.tables.read(history, attempt.plan.versions[history])
-    if list(types_of(stored).items()) != list(attempt.layout.items()):
+def _needs_rewrite(trial: Trial) -> bool:
+    history = trial.store.config.history
+    stored = trial.store.tables.read(history, trial.plan.versions[history])
+    if list(types_of(stored).items()) != list(trial.layout.items()):
         return True
-    return "history" in attempt.plan.outdated and well_formed(stored, attempt.keys).count() != stored.count()
+    return "history" in trial.plan.outdated and well_formed(stored, trial.keys).count() != stored.count()

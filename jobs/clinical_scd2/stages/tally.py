@@ -2,38 +2,38 @@
 
 from clinical_scd2.core.findings import Finding, about, warned
 from clinical_scd2.rules.answers import shown_questions
-from clinical_scd2.rules.cell import Cell, Outcome, Step
+from clinical_scd2.rules.cell import CellResult, CellTimeline, LogEntry
 from clinical_scd2.rules.question import Question
-from clinical_scd2.stages.attempt import Attempt
+from clinical_scd2.stages.attempt import Trial
 from clinical_scd2.stages.limits import CellChecks
 from clinical_scd2.stages.plan import StageOutput
 
 EDITS_LISTED = 1000
 
 
-class Tally:
+class RunFindings:
     """Is shown each cell once, as the cells stream by."""
 
-    def __init__(self, attempt: Attempt) -> None:
-        self._attempt = attempt
-        self._objections = CellChecks(attempt)
+    def __init__(self, trial: Trial) -> None:
+        self._trial = trial
+        self._objections = CellChecks(trial)
         self._findings: list[Finding] = []
         self._questions: list[Question] = []
         self._watched: set[str] = set()
         self._unlisted = 0
         self.cells = 0
 
-    def add(self, cell: Cell, outcome: Outcome) -> None:
+    def add(self, cell: CellTimeline, result: CellResult) -> None:
         self.cells += 1
-        self._objections.add(cell, outcome)
-        if asked := shown_questions(cell, outcome, only_open=True):
+        self._objections.add(cell, result)
+        if asked := shown_questions(cell, result, only_open=True):
             self._questions += asked
             self._watched.add(max(cell.edits, key=lambda sent: (sent.edit.effective_date, sent.file)).batch)
-        for step in outcome.steps:
+        for step in result.steps:
             if step.sent and step.status == "waiting":
                 self._watched.add(step.sent.batch)
                 self._list("edit_waits", step)
-            elif step.overridden_on and step.overridden_on >= self._attempt.scope.earliest:
+            elif step.overridden_on and step.overridden_on >= self._trial.scope.earliest:
                 self._list("edit_overridden", step, on=step.overridden_on)
 
     def output(self) -> StageOutput:
@@ -45,7 +45,7 @@ class Tally:
             objections=self._objections.objections(),
         )
 
-    def _list(self, code: str, step: Step, **facts: object) -> None:
+    def _list(self, code: str, step: LogEntry, **facts: object) -> None:
         assert step.sent
         edit = step.sent.edit
         if len(self._findings) == EDITS_LISTED:

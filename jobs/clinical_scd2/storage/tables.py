@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from pyspark.sql import DataFrame, SparkSession
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.location import Location, is_url, make_folder, remove_folder, write_whole
 from clinical_scd2.frames.columns import quoted
@@ -49,16 +49,16 @@ class Tables:
             raise InputError("Sail has no catalog that outlives the process. Use --engine spark.")
 
     @classmethod
-    def of(cls, spark: SparkSession, spec: Spec, home: Location) -> Self:
+    def of(cls, spark: SparkSession, config: Config, home: Location) -> Self:
         """Where `warehouse` says or the tables already are; for a new dimension, a catalog that has its schema."""
-        keep_literal(spark, " ".join(spec.keys))
+        keep_literal(spark, " ".join(config.keys))
         allow_early_dates(spark)
-        folders = cls(spark, warehouse_of(spec, home))
-        if folders.warehouse is None or spec.warehouse or is_sail(spark) or is_url(home):
+        folders = cls(spark, warehouse_of(config, home))
+        if folders.warehouse is None or config.warehouse or is_sail(spark) or is_url(home):
             return folders
-        if folders.exists(spec.ledger) or (spec.master and folders.exists(spec.master)):
+        if folders.exists(config.ledger) or (config.master and folders.exists(config.master)):
             return folders
-        catalog, schema = cls(spark, None), spec.history.rpartition(".")[0]
+        catalog, schema = cls(spark, None), config.history.rpartition(".")[0]
         is_fleeting = spark.conf.get("spark.sql.catalogImplementation", "") == "in-memory"
         is_always_there = is_fleeting and schema.lower().removeprefix("spark_catalog.") == "default"
         if schema and not is_always_there and spark.catalog.databaseExists(catalog.sql_name(schema)):

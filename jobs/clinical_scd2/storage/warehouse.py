@@ -2,18 +2,18 @@
 
 import os
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.core.location import Location, entries, located
 from clinical_scd2.storage.logs.folder import FolderLog
 
 CATALOG = "catalog"  # as the setting `warehouse`
 
 
-def warehouse_of(spec: Spec, home: Location) -> Location | None:
+def warehouse_of(config: Config, home: Location) -> Location | None:
     """Where the dimension's folder tables are or would be. None if they are in a catalog for certain."""
-    if spec.warehouse == CATALOG or (not spec.warehouse and "DATABRICKS_RUNTIME_VERSION" in os.environ):
+    if config.warehouse == CATALOG or (not config.warehouse and "DATABRICKS_RUNTIME_VERSION" in os.environ):
         return None
-    return located(spec.warehouse or "warehouse", home)
+    return located(config.warehouse or "warehouse", home)
 
 
 def table_folder(warehouse: Location, name: str) -> Location:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from clinical_scd2.core.text import counted, key_text, printable
-from clinical_scd2.rules.question import NO, YES, Answer, Ground, Mention, Question
+from clinical_scd2.rules.question import NO, YES, Answer, DuplicateReason, Mention, Question
 
 _LONGEST_QUOTE = 60
 _MOST_GROUPS = 10
@@ -29,7 +29,7 @@ def question_text(question: Question) -> str:
         "If only a part is included, answer with that amount."
     )
     parts = [f'{question.column} of "{key_text(question.keys)}": {facts}', _standing(question), outcomes]
-    if any(ground.code == "same date" for ground in question.grounds):
+    if any(ground.code == "same date" for ground in question.reasons):
         parts.append("If this workbook replaces the other, retract the other instead of answering.")
     if lapsed := question.lapsed:
         parts.append(f"An earlier answer has lapsed, because what it was about has changed: {_given(lapsed)}.")
@@ -89,11 +89,11 @@ def _about_a_move(question: Question) -> str:
 
 def _about_an_addition(question: Question) -> str:
     row = _row(question.subject) + ", which is the difference to the total that this row sets," * question.is_set
-    why = "; and ".join(map(_ground, question.grounds))
+    why = "; and ".join(map(_ground, question.reasons))
     return f"{row} may be counted already{', because ' + why if why else ''}. Is it already included in the total?"
 
 
-def _ground(ground: Ground) -> str:
+def _ground(ground: DuplicateReason) -> str:
     other = ground.other
     facts = {"amount": _signed(other.amount), "row": _row(other)} if other else {}
     others = " together with " + " and ".join(map(_row, ground.together_with)) if ground.together_with else ""

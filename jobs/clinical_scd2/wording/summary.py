@@ -44,13 +44,13 @@ def amounts_text(amounts: Mapping[str, Decimal] | None) -> str:
 
 
 def input_lines(summary: "Summary") -> list[str]:
-    manifest, taken, lines = summary.manifest, summary.taken, []
+    index, taken, lines = summary.index, summary.taken, []
     for state in taken.states:
-        studies = counted(manifest.contents[state.content].studies, "study", "studies")
+        studies = counted(index.contents[state.content].studies, "study", "studies")
         lines.append(f"Master of {state.date}: {state.title}, {studies}")
     for workbook in taken.workbooks:
         net = f", {amounts_text(workbook.net)}" if workbook.net else ""
-        replaces = ", replacing its earlier content" if len(manifest.saves[workbook.name]) > 1 else ""
+        replaces = ", replacing its earlier content" if len(index.saves[workbook.name]) > 1 else ""
         lines.append(
             f"Workbook of {workbook.date}: {workbook.name}, {counted(workbook.edits, 'change')}{net}{replaces}"
         )
@@ -61,7 +61,7 @@ def input_lines(summary: "Summary") -> list[str]:
 
 def _decision_lines(summary: "Summary") -> list[str]:
     taken, would = summary.taken, summary.dry_run
-    retracted = [summary.manifest.inputs[retraction.input] for retraction in taken.retractions]
+    retracted = [summary.index.inputs[retraction.input] for retraction in taken.retractions]
     lines = [f"{'Would retract' if would else 'Retracted'} {each.name} of {each.date}" for each in retracted]
     lines += [f"No longer refused: {name}" for name in taken.cleared if name not in taken.file_names]
     if given := sum(answer.origin == "person" for answer in taken.answers):
@@ -82,7 +82,7 @@ def change_lines(summary: "Summary") -> list[str]:
     if not counts:
         return []
     if summary.opened:
-        lines.append(f"Opened {counted(summary.opened, 'study', 'studies')} on {summary.manifest.baseline}.")
+        lines.append(f"Opened {counted(summary.opened, 'study', 'studies')} on {summary.index.baseline}.")
     size = f"The history has {counted(counts['versions'], 'version')}."
     done = ", ".join(f"{counts[name]:,} {name}" for name in WRITES if counts[name])
     if counts["studies_changed"]:
@@ -112,7 +112,7 @@ def _finding_lines(findings: Iterable[Finding], severity: Severity) -> list[str]
 def _version_lines(summary: "Summary") -> list[str]:
     if not summary.versions:
         return []
-    headers = ["change", *summary.spec.keys, "from", "until", *summary.manifest.compared]
+    headers = ["change", *summary.config.keys, "from", "until", *summary.index.compared]
     rows = [(each.change, *each.study, each.start, each.end, *each.values) for each in summary.versions]
     more = ["... and more: see `scd2 show`."] if len(rows) > VERSIONS_SHOWN else []
     return [*table_lines(headers, rows[:VERSIONS_SHOWN], separators=True), *more]
@@ -125,4 +125,4 @@ def _stale_key_lines(summary: "Summary") -> list[str]:
         f'  {key}  "{key_text(study)}" from {start}: {"removed" if is_removed else "split or shortened"}'
         for study, start, key, is_removed in summary.stale_keys
     ]
-    return [f"Look up facts with these values of {summary.spec.name}_key again:", *lines] if lines else []
+    return [f"Look up facts with these values of {summary.config.name}_key again:", *lines] if lines else []

@@ -9,5 +9,5 @@ from clinical_scd2_airflow.operators.python_process import PythonStageOperator
 
 class SparkConnectStageOperator(PythonStageOperator):
     def environment(self) -> dict[str, str]:
-        server = SparkConnectHook(self.spec.airflow.connection or SparkConnectHook.default_conn_name)
+        server = SparkConnectHook(self.config.airflow.connection or SparkConnectHook.default_conn_name)
         return os.environ | {"SPARK_REMOTE": server.get_connection_url()}

@@ -9,7 +9,7 @@ from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowException
 
 from clinical_scd2.config.airflow import AirflowSettings
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.job.protocol import Change, Reply, Task
 from clinical_scd2_airflow.operators.stage import StageOperator
 
@@ -17,11 +17,11 @@ from clinical_scd2_airflow.operators.stage import StageOperator
 class DatabricksStageOperator(StageOperator, DatabricksSubmitRunOperator):
     template_fields = ()
 
-    def __init__(self, *, spec: Spec, **kwargs: Any) -> None:
+    def __init__(self, *, config: Config, **kwargs: Any) -> None:
         super().__init__(
-            spec=spec,
-            databricks_conn_id=spec.airflow.connection or "databricks_default",
-            polling_period_seconds=spec.airflow.poll_seconds,
+            config=config,
+            databricks_conn_id=config.airflow.connection or "databricks_default",
+            polling_period_seconds=config.airflow.poll_seconds,
             deferrable=False,
             **kwargs,
         )
@@ -60,11 +60,11 @@ class DatabricksStageOperator(StageOperator, DatabricksSubmitRunOperator):
 
 
 def _request(task: Task, try_number: int) -> dict[str, Any]:
-    settings = task.spec.airflow
+    settings = task.config.airflow
     wheel_task = {"package_name": "clinical_scd2", "entry_point": "task", "named_parameters": {"task": task.encode()}}
     for_task, for_run = _compute(settings)
     return {
-        "run_name": f"scd2_{task.spec.name} {task.stage} {task.date}",
+        "run_name": f"scd2_{task.config.name} {task.stage} {task.date}",
         # Databricks answers a known token with its run: the same for a repeated request, new for each try.
         "idempotency_token": sha256(f"{task.run_id} {task.stage} {try_number}".encode()).hexdigest(),
         "timeout_seconds": settings.timeout_minutes * 60,

@@ -8,7 +8,7 @@ from typing import Any
 from airflow.providers.apache.spark.hooks.spark_submit import SparkSubmitHook
 from airflow.sdk import BaseHook, Connection
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.core.location import Location
 from clinical_scd2.runtime.jars import delta_jars
 from clinical_scd2.runtime.launch import DELTA_CONF, local_launch
@@ -23,9 +23,9 @@ class SparkSubmitStageOperator(WorkerStageOperator):
     _submit: SparkSubmitHook | None = None
 
     def run_process(self, arguments: list[str]) -> None:
-        conn_id = self.spec.airflow.connection
-        conf = self.spec.airflow.spark_conf or {}
-        settings = _on_cluster(conn_id, conf) if conn_id else _on_worker(self.spec, self.home, conf)
+        conn_id = self.config.airflow.connection
+        conf = self.config.airflow.spark_conf or {}
+        settings = _on_cluster(conn_id, conf) if conn_id else _on_worker(self.config, self.home, conf)
         env = os.environ | settings.pop("env")
         self._submit = _Submit(
             **settings,
@@ -40,9 +40,9 @@ class SparkSubmitStageOperator(WorkerStageOperator):
             self._submit.on_kill()
 
 
-def _on_worker(spec: Spec, home: Location, own_conf: dict[str, Any]) -> dict[str, Any]:
-    places = [warehouse_of(spec, home) or home]
-    launch = local_launch(home, _SIDE_BY_SIDE, places, [*places, spec.runs_folder(home), spec.exports_folder(home)])
+def _on_worker(config: Config, home: Location, own_conf: dict[str, Any]) -> dict[str, Any]:
+    places = [warehouse_of(config, home) or home]
+    launch = local_launch(home, _SIDE_BY_SIDE, places, [*places, config.runs_folder(home), config.exports_folder(home)])
     conf = launch.conf | own_conf
     return {
         "connection": Connection(conn_id="local", conn_type="spark", host=conf.pop("spark.master")),

@@ -5,7 +5,7 @@ from typing import Any
 
 from airflow.sdk import BaseOperator, Context, SkipMixin
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.core.location import Location
 from clinical_scd2.job.protocol import LAST_STAGE, Change, Reply, Task
 from clinical_scd2_airflow.failure import fail
@@ -18,9 +18,9 @@ class StageOperator(BaseOperator, SkipMixin):
 
     inherits_from_skipmixin = True
 
-    def __init__(self, *, spec: Spec, home: Location, stage: str, **kwargs: Any) -> None:
+    def __init__(self, *, config: Config, home: Location, stage: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.spec = spec
+        self.config = config
         self.home = home
         self.stage = stage
 
@@ -30,7 +30,7 @@ class StageOperator(BaseOperator, SkipMixin):
 
     def execute(self, context: Context) -> dict[str, int]:
         task = self._job_task(context)
-        self.log.info("%s of %s for %s", task.stage, self.spec.name, task.date)
+        self.log.info("%s of %s for %s", task.stage, self.config.name, task.date)
         reply = self.run_job(task, context)
         if reply.refusal:
             fail(reply.refusal)
@@ -45,11 +45,11 @@ class StageOperator(BaseOperator, SkipMixin):
 
     def _job_task(self, context: Context) -> Task:
         run = context["dag_run"]
-        day = self.spec.day_of(run.logical_date or run.run_after)
+        day = self.config.day_of(run.logical_date or run.run_after)
         # Airflow's run id alone can come back, once its run is deleted.
         fingerprint = sha256(f"{run.dag_id} {run.run_id} {run.run_after.timestamp()}".encode()).hexdigest()
         return Task(
-            spec=self.spec,
+            config=self.config,
             home=str(self.home),
             stage=self.stage,
             run_id=f"{day}_{fingerprint[:16]}",

@@ -191,7 +191,7 @@ def test_a_wider_type_or_a_moved_column_is_a_change(site):
 
 
 def stages(site):
-    return Run(Store(site.spark, site.dim.spec, site.home), Request("run", run_id="monday"))
+    return Run(Store(site.spark, site.dim.config, site.home), Request("run", run_id="monday"))
 
 
 def make_again(site, rows):

@@ -2,10 +2,10 @@ from datetime import date
 
 import pytest
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.core.edit import Edit
 from clinical_scd2.readers.workbook.read import read_workbook
-from clinical_scd2.readers.workbook.shape import Shape
+from clinical_scd2.readers.workbook.shape import WorkbookSchema
 from readers.building import ON, assert_problems, changes, problems, read, refusal_of, xlsx
 
 
@@ -93,10 +93,10 @@ def test_all_problems_come_at_once_with_the_studies_of_faulty_rows():
 
 def test_comparing_all_columns_of_an_unknown_master_takes_any_header():
     settings = {"compare_cols": ["*"], "additive_cols": ["cost"], "ignore_cols": ["seen"]}
-    spec = Spec(name="s", master="a.b", history="a.c", keys=["id"], **settings)
+    config = Config(name="s", master="a.b", history="a.c", keys=["id"], **settings)
     data = b"id,Cost,Lead Site,reason\n1,2.50,Leiden,Moved\n"
-    unknown = read_workbook("w.csv", data, Shape.of(spec), None).edits
-    known = read_workbook("w.csv", data, Shape.of(spec, {"id": "int", "cost": "double"}), None).edits
+    unknown = read_workbook("w.csv", data, WorkbookSchema.of(config), None).edits
+    known = read_workbook("w.csv", data, WorkbookSchema.of(config, {"id": "int", "cost": "double"}), None).edits
     assert [change[2:5] for change in unknown] == [("cost", "add", "2.5"), ("Lead Site", "set", "Leiden")]
     assert [(change.column_name, change.notes) for change in known] == [("cost", '{"Lead Site": "Leiden"}')]
-    assert "not compared" in problems(read_workbook("w.csv", b"id,seen\n1,x\n", Shape.of(spec), None))[0][1]
+    assert "not compared" in problems(read_workbook("w.csv", b"id,seen\n1,x\n", WorkbookSchema.of(config), None))[0][1]

@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from clinical_scd2.rules.additions import unbooked
-from clinical_scd2.rules.fold import fold
+from clinical_scd2.rules.fold import replay_cell
 from support.cells import ABSENT, add, asked, budget, log, on, put, shown, totals
 
 
@@ -15,21 +15,21 @@ def rows(*amounts):
 
 
 def still_open(cell, day="12-31"):
-    return [float(each.open) for each in unbooked(fold(cell), on(day))]
+    return [float(each.open) for each in unbooked(replay_cell(cell), on(day))]
 
 
 def test_a_move_books_the_addition_that_it_equals_and_the_other_stays_open():
     cell = budget({"01-23": 1100}, add("01-12", 200), add("01-19", 100))
     assert totals(cell) == {"01-12": 1200, "01-19": 1300}
     assert [still_open(cell, day) for day in ("01-11", "01-22", "01-23")] == [[], [200, 100], [200]]
-    assert [each.status for each in fold(cell).questions] == ["matched"]
-    assert log(fold(cell))[-1] == ("01-23", 0, "1000.00", "1100.00", "caught up")
+    assert [each.status for each in replay_cell(cell).questions] == ["matched"]
+    assert log(replay_cell(cell))[-1] == ("01-23", 0, "1000.00", "1100.00", "caught up")
 
 
 def test_a_difference_below_one_is_rounding_and_the_masters_own():
     cell = budget({"01-23": 1033}, add("01-12", "33.33"), add("01-19", 500))
     assert totals(cell) == {"01-12": 1033.33, "01-19": 1533.33, "01-23": 1533}
-    assert (asked(fold(cell)), still_open(cell)) == ([], [500])
+    assert (asked(replay_cell(cell)), still_open(cell)) == ([], [500])
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def test_a_difference_below_one_is_rounding_and_the_masters_own():
 )
 def test_which_additions_a_move_books(amounts, move, left):
     cell = budget({"01-23": 1000 + move}, *rows(*amounts))
-    assert (asked(fold(cell)), still_open(cell)) == ([], left)
+    assert (asked(replay_cell(cell)), still_open(cell)) == ([], left)
 
 
 @pytest.mark.parametrize(
@@ -57,8 +57,8 @@ def test_which_additions_a_move_books(amounts, move, left):
 def test_any_other_move_is_held(amounts, move):
     cell = budget({"01-23": 1000 + Decimal(move)}, *rows(*amounts))
     assert "01-23" not in totals(cell)
-    assert [(each.kind, each.amount) for each in asked(fold(cell))] == [("move", Decimal(move))]
-    assert fold(cell).steps[-1].status == "held"
+    assert [(each.kind, each.amount) for each in asked(replay_cell(cell))] == [("move", Decimal(move))]
+    assert replay_cell(cell).steps[-1].status == "held"
 
 
 def test_with_nothing_open_the_history_follows_the_master():
@@ -67,7 +67,7 @@ def test_with_nothing_open_the_history_follows_the_master():
 
 
 def test_an_addition_is_open_from_the_start_of_its_day():
-    outcome = fold(budget({"01-12": 1200}, add("01-12", 200)))
+    outcome = replay_cell(budget({"01-12": 1200}, add("01-12", 200)))
     assert [(step.position, step.status, step.new, step.added) for step in outcome.steps] == [
         (0, "caught up", "1200.00", None),
         (1, "applied", "1200.00", 200),
@@ -102,26 +102,26 @@ def test_a_master_that_books_nothing_has_all_additions_on_top():
     edits = add("01-01", 5), add("01-12", 200), put("01-23", 2000), add("01-24", 200)
     cell = budget({"01-09": 1200, "01-23": 1400}, *edits, master_books=False)
     assert totals(cell) == {"01-09": 1205, "01-12": 1405, "01-23": 2000}
-    assert [ground.code for each in asked(fold(cell)) for ground in each.grounds] == ["same amount"]
+    assert [ground.code for each in asked(replay_cell(cell)) for ground in each.reasons] == ["same amount"]
 
 
 def test_a_value_kept_on_adoption_stands_on_top_of_that_days_master():
     kept = put("02-01", 1000, file="adopted old", cell=None)
     cell = budget({"02-01": 800, "02-20": 1000}, kept, add("02-03", -7), adopted_until=on("02-01"))
-    assert (totals(cell), asked(fold(cell)), still_open(cell)) == ({"02-03": 993}, [], [-7])
+    assert (totals(cell), asked(replay_cell(cell)), still_open(cell)) == ({"02-03": 993}, [], [-7])
 
 
 def test_a_move_overflows_with_the_additions_on_top_of_it():
     cell = budget({"01-02": 100, "01-20": 120}, add("01-12", 20), type="tinyint", master_books=False)
-    assert fold(cell).overflow[:3] == (on("01-20"), 0, None)
+    assert replay_cell(cell).overflow[:3] == (on("01-20"), 0, None)
 
 
 def test_a_master_that_says_nan_for_a_while_loses_no_addition():
     master = {"01-15": "NaN", "01-20": 1000}
-    assert shown(fold(budget(master, add("01-12", 5), type="double"))) == {
+    assert shown(replay_cell(budget(master, add("01-12", 5), type="double"))) == {
         "01-02": "1000.0",
         "01-12": "1005.0",
         "01-15": "NaN",
         "01-20": "1005.0",
     }
-    assert fold(budget(master, add("01-16", 5), type="double")).overflow.day == on("01-16")
+    assert replay_cell(budget(master, add("01-16", 5), type="double")).overflow.day == on("01-16")

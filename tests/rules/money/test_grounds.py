@@ -2,7 +2,7 @@
 
 import pytest
 
-from clinical_scd2.rules.fold import fold
+from clinical_scd2.rules.fold import replay_cell
 from support.cells import add, answer, asked, budget, on, put, totals
 
 CASES = {
@@ -43,14 +43,16 @@ CASES = {
 
 @pytest.mark.parametrize(("cell", "codes"), CASES.values(), ids=CASES)
 def test_what_raises_a_question(cell, codes):
-    assert [ground.code for each in asked(fold(cell)) for ground in each.grounds] == codes
+    assert [ground.code for each in asked(replay_cell(cell)) for ground in each.reasons] == codes
 
 
 def test_an_addition_that_the_master_showed_early_is_held():
     cell = budget({"01-09": 1075}, add("01-12", 75))
     assert totals(cell) == totals(answer(cell, "yes")) == {"01-09": 1075}
     assert totals(answer(cell, "no")) == {"01-09": 1075, "01-12": 1150}
-    steps = [fold(each).steps[-1] for each in (cell, answer(cell, "yes"), answer(cell, "no"), answer(cell, "70"))]
+    steps = [
+        replay_cell(each).steps[-1] for each in (cell, answer(cell, "yes"), answer(cell, "no"), answer(cell, "70"))
+    ]
     assert [(step.status, step.added) for step in steps] == [
         ("held", 0),
         ("included", 0),
@@ -61,6 +63,6 @@ def test_an_addition_that_the_master_showed_early_is_held():
 
 def test_a_correction_under_another_name_is_held_until_the_first_is_retracted():
     first, corrected = add("02-16", 45, "f_2026-02-16.xlsx"), add("02-16", 54, "f_2026-02-16_corrected.xlsx")
-    (question,) = asked(fold(budget({}, corrected, first)))
+    (question,) = asked(replay_cell(budget({}, corrected, first)))
     assert (question.files, question.total, question.total_if_no) == ((corrected.file,), 1045, 1099)
     assert totals(budget({}, corrected)) == {"02-16": 1054}

@@ -3,23 +3,23 @@
 from dataclasses import replace
 
 from clinical_scd2.rules.additions import unbooked
-from clinical_scd2.rules.fold import fold
+from clinical_scd2.rules.fold import replay_cell
 from support.cells import add, answer, budget, on, put, totals
 
 
 def verdicts(cell):
-    return [(each.status, each.verdict) for each in fold(cell).questions]
+    return [(each.status, each.verdict) for each in replay_cell(cell).questions]
 
 
 def test_part_payments_that_add_up_are_settled():
     cell = budget({"01-23": 1040, "01-30": 1100}, add("01-12", 100))
     assert (totals(cell), verdicts(cell)) == ({"01-12": 1100}, [("settled", "40"), ("settled", "60")])
-    assert [each.open for each in unbooked(fold(cell), on("01-25"))] == [60]
+    assert [each.open for each in unbooked(replay_cell(cell), on("01-25"))] == [60]
 
 
 def test_part_payments_come_off_the_addition_that_they_add_up_to():
     cell = budget({"01-23": 1040, "01-30": 1100}, add("01-10", 200), add("01-12", 100))
-    assert [(each.amount, each.open) for each in unbooked(fold(cell), on("01-25"))] == [(200, 200), (100, 60)]
+    assert [(each.amount, each.open) for each in unbooked(replay_cell(cell), on("01-25"))] == [(200, 200), (100, 60)]
 
 
 def test_twelve_instalments_are_settled():
@@ -44,8 +44,8 @@ def test_an_own_move_between_part_payments_is_settled_too():
 
 def test_an_answer_between_part_payments_stands():
     cell = budget({"01-20": 1040, "01-25": 1047}, add("01-12", 100))
-    cell = answer(cell, **{fold(cell).questions[1].id: "no"})
-    later = replace(cell, sightings=budget({"01-20": 1040, "01-25": 1047, "01-30": 1107}).sightings)
+    cell = answer(cell, **{replay_cell(cell).questions[1].id: "no"})
+    later = replace(cell, master_values=budget({"01-20": 1040, "01-25": 1047, "01-30": 1107}).master_values)
     assert verdicts(later) == [("settled", "40"), ("answered", "no"), ("settled", "60")]
 
 

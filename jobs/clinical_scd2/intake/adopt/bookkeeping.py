@@ -11,7 +11,7 @@ from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import refused
 from clinical_scd2.core.text import name_form, nearest
 from clinical_scd2.frames.columns import METADATA, col, cols, types_of
-from clinical_scd2.intake.context import Context
+from clinical_scd2.intake.context import Intake
 from clinical_scd2.intake.master.columns import is_flagged
 from clinical_scd2.intake.request import Adoption
 from clinical_scd2.wording.findings import refusal
@@ -23,20 +23,20 @@ _DELETED = re.compile(r"((dbt|dlt|scd2?|etl|meta|row|record|fivetran)_)?(is_?)?d
 
 
 def data_of(
-    context: Context, adoption: Adoption, old: DataFrame, in_master: Collection[str] | None
+    intake: Intake, adoption: Adoption, old: DataFrame, in_master: Collection[str] | None
 ) -> tuple[DataFrame, dict[str, str]]:
     """The rows that are versions, and the columns that are data. The master tells which, or else their names."""
-    spec, types = context.spec, types_of(old)
+    config, types = intake.config, types_of(old)
     left_out = {column_of(adoption, old, name) for name in (adoption.start, adoption.end, *adoption.drop)}
-    left_out |= types.keys() - kept_columns(types, spec.drop_cols)
-    forms = set(map(name_form, [*spec.named_columns, *(in_master or ())]))
+    left_out |= types.keys() - kept_columns(types, config.drop_cols)
+    forms = set(map(name_form, [*config.named_columns, *(in_master or ())]))
     others = [name for name in types if name not in left_out and name_form(name) not in forms]
     flag = _deleted_flag(adoption, old, others)
     left_out |= {name for name in others if in_master is not None or _BOOKKEEPING.fullmatch(name_form(name))}
     columns = {
         name: kind for name, kind in types.items() if name not in {*left_out, flag} and name.lower() not in METADATA
     }
-    for name in (*spec.keys, *(() if spec.compares_all else spec.compare_cols)):
+    for name in (*config.keys, *(() if config.compares_all else config.compare_cols)):
         column_of(adoption, old.select(*cols(columns)), name)
     if flag is None:
         return old, columns

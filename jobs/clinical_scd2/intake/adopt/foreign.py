@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.frames.columns import DAY, col, cols, day, type_of
 from clinical_scd2.frames.conversion import try_cast
-from clinical_scd2.frames.digests import ADDED, CHANGE, CHANGED, DIGEST, REMOVED, digest
+from clinical_scd2.frames.digests import ADDED, CHANGE, CHANGED, HASH, REMOVED, row_hash
 from clinical_scd2.frames.gold import day_of
 from clinical_scd2.frames.invariants import lacks_key
 
@@ -70,6 +70,6 @@ def dated_rows(versions_df: DataFrame, keys: Sequence[str], columns: Sequence[st
 
 def news(rows_df: DataFrame, keys: Sequence[str], columns: Mapping[str, str]) -> DataFrame:
     """Leaves out the dated rows that repeat their study's last `columns`, as when only a dropped column changed."""
-    hashed = rows_df.withColumn(DIGEST, digest(columns))
-    is_same = F.lag(DIGEST).over(Window.partitionBy(*cols(keys)).orderBy(DAY)) == F.col(DIGEST)
+    hashed = rows_df.withColumn(HASH, row_hash(columns))
+    is_same = F.lag(HASH).over(Window.partitionBy(*cols(keys)).orderBy(DAY)) == F.col(HASH)
     return hashed.withColumn("_scd2_repeats", (F.col(CHANGE) == CHANGED) & is_same).where(~F.col("_scd2_repeats"))

@@ -14,52 +14,54 @@ from clinical_scd2.intake.adopt import foreign
 from clinical_scd2.intake.adopt.bookkeeping import column_of, data_of, refused_table
 from clinical_scd2.intake.adopt.master import todays_master
 from clinical_scd2.intake.adopt.today import join_master
-from clinical_scd2.intake.context import Context, Taken
+from clinical_scd2.intake.context import Intake, IntakeResult
 from clinical_scd2.intake.master.candidates import CONTENT
 from clinical_scd2.intake.master.changes import Changes
 from clinical_scd2.intake.master.columns import named
 from clinical_scd2.intake.request import Adoption
-from clinical_scd2.ledger.master_records import State
+from clinical_scd2.ledger.master_records import MasterState
 from clinical_scd2.ledger.records import Inputs
 from clinical_scd2.wording.findings import refusal
 
 _FAULTS_NAMED = 20
 
 
-def adopt(context: Context) -> Taken:
-    adoption, tables, spec = context.request.adoption, context.store.tables, context.spec
+def adopt(intake: Intake) -> IntakeResult:
+    adoption, tables, config = intake.request.adoption, intake.store.tables, intake.config
     assert adoption is not None
-    if context.is_repeat:
-        return Taken()
-    if context.base.commits:
+    if intake.is_repeat:
+        return IntakeResult()
+    if intake.base.commits:
         raise refused_table(adoption, "adopt_has_history")
     if not re.fullmatch(r"[\w.-]+", adoption.table) or not tables.exists(adoption.table):
         raise refused_table(adoption, "adopt_no_table", table=tables.describe(adoption.table))
-    master = todays_master(context, adoption)
+    master = todays_master(intake, adoption)
     if adoption.keep and not master:
         raise refused_table(adoption, "adopt_keep_no_master")
-    old = named(context, tables.read(adoption.table))
+    old = named(intake, tables.read(adoption.table))
     start, end = (column_of(adoption, old, name) for name in (adoption.start, adoption.end))
-    kept, columns = data_of(context, adoption, old, master.columns if master else None)
-    read = {start, end, *kept_columns(old.columns, spec.drop_cols)}
+    kept, columns = data_of(intake, adoption, old, master.columns if master else None)
+    read = {start, end, *kept_columns(old.columns, config.drop_cols)}
     drops = len(read) < len(old.columns)
 
     kept = kept.select(*cols(name for name in old.columns if name in read))
-    versions = _checked_versions(context, adoption, kept.distinct(), start, end)
-    rows = foreign.dated_rows(versions, spec.keys, list(columns), context.today)
-    past = _states(context, adoption, foreign.news(rows, spec.keys, columns) if drops else rows, columns)
-    past += Taken(findings=[noted("adopt_left_out", columns=[name for name in old.columns if name not in columns])])
+    versions = _checked_versions(intake, adoption, kept.distinct(), start, end)
+    rows = foreign.dated_rows(versions, config.keys, list(columns), intake.today)
+    past = _states(intake, adoption, foreign.news(rows, config.keys, columns) if drops else rows, columns)
+    past += IntakeResult(
+        findings=[noted("adopt_left_out", columns=[name for name in old.columns if name not in columns])]
+    )
     if not master:
-        return past + Taken(findings=[warned("adopt_no_master", table=adoption.table)])
-    return past + join_master(context.after(past), adoption, master.export)
+        return past + IntakeResult(findings=[warned("adopt_no_master", table=adoption.table)])
+    return past + join_master(intake.after(past), adoption, master.export)
 
 
-def _checked_versions(context: Context, adoption: Adoption, old: DataFrame, start: str, end: str) -> DataFrame:
-    keys = context.spec.keys
+def _checked_versions(intake: Intake, adoption: Adoption, old: DataFrame, start: str, end: str) -> DataFrame:
+    keys = intake.config.keys
     for name in (start, end):
         if type_of(old, name) not in ("date", "timestamp", "timestamp_ntz", "string"):
             raise refused_table(adoption, "adopt_not_dates", column=name, type=type_of(old, name))
-    versions = foreign.with_days(old, keys, start, end, context.spec.timezone, context.today)
+    versions = foreign.with_days(old, keys, start, end, intake.config.timezone, intake.today)
     faulty = versions.where(F.col(foreign.FAULT).isNotNull()).orderBy(*cols(keys), foreign.FROM)
     found = faulty.select(*cols(keys), col(start).cast("string"), foreign.FAULT).take(_FAULTS_NAMED)
     if found:
@@ -74,16 +76,16 @@ def _checked_versions(context: Context, adoption: Adoption, old: DataFrame, star
     return versions.withColumn(foreign.UNTIL, F.date_add(foreign.UNTIL, 1)) if adoption.end_inclusive else versions
 
 
-def _states(context: Context, adoption: Adoption, rows: DataFrame, columns: dict[str, str]) -> Taken:
+def _states(intake: Intake, adoption: Adoption, rows: DataFrame, columns: dict[str, str]) -> IntakeResult:
     """One state for each day on which the table changed. Its rows already are the differences."""
     prefix = new_id()
     content = F.concat(F.lit(prefix), F.regexp_replace(F.col(DAY).cast("string"), "-", ""))
-    changes = Changes(context, rows.withColumn(CONTENT, content), columns)
+    changes = Changes(intake, rows.withColumn(CONTENT, content), columns)
     contents = sorted(changes.counts)
     if not contents:
         raise refused_table(adoption, "adopt_no_versions")
     states = [
-        State(
+        MasterState(
             date=dt.date.fromisoformat(each[len(prefix) :]),
             origin="adopted",
             name=adoption.table,
@@ -92,6 +94,6 @@ def _states(context: Context, adoption: Adoption, rows: DataFrame, columns: dict
         )
         for each, base in zip(contents, [None, *contents], strict=False)
     ]
-    if faults := context.date_findings(states[0].date):
+    if faults := intake.date_findings(states[0].date):
         raise refusal(adoption.table, faults)
-    return changes.stored(contents, None) + Taken(Inputs(states=states))
+    return changes.stored(contents, None) + IntakeResult(Inputs(states=states))

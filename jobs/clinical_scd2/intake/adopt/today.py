@@ -13,7 +13,7 @@ from clinical_scd2.frames.columns import col, cols
 from clinical_scd2.frames.conversion import as_text, conformed
 from clinical_scd2.frames.studies import key_texts
 from clinical_scd2.intake.adopt.master import take_export
-from clinical_scd2.intake.context import Context, Taken
+from clinical_scd2.intake.context import Intake, IntakeResult
 from clinical_scd2.intake.master.changes import content_rows
 from clinical_scd2.intake.master.table.take import take_table
 from clinical_scd2.intake.request import Adoption
@@ -30,24 +30,26 @@ class UndecidedError(InputError):
     """The adopted table's open versions differ from the master, and nobody has said which side to keep."""
 
 
-def join_master(context: Context, adoption: Adoption, export: Location | None) -> Taken:
+def join_master(intake: Intake, adoption: Adoption, export: Location | None) -> IntakeResult:
     """Takes in the master's `export`, or its table. Values kept stand on top of it, as a workbook's would."""
-    last, workspace = context.manifest.states[-1], context.workspace
-    taken = take_export(context, export, last.date) if export else take_table(context, context.today)
+    last, workspace = intake.index.states[-1], intake.workspace
+    taken = take_export(intake, export, last.date) if export else take_table(intake, intake.today)
     if faults := refusal_texts(refusals(taken.findings)):
         raise InputError("\n".join([f"{adoption.table} was not adopted, since the master is refused:", *faults]))
-    context = context.after(taken)
-    newest = context.manifest.states[-1]
-    differences = workspace.read(workspace.save("differences", _differences(context, last.content, newest.content)))
+    intake = intake.after(taken)
+    newest = intake.index.states[-1]
+    differences = workspace.read(workspace.save("differences", _differences(intake, last.content, newest.content)))
     counts = dict(map(tuple, differences.groupBy("column_name").count().collect()))
     if counts and adoption.keep is None:
         raise _undecided(adoption, differences, sum(counts.values()))
     counts.pop(None, None)
     is_kept = counts and adoption.keep == "table"
-    return taken + _kept(context, adoption, differences, counts, newest.date) if is_kept else taken
+    return taken + _kept(intake, adoption, differences, counts, newest.date) if is_kept else taken
 
 
-def _kept(context: Context, adoption: Adoption, differences: DataFrame, counts: dict[str, int], day: dt.date) -> Taken:
+def _kept(
+    intake: Intake, adoption: Adoption, differences: DataFrame, counts: dict[str, int], day: dt.date
+) -> IntakeResult:
     kept = Workbook(
         name=f"adopted {adoption.table}",
         date=day,
@@ -59,21 +61,21 @@ def _kept(context: Context, adoption: Adoption, differences: DataFrame, counts: 
     constants = {"kind": "edit", "batch": kept.id, "effective_date": day, "op": "set", "position": 0}
     edits = differences.where(F.col("column_name").isNotNull()).withColumn("reason", F.lit("kept on adoption"))
     edits = edits.withColumns({name: F.lit(value) for name, value in constants.items()})
-    part = context.workspace.save("edits", conformed(edits, {"kind": "string", "batch": "string", **EDIT_FIELDS}))
-    return Taken(Inputs(workbooks=[kept]), [StagedFile(batches=[kept.id], part=part)])
+    part = intake.workspace.save("edits", conformed(edits, {"kind": "string", "batch": "string", **EDIT_FIELDS}))
+    return IntakeResult(Inputs(workbooks=[kept]), [StagedFile(batches=[kept.id], part=part)])
 
 
-def _differences(context: Context, adopted: str, master: str) -> DataFrame:
+def _differences(intake: Intake, adopted: str, master: str) -> DataFrame:
     """`keys`, `column_name`, the table's `value` and the `master`'s. A study on one side only has no column."""
-    manifest = context.manifest
-    shared = manifest.contents[adopted].columns.keys() & manifest.contents[master].columns
-    types = {name: kind for name, kind in manifest.compared_types.items() if name in shared}
+    index = intake.index
+    shared = index.contents[adopted].columns.keys() & index.contents[master].columns
+    types = {name: kind for name, kind in index.compared_types.items() if name in shared}
     compared = list(types)
 
     def texts(content: str, alias: str) -> DataFrame:
         values = F.array(*[as_text(col(name), kind) for name, kind in types.items()]).cast("array<string>")
-        rows = content_rows(context, content, manifest.key_types | types)
-        return rows.select(key_texts(manifest.key_types).alias("keys"), values.alias(alias))
+        rows = content_rows(intake, content, index.key_types | types)
+        return rows.select(key_texts(index.key_types).alias("keys"), values.alias(alias))
 
     both = texts(adopted, "old").join(texts(master, "now"), "keys", "full")
     on_both = F.col("old").isNotNull() & F.col("now").isNotNull()

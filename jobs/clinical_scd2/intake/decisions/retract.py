@@ -7,41 +7,41 @@ from pathlib import PurePath
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import noted
 from clinical_scd2.core.text import did_you_mean
-from clinical_scd2.intake.context import Context, Taken
+from clinical_scd2.intake.context import Intake, IntakeResult
 from clinical_scd2.intake.master.states import judge
-from clinical_scd2.ledger.manifest import Manifest
-from clinical_scd2.ledger.master_records import State
+from clinical_scd2.ledger.manifest import LedgerIndex
+from clinical_scd2.ledger.master_records import MasterState
 from clinical_scd2.ledger.records import Inputs, Retraction, Workbook
 
 
-def retract(context: Context) -> Taken:
-    request, base = context.request, context.base
-    context.require_reason("retracted")
-    if context.is_repeat:  # it must not withdraw what has come in under the same name since
-        return Taken()
+def retract(intake: Intake) -> IntakeResult:
+    request, base = intake.request, intake.base
+    intake.require_reason("retracted")
+    if intake.is_repeat:  # it must not withdraw what has come in under the same name since
+        return IntakeResult()
     found = _matching([*base.workbooks, *base.states], request.target)
     if not found:
         _require_retracted(base, request.target)
-        return Taken(findings=[noted("already_retracted", target=request.target)])
+        return IntakeResult(findings=[noted("already_retracted", target=request.target)])
     if len(found) > 1:
         dates = ", ".join(str(each.date) for each in found[:10])
         raise InputError(f"Nothing was retracted: {request.target} was taken in for {dates}. Retract one by its date.")
-    taken = Taken(Inputs(retractions=[Retraction(input=found[0].id, reason=request.reason)]))
-    context = context.after(taken)
-    if not context.manifest.states:
+    taken = IntakeResult(Inputs(retractions=[Retraction(input=found[0].id, reason=request.reason)]))
+    intake = intake.after(taken)
+    if not intake.index.states:
         raise InputError("Nothing was retracted: this is the master's only state. Load the right one first.")
-    return taken + judge(context, [])[0]
+    return taken + judge(intake, [])[0]
 
 
-def _matching(inputs: list[Workbook | State], target: str) -> list[Workbook | State]:
+def _matching(inputs: list[Workbook | MasterState], target: str) -> list[Workbook | MasterState]:
     if re.fullmatch(r"\d{4}-\d\d-\d\d", target):
-        return [each for each in inputs if isinstance(each, State) and dt.date.isoformat(each.date) == target]
+        return [each for each in inputs if isinstance(each, MasterState) and dt.date.isoformat(each.date) == target]
     files = [each for each in inputs if isinstance(each, Workbook) or each.origin == "export"]
     return [each for each in files if each.name == PurePath(target).name]
 
 
-def _require_retracted(base: Manifest, target: str) -> None:
-    newest: list[Workbook | State] = [
+def _require_retracted(base: LedgerIndex, target: str) -> None:
+    newest: list[Workbook | MasterState] = [
         *(saves[-1] for saves in base.saves.values()),
         *base.latest_states.values(),
     ]

@@ -4,38 +4,38 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from clinical_scd2.core.findings import Finding, about, noted, refusals, refused, warned
-from clinical_scd2.intake.context import Context, Taken
+from clinical_scd2.intake.context import Intake, IntakeResult
 from clinical_scd2.intake.decisions.answer import cells_with
 from clinical_scd2.intake.workbooks.inbox import SentFile
 from clinical_scd2.intake.workbooks.staging import refusing_files, staged_files
-from clinical_scd2.ledger.manifest import Manifest
+from clinical_scd2.ledger.manifest import LedgerIndex
 from clinical_scd2.ledger.records import AnswerFile, Inputs
-from clinical_scd2.readers.answers import Verdict
+from clinical_scd2.readers.answers import AnswerRow
 from clinical_scd2.rules.answers import answered, spelled_verdict
 from clinical_scd2.rules.question import Answer
 
 
-def take_answer_files(context: Context, files: Sequence[SentFile]) -> Taken:
+def take_answer_files(intake: Intake, files: Sequence[SentFile]) -> IntakeResult:
     """Each whole or not at all. They are judged against the ledger as it was, before this run's other inputs."""
-    taken, news = Taken(), {file: _news(context.base, file) for file in files}
+    taken, news = IntakeResult(), {file: _news(intake.base, file) for file in files}
     for file, (rows, remarks) in news.items():
-        answers, findings = _from_sheet(context.after(taken), file, rows)
+        answers, findings = _from_sheet(intake.after(taken), file, rows)
         findings += remarks + [
             refused("answers_differ", row.cell, id=id, other=other.name)
             for other, (theirs, _) in news.items()
             for id, row in rows.items()
             if id in theirs and theirs[id].covers == row.covers and _said(theirs[id]) != _said(row)
         ]
-        if faults := refusals(findings) or context.objections.get(file.name):
+        if faults := refusals(findings) or intake.objections.get(file.name):
             taken += refusing_files("answers", {file: faults})
-        elif context.base.commits:
+        elif intake.base.commits:
             record = AnswerFile(name=file.name, sha256=file.sha256, answers=[each.id for each in answers])
-            taken += Taken(Inputs(answers=answers, answer_files=[record]), findings=about(file.name, findings))
-            taken += staged_files(context, [(record.id, file.data, ())])
+            taken += IntakeResult(Inputs(answers=answers, answer_files=[record]), findings=about(file.name, findings))
+            taken += staged_files(intake, [(record.id, file.data, ())])
     return taken
 
 
-def _news(base: Manifest, file: SentFile) -> tuple[dict[str, Verdict], list[Finding]]:
+def _news(base: LedgerIndex, file: SentFile) -> tuple[dict[str, AnswerRow], list[Finding]]:
     """The rows by id, but for those that a sheet has said before and that a later answer has replaced."""
     assert file.answers
     latest: dict[str, Answer] = {}
@@ -56,17 +56,17 @@ def _news(base: Manifest, file: SentFile) -> tuple[dict[str, Verdict], list[Find
     return rows, findings if file.answers.verdicts or findings else [noted("no_answers")]
 
 
-def _said(answer: Answer | Verdict) -> tuple[str, str]:
+def _said(answer: Answer | AnswerRow) -> tuple[str, str]:
     return spelled_verdict(answer.verdict), answer.covers
 
 
-def _from_sheet(context: Context, file: SentFile, rows: dict[str, Verdict]) -> tuple[list[Answer], list[Finding]]:
+def _from_sheet(intake: Intake, file: SentFile, rows: dict[str, AnswerRow]) -> tuple[list[Answer], list[Finding]]:
     answers, findings, found = [], [], set()
-    for (cell, outcome), ids in cells_with(context, rows):
-        covers = {question.id: question.covers for question in outcome.questions}
+    for (cell, result), ids in cells_with(intake, rows):
+        covers = {question.id: question.covers for question in result.questions}
         current = {id: rows[id].verdict for id in ids if covers.get(id) == rows[id].covers}
         findings += [warned("answer_outdated", rows[id].cell, id=id) for id in sorted(ids - current.keys())]
-        own, faults = answered(cell, current, file.name, context.header.at, f"answered in {file.name}")
+        own, faults = answered(cell, current, file.name, intake.header.at, f"answered in {file.name}")
         findings += [replace(fault, place=rows[fault.facts["id"]].cell) for fault in faults]
         for each in own:
             row = rows.get(each.id)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame
 
 from clinical_scd2.core.findings import Finding
-from clinical_scd2.intake.context import Taken
-from clinical_scd2.ledger.master_records import State
+from clinical_scd2.intake.context import IntakeResult
+from clinical_scd2.ledger.master_records import MasterState
 
 CONTENT = "_scd2_content"
 ROW = "_scd2_row"
@@ -20,8 +20,8 @@ def content_id(*identity: object) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
-    state: State
+class NewState:
+    state: MasterState
     columns: dict[str, str]
     # Unless the ledger has the content: the master's columns, CONTENT and, for files, ROW.
     # Candidates may share one frame, which is then scanned once.
@@ -39,6 +39,6 @@ class Candidate:
 
 
 # What a kind of master has found: its new states, and what goes into the ledger whatever becomes of them.
-Offer = tuple[list[Candidate], Taken]
+Offer = tuple[list[NewState], IntakeResult]
 # The bad candidates, each with what is wrong with it.
-Rejected = dict[Candidate, Sequence[Finding]]
+Rejected = dict[NewState, Sequence[Finding]]

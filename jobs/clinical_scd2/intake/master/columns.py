@@ -13,7 +13,7 @@ from clinical_scd2.core.text import name_form
 from clinical_scd2.core.types import is_numeric, scale_of
 from clinical_scd2.frames.columns import col, cols, types_of
 from clinical_scd2.frames.conversion import converted, is_lost
-from clinical_scd2.intake.context import Context, Taken
+from clinical_scd2.intake.context import Intake, IntakeResult
 from clinical_scd2.ledger.records import Commit
 from clinical_scd2.wording.findings import refusal
 
@@ -21,15 +21,15 @@ TIMES = ("date", "timestamp", "timestamp_ntz")
 _SET, _UNSET = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0", "")
 
 
-def named(context: Context, df: DataFrame) -> DataFrame:
+def named(intake: Intake, df: DataFrame) -> DataFrame:
     """`df` with its columns spelled as the ledger or the configuration does."""
-    return df.toDF(*context.spelled(df.columns))
+    return df.toDF(*intake.spelled(df.columns))
 
 
-def as_master(context: Context, df: DataFrame, drop_cols: Collection[str] | None = None) -> DataFrame:
+def as_master(intake: Intake, df: DataFrame, drop_cols: Collection[str] | None = None) -> DataFrame:
     """Returns `df`, `named`, without the `drop_cols`. Those are the configuration's, unless others are given."""
-    kept = kept_columns(df.columns, context.spec.drop_cols if drop_cols is None else drop_cols)
-    return named(context, df if kept == df.columns else df.select(*cols(kept)))
+    kept = kept_columns(df.columns, intake.config.drop_cols if drop_cols is None else drop_cols)
+    return named(intake, df if kept == df.columns else df.select(*cols(kept)))
 
 
 def drop_cols_of(commit: Commit) -> frozenset[str]:
@@ -37,26 +37,26 @@ def drop_cols_of(commit: Commit) -> frozenset[str]:
     return frozenset(map(name_form, commit.config.get("drop_cols", ())))
 
 
-def laxer_drop_cols(context: Context) -> set[frozenset[str]]:
+def laxer_drop_cols(intake: Intake) -> set[frozenset[str]]:
     """Returns the earlier settings of `drop_cols` that left out only some of today's.
 
     Rows that the ledger has named by their checksum keep the name that they got then. Otherwise they would come in
     again when `drop_cols` grows, also on closed days and after a retraction.
     """
-    return {own for own in map(drop_cols_of, context.base.commits) if own < drop_cols_of(context.header)}
+    return {own for own in map(drop_cols_of, intake.base.commits) if own < drop_cols_of(intake.header)}
 
 
-def check_drop_cols(context: Context) -> Taken:
+def check_drop_cols(intake: Intake) -> IntakeResult:
     """Refuses to drop a column that the history compares, and notes the others that the ledger has so far."""
-    spec, base = context.spec, context.base
-    kept = kept_columns(base.columns, spec.drop_cols)
+    config, base = intake.config, intake.base
+    kept = kept_columns(base.columns, config.drop_cols)
     dropped = [name for name in base.columns if name not in kept]
-    if compared := spec.compared(dropped):
+    if compared := config.compared(dropped):
         faults = [refused("dropped_but_compared", "drop_cols", column=name) for name in compared]
-        raise refusal(f"The configuration of {spec.name}", faults)
+        raise refusal(f"The configuration of {config.name}", faults)
     current = [name for name in dropped if name in base.contents[base.states[-1].content].columns]
     note = noted("dropped_keeps_past", columns=current)
-    return Taken(findings=[note] if current and note not in context.taken.findings else [])
+    return IntakeResult(findings=[note] if current and note not in intake.taken.findings else [])
 
 
 def has_empty(names: Sequence[str]) -> Column:
@@ -71,13 +71,13 @@ def is_flagged(name: str, kind: str) -> Column:
     return F.when(text.isin(*_SET), True).when(text.isin(*_UNSET), False)
 
 
-def with_steady_keys(context: Context, df: DataFrame, first_type: str | None = None) -> DataFrame:
+def with_steady_keys(intake: Intake, df: DataFrame, first_type: str | None = None) -> DataFrame:
     """Keeps the key 1001 from turning into 1001.0, or back, since a surrogate key hashes its text.
 
     A key that the ledger does not have yet becomes `first_type`, if it comes as floating point.
     """
-    own, held = types_of(df), context.manifest.columns
-    for key in (key for key in context.spec.keys if is_numeric(own.get(key, ""))):
+    own, held = types_of(df), intake.index.columns
+    for key in (key for key in intake.config.keys if is_numeric(own.get(key, ""))):
         kind = own[key]
         known = held.get(key) or (first_type if kind in ("float", "double") else None) or kind
         wanted = known if is_numeric(known) and scale_of(known) else "bigint"

@@ -14,7 +14,7 @@ from clinical_scd2.frames.digests import (
     CHANGE,
     CHANGED,
     DEPTH,
-    DIGEST,
+    HASH,
     REMOVED,
     REPEATED,
     SLOT,
@@ -22,11 +22,11 @@ from clinical_scd2.frames.digests import (
 )
 from clinical_scd2.frames.joins import broadcast_if_small, join_on, union_all
 from clinical_scd2.frames.literals import small_frame
-from clinical_scd2.intake.context import Context
-from clinical_scd2.intake.master.candidates import CONTENT, Candidate
+from clinical_scd2.intake.context import Intake
+from clinical_scd2.intake.master.candidates import CONTENT, NewState
 from clinical_scd2.intake.master.columns import has_empty
 from clinical_scd2.ledger.batches import Staged, StagedFile, StagedVersion
-from clinical_scd2.ledger.master_records import Difference, State
+from clinical_scd2.ledger.master_records import Difference, MasterState
 from clinical_scd2.ledger.rows import master_rows, master_values, tombstones
 
 EMPTY_KEY = "empty key"
@@ -37,7 +37,7 @@ _ROW, _BATCH = "_scd2_stored", "_scd2_batch"
 class Link:
     """A state whose difference from its predecessor is not in the ledger yet."""
 
-    state: State
+    state: MasterState
     difference: Difference
     counts: Counter[str]
 
@@ -45,9 +45,9 @@ class Link:
 class Comparison:
     """For one trial order of the states. A late state makes two links: its own and its successor's."""
 
-    def __init__(self, trial: Context, candidates: Sequence[Candidate]) -> None:
-        self._context, self._trial, self._candidates = trial, trial.manifest, candidates
-        self._keys = trial.spec.keys
+    def __init__(self, trial: Intake, new_states: Sequence[NewState]) -> None:
+        self._intake, self._trial, self._new_states = trial, trial.index, new_states
+        self._keys = trial.config.keys
         self.links: dict[int, Link] = {}
         self.studies = {content.id: content.studies for content in self._trial.contents.values()}
         unlinked: dict[tuple[str, str | None], int] = {}
@@ -71,7 +71,7 @@ class Comparison:
     def staged(self) -> list[Staged]:
         """The links' rows."""
         staged: list[Staged] = []
-        copied, verbatim = {}, {each.state.content for each in self._candidates if each.is_verbatim}
+        copied, verbatim = {}, {each.state.content for each in self._new_states if each.is_verbatim}
         for slot, link in self.links.items():
             state, batch = link.state, link.difference.batch
             is_whole = link.difference.base is None and not link.counts[REPEATED]
@@ -81,14 +81,14 @@ class Comparison:
             elif link.difference.rows:
                 copied[slot] = batch
         if copied:
-            part = self._context.workspace.save("master", self._batch_rows(list(copied)))
+            part = self._intake.workspace.save("master", self._batch_rows(list(copied)))
             staged.append(StagedFile(batches=list(copied.values()), part=part))
         return staged
 
     def _compare(self, linked: list[int]) -> tuple[DataFrame, dict[int, Counter[str]]]:
         slots = sorted({near for slot in linked for near in (slot - 1, slot) if near >= 0})
-        digests = self._rows(slots).select(*cols(self._keys), SLOT, DEPTH, PRESENT, DIGEST)
-        workspace = self._context.workspace
+        digests = self._rows(slots).select(*cols(self._keys), SLOT, DEPTH, PRESENT, HASH)
+        workspace = self._intake.workspace
         found = workspace.read(workspace.save("differences", differences(digests, self._keys, linked)))
         is_empty = has_empty(self._keys)
         change = F.when(is_empty, EMPTY_KEY).otherwise(F.col(CHANGE)).alias(CHANGE)
@@ -101,7 +101,7 @@ class Comparison:
 
     def _rows(self, slots: list[int], narrowed: Callable[[DataFrame], DataFrame] = lambda df: df) -> DataFrame:
         """The ledger rows that make up the states in `slots`, each whole in the struct _ROW, beside its keys."""
-        context, trial = self._context, self._trial
+        intake, trial = self._intake, self._trial
         places: list[tuple[str, int, int | None]] = []
         for slot in slots:
             content = self._trial.states[slot].content
@@ -114,19 +114,19 @@ class Comparison:
 
         frames = []
         if stored:
-            frames.append(context.batches.rows("master", stored))
-        for each in {id(each.rows): each for each in self._candidates if each.state.content in fresh}.values():
+            frames.append(intake.batches.rows("master", stored))
+        for each in {id(each.rows): each for each in self._new_states if each.state.content in fresh}.values():
             assert each.rows is not None
             frames.append(master_rows(each.rows, each.columns, self._keys, F.col(CONTENT)))
         own = {name: kind for frame in frames for name, kind in types_of(frame).items() if name.startswith("m_")}
         layout = {"kind": "string", "batch": "string", "present": "boolean", **own, "digest": "bigint"}
         rows = union_all(conformed(frame, layout) for frame in frames)
-        placing = small_frame(context.store.spark, {_BATCH: "string", SLOT: "int", DEPTH: "int"}, places)
+        placing = small_frame(intake.store.spark, {_BATCH: "string", SLOT: "int", DEPTH: "int"}, places)
         packed = rows.select(
             *master_values(rows, self._trial, self._trial.key_types),
             F.col("batch").alias(_BATCH),
             F.col("present").alias(PRESENT),
-            F.col("digest").alias(DIGEST),
+            F.col("digest").alias(HASH),
             F.struct(*rows.drop("batch").columns).alias(_ROW),
         )
         return narrowed(packed).join(F.broadcast(placing), _BATCH)

@@ -12,7 +12,7 @@ from unicodedata import normalize
 
 from pyspark.sql import SparkSession
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import Finding
 from clinical_scd2.core.location import Location
@@ -31,7 +31,7 @@ _DECLARABLE = re.compile(r"boolean|(tiny|small|big)?int|float|double|date|timest
 
 
 @dataclass(frozen=True)
-class Master:
+class SampledMaster:
     name: str
     profile: Profile
     settings: Mapping[str, Any] = field(default_factory=dict)  # those that say where the master is
@@ -50,44 +50,44 @@ class Master:
             return {name: kind for name, kind in types.items() if name in self.profile.money}
         return {name: kind for name, kind in types.items() if name not in keys}
 
-    def obstacles(self, spec: Spec) -> list[Finding]:
-        """Why the newest export would be refused under `spec`."""
+    def obstacles(self, config: Config) -> list[Finding]:
+        """Why the newest export would be refused under `config`."""
         if self.newest and self.profile.is_small and not is_parquet(self.newest):
             with tempfile.TemporaryDirectory() as scratch:
                 try:
-                    stage_export(self.newest, Path(scratch, "export"), 0, spec, {})
+                    stage_export(self.newest, Path(scratch, "export"), 0, config, {})
                 except RefusalError as error:
                     return error.findings
         return []
 
 
-def master_in_files(path: Location, encoding: str) -> Master:
+def master_in_files(path: Location, encoding: str) -> SampledMaster:
     if not path.is_dir() or is_parted(path):
-        return Master(_name(path.stem), profile_of_exports({path: _date(path)}, encoding), newest=path)
+        return SampledMaster(_name(path.stem), profile_of_exports({path: _date(path)}, encoding), newest=path)
     days = {file: day for file in folder_exports(path) if (day := _date(file))}
     if not (dated := sorted(days, key=days.__getitem__, reverse=True)):
         raise InputError(f"{path} holds no export with a date in its name, such as studies_2026-04-11.csv. Add one.")
     name = _name(dated[0].stem if name_form(path.name) in ("", "exports", "export", "data") else path.name)
     profile = profile_of_exports({file: days[file] for file in dated}, encoding)
-    return Master(name, profile, {"exports": str(path)}, dated[0])
+    return SampledMaster(name, profile, {"exports": str(path)}, dated[0])
 
 
-def table_spec(table: str) -> Spec:
+def table_config(table: str) -> Config:
     """Enough of a dimension to find `table`."""
     if not re.fullmatch(r"\w[\w-]*(\.\w[\w-]*){0,2}", table) or re.search(r"(?i)\.(csv|tsv|xls.?|parquet)$", table):
         raise InputError(f"There is no file or folder {table}. Check the path.")
     name = _name(table.rpartition(".")[2])
-    return Spec(name=name, master=table, history=f"{table}_scd2", keys=["key"], compare_cols=["*"])
+    return Config(name=name, master=table, history=f"{table}_scd2", keys=["key"], compare_cols=["*"])
 
 
-def master_in_table(spark: SparkSession, spec: Spec, home: Location, snapshot_column: str | None) -> Master:
-    tables, table = Tables.of(spark, spec, home), str(spec.master)
+def master_in_table(spark: SparkSession, config: Config, home: Location, snapshot_column: str | None) -> SampledMaster:
+    tables, table = Tables.of(spark, config, home), str(config.master)
     if not tables.exists(table):
         raise InputError(f"There is no file {table}, and no table {tables.describe(table)}. Check the name, or --home.")
     df = tables.read(table)
     dated = column_named(snapshot_column, df.columns) if snapshot_column else None
     settings = {"master": table} | ({"snapshot_column": dated} if dated else {})
-    return Master(spec.name, profile_of_table(df, dated), settings | {"history": spec.history})
+    return SampledMaster(config.name, profile_of_table(df, dated), settings | {"history": config.history})
 
 
 def column_named(typed: str, columns: list[str]) -> str:

@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.frames.columns import col, cols, types_of
-from clinical_scd2.frames.digests import DIGEST, digest
+from clinical_scd2.frames.digests import HASH, row_hash
 from clinical_scd2.intake.master.columns import has_empty
 from clinical_scd2.intake.propose.profile import STATES_SAMPLED, STUDIES_SAMPLED, Profile, StateSample
 from clinical_scd2.readers.errors import CellError
@@ -24,20 +24,20 @@ def profile_of_table(df: DataFrame, snapshot_column: str | None = None) -> Profi
     types = {name: kind for name, kind in types_of(df).items() if name not in within}
     texts = [name for name, kind in types.items() if kind == "string"]
     first = df.select(*cols(texts)).take(_EXAMPLES) if texts else []
-    hashed = df.withColumn(DIGEST, digest(types_of(df)))
+    hashed = df.withColumn(HASH, row_hash(types_of(df)))
 
     def unique(keys: Iterable[Sequence[str]]) -> list[Sequence[str]]:
         """An estimate in one pass rules out most columns, and each of the others is then counted exactly."""
         if not (tried := list(keys)):
             return []
         estimates = [F.approx_count_distinct(F.xxhash64(*cols([*key, *within]))) for key in tried]
-        named = [each.alias(f"c{at}") for at, each in enumerate([F.approx_count_distinct(DIGEST), *estimates])]
+        named = [each.alias(f"c{at}") for at, each in enumerate([F.approx_count_distinct(HASH), *estimates])]
         rows, *counts = hashed.agg(*named).collect()[0]
         return [key for key, count in zip(tried, counts, strict=True) if count >= 0.7 * rows and is_unique(key)]
 
     def is_unique(key: Sequence[str]) -> bool:
-        studies = hashed.groupBy(*cols([*key, *within])).agg((F.min(DIGEST) != F.max(DIGEST)).alias(DIGEST))
-        return studies.where(col(DIGEST) | has_empty(key)).isEmpty()
+        studies = hashed.groupBy(*cols([*key, *within])).agg((F.min(HASH) != F.max(HASH)).alias(HASH))
+        return studies.where(col(HASH) | has_empty(key)).isEmpty()
 
     examples = {name: [row[at] for row in first if row[at]] for at, name in enumerate(texts)}
     plain = [name for name, kind in types.items() if kind != "binary" and not kind.endswith(">")]

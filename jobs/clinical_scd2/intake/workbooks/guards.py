@@ -12,7 +12,7 @@ from clinical_scd2.core.edit import Edit, Key
 from clinical_scd2.core.findings import Finding, refused
 from clinical_scd2.core.text import counted
 from clinical_scd2.frames.literals import small_frame
-from clinical_scd2.intake.context import Context
+from clinical_scd2.intake.context import Intake
 from clinical_scd2.ledger.records import Workbook
 from clinical_scd2.ledger.rows import EDIT_FIELDS
 
@@ -24,13 +24,13 @@ class Save(NamedTuple):
     edits: list[Edit]
 
 
-def clashes(context: Context, new: Sequence[Save]) -> dict[str, list[Finding]]:
+def clashes(intake: Intake, new: Sequence[Save]) -> dict[str, list[Finding]]:
     """The findings of the `new` saves that clash with the ledger or with an earlier one of them, by name."""
-    base = context.base
+    base = intake.base
     held = [saves for saves in base.saves.values() if saves[-1].sha256 and not base.is_retracted(saves[-1].id)]
-    stored = _stored_saves(context, [record for saves in held for record in saves], new)
+    stored = _stored_saves(intake, [record for saves in held for record in saves], new)
     newest = {saves[-1].id for saves in held}
-    found = _strangers(context, new)
+    found = _strangers(intake, new)
     while True:
         # A workbook that is saved again is judged without the content that it replaces, and so are the others.
         replaced = {save.record.name for save in new} - found.keys()
@@ -95,14 +95,14 @@ def _words(text: str | None) -> str:
     return " ".join((text or "").casefold().split())
 
 
-def _strangers(context: Context, new: Sequence[Save]) -> dict[str, list[Finding]]:
+def _strangers(intake: Intake, new: Sequence[Save]) -> dict[str, list[Finding]]:
     """Find the saves that are too unlike the workbook that they would replace: another sender has used its name."""
-    names = {save.record.name for save in new} - set(context.request.replaces)
-    earlier = {each.id: each.name for each in context.base.workbooks if each.name in names and each.edits}
+    names = {save.record.name for save in new} - set(intake.request.replaces)
+    earlier = {each.id: each.name for each in intake.base.workbooks if each.name in names and each.edits}
     if not earlier:
         return {}
     studies, requesters = defaultdict(set), defaultdict(set)
-    rows = context.batches.rows("edit", earlier).select("batch", "keys", "requested_by").distinct()
+    rows = intake.batches.rows("edit", earlier).select("batch", "keys", "requested_by").distinct()
     for batch, keys, requester in rows.collect():
         studies[earlier[batch]].add(tuple(keys))
         requesters[earlier[batch]].add(_words(requester))
@@ -120,7 +120,7 @@ def _strangers(context: Context, new: Sequence[Save]) -> dict[str, list[Finding]
     return found
 
 
-def _stored_saves(context: Context, records: Iterable[Workbook], new: Sequence[Save]) -> list[Save]:
+def _stored_saves(intake: Intake, records: Iterable[Workbook], new: Sequence[Save]) -> list[Save]:
     """Each record, with only those of its edits that share a study, column and date with the `new` saves."""
     stored = {record.id: Save(record, []) for record in records}
     targets = {_target(edit) for save in new for edit in save.edits}
@@ -128,8 +128,8 @@ def _stored_saves(context: Context, records: Iterable[Workbook], new: Sequence[S
     near = [id for id, (record, _) in stored.items() if any(record.first_day <= day <= record.last_day for day in days)]
     if near:
         fields = {"keys": "array<string>", "effective_date": "date", "column_name": "string"}
-        wanted = F.broadcast(small_frame(context.store.spark, fields, list(targets)))
-        edits = context.batches.rows("edit", near).join(wanted, list(fields), "left_semi")
+        wanted = F.broadcast(small_frame(intake.store.spark, fields, list(targets)))
+        edits = intake.batches.rows("edit", near).join(wanted, list(fields), "left_semi")
         held = [name for name in EDIT_FIELDS if name in edits.columns]  # format 1 lacks the last two
         for batch, keys, *rest in edits.select("batch", *held).collect():
             stored[batch].edits.append(Edit(tuple(keys), *rest))

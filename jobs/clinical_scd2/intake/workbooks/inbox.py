@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from clinical_scd2.core.findings import Finding, noted, refused, warned
 from clinical_scd2.core.location import Location
 from clinical_scd2.core.text import encodable
-from clinical_scd2.intake.context import Context, Taken
+from clinical_scd2.intake.context import Intake, IntakeResult
 from clinical_scd2.intake.fingerprints import Fingerprints
 from clinical_scd2.intake.refusals import refusing
 from clinical_scd2.readers.answers import AnswerSheet, read_answers
@@ -28,41 +28,45 @@ class SentFile:
     answers: AnswerSheet | None = None
 
 
-def new_files(context: Context, run_date: dt.date) -> tuple[list[SentFile], Taken]:
+def new_files(intake: Intake, run_date: dt.date) -> tuple[list[SentFile], IntakeResult]:
     """The files to read, and what is said of the others. An original comes before its `(1)` or `_v2`."""
-    inbox = _Inbox(context, run_date)
+    inbox = _Inbox(intake, run_date)
     named: dict[str, list[Location]] = {}
-    for path in context.request.files:
+    for path in intake.request.files:
         named.setdefault(encodable(path.name), []).append(path)
-    files, others = [], Taken(findings=inbox.findings)
+    files, others = [], IntakeResult(findings=inbox.findings)
     for name in sorted({*inbox.paths, *named}):
         try:
             found = inbox.named(named[name]) if name in named else inbox.lying(inbox.paths[name])
         except RefusalError as error:
             content = inbox.hashes.get(name)
-            others += refusing(name, "workbook", content, error.findings) if content else Taken(findings=error.findings)
+            others += (
+                refusing(name, "workbook", content, error.findings)
+                if content
+                else IntakeResult(findings=error.findings)
+            )
             continue
         if isinstance(found, SentFile):
             files.append(found)
         elif found:
-            others += Taken(findings=[found])
+            others += IntakeResult(findings=[found])
     inbox.fingerprints.save()
     return sorted(files, key=lambda file: (file.date, len(file.name))), others
 
 
 class _Inbox:
-    def __init__(self, context: Context, run_date: dt.date) -> None:
-        self._spec, self._base, self._run_date = context.spec, context.base, run_date
-        self._applied = {(each.sha256, each.date): each.name for each in context.base.workbooks}
-        self._today, base = context.today, context.base
+    def __init__(self, intake: Intake, run_date: dt.date) -> None:
+        self._config, self._base, self._run_date = intake.config, intake.base, run_date
+        self._applied = {(each.sha256, each.date): each.name for each in intake.base.workbooks}
+        self._today, base = intake.today, intake.base
         newest = (saves[-1] for saves in base.saves.values())
         self._retracted = {(each.sha256, each.date): each.name for each in newest if base.is_retracted(each.id)}
-        self.fingerprints = Fingerprints(context, "inbox")
+        self.fingerprints = Fingerprints(intake, "inbox")
         self.hashes: dict[str, str] = {}
         self.paths: dict[str, Location] = {}
-        folder = self._spec.inbox_folder(context.store.home)
+        folder = self._config.inbox_folder(intake.store.home)
         try:
-            paths = inbox_files(folder, may_be_absent=self._spec.inbox is None)
+            paths = inbox_files(folder, may_be_absent=self._config.inbox is None)
             self.paths = {encodable(path.name): path for path in paths}
             self.findings = [warned("in_subfolder", name=name) for name in files_in_subfolders(folder)]
             self.findings += [noted("inbox_other_kind", name=name) for name in other_files(folder)]
@@ -81,7 +85,7 @@ class _Inbox:
         sha256 = self.hashes[name] = _sha256(data)
         if answers := self._answers(name, data):
             return SentFile(name, self._run_date, data, sha256, sha256, answers)
-        day = date_in_name(name, self._spec.date_order)
+        day = date_in_name(name, self._config.date_order)
         if day is None:
             raise refusal(name, [refused("inbox_undated", example=f"{path.stem}_{self._run_date}{path.suffix}")])
         if day > self._run_date:
@@ -102,7 +106,7 @@ class _Inbox:
         if answers := self._answers(name, data):
             is_known = sha256 in self._base.answer_files
             return None if is_known else SentFile(name, self._run_date, data, sha256, None, answers)
-        day, held = date_in_name(name, self._spec.date_order) or self._run_date, self._base.newest_save(name)
+        day, held = date_in_name(name, self._config.date_order) or self._run_date, self._base.newest_save(name)
         if day > self._run_date:
             raise refusal(name, [refused("after_run_date", day=day, run_date=self._run_date)])
         if held and not self._base.is_retracted(held.id):
@@ -114,7 +118,7 @@ class _Inbox:
         return SentFile(name, day, data, sha256, in_inbox)
 
     def _answers(self, name: str, data: bytes) -> AnswerSheet | None:
-        return read_answers(name, data, self._spec.decimal_mark, self._spec.encoding)
+        return read_answers(name, data, self._config.decimal_mark, self._config.encoding)
 
 
 def _sha256(data: bytes) -> str:

@@ -11,7 +11,7 @@ from clinical_scd2.core.findings import Finding, refused
 from clinical_scd2.core.text import key_text
 from clinical_scd2.frames.literals import small_frame
 from clinical_scd2.frames.studies import matching_studies, nearest_studies
-from clinical_scd2.readers.workbook.read import Reading
+from clinical_scd2.readers.workbook.read import ParsedWorkbook
 
 _HINT_COMPARISONS = 20_000_000
 
@@ -23,7 +23,7 @@ class StudyKeys:
         self,
         studies_df: DataFrame,
         key_types: Mapping[str, str],
-        readings: Sequence[Reading],
+        readings: Sequence[ParsedWorkbook],
         studies: int,
         *,
         can_wait: bool = False,
@@ -41,11 +41,11 @@ class StudyKeys:
         nearest = nearest_studies(studies_df, frame(unknown), key_types).collect() if unknown else ()
         self._nearest = {tuple(given): tuple(study) for given, study in nearest}
 
-    def edits(self, reading: Reading) -> list[Edit]:
+    def edits(self, reading: ParsedWorkbook) -> list[Edit]:
         """The edits, with their keys as the master spells them."""
         return [edit._replace(keys=self._study(edit.keys) or edit.keys) for edit in reading.edits]
 
-    def findings(self, reading: Reading) -> list[Finding]:
+    def findings(self, reading: ParsedWorkbook) -> list[Finding]:
         return [self._finding(cell, key) for cell, key in reading.studies.items() if self._study(key) is None]
 
     def _study(self, typed: Key) -> Key | None:

@@ -8,66 +8,69 @@ from decimal import Decimal, localcontext
 from clinical_scd2.core.edit import Edit
 from clinical_scd2.core.findings import Finding, about, in_sheet_order, refusals
 from clinical_scd2.core.types import zero_of
-from clinical_scd2.intake.context import Context, Taken
+from clinical_scd2.intake.context import Intake, IntakeResult
 from clinical_scd2.intake.workbooks.guards import Save, clashes
 from clinical_scd2.intake.workbooks.inbox import SentFile
 from clinical_scd2.intake.workbooks.keys import StudyKeys
 from clinical_scd2.intake.workbooks.staging import refusing_files, staged_files
 from clinical_scd2.ledger.records import Inputs, Workbook
 from clinical_scd2.ledger.rows import master_values
-from clinical_scd2.readers.workbook.read import Reading, read_workbook
-from clinical_scd2.readers.workbook.shape import Shape
+from clinical_scd2.readers.workbook.read import ParsedWorkbook, read_workbook
+from clinical_scd2.readers.workbook.shape import WorkbookSchema
 from clinical_scd2.rules.numbers import EXACT
 from clinical_scd2.wording.findings import RefusalError
 
 log = logging.getLogger(__name__)
 
 
-def take_workbooks(context: Context, files: Sequence[SentFile]) -> tuple[Taken, dt.date | None]:
+def take_workbooks(intake: Intake, files: Sequence[SentFile]) -> tuple[IntakeResult, dt.date | None]:
     """What is taken, and the earliest date of its additions."""
-    shape = Shape.of(context.spec, context.manifest.columns)
-    read: dict[SentFile, Reading] = {}
+    schema = WorkbookSchema.of(intake.config, intake.index.columns)
+    read: dict[SentFile, ParsedWorkbook] = {}
     faults: dict[SentFile, Sequence[Finding]] = {}
     for done, file in enumerate(files):
         if done % 50 == 0 or len(files) < 50:
             log.info("Reading %s ...", file.name)
         try:
-            read[file] = read_workbook(file.name, file.data, shape, file.date)
+            read[file] = read_workbook(file.name, file.data, schema, file.date)
         except RefusalError as error:
             faults[file] = error.findings
 
     saves: dict[SentFile, Save] = {}
     if read:
-        keys = _study_keys(context, list(read.values()))
+        keys = _study_keys(intake, list(read.values()))
     for file, reading in read.items():
-        found = [*refusals(reading.findings), *keys.findings(reading), *_dates(context, file, reading)]
-        if found := found or list(context.objections.get(file.name, ())):
+        found = [*refusals(reading.findings), *keys.findings(reading), *_dates(intake, file, reading)]
+        if found := found or list(intake.objections.get(file.name, ())):
             faults[file] = in_sheet_order(found)
         else:
-            saves[file] = _save(file, keys.edits(reading), reading.plain_amounts, shape.types)
-    clashing = clashes(context, list(saves.values()))
+            saves[file] = _save(file, keys.edits(reading), reading.plain_amounts, schema.types)
+    clashing = clashes(intake, list(saves.values()))
     faults |= {file: clashing[file.name] for file in saves if file.name in clashing}
     saves = {file: save for file, save in saves.items() if file not in faults}
 
     remarks = [remark for file in saves for remark in about(file.name, read[file].findings)]
     additions = (
-        edit.effective_date for save in saves.values() for edit in save.edits if edit.column_name in shape.additive_cols
+        edit.effective_date
+        for save in saves.values()
+        for edit in save.edits
+        if edit.column_name in schema.additive_cols
     )
-    taken = Taken(Inputs(workbooks=[save.record for save in saves.values()]), findings=remarks)
-    staged = staged_files(context, [(save.record.id, file.data, save.edits) for file, save in saves.items()])
+    taken = IntakeResult(Inputs(workbooks=[save.record for save in saves.values()]), findings=remarks)
+    staged = staged_files(intake, [(save.record.id, file.data, save.edits) for file, save in saves.items()])
     return taken + staged + refusing_files("workbook", faults), min(additions, default=None)
 
 
-def _study_keys(context: Context, readings: Sequence[Reading]) -> StudyKeys:
-    manifest = context.manifest
-    rows = context.batches.rows("master", manifest.master_batches)
-    studies = rows.select(*master_values(rows, manifest, manifest.key_types))
-    return StudyKeys(studies, manifest.key_types, readings, manifest.studies, can_wait=True)
+def _study_keys(intake: Intake, readings: Sequence[ParsedWorkbook]) -> StudyKeys:
+    index = intake.index
+    rows = intake.batches.rows("master", index.master_batches)
+    studies = rows.select(*master_values(rows, index, index.key_types))
+    return StudyKeys(studies, index.key_types, readings, index.studies, can_wait=True)
 
 
-def _dates(context: Context, file: SentFile, reading: Reading) -> list[Finding]:
-    return context.date_findings(file.date) or [
-        finding for edit in reading.edits for finding in context.date_findings(edit.effective_date, edit.cell)
+def _dates(intake: Intake, file: SentFile, reading: ParsedWorkbook) -> list[Finding]:
+    return intake.date_findings(file.date) or [
+        finding for edit in reading.edits for finding in intake.date_findings(edit.effective_date, edit.cell)
     ]
 
 

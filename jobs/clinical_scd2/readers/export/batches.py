@@ -10,7 +10,7 @@ from pyarrow import csv
 
 from clinical_scd2.core.location import Location
 from clinical_scd2.readers.errors import FileError
-from clinical_scd2.readers.formats.delimited import Delimited, Survey, as_row
+from clinical_scd2.readers.formats.delimited import Delimited, DelimiterFit, as_row
 from clinical_scd2.readers.formats.grid import TEXT_FORMULA, Row
 
 CELLS_PER_BATCH = 200_000
@@ -59,7 +59,7 @@ def split_at(batches: Iterable[Batch], number: int) -> Iterator[Batch]:
             yield batch
 
 
-def _survey(text: Delimited, header: Row, *, is_spark_part: bool) -> Survey:
+def _survey(text: Delimited, header: Row, *, is_spark_part: bool) -> DelimiterFit:
     """Also settles how a quote is written inside quotes: in the way that the whole file can be read."""
     text.has_backslash_escapes = is_spark_part and text.holds("\\")
     try:

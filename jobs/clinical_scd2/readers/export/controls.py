@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from clinical_scd2.readers.export.batches import Block
 from clinical_scd2.readers.formats.grid import Cell, filled, trim
 from clinical_scd2.readers.tables.cell_kinds import KeyForm, figures_in, is_null_mark, key_form
-from clinical_scd2.readers.tables.totals import Totals, Verdict
+from clinical_scd2.readers.tables.totals import Totals, TotalSigns
 from clinical_scd2.readers.values.cells import shown
 
 _COUNT = r"(?<![\w.,/:-])(\d{1,3}(?:[,.]\d{3}){1,3}|\d{1,12})(?![.,/:-]?\d)"
@@ -78,18 +78,18 @@ class Controls:
         """Whether a cell counts the studies. A trailer may count the header and itself too."""
         return any(figure in (self.studies, self.studies + 1, self.studies + 2) for figure in figures_in(cell))
 
-    def verdict(self, cells: Mapping[int, Cell], *, is_at_foot: bool) -> Verdict:
+    def verdict(self, cells: Mapping[int, Cell], *, is_at_foot: bool) -> TotalSigns:
         """Judges a row that no label shows to be a total."""
         key = cells.get(self._key_column, "")
         form = key_form(key)
         is_odd = form is not KeyForm.CODE and form not in self.forms
         if not self.studies or not (is_odd or is_at_foot or form is KeyForm.NUMBER):
-            return Verdict.STUDY
+            return TotalSigns.STUDY
         values = self._values(cells)
         if any(map(_is_wording, values.values())):
-            return Verdict.STUDY
+            return TotalSigns.STUDY
         if not (is_odd or is_at_foot) and self._totals.rows_summed_by(values) < 2:
-            return Verdict.STUDY
+            return TotalSigns.STUDY
         counts = {at for at, cell in values.items() if self.is_count(cell)}
         sums = {at for at, cell in values.items() if self._totals.is_a_sum(cell)}
         counts_and_sums = bool(counts and sums and len(counts | sums) > 1)
@@ -99,14 +99,16 @@ class Controls:
         if form is KeyForm.NUMBER and (verdict := self._of_numbered(key, values, is_odd, lacks_words=bool(worded))):
             return verdict
         if not is_at_foot:
-            return Verdict.STUDY
+            return TotalSigns.STUDY
         is_displaced = any(figures_in(values[at]) for at in worded & values.keys())
         if is_odd and form is KeyForm.NAME:
             is_bare_mark = not values and " " not in trim(shown(key)) and not self._totals.is_label(key)
-            return Verdict.MAYBE_TRAILER if counts or sums or is_displaced or is_bare_mark else Verdict.STUDY
-        return Verdict.MAYBE_TRAILER if is_displaced and (is_odd or counts_and_sums) else Verdict.STUDY
+            return TotalSigns.MAYBE_TRAILER if counts or sums or is_displaced or is_bare_mark else TotalSigns.STUDY
+        return TotalSigns.MAYBE_TRAILER if is_displaced and (is_odd or counts_and_sums) else TotalSigns.STUDY
 
-    def _of_numbered(self, key: Cell, values: Mapping[int, Cell], is_odd: bool, *, lacks_words: bool) -> Verdict | None:
+    def _of_numbered(
+        self, key: Cell, values: Mapping[int, Cell], is_odd: bool, *, lacks_words: bool
+    ) -> TotalSigns | None:
         """A number is a fine key, and a sum may be chance. So a total needs two further signs, and doubt needs one."""
         if (number := _number(key)) in self._next_keys():
             return None
@@ -115,7 +117,7 @@ class Controls:
         if rows > 1 and is_derived + is_odd + lacks_words > 1:
             return self._total()
         if (rows > 0 and is_odd) or (rows > 1 and is_derived) or (rows > 2 and lacks_words):
-            return Verdict.MAYBE_TOTAL
+            return TotalSigns.MAYBE_TOTAL
         return None
 
     def _next_keys(self) -> tuple[float, ...]:
@@ -125,10 +127,10 @@ class Controls:
         step = 2 * (last - self._key_sum / self.studies) / max(1, self.studies - 1)
         return last + 1, last + step
 
-    def _total(self) -> Verdict:
+    def _total(self) -> TotalSigns:
         self._has_subtotals = True
         self._totals.start_group()
-        return Verdict.TOTAL
+        return TotalSigns.TOTAL
 
     def _values(self, cells: Mapping[int, Cell]) -> dict[int, Cell]:
         return {at: cell for at, cell in cells.items() if at in self._value_columns and not is_null_mark(cell)}

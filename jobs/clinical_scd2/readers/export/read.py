@@ -7,7 +7,7 @@ from itertools import chain
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.core.findings import Finding, refusals, refused
 from clinical_scd2.core.location import Location
 from clinical_scd2.readers.errors import FileError
@@ -37,14 +37,16 @@ class StagedExport:
         return Sheet(self.sheets[before], []).place(row - before, self.key_column)
 
 
-def stage_export(path: Location, target: Location, label: int, spec: Spec, types: Mapping[str, str]) -> StagedExport:
+def stage_export(
+    path: Location, target: Location, label: int, config: Config, types: Mapping[str, str]
+) -> StagedExport:
     """Streams `path` into the Parquet file `target`: `label`, `row`, and each column as text that casts exactly.
 
     `path` is a file, or a folder of CSV files as Spark writes it. `types` has the columns known so far.
     A refused export raises RefusalError and leaves no file.
     """
     staged = StagedExport()
-    batches = _batches(path, staged, spec, types)
+    batches = _batches(path, staged, config, types)
     if first := next(batches, None):
         texts = [(f"c{at}", pa.string()) for at in range(len(staged.columns))]
         schema = pa.schema([("label", pa.int32()), ("row", pa.int64()), *texts])
@@ -60,16 +62,16 @@ def stage_export(path: Location, target: Location, label: int, spec: Spec, types
 
 
 def _batches(
-    path: Location, staged: StagedExport, spec: Spec, types: Mapping[str, str]
+    path: Location, staged: StagedExport, config: Config, types: Mapping[str, str]
 ) -> Iterator[tuple[list[int], list[pa.Array]]]:
     """The studies of each file. All else that is learned goes into `staged`."""
     last, currencies, is_folder = 0, Currencies(), path.is_dir()
     for part in csv_parts(path) if is_folder else [path]:
         name, before = part.name if is_folder else "", last
         try:
-            table = find_table(part, spec, [*types, *spec.named_columns, *spec.drop_cols])
+            table = find_table(part, config, [*types, *config.named_columns, *config.drop_cols])
             table = replace(table, sheet=replace(table.sheet, name=name or table.sheet.name))
-            rows = ExportRows(table, spec, types, currencies)
+            rows = ExportRows(table, config, types, currencies)
             if staged.columns and list(rows.types) != list(staged.columns):
                 raise FileError("folder_parts_differ")
             staged.columns, staged.key_column, staged.sheets[before] = rows.types, rows.key_columns[0], table.sheet.name

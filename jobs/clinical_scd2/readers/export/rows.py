@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.core.findings import Finding, noted, refused
 from clinical_scd2.core.text import name_form
 from clinical_scd2.core.types import is_numeric
@@ -30,20 +30,20 @@ _NOTES, _NOTES_KEPT = ("title_skipped", "export_footnote_skipped"), 10
 class ExportRows:
     """Reads the values of a table's studies. `faults` gathers by row and column."""
 
-    def __init__(self, table: ExportTable, spec: Spec, types: Mapping[str, str], currencies: Currencies) -> None:
+    def __init__(self, table: ExportTable, config: Config, types: Mapping[str, str], currencies: Currencies) -> None:
         self.faults: Faults = {}
         self._table, self._currencies = table, currencies
-        names = column_names(table.header, [*spec.named_columns, *types], self.faults)
+        names = column_names(table.header, [*config.named_columns, *types], self.faults)
         self._left, self._width = min(names), max(names) + 1
-        self._dropped = {at for at, name in names.items() if name_form(name) in map(name_form, spec.drop_cols)}
+        self._dropped = {at for at, name in names.items() if name_form(name) in map(name_form, config.drop_cols)}
         names = {at: name for at, name in names.items() if at not in self._dropped}
-        stated = {name_form(name): type_ for name, type_ in (*spec.types.items(), *types.items())}
+        stated = {name_form(name): type_ for name, type_ in (*config.types.items(), *types.items())}
         self.types = {name: stated.get(name_form(name), "string") for name in names.values()}
         positions = {name_form(name): at for at, name in names.items()}
-        self.key_columns = [positions[name_form(key)] for key in spec.keys]
+        self.key_columns = [positions[name_form(key)] for key in config.keys]
         numbers = [at for at, name in names.items() if is_numeric(self.types[name])]
         dates = [at for at, name in names.items() if self.types[name] in DATE_TYPES]
-        settings = (spec.decimal_mark, spec.date_order, table.sheet.delimiter, spec.timezone)
+        settings = (config.decimal_mark, config.date_order, table.sheet.delimiter, config.timezone)
         conventions = Conventions(lambda: self._cells(numbers), lambda: self._cells(dates), *settings)
         self._columns = {
             at: Column(
@@ -56,17 +56,17 @@ class ExportRows:
             for at, (name, type_) in zip(names, self.types.items(), strict=True)
         }
         # A master table's own types outrank [types].
-        declared = {(name_form(name), type_) for name, type_ in spec.types.items()}
-        self._additive = spec.additive_cols
+        declared = {(name_form(name), type_) for name, type_ in config.types.items()}
+        self._additive = config.additive_cols
         self._retypable = {
             at: (name, self.types[name])
             for at, name in names.items()
-            if not spec.master or (name_form(name), self.types[name]) in declared
+            if not config.master or (name_form(name), self.types[name]) in declared
         }
-        self._has_amounts = bool(spec.additive_cols or set(numbers) - set(self.key_columns))
+        self._has_amounts = bool(config.additive_cols or set(numbers) - set(self.key_columns))
         self._units = [at for at, name in names.items() if self._has_amounts and is_unit_header(name)]
         self._headers = [
-            without_names(row, [*spec.named_columns, *spec.drop_cols, *stated]) for row in table.header_rows
+            without_names(row, [*config.named_columns, *config.drop_cols, *stated]) for row in table.header_rows
         ]
         self._studies = Studies(table, self._columns, self.key_columns, self.faults)
         self._skipped = [(row, "title_skipped") for row in table.above if filled(row)]

@@ -26,7 +26,7 @@ from clinical_scd2.readers.tables.cell_kinds import (
     key_pattern,
 )
 from clinical_scd2.readers.tables.titles import is_banner, is_rule, reads_as_footnote
-from clinical_scd2.readers.tables.totals import TOTAL_WORDS, Tally, Totals, Verdict
+from clinical_scd2.readers.tables.totals import TOTAL_WORDS, Tally, Totals, TotalSigns
 from clinical_scd2.readers.values.cells import shown
 
 _TYPE_NAME = re.compile(
@@ -34,9 +34,9 @@ _TYPE_NAME = re.compile(
 )
 _FOOTNOTE = "export_footnote_skipped"
 _FAULTS = {
-    Verdict.MAYBE_TOTAL: "export_row_may_be_total",
-    Verdict.MAYBE_TRAILER: "export_row_may_be_trailer",
-    Verdict.WRONG_TOTAL: "total_does_not_add_up",
+    TotalSigns.MAYBE_TOTAL: "export_row_may_be_total",
+    TotalSigns.MAYBE_TRAILER: "export_row_may_be_trailer",
+    TotalSigns.WRONG_TOTAL: "total_does_not_add_up",
 }
 
 
@@ -99,7 +99,7 @@ class Studies:
         if is_labelled_value and self._controls.is_count(cells[max(cells)]):
             return _FOOTNOTE
         verdict = self._totals.verdict(cells, among_identifiers=is_identifier(self._controls.last_key))
-        if verdict is Verdict.STUDY:
+        if verdict is TotalSigns.STUDY:
             if self._repeats_header(cells):
                 return "export_header_skipped"
             if is_labelled_value and key_form(cells[max(cells)]) is KeyForm.NUMBER:
@@ -107,12 +107,12 @@ class Studies:
             if is_labelled_value or self._is_footnote(row, cells):
                 self._is_in_footer = row.number > self.foot
                 return _FOOTNOTE
-        if verdict in (Verdict.STUDY, Verdict.MAYBE_TOTAL):
+        if verdict in (TotalSigns.STUDY, TotalSigns.MAYBE_TOTAL):
             by_figures = self._controls.verdict(cells, is_at_foot=row.number >= self.foot and not self._is_short(row))
-            verdict = by_figures if verdict is Verdict.STUDY or by_figures is Verdict.TOTAL else verdict
-        if verdict is Verdict.STUDY and self._may_be_footer(row, cells):
-            verdict = Verdict.MAYBE_TRAILER
-        if verdict is Verdict.STUDY:
+            verdict = by_figures if verdict is TotalSigns.STUDY or by_figures is TotalSigns.TOTAL else verdict
+        if verdict is TotalSigns.STUDY and self._may_be_footer(row, cells):
+            verdict = TotalSigns.MAYBE_TRAILER
+        if verdict is TotalSigns.STUDY:
             self._take(row, cells)
             return None
         if verdict in _FAULTS and not self._faults:  # a faulty amount above would explain it

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.core.location import Location
 from clinical_scd2.core.text import name_form, nearest
 from clinical_scd2.readers.errors import FileError, quoted_list
@@ -34,7 +34,7 @@ class ExportTable:
     other_sheets: Sequence[Sheet] = ()
 
 
-def find_table(path: Location, spec: Spec, known: Collection[str]) -> ExportTable:
+def find_table(path: Location, config: Config, known: Collection[str]) -> ExportTable:
     try:
         with path.open("rb") as stream:
             start = stream.read(8)
@@ -43,14 +43,14 @@ def find_table(path: Location, spec: Spec, known: Collection[str]) -> ExportTabl
     if is_excel(path.name, start):
         from clinical_scd2.readers.formats.xlsx.book import read_xlsx  # openpyxl is slow to import
 
-        return _excel_table(read_xlsx(read_bytes(path)), spec, known)
-    return _csv_table(path, spec, known)
+        return _excel_table(read_xlsx(read_bytes(path)), config, known)
+    return _csv_table(path, config, known)
 
 
-def _csv_table(path: Location, spec: Spec, known: Collection[str]) -> ExportTable:
-    text = Delimited(lambda: path.open("rb"), spec.encoding, known)
-    if (header := _header(text.rows(), spec)) is None:
-        raise _no_header(list(islice(text.rows(), HEADING_ROWS)), spec)
+def _csv_table(path: Location, config: Config, known: Collection[str]) -> ExportTable:
+    text = Delimited(lambda: path.open("rb"), config.encoding, known)
+    if (header := _header(text.rows(), config)) is None:
+        raise _no_header(list(islice(text.rows(), HEADING_ROWS)), config)
     is_aligned = _is_aligned(header, text.rows())
     # Text is kept exactly, unless the header shows that a space is part of the delimiter.
     spaced = [str(cell).startswith(" ") for cell in header.cells.values()]
@@ -58,7 +58,7 @@ def _csv_table(path: Location, spec: Spec, known: Collection[str]) -> ExportTabl
     head = list(islice(text.rows(), header.number))
     with suppress(FileError):  # a row in Spark's way of quoting is no header
         head += islice(text.rows(), header.number, header.number + MAX_HEADER_ROWS - 1)
-    above, header_rows, header = _split(head, header, spec, known)
+    above, header_rows, header = _split(head, header, config, known)
     sheet = Sheet("", [], delimiter=text.delimiter)
     return ExportTable(sheet, above, header_rows, header, *csv_batches(path, text, header), is_aligned)
 
@@ -80,14 +80,14 @@ def _is_aligned(header: Row, rows: Iterable[Row]) -> bool:
     return any(text != text.strip(" ") for text in texts)
 
 
-def _split(rows: list[Row], header: Row, spec: Spec, known: Collection[str]) -> tuple[list[Row], list[Row], Row]:
+def _split(rows: list[Row], header: Row, config: Config, known: Collection[str]) -> tuple[list[Row], list[Row], Row]:
     """The rows above a header, those that make it up, and the header as one row."""
     forms, at = set(map(name_form, known)), [row.number for row in rows].index(header.number)
 
     def name_of(cell: Cell) -> str | None:
         return form if (form := name_form(trim(shown(cell)))) in forms else None
 
-    header = whole_header(rows[at : at + MAX_HEADER_ROWS], name_of, list(map(name_form, spec.keys)))
+    header = whole_header(rows[at : at + MAX_HEADER_ROWS], name_of, list(map(name_form, config.keys)))
     return rows[:at], [row for row in rows[at : at + MAX_HEADER_ROWS] if row.number <= header.number], header
 
 
@@ -95,8 +95,8 @@ def _forms(row: Row) -> dict[str, int]:
     return {name_form(trim(cell)): at for at, cell in row.cells.items() if isinstance(cell, str)}
 
 
-def _header(rows: Iterable[Row], spec: Spec) -> Row | None:
-    keys = set(map(name_form, spec.keys))
+def _header(rows: Iterable[Row], config: Config) -> Row | None:
+    keys = set(map(name_form, config.keys))
     for row in islice(rows, HEADING_ROWS):
         check_width(row)
         if keys <= _forms(row).keys():
@@ -104,12 +104,12 @@ def _header(rows: Iterable[Row], spec: Spec) -> Row | None:
     return None
 
 
-def _no_header(rows: Sequence[Row], spec: Spec) -> FileError:
+def _no_header(rows: Sequence[Row], config: Config) -> FileError:
     if not any(row.cells for row in rows):
         return FileError("export_empty")
     widest = max(rows, key=lambda row: len(row.cells))
     labels = [trim(shown(cell))[:100] for cell in widest.cells.values()]
-    missing = [key for key in spec.keys if name_form(key) not in _forms(widest)] or spec.keys
+    missing = [key for key in config.keys if name_form(key) not in _forms(widest)] or config.keys
     return FileError(
         "export_lacks_key",
         keys=missing,
@@ -119,19 +119,19 @@ def _no_header(rows: Sequence[Row], spec: Spec) -> FileError:
     )
 
 
-def _excel_table(sheets: list[Sheet], spec: Spec, known: Collection[str]) -> ExportTable:
+def _excel_table(sheets: list[Sheet], config: Config, known: Collection[str]) -> ExportTable:
     """The table of the visible sheet that has the keys and the most of the configured columns."""
     visible = [sheet for sheet in sheets if not sheet.hidden]
-    found = [(sheet, header) for sheet in visible if (header := _header(sheet.rows, spec))]
+    found = [(sheet, header) for sheet in visible if (header := _header(sheet.rows, config))]
     if not found:
-        raise _no_header([row for sheet in visible for row in sheet.rows[:HEADING_ROWS]], spec)
-    scores = [len(_forms(header).keys() & map(name_form, spec.named_columns)) for _, header in found]
+        raise _no_header([row for sheet in visible for row in sheet.rows[:HEADING_ROWS]], config)
+    scores = [len(_forms(header).keys() & map(name_form, config.named_columns)) for _, header in found]
     best = [table for table, score in zip(found, scores, strict=True) if score == max(scores)]
     if len(best) > 1:
         raise FileError("export_several_sheets", sheets=quoted_list(sheet.name for sheet, _ in best))
     sheet, header = best[0]
     is_aligned = _is_aligned(header, sheet.rows)
-    above, header_rows, header = _split(sheet.rows, header, spec, known)
+    above, header_rows, header = _split(sheet.rows, header, config, known)
     others = [other for other in sheets if other is not sheet and other.rows]
     last_rows = [row for row in sheet.rows[-FOOT_ROWS:] if row.number > header.number and filled(row)]
     batches = partial(row_batches, sheet.rows, header)

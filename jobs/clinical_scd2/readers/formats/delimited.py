@@ -19,7 +19,7 @@ _DELIMITERS = ",;\t|"
 _END_MARK = "\x1a"  # DOS and mainframe programs end a file with it
 
 
-class Survey(NamedTuple):
+class DelimiterFit(NamedTuple):
     """What one pass shows of the rows under a header."""
 
     widths: set[int]
@@ -43,7 +43,7 @@ class Delimited:
     def rows(self) -> Iterator[Row]:
         return map(as_row, count(1), self._records())
 
-    def survey(self, skipped: int) -> Survey:
+    def survey(self, skipped: int) -> DelimiterFit:
         """Looks over the rows past the first `skipped`.
 
         This also refuses a stray quote, at which pyarrow would join rows in silence.
@@ -56,7 +56,7 @@ class Delimited:
                 widths.add(len(fields))
                 if any(fields):
                     last.append((number, fields))
-        return Survey(widths, longest, list(starmap(as_row, last)))
+        return DelimiterFit(widths, longest, list(starmap(as_row, last)))
 
     def holds(self, text: str) -> bool:
         return any(text in line for line in self._lines())

@@ -29,7 +29,7 @@ _SUBTOTALS_KEPT = 100
 Tally = tuple[dict[int, float], Counter[int]]  # the sum and the number of each column's amounts
 
 
-class Verdict(Enum):
+class TotalSigns(Enum):
     STUDY = "study"
     TOTAL = "total"
     MAYBE_TOTAL = "maybe"  # it adds up, or may be an average or the like, but may also be a study
@@ -61,16 +61,16 @@ class Totals:
         """Notes that a total stands here, from which the next may start."""
         self._starts = [self._starts[0], *self._starts[1:][-_SUBTOTALS_KEPT:], self.tally()]
 
-    def verdict(self, cells: Mapping[int, Cell], *, among_identifiers: bool = False) -> Verdict:
+    def verdict(self, cells: Mapping[int, Cell], *, among_identifiers: bool = False) -> TotalSigns:
         """Of a row's filled `cells`."""
         keys = [cells[at] for at in self._key_columns if at in cells]
         if keys and all(map(_is_plain_key, keys)):
-            return Verdict.STUDY
+            return TotalSigns.STUDY
         cells = {at: cell for at, cell in cells.items() if not is_null_mark(cell)}
         keys = [cells[at] for at in self._key_columns if at in cells]
         labels = [trim(shown(cell)) for cell in keys or cells.values() if self.is_label(cell)]
         if not labels and any(map(_is_plain_key, keys)):
-            return Verdict.STUDY
+            return TotalSigns.STUDY
         values = self._values(cells)
         has_words = any(
             not _is_figure(cell) and not (isinstance(cell, str) and trim(cell) in labels) for cell in values.values()
@@ -78,18 +78,18 @@ class Totals:
         amounts = (at for at in self._amounts if at in cells and figures_in(cells[at]))
         summed = {at: self._rows_summed(at, cells[at], self._starts, rounded=bool(labels)) for at in amounts}
         if not has_words and (labels or not keys) and any(getattr(cell, "is_sum", False) for cell in cells.values()):
-            verdict = Verdict.TOTAL
+            verdict = TotalSigns.TOTAL
         elif labels and not has_words:
             verdict = self._of_labelled(labels[0], cells, summed, has_key=bool(keys))
         elif summed and (labels or not has_words) and any(any(figures_in(cells[at])) for at in summed):
             is_sum = min(summed.values()) >= (1 if among_identifiers and not has_words else 2)
-            verdict = Verdict.MAYBE_TOTAL if is_sum else Verdict.STUDY
+            verdict = TotalSigns.MAYBE_TOTAL if is_sum else TotalSigns.STUDY
         else:
-            verdict = Verdict.STUDY
-        if verdict is Verdict.TOTAL:
+            verdict = TotalSigns.STUDY
+        if verdict is TotalSigns.TOTAL:
             self.start_group()
-        elif verdict is Verdict.STUDY and keys and values and not has_words:
-            return Verdict.MAYBE_TOTAL if self._is_statistic(shown(keys[0]), values, among_identifiers) else verdict
+        elif verdict is TotalSigns.STUDY and keys and values and not has_words:
+            return TotalSigns.MAYBE_TOTAL if self._is_statistic(shown(keys[0]), values, among_identifiers) else verdict
         return verdict
 
     @staticmethod
@@ -130,22 +130,24 @@ class Totals:
                 return True
         return False
 
-    def _of_labelled(self, label: str, cells: Mapping[int, Cell], summed: dict[int, int], *, has_key: bool) -> Verdict:
+    def _of_labelled(
+        self, label: str, cells: Mapping[int, Cell], summed: dict[int, int], *, has_key: bool
+    ) -> TotalSigns:
         is_certain, is_bare = not has_key or _NEVER_A_STUDY.fullmatch(label), _ONLY_LABEL.fullmatch(label)
         if not summed:
             is_total = is_certain or (is_bare and not re.fullmatch(_SUM, label.lower()))
-            return Verdict.TOTAL if is_total else Verdict.STUDY
+            return TotalSigns.TOTAL if is_total else TotalSigns.STUDY
         if (rows := max(summed.values())) >= 0:
             if is_certain or rows > (0 if is_bare else 1):
-                return Verdict.TOTAL
-            return Verdict.MAYBE_TOTAL if rows else Verdict.STUDY
+                return TotalSigns.TOTAL
+            return TotalSigns.MAYBE_TOTAL if rows else TotalSigns.STUDY
         # A total that is stale, or that counts rows which were left out, is still about as large as the sum.
         is_large = any(
             self._counts[at] > 1 and abs(figure) > abs(self._sums[at]) / 2
             for at in summed
             for figure in figures_in(cells[at])
         )
-        return Verdict.WRONG_TOTAL if is_certain or (is_bare and is_large) else Verdict.STUDY
+        return TotalSigns.WRONG_TOTAL if is_certain or (is_bare and is_large) else TotalSigns.STUDY
 
     def _rows_summed(self, at: int, cell: Cell, starts: list[Tally], *, rounded: bool = False) -> int:
         """How many amounts above it the cell sums, or -1."""

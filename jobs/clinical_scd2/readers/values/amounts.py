@@ -22,16 +22,16 @@ ACCOUNTING_DASH = re.compile(r"([€$£]?)\s*[-\u2013\u2014]\s*([€$£]?)")
 _MAX_LENGTH = 400
 
 
-class Amount(NamedTuple):
+class TypedAmount(NamedTuple):
     """The number under each decimal mark with which the text makes sense, and the currency written beside it."""
 
     readings: dict[str, Decimal]
     unit: str
 
 
-def parse_amount(text: str) -> Amount:
+def parse_amount(text: str) -> TypedAmount:
     if (dash := ACCOUNTING_DASH.fullmatch(text)) and any(dash.groups()):  # a bare one may also mean "unknown"
-        return Amount(dict.fromkeys(_LOCALES, Decimal(0)), dash[1] or dash[2])
+        return TypedAmount(dict.fromkeys(_LOCALES, Decimal(0)), dash[1] or dash[2])
     found = _AMOUNT.fullmatch(unguarded(text).translate(_SAME_SIGNS)) if len(text) <= _MAX_LENGTH else None
     if found:
         units = [unit for unit in found.group("prefix", "suffix") if unit]
@@ -42,7 +42,7 @@ def parse_amount(text: str) -> Amount:
             minus = "-" if sign < 0 else ""
             readings = {mark: Decimal(f"{minus}{n:f}{exponent}") for mark, n in numbers.items() if n is not None}
             if readings:
-                return Amount(readings, "".join(units))
+                return TypedAmount(readings, "".join(units))
     raise CellError("amount_percentage" if text.endswith("%") else "not_an_amount", text=text)
 
 

@@ -11,24 +11,30 @@ from clinical_scd2.readers.formats.grid import MAX_FAULTS, Cell, Row, Sheet, col
 from clinical_scd2.readers.formats.scales import states_scale
 from clinical_scd2.readers.tables.cell_kinds import may_be_amount
 from clinical_scd2.readers.tables.titles import is_banner
-from clinical_scd2.readers.tables.totals import Totals, Verdict
+from clinical_scd2.readers.tables.totals import Totals, TotalSigns
 from clinical_scd2.readers.values.cells import shown
 from clinical_scd2.readers.values.retyping import retypings
 from clinical_scd2.readers.workbook.headers import REASON, Header
 from clinical_scd2.readers.workbook.layout import Layout
 from clinical_scd2.readers.workbook.note_columns import NoteColumns
-from clinical_scd2.readers.workbook.reading import Reading
+from clinical_scd2.readers.workbook.reading import ParsedWorkbook
 from clinical_scd2.readers.workbook.row_reader import RowReader
-from clinical_scd2.readers.workbook.shape import Shape
+from clinical_scd2.readers.workbook.shape import WorkbookSchema
 from clinical_scd2.readers.workbook.unread import NO_CHANGE, TOTAL, KeyLooks
 
 
 class ChangeTable:
     def __init__(
-        self, sheet: Sheet, header: Header, rows: list[Row], shape: Shape, on: date | None, currencies: Currencies
+        self,
+        sheet: Sheet,
+        header: Header,
+        rows: list[Row],
+        schema: WorkbookSchema,
+        on: date | None,
+        currencies: Currencies,
     ) -> None:
-        self._sheet, self._header, self._rows, self._shape, self._currencies = sheet, header, rows, shape, currencies
-        self._reader = reader = RowReader(sheet, header, rows, shape, on, currencies)
+        self._sheet, self._header, self._rows, self._schema, self._currencies = sheet, header, rows, schema, currencies
+        self._reader = reader = RowReader(sheet, header, rows, schema, on, currencies)
         self._faults = reader.faults
         self._amounts = [at for at in reader.numbers if at in reader.targets]
         self._layout = Layout(sheet, header, rows, reader.numbers)
@@ -44,10 +50,10 @@ class ChangeTable:
         self._changed: dict[int, dict[str, float]] = {}
         self._raising: set[int] = set()
 
-    def read_into(self, reading: Reading) -> list[tuple[Row, str]]:
+    def read_into(self, reading: ParsedWorkbook) -> list[tuple[Row, str]]:
         """Returns the rows that gave no edit, each with its reason."""
         unread = []
-        for row in self._rows if len(self._reader.key_columns) == len(self._shape.keys) else ():
+        for row in self._rows if len(self._reader.key_columns) == len(self._schema.keys) else ():
             if (cells := filled(row)) and (reason := self._read_row(row, cells, reading)):
                 unread.append((row, reason))
             if len(self._faults) > MAX_FAULTS:
@@ -73,18 +79,20 @@ class ChangeTable:
 
     def _retypings(self) -> Iterator[Finding]:
         """A sender is told to correct an additive amount, and never to change its type."""
-        shape = self._shape
-        names = {at: each.column for at, each in self._reader.targets.items() if each.column not in shape.additive_cols}
-        columns = {
-            at: (name, shape.types.get(name, "string")) for at, name in names.items() if shape.has_declared_types
+        schema = self._schema
+        names = {
+            at: each.column for at, each in self._reader.targets.items() if each.column not in schema.additive_cols
         }
-        return retypings(self._sheet, self._faults, columns, shape.additive_cols)
+        columns = {
+            at: (name, schema.types.get(name, "string")) for at, name in names.items() if schema.has_declared_types
+        }
+        return retypings(self._sheet, self._faults, columns, schema.additive_cols)
 
-    def _read_row(self, row: Row, cells: dict[int, Cell], reading: Reading) -> str | None:
+    def _read_row(self, row: Row, cells: dict[int, Cell], reading: ParsedWorkbook) -> str | None:
         verdict = self._totals.verdict(cells)
-        if verdict is Verdict.WRONG_TOTAL and not self._faults:  # a faulty amount above would explain it
+        if verdict is TotalSigns.WRONG_TOTAL and not self._faults:  # a faulty amount above would explain it
             self._faults[row.number, min(cells)] = CellError("total_does_not_add_up", text=shown(cells[min(cells)]))
-        if verdict in (Verdict.TOTAL, Verdict.WRONG_TOTAL):
+        if verdict in (TotalSigns.TOTAL, TotalSigns.WRONG_TOTAL):
             return TOTAL
         edited = [at for at in self._reader.targets if at in cells]
         if row.merges and is_banner(row) and not edited:
@@ -115,7 +123,7 @@ class ChangeTable:
 
     def _check_reason(self, row: Row, cells: dict[int, Cell], edited: list[int]) -> None:
         at = self._header.details.get(REASON, -1)
-        if at in cells and not edited and self._shape.has_amounts and may_be_amount(cells[at]):
+        if at in cells and not edited and self._schema.has_amounts and may_be_amount(cells[at]):
             self._faults[row.number, at] = CellError("amount_as_reason", text=shown(cells[at]))
         elif at in cells and self._changed.get(row.number) and states_scale(shown(cells[at])):
             self._faults[row.number, at] = CellError("scale_stated", text=shown(cells[at]))

@@ -13,7 +13,7 @@ from clinical_scd2.readers.errors import CellError
 from clinical_scd2.readers.formats.currencies import CURRENCY
 from clinical_scd2.readers.formats.grid import Cell, Row, check_width, column_letters, trim
 from clinical_scd2.readers.values.cells import shown
-from clinical_scd2.readers.workbook.shape import Shape
+from clinical_scd2.readers.workbook.shape import WorkbookSchema
 from clinical_scd2.readers.workbook.words import ABOUT_A_COLUMN, MARKED_AS_NOTE
 
 DETAILS = ("effective_date", "reason", "requested_by", "reference", "approved_by")
@@ -48,10 +48,10 @@ class Header:
 class Vocabulary:
     """The headers that a shape knows."""
 
-    def __init__(self, shape: Shape) -> None:
-        self._shape = shape
-        self._meant = {name_form(name): name for name in (*DETAILS, *shape.keys, *shape.compare_cols)}
-        self._known = {name_form(name): name for name in shape.types} | self._meant
+    def __init__(self, schema: WorkbookSchema) -> None:
+        self._schema = schema
+        self._meant = {name_form(name): name for name in (*DETAILS, *schema.keys, *schema.compare_cols)}
+        self._known = {name_form(name): name for name in schema.types} | self._meant
 
     def name_of(self, cell: Cell) -> tuple[str | None, Op | None]:
         """The known column that a cell names, and the operation written after it."""
@@ -60,7 +60,7 @@ class Vocabulary:
         name, op = self._name_and_op(text := trim(cell))
         if name is None:
             amount, amount_op = self._name_and_op(_IN_CURRENCY.sub("", text))
-            if amount and amount in self._shape.compare_cols and is_numeric(self._shape.types.get(amount, "string")):
+            if amount and amount in self._schema.compare_cols and is_numeric(self._schema.types.get(amount, "string")):
                 return amount, amount_op
         return name, op
 
@@ -73,7 +73,7 @@ class Vocabulary:
     def header(self, row: Row) -> Header | None:
         """`row` as a header, if it is meant as one: it has a key and a column to change, one of them spelt right."""
         names = {self.name_of(cell)[0] for cell in row.cells.values()}
-        if names.isdisjoint(self._shape.keys) and names.isdisjoint(self._shape.compare_cols):
+        if names.isdisjoint(self._schema.keys) and names.isdisjoint(self._schema.compare_cols):
             return None
         check_width(row)
         header = Header(row)
@@ -83,36 +83,36 @@ class Vocabulary:
             meaning = self._place(header, at, label, names)
             if (first := seen.setdefault(meaning, at)) != at:
                 header.faults[at] = CellError("header_twice", label=label, other=column_letters(first))
-        if len(header.keys) == len(self._shape.keys):
+        if len(header.keys) == len(self._schema.keys):
             return header if header.targets or header.faults or header.uncompared else None
         if len(header.keys) + len(header.targets) + len(header.details) + len(header.faults) < 2:
             return None
-        missing = [key for key in self._shape.keys if key not in header.keys]
+        missing = [key for key in self._schema.keys if key not in header.keys]
         header.faults.setdefault(min(labels), CellError("header_lacks_key", keys=missing))
         return header
 
     def _place(self, header: Header, at: int, label: str, present: Collection[str | None]) -> object:
         """Enters one column in `header`, and returns what it means: no two columns may mean the same."""
-        shape = self._shape
+        schema = self._schema
         name, op = self.name_of(label)
         if name is None and (near := self._nearest(label, present)):
             header.faults[at] = CellError("header_misspelt", label=label, nearest=near)
             return at
-        if name is None and op is None and (not shape.open_ended or MARKED_AS_NOTE.search(label)):
+        if name is None and op is None and (not schema.open_ended or MARKED_AS_NOTE.search(label)):
             header.notes[at] = label if label not in header.notes.values() else f"{label} ({column_letters(at)})"
             return at
-        if name in shape.compare_cols or (name is None and shape.open_ended):
+        if name in schema.compare_cols or (name is None and schema.open_ended):
             name = name or trim(_OP.sub("", label))
-            target = header.targets[at] = Target(name, op or ("add" if name in shape.additive_cols else "set"))
-            if not self._name_and_op(label)[0] and name in shape.types and (unit := _IN_CURRENCY.search(label)):
+            target = header.targets[at] = Target(name, op or ("add" if name in schema.additive_cols else "set"))
+            if not self._name_and_op(label)[0] and name in schema.types and (unit := _IN_CURRENCY.search(label)):
                 header.currencies[at] = unit[1]
             header.plain_amounts |= target.op == "add" and op is None
             if target.op == "add" and (fault := self._why_no_addition(name)):
                 header.faults[at] = fault
             return target
         if name is None or (op and name in self._meant.values()):
-            header.faults[at] = CellError("header_not_changeable", label=label, columns=list(shape.compare_cols))
-        elif name in shape.keys:
+            header.faults[at] = CellError("header_not_changeable", label=label, columns=list(schema.compare_cols))
+        elif name in schema.keys:
             header.keys[name] = at
         elif name in DETAILS:
             header.details[name] = at
@@ -121,9 +121,9 @@ class Vocabulary:
         return name or at
 
     def _why_no_addition(self, name: str) -> CellError | None:
-        if name not in self._shape.additive_cols:
+        if name not in self._schema.additive_cols:
             return CellError("header_not_additive", column=name)
-        if not is_numeric(type_ := self._shape.types.get(name, "string")):
+        if not is_numeric(type_ := self._schema.types.get(name, "string")):
             return CellError("header_adds_to_text", column=name, type=type_)
         return None
 
@@ -132,18 +132,20 @@ class Vocabulary:
         if len(label) > MAX_HEADER_LENGTH or MARKED_AS_NOTE.search(label):
             return None
         form = name_form(_OP.sub("", label))
-        for close in get_close_matches(form, self._meant, cutoff=0.9 if self._shape.open_ended else 0.8):
+        for close in get_close_matches(form, self._meant, cutoff=0.9 if self._schema.open_ended else 0.8):
             # "Approved on", "Requested on" and "Reference date" are columns of their own.
             if close not in (REQUESTED_BY, REFERENCE, APPROVED_BY) or get_close_matches(form, [close], cutoff=0.9):
                 return self._meant[close]
         words = _words(re.sub(r"\(.*\)", "", form))
         taken = set().union(*(_words(name) for name in present if name))
         for name in self._meant.values():
-            if name not in present and name not in DETAILS[1:] and not self._shape.open_ended:
+            if name not in present and name not in DETAILS[1:] and not self._schema.open_ended:
                 if words - taken and words <= _words(name):
                     return name
                 # "New status" may be meant as the status, but "Status date" is not.
-                is_about = name in self._shape.compare_cols and any(map(ABOUT_A_COLUMN.fullmatch, words - _words(name)))
+                is_about = name in self._schema.compare_cols and any(
+                    map(ABOUT_A_COLUMN.fullmatch, words - _words(name))
+                )
                 if _words(name) <= _words(form) and len(words) <= len(_words(name)) + 2 and not is_about:
                     return name
         return None

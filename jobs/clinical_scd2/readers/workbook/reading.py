@@ -8,7 +8,7 @@ from clinical_scd2.core.findings import Finding, refused
 
 
 @dataclass
-class Reading:
+class ParsedWorkbook:
     """The `edits` may be applied only if none of the `findings` is a refusal. The notes tell what was passed over.
 
     `studies` has the keys of each row that holds a change, by key cell, refused rows included.

@@ -18,8 +18,8 @@ from clinical_scd2.readers.values.cells import DATE_TYPES, read_day, read_text, 
 from clinical_scd2.readers.values.conventions import Conventions
 from clinical_scd2.readers.workbook.headers import APPROVED_BY, DETAILS, EFFECTIVE_DATE, REQUESTED_BY, Header
 from clinical_scd2.readers.workbook.note_columns import withholds_approval
-from clinical_scd2.readers.workbook.reading import Reading
-from clinical_scd2.readers.workbook.shape import Shape
+from clinical_scd2.readers.workbook.reading import ParsedWorkbook
+from clinical_scd2.readers.workbook.shape import WorkbookSchema
 from clinical_scd2.readers.workbook.words import YES
 
 CLEAR = "(clear)"
@@ -31,21 +31,27 @@ class RowReader:
     """Reads the rows under one header. `faults` gathers by row and column."""
 
     def __init__(
-        self, sheet: Sheet, header: Header, rows: list[Row], shape: Shape, on: date | None, currencies: Currencies
+        self,
+        sheet: Sheet,
+        header: Header,
+        rows: list[Row],
+        schema: WorkbookSchema,
+        on: date | None,
+        currencies: Currencies,
     ) -> None:
         self.faults: Faults = {(header.row.number, at): why for at, why in header.faults.items()}
-        self.key_columns = [header.keys[key] for key in shape.keys if key in header.keys]
+        self.key_columns = [header.keys[key] for key in schema.keys if key in header.keys]
         self.targets = {at: target for at, target in header.targets.items() if at not in header.faults}
-        self._sheet, self._header, self._shape, self._on = sheet, header, shape, on
+        self._sheet, self._header, self._schema, self._on = sheet, header, schema, on
         names = {at: key for key, at in header.keys.items()} | {at: each.column for at, each in self.targets.items()}
-        types = {at: shape.types.get(name, "string") for at, name in names.items()}
+        types = {at: schema.types.get(name, "string") for at, name in names.items()}
         self.numbers = [at for at, type_ in types.items() if is_numeric(type_)]
         dates = [at for at, type_ in types.items() if type_ in DATE_TYPES] + [header.details.get(EFFECTIVE_DATE, -1)]
 
         def cells(columns: Collection[int]) -> Callable[[], Iterator[Cell]]:
             return lambda: (row.cells.get(at, "") for row in rows for at in columns)
 
-        settings = (shape.decimal_mark, shape.date_order, sheet.delimiter, shape.timezone)
+        settings = (schema.decimal_mark, schema.date_order, sheet.delimiter, schema.timezone)
         self._conventions = Conventions(cells(self.numbers), cells(dates), *settings)
         self._readers = {at: value_reader(names[at], types[at], self._conventions, currencies) for at in types}
         for at, unit in header.currencies.items():
@@ -53,20 +59,20 @@ class RowReader:
                 currencies.check(header.targets[at].column, unit)
             except CellError as error:
                 self.faults[header.row.number, at] = error
-        self._choices = {name: {each.casefold(): each for each in listed} for name, listed in shape.choices.items()}
+        self._choices = {name: {each.casefold(): each for each in listed} for name, listed in schema.choices.items()}
 
-    def read(self, row: Row, edited: list[int], notes: dict[str, str], reading: Reading) -> Values | None:
+    def read(self, row: Row, edited: list[int], notes: dict[str, str], reading: ParsedWorkbook) -> Values | None:
         """Adds the row and its edits to `reading`, and returns their values. A row with a fault has None."""
         faults_before = len(self.faults)
-        outcomes = {at: outcome for at in edited if (outcome := self._attempt(self._outcome, row, at))}
+        outcomes = {at: outcome for at in edited if (outcome := self._trial(self._outcome, row, at))}
         if not outcomes and len(self.faults) == faults_before:  # only dashes, which need no study
             return {}
-        keys = tuple(self._attempt(self._key, row, at) or "" for at in self.key_columns)
+        keys = tuple(self._trial(self._key, row, at) or "" for at in self.key_columns)
         if all(keys):
             reading.studies[self._sheet.place(row.number, self.key_columns[0])] = keys
         given = {name: at for name, at in self._header.details.items() if not is_blank(row.cells.get(at, ""))}
-        day = self._attempt(self._day, row, given[EFFECTIVE_DATE]) if EFFECTIVE_DATE in given else self._on
-        details = {name: self._attempt(self._text, row, at) for name, at in given.items() if name != EFFECTIVE_DATE}
+        day = self._trial(self._day, row, given[EFFECTIVE_DATE]) if EFFECTIVE_DATE in given else self._on
+        details = {name: self._trial(self._text, row, at) for name, at in given.items() if name != EFFECTIVE_DATE}
         if outcomes:
             self._check_details(row, given, details)
         if len(self.faults) > faults_before:
@@ -79,7 +85,7 @@ class RowReader:
         return {at: value for at, (_, value) in outcomes.items()}
 
     def _check_details(self, row: Row, given: dict[str, int], details: dict[str, str | None]) -> None:
-        header, required = self._header, self._shape.required
+        header, required = self._header, self._schema.required
         if absent := [name for name in required if name not in header.details]:
             self.faults[header.row.number, self.key_columns[0]] = CellError("required_column_missing", columns=absent)
         for name in (name for name in required if name in header.details):
@@ -94,7 +100,7 @@ class RowReader:
             elif APPROVED_BY in required and _person(approver) == _person(details.get(REQUESTED_BY) or ""):
                 self.faults.setdefault(place, CellError("approver_is_requester", text=approver))
 
-    def _attempt(self, read: Callable[[Cell, int], T], row: Row, at: int) -> T | None:
+    def _trial(self, read: Callable[[Cell, int], T], row: Row, at: int) -> T | None:
         try:
             return read(row.cells.get(at, ""), at)
         except CellError as error:

@@ -8,13 +8,13 @@ from clinical_scd2.core.text import name_form
 from clinical_scd2.core.types import is_numeric
 
 if TYPE_CHECKING:
-    from clinical_scd2.config.spec import Spec
+    from clinical_scd2.config.spec import Config
 
 _ANY_AMOUNT = "decimal(38,6)"
 
 
 @dataclass(frozen=True)
-class Shape:
+class WorkbookSchema:
     """`types` has all the master's columns. With `open_ended`, any other header is a compared text column too."""
 
     keys: Sequence[str]
@@ -35,31 +35,31 @@ class Shape:
         return any(is_numeric(self.types.get(name, "string")) for name in self.compare_cols) or bool(self.additive_cols)
 
     @classmethod
-    def of(cls, spec: "Spec", types: Mapping[str, str] | None = None) -> Self:
+    def of(cls, config: "Config", types: Mapping[str, str] | None = None) -> Self:
         """The shape for a master with these column `types`; without them, as far as the configuration tells."""
         if types:
-            spec.check_controls(types)
-        known = dict(_configured_types(spec) if types is None else types)
+            config.check_controls(types)
+        known = dict(_configured_types(config) if types is None else types)
         return cls(
-            keys=spec.keys,
-            compare_cols=spec.compared(known),
-            additive_cols=spec.additive_cols,
+            keys=config.keys,
+            compare_cols=config.compared(known),
+            additive_cols=config.additive_cols,
             types=known,
-            choices=spec.choices,
-            encoding=spec.encoding,
-            decimal_mark=spec.decimal_mark,
-            date_order=spec.date_order,
-            open_ended=types is None and spec.compares_all,
-            timezone=spec.timezone,
-            required=spec.required,
-            has_declared_types=spec.master is None,
+            choices=config.choices,
+            encoding=config.encoding,
+            decimal_mark=config.decimal_mark,
+            date_order=config.date_order,
+            open_ended=types is None and config.compares_all,
+            timezone=config.timezone,
+            required=config.required,
+            has_declared_types=config.master is None,
         )
 
 
-def _configured_types(spec: "Spec") -> dict[str, str]:
-    stated = {name_form(name): type_ for name, type_ in spec.types.items()}
+def _configured_types(config: "Config") -> dict[str, str]:
+    stated = {name_form(name): type_ for name, type_ in config.types.items()}
     types: dict[str, str] = {}
-    for name in (*spec.named_columns, *spec.choices, *spec.types):
+    for name in (*config.named_columns, *config.choices, *config.types):
         if name_form(name) not in map(name_form, types):
-            types[name] = stated.get(name_form(name), _ANY_AMOUNT if name in spec.additive_cols else "string")
+            types[name] = stated.get(name_form(name), _ANY_AMOUNT if name in config.additive_cols else "string")
     return types

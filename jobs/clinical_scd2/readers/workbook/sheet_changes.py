@@ -12,8 +12,8 @@ from clinical_scd2.readers.tables.titles import studies_above, unit_refusals, wi
 from clinical_scd2.readers.workbook.change_table import ChangeTable
 from clinical_scd2.readers.workbook.headers import Header, Vocabulary
 from clinical_scd2.readers.workbook.own_sheets import is_guide
-from clinical_scd2.readers.workbook.reading import Reading
-from clinical_scd2.readers.workbook.shape import Shape
+from clinical_scd2.readers.workbook.reading import ParsedWorkbook
+from clinical_scd2.readers.workbook.shape import WorkbookSchema
 from clinical_scd2.readers.workbook.unread import NO_HEADER, TITLE, KeyLooks, keyed_amounts, unread_findings
 
 
@@ -26,17 +26,17 @@ class Section(NamedTuple):
 
 
 class SheetChanges:
-    def __init__(self, sheet: Sheet, shape: Shape) -> None:
-        self._sheet, self._shape = sheet, shape
-        self.sections = _sections(sheet, shape)
+    def __init__(self, sheet: Sheet, schema: WorkbookSchema) -> None:
+        self._sheet, self._schema = sheet, schema
+        self.sections = _sections(sheet, schema)
         above = sheet.rows[: sheet.rows.index(self.sections[0].header_rows[0])] if self.sections else sheet.rows
         self._above = list(filter(filled, above))
         self._tables: list[ChangeTable] = []
         self._unread: list[tuple[Row, str]] = []  # under the headers, each with its reason
 
-    def read_into(self, reading: Reading, on: date | None, currencies: Currencies) -> None:
+    def read_into(self, reading: ParsedWorkbook, on: date | None, currencies: Currencies) -> None:
         for header, _, rows in self.sections:
-            self._tables.append(table := ChangeTable(self._sheet, header, rows, self._shape, on, currencies))
+            self._tables.append(table := ChangeTable(self._sheet, header, rows, self._schema, on, currencies))
             reading.plain_amounts |= header.plain_amounts
             self._unread += table.read_into(reading)
 
@@ -59,14 +59,14 @@ class SheetChanges:
     def unit_refusals(self, currencies: Currencies) -> Iterator[Finding]:
         if not self._sheet.hidden:
             rows = (row for each in self.sections if not each.header.faults for row in each.header_rows)
-            headers = (without_names(row, self._shape.types) for row in rows)
+            headers = (without_names(row, self._schema.types) for row in rows)
             titles = [*self._above, *(row for row, _ in self._unread)]
             yield from unit_refusals(self._sheet, titles, headers, currencies)
 
 
-def _sections(sheet: Sheet, shape: Shape) -> list[Section]:
+def _sections(sheet: Sheet, schema: WorkbookSchema) -> list[Section]:
     """A header may come again further down, with other columns."""
-    vocabulary = Vocabulary(shape)
+    vocabulary = Vocabulary(schema)
     sections: list[Section] = []
     for at, row in enumerate(sheet.rows):
         if sections and row.number <= sections[-1].header.row.number:
@@ -75,7 +75,7 @@ def _sections(sheet: Sheet, shape: Shape) -> list[Section]:
         key = row.cells.get(next(iter(sections[-1].header.keys.values()), -1)) if sections else None
         if key is None or vocabulary.name_of(key)[0]:
             stack = sheet.rows[at : at + MAX_HEADER_ROWS]
-            header = vocabulary.header(whole_header(stack, lambda cell: vocabulary.name_of(cell)[0], shape.keys))
+            header = vocabulary.header(whole_header(stack, lambda cell: vocabulary.name_of(cell)[0], schema.keys))
             # A hidden sheet with no keys is a source of drop-down lists.
             if header and (header.keys or not sheet.hidden):
                 sections.append(Section(header, [row], []))

@@ -17,7 +17,7 @@ from clinical_scd2.readers.values.numbers import bounds
 from clinical_scd2.readers.workbook.headers import DETAILS, EFFECTIVE_DATE
 from clinical_scd2.readers.workbook.own_sheets import CHOICES, GUIDE_TITLE, STUDIES_HEADER_ROW, STUDIES_TITLE, checksum
 from clinical_scd2.readers.workbook.row_reader import CLEAR
-from clinical_scd2.readers.workbook.shape import Shape
+from clinical_scd2.readers.workbook.shape import WorkbookSchema
 
 _GUIDE = (
     GUIDE_TITLE,
@@ -46,37 +46,37 @@ class StudyList(NamedTuple):
     rows: Sequence[Sequence[Any]]
 
 
-def template_bytes(shape: Shape, studies: StudyList | None = None) -> bytes:
+def template_bytes(schema: WorkbookSchema, studies: StudyList | None = None) -> bytes:
     """An .xlsx file with the sheets Changes and Guide, and Studies and Choices where there are any."""
     output = BytesIO()
     with xlsxwriter.Workbook(output, {"in_memory": True}) as book:
         changes, guide = book.add_worksheet("Changes"), book.add_worksheet("Guide")
         heading = book.add_format({"bold": True, "font_color": "white", "bg_color": "#1F3864", "num_format": "@"})
         if studies:
-            _write_studies(book, heading, shape, studies)
-        sources = _write_choices(book, shape)
-        details = [name for name in DETAILS if name not in (*shape.keys, *shape.compare_cols)]
-        for at, name in enumerate([*shape.keys, *shape.compare_cols, *details]):
-            type_ = "date" if name == EFFECTIVE_DATE and name in details else shape.types.get(name, "string")
-            type_ = "string" if name in shape.keys else type_
-            label = f"{name} (add)" if name in shape.additive_cols else name
+            _write_studies(book, heading, schema, studies)
+        sources = _write_choices(book, schema)
+        details = [name for name in DETAILS if name not in (*schema.keys, *schema.compare_cols)]
+        for at, name in enumerate([*schema.keys, *schema.compare_cols, *details]):
+            type_ = "date" if name == EFFECTIVE_DATE and name in details else schema.types.get(name, "string")
+            type_ = "string" if name in schema.keys else type_
+            label = f"{name} (add)" if name in schema.additive_cols else name
             changes.set_column(at, at, max(len(label) + 4, 22), book.add_format({"num_format": _format_code(type_)}))
             changes.write_string(0, at, label, heading)
             if rule := _validation(f"{column_letters(at)}2", type_, sources.get(name), may_clear=name not in details):
                 changes.data_validation(1, at, MAX_ROWS, at, rule)
-        changes.freeze_panes(1, len(shape.keys))
+        changes.freeze_panes(1, len(schema.keys))
         guide.hide_gridlines(2)
         guide.set_column(0, 0, 100)
-        for row, line in enumerate(_GUIDE + _required_lines(shape)):
+        for row, line in enumerate(_GUIDE + _required_lines(schema)):
             guide.write_string(row, 0, line, None if row else heading)
     return output.getvalue()
 
 
-def _required_lines(shape: Shape) -> tuple[str, ...]:
-    return (f"Every row needs: {', '.join(shape.required)}.",) if shape.required else ()
+def _required_lines(schema: WorkbookSchema) -> tuple[str, ...]:
+    return (f"Every row needs: {', '.join(schema.required)}.",) if schema.required else ()
 
 
-def _write_studies(book: xlsxwriter.Workbook, heading: Any, shape: Shape, studies: StudyList) -> None:
+def _write_studies(book: xlsxwriter.Workbook, heading: Any, schema: WorkbookSchema, studies: StudyList) -> None:
     """Its headers differ from those of Changes, so that a copy of the list is refused and doubles no amount."""
     sheet = book.add_worksheet("Studies")
     rows = [list(map(_listed, row)) for row in studies.rows[:MAX_STUDIES_LISTED]]
@@ -84,13 +84,13 @@ def _write_studies(book: xlsxwriter.Workbook, heading: Any, shape: Shape, studie
     extent = f"Only the first {len(rows):,} are listed. " if len(studies.rows) > len(rows) else ""
     sheet.write_string(1, 0, f"{extent}This list is for looking up. Type changes on the sheet Changes.")
     for at, name in enumerate(studies.columns):
-        code = "General" if name in shape.keys else _format_code(shape.types.get(name, "string"))
+        code = "General" if name in schema.keys else _format_code(schema.types.get(name, "string"))
         sheet.set_column(at, at, max(len(name) + 10, 22), book.add_format({"num_format": code}))
-        sheet.write_string(STUDIES_HEADER_ROW - 1, at, name if name in shape.keys else f"{name} (now)", heading)
+        sheet.write_string(STUDIES_HEADER_ROW - 1, at, name if name in schema.keys else f"{name} (now)", heading)
     for number, row in enumerate(rows, STUDIES_HEADER_ROW):
         for at, value in ((at, value) for at, value in enumerate(row) if value != ""):
             (sheet.write_string if isinstance(value, str) else sheet.write_number)(number, at, value)
-    sheet.freeze_panes(STUDIES_HEADER_ROW, len(shape.keys))
+    sheet.freeze_panes(STUDIES_HEADER_ROW, len(schema.keys))
     sheet.autofilter(STUDIES_HEADER_ROW - 1, 0, STUDIES_HEADER_ROW - 1 + len(rows), len(studies.columns) - 1)
     sheet.protect(options={"autofilter": True, "format_columns": True})
 
@@ -106,9 +106,9 @@ def _listed(value: Any) -> str | float:
     return "" if value is None else printable(str(value)[:250])
 
 
-def _write_choices(book: xlsxwriter.Workbook, shape: Shape) -> dict[str, str]:
+def _write_choices(book: xlsxwriter.Workbook, schema: WorkbookSchema) -> dict[str, str]:
     """Each column's choices as a range of cells, which, unlike a typed list, may be long and hold commas."""
-    listed = {name: choices for name, choices in shape.choices.items() if choices and name not in shape.additive_cols}
+    listed = {name: choices for name, choices in schema.choices.items() if choices and name not in schema.additive_cols}
     if not listed:
         return {}
     sheet = book.add_worksheet(CHOICES)

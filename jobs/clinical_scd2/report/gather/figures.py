@@ -10,9 +10,9 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.ask.bridge import LEGS
 from clinical_scd2.ask.steps import COLUMN, as_rows, exact_amounts
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.frames.columns import DAY, END, START, col, day
-from clinical_scd2.report.model.records import Day, Group, Legs
+from clinical_scd2.report.model.records import DayTotals, Group, Legs
 from clinical_scd2.report.model.sums import EXACT
 
 MAX_GROUPS = 20
@@ -21,7 +21,7 @@ MAX_BREAKDOWNS = 3
 
 def daily_totals(
     versions: DataFrame, moved: DataFrame | None, additive: Mapping[str, str], opening: date, as_of: date
-) -> tuple[list[Day], int]:
+) -> tuple[list[DayTotals], int]:
     """The portfolio on `opening`, on each day that something moved, and on `as_of`; and the number of versions."""
     both_ends = as_rows({"day": "date", "sign": "int"}, [(col(START), F.lit(1)), (col(END), F.lit(-1))])
     edges = versions.select(both_ends, *_amounts(additive)).where(F.col("day") <= day(as_of))
@@ -38,12 +38,12 @@ def daily_totals(
         for sign, count, *sums in steps[when]:
             studies += sign * count
             totals = [EXACT.fma(sign, amount, before) for amount, before in zip(sums, totals, strict=True)]
-        days.append(Day(when, studies, totals, [legs.get((when, name), Legs()) for name in additive]))
+        days.append(DayTotals(when, studies, totals, [legs.get((when, name), Legs()) for name in additive]))
     return days, sum(count for step in steps.values() for sign, count, *_ in step if sign == 1)
 
 
 def breakdowns(
-    in_force: DataFrame, spec: Spec, texts: Sequence[str], additive: Mapping[str, str]
+    in_force: DataFrame, config: Config, texts: Sequence[str], additive: Mapping[str, str]
 ) -> dict[str, list[Group]]:
     """The studies by each of the columns `texts` that has few values. Columns with [choices] come first."""
     if not texts:
@@ -51,15 +51,15 @@ def breakdowns(
     pairs = as_rows({"name": "string", "value": "string"}, [(F.lit(name), col(name)) for name in texts])
     cells = in_force.select(pairs, *_amounts(additive))
     groups = cells.groupBy("name", "value").agg(*_count_and_sums(additive))
-    room = max([MAX_GROUPS, *(len(choices) + 1 for choices in spec.choices.values())])
+    room = max([MAX_GROUPS, *(len(choices) + 1 for choices in config.choices.values())])
     groups = groups.withColumn("values", F.count("*").over(Window.partitionBy("name")))
 
     found: dict[str, list[Group]] = {}
     for name, value, count, *sums in groups.where(F.col("values") <= room).drop("values").collect():
         found.setdefault(name, []).append(Group(value, count, sums))
-    ranked = sorted(found, key=lambda name: (name not in spec.choices, len(found[name]), texts.index(name)))
-    chosen = ranked[:1] + [name for name in ranked[1:] if name in spec.choices or _groups_studies(found[name])]
-    return {name: _in_order(found[name], spec.choices.get(name, [])) for name in chosen[:MAX_BREAKDOWNS]}
+    ranked = sorted(found, key=lambda name: (name not in config.choices, len(found[name]), texts.index(name)))
+    chosen = ranked[:1] + [name for name in ranked[1:] if name in config.choices or _groups_studies(found[name])]
+    return {name: _in_order(found[name], config.choices.get(name, [])) for name in chosen[:MAX_BREAKDOWNS]}
 
 
 def _groups_studies(groups: list[Group]) -> bool:

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.ask.bridge import LEGS
 from clinical_scd2.ask.steps import ADDED, COLUMN
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.frames.columns import DAY, END, START, col, cols, day
 from clinical_scd2.frames.joins import join_on
 from clinical_scd2.replay.log_entries import own_name
@@ -31,40 +31,42 @@ def latest_studies(versions: DataFrame, keys: Sequence[str], as_of: date, room: 
     return F.broadcast(filled.where(F.coalesce("_scd2_filled", F.lit(0)) < room).select(*cols(keys)))
 
 
-def listed_versions(versions: DataFrame, studies: DataFrame | None, spec: Spec, names: Sequence[str]) -> list[Version]:
-    listed = versions if studies is None else join_on(versions, studies, spec.keys, "left_semi")
-    rows = keyed_rows(listed, spec, [START, END, *names])
+def listed_versions(
+    versions: DataFrame, studies: DataFrame | None, config: Config, names: Sequence[str]
+) -> list[Version]:
+    listed = versions if studies is None else join_on(versions, studies, config.keys, "left_semi")
+    rows = keyed_rows(listed, config, [START, END, *names])
     found = [Version(key, start, end, dict(zip(names, values, strict=True))) for key, start, end, *values in rows]
     return sorted(found, key=lambda version: (version.key, version.start))
 
 
-def listed_changes(log: DataFrame, studies: DataFrame | None, spec: Spec, as_of: date, room: int) -> list[Change]:
+def listed_changes(log: DataFrame, studies: DataFrame | None, config: Config, as_of: date, room: int) -> list[Change]:
     """Workbooks' changes of any study, as they name the requesters; then the master's, of the listed studies."""
-    own = {name: own_name(name, spec.keys) for name in ("position", *Change._fields[1:])}
+    own = {name: own_name(name, config.keys) for name in ("position", *Change._fields[1:])}
     when, is_edit = col(own["effective_date"]), ~col(own["op"]).isin(*MASTER_OPS)
     log = log.where(when <= day(as_of))
     if studies is not None:
-        log = join_on(log, studies.withColumn(_LISTED, F.lit(True)), spec.keys, "left").where(is_edit | col(_LISTED))
-    latest = log.orderBy(is_edit.desc(), when.desc(), *cols([*spec.keys, *own.values()])).limit(room)
-    placed = [(Change(key, *rest), place) for key, place, *rest in keyed_rows(latest, spec, list(own.values()))]
+        log = join_on(log, studies.withColumn(_LISTED, F.lit(True)), config.keys, "left").where(is_edit | col(_LISTED))
+    latest = log.orderBy(is_edit.desc(), when.desc(), *cols([*config.keys, *own.values()])).limit(room)
+    placed = [(Change(key, *rest), place) for key, place, *rest in keyed_rows(latest, config, list(own.values()))]
     placed.sort(key=lambda each: (each[0].key, each[0].effective_date, each[1], repr(each[0])))
     return [change for change, _ in placed]
 
 
-def listed_movements(moved: DataFrame, spec: Spec, opening: date, start: date, room: int) -> list[Movement]:
+def listed_movements(moved: DataFrame, config: Config, opening: date, start: date, room: int) -> list[Movement]:
     """Those of the report's own bridge first; among them the workbooks', and then the largest."""
     size = reduce(add, [F.abs(leg) for leg in LEGS.values()])
-    first = [col(DAY) <= day(start), col(ADDED) == 0, size.desc(), *cols([*spec.keys, DAY, COLUMN])]
+    first = [col(DAY) <= day(start), col(ADDED) == 0, size.desc(), *cols([*config.keys, DAY, COLUMN])]
     chosen = moved.where(col(DAY) > day(opening)).orderBy(*first).limit(room)
-    rows = keyed_rows(chosen, spec, [DAY, COLUMN, *LEGS.values()])
+    rows = keyed_rows(chosen, config, [DAY, COLUMN, *LEGS.values()])
     return sorted(Movement(key, when, column, Legs(*legs)) for key, when, column, *legs in rows)
 
 
-def listed_ahead(ahead: DataFrame, spec: Spec, room: int) -> list[Ahead]:
+def listed_ahead(ahead: DataFrame, config: Config, room: int) -> list[Ahead]:
     """The oldest cells. An additive one is among the unbooked additions instead."""
-    own = {name: own_name(name, spec.keys) for name in Ahead._fields[1:]}
-    if spec.additive_cols:
-        ahead = ahead.where(~col(own["column"]).isin(*spec.additive_cols))
-    oldest = ahead.orderBy(*cols([own["since"], *spec.keys, own["column"]])).limit(room)
-    cells = map(Ahead._make, keyed_rows(oldest, spec, list(own.values())))
+    own = {name: own_name(name, config.keys) for name in Ahead._fields[1:]}
+    if config.additive_cols:
+        ahead = ahead.where(~col(own["column"]).isin(*config.additive_cols))
+    oldest = ahead.orderBy(*cols([own["since"], *config.keys, own["column"]])).limit(room)
+    cells = map(Ahead._make, keyed_rows(oldest, config, list(own.values())))
     return sorted(cells, key=lambda cell: (cell.since, cell.key, cell.column))

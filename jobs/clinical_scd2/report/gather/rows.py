@@ -9,7 +9,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.frames.columns import col
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -29,10 +29,10 @@ def plain_rows(frame: DataFrame, names: Sequence[str], zone: ZoneInfo) -> list[l
     return rows
 
 
-def keyed_rows(frame: DataFrame, spec: Spec, names: Sequence[str]) -> list[list[Any]]:
+def keyed_rows(frame: DataFrame, config: Config, names: Sequence[str]) -> list[list[Any]]:
     """Each row as its key, a tuple, and then the named columns."""
-    width = len(spec.keys)
-    rows = plain_rows(frame, [*spec.keys, *names], ZoneInfo(spec.timezone))
+    width = len(config.keys)
+    rows = plain_rows(frame, [*config.keys, *names], ZoneInfo(config.timezone))
     return [[tuple(row[:width]), *row[width:]] for row in rows]
 
 

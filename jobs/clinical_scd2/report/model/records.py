@@ -18,7 +18,7 @@ class Legs(NamedTuple):
     master_moves: Decimal = Decimal(0)
 
 
-class Day(NamedTuple):
+class DayTotals(NamedTuple):
     """The portfolio at the end of a day. `totals` and `legs` have one item for each additive column."""
 
     day: dt.date

@@ -6,12 +6,12 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import NamedTuple
 
-from clinical_scd2.config.spec import Spec
+from clinical_scd2.config.spec import Config
 from clinical_scd2.report.model.records import (
     Ahead,
     Change,
     Close,
-    Day,
+    DayTotals,
     Group,
     Input,
     Legs,
@@ -30,7 +30,7 @@ _AGES = {
 }
 
 
-class Limits(NamedTuple):
+class ListLimits(NamedTuple):
     """The most rows in a list from the history, the most cells in the versions, and the most rows in another list."""
 
     rows: int
@@ -59,8 +59,8 @@ class Report:
     Times are naive, in the dimension's zone. `columns` maps the master's columns to their Spark types.
     """
 
-    spec: Spec
-    limits: Limits
+    config: Config
+    limits: ListLimits
     columns: dict[str, str]
     compared: list[str]
     start: date
@@ -71,7 +71,7 @@ class Report:
     last_seen: date
     study_count: int
     version_count: int
-    days: list[Day]
+    days: list[DayTotals]
     breakdowns: dict[str, list[Group]]
     versions: list[Version]
     movements: list[Movement]
@@ -85,14 +85,14 @@ class Report:
 
     @property
     def additive(self) -> list[str]:
-        return self.spec.additive_cols
+        return self.config.additive_cols
 
     @property
-    def opening(self) -> Day:
+    def opening(self) -> DayTotals:
         return self.days[0]
 
     @property
-    def closing(self) -> Day:
+    def closing(self) -> DayTotals:
         return self.days[-1]
 
     @property
@@ -100,7 +100,7 @@ class Report:
         """The days of the closes that stand, oldest first."""
         return sorted({close.day for close in self.closes if not close.reopened})
 
-    def on(self, day: date) -> Day:
+    def on(self, day: date) -> DayTotals:
         return self.days[max(bisect_right(self.days, day, key=lambda each: each.day) - 1, 0)]
 
     def bridge(self, column: str) -> Bridge:

@@ -13,7 +13,7 @@ MAX_LISTED_COLUMNS = 2
 
 
 def script_data(report: Report) -> dict[str, Any]:
-    others = [name for name in report.columns if name not in (*report.spec.keys, *report.compared)]
+    others = [name for name in report.columns if name not in (*report.config.keys, *report.compared)]
     columns = [*report.compared, *others]
     described = [name for name in dict.fromkeys([*report.breakdowns, *report.compared]) if name not in report.additive]
     behind = list(lines(report))
@@ -24,7 +24,7 @@ def script_data(report: Report) -> dict[str, Any]:
         "totals": [str(each.studies) for each in report.days],
     }
     return {
-        "keyLabel": " / ".join(map(formats.label, report.spec.keys)),
+        "keyLabel": " / ".join(map(formats.label, report.config.keys)),
         "columns": [{"label": formats.label(name), "number": is_numeric(report.columns[name])} for name in columns],
         "listed": [columns.index(name) for name in described[:MAX_LISTED_COLUMNS]],
         "start": str(report.start),

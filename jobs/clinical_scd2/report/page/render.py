@@ -12,7 +12,7 @@ from clinical_scd2.report.model.report import Report
 from clinical_scd2.report.model.sums import difference
 from clinical_scd2.report.page.data import periods, script_data
 from clinical_scd2.report.page.timeline import shown
-from clinical_scd2.report.standing import standing
+from clinical_scd2.report.standing import assurance
 
 _STYLES = ("page", "figures", "study", "narrow", "print")
 _SCRIPTS = ("common", "money", "address", "pager", "total", "chart", "bridge", "search", "studies", "timeline", "start")
@@ -29,7 +29,7 @@ def render_page(report: Report) -> str:
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     pages.filters.update(label=formats.label, day=formats.day, amount=formats.amount, text=formats.as_text)
     pages.filters.update(
-        counted=counted, key=formats.key_text, moment=lambda at: formats.moment(at, report.spec.timezone)
+        counted=counted, key=formats.key_text, moment=lambda at: formats.moment(at, report.config.timezone)
     )
     script = _joined("scripts", _SCRIPTS, "js")
     return pages.get_template("page.html").render(
@@ -37,7 +37,7 @@ def render_page(report: Report) -> str:
         notes=notes,
         difference=difference,
         shown=shown,
-        standing=standing(report),
+        assurance=assurance(report),
         periods=periods(report),
         listed={version.key for version in report.versions},
         data=script_data(report),

@@ -83,7 +83,7 @@ def _changed_cells(report: Report, before: Version | None, version: Version) -> 
 
 
 def _log_entry(report: Report, change: Change) -> dict[str, str]:
-    zone = report.spec.timezone
+    zone = report.config.timezone
     recorded = f"recorded {formats.moment(change.recorded_at, zone)}" if change.recorded_at else None
     withdrawn = f"Withdrawn {formats.moment(change.withdrawn_at, zone)}" if change.withdrawn_at else None
     notes = json.loads(change.notes or "{}")

@@ -11,7 +11,7 @@ from clinical_scd2.report.model.lines import Line, lines
 from clinical_scd2.report.model.records import Ahead, Change, Input, Legs, Question, Unbooked, Version
 from clinical_scd2.report.model.report import Report
 from clinical_scd2.report.model.sums import difference, total
-from clinical_scd2.report.workbook.sheet import Amount, Sheet
+from clinical_scd2.report.workbook.sheet import Amount, ReportSheet
 from clinical_scd2.report.workbook.summary import fill_summary
 
 _AMOUNTS = ("value", "old_value", "new_value", "amount", "open")
@@ -21,14 +21,14 @@ def render_workbook(report: Report) -> bytes:
     content = BytesIO()
     with Workbook(content, {"in_memory": True}) as book:
         # With no clock in it, the same report is the same file.
-        book.set_properties({"title": f"{formats.label(report.spec.name)} history", "created": report.known_at})
+        book.set_properties({"title": f"{formats.label(report.config.name)} history", "created": report.known_at})
         fill_summary(book, report)
-        keys, most = report.spec.keys, report.limits.items
+        keys, most = report.config.keys, report.limits.items
 
         def keyed(name: str, fields: Sequence[str], records: Iterable[Any], totals: bool = False) -> None:
             # Amounts of different columns are not to be summed.
             rows = [_keyed_row(report, record) for record in records]
-            Sheet(book, name).listing([*keys, *fields[1:]], rows, totals and len(report.additive) == 1)
+            ReportSheet(book, name).listing([*keys, *fields[1:]], rows, totals and len(report.additive) == 1)
 
         if report.additive:
             keyed("Bridge", Line._fields, _bridge_lines(report), totals=True)
@@ -37,19 +37,19 @@ def render_workbook(report: Report) -> bytes:
 
         columns = [*keys, *(name for name in report.columns if name not in keys)]
         in_force = [[*_values(report, each), each.start] for each in report.versions if each.end > report.as_of]
-        Sheet(book, "Studies").listing([*columns, "effective_start_date"], in_force, totals=True)
+        ReportSheet(book, "Studies").listing([*columns, "effective_start_date"], in_force, totals=True)
         # No totals here: a study's versions would count its amounts again and again.
         versions = [[*_values(report, each), each.start, each.end] for each in report.versions]
-        Sheet(book, "Versions").listing([*columns, "effective_start_date", "effective_end_date"], versions)
+        ReportSheet(book, "Versions").listing([*columns, "effective_start_date", "effective_end_date"], versions)
 
         keyed("Changes", Change._fields, report.changes)
         keyed("Ahead of master", Ahead._fields, report.ahead)
-        _list_days(Sheet(book, "Over time"), report)
-        _list_closes(Sheet(book, "Closes"), report)
-        Sheet(book, "Files").listing(Input._fields, report.inputs[:most])
+        _list_days(ReportSheet(book, "Over time"), report)
+        _list_closes(ReportSheet(book, "Closes"), report)
+        ReportSheet(book, "Files").listing(Input._fields, report.inputs[:most])
         tags = [("Changes", notes.CHANGE_TAGS), ("Files", notes.FILE_TAGS)]
         meanings = [[sheet, *tag] for sheet, each in tags for tag in each.items()]
-        Sheet(book, "Statuses").listing(["sheet", "status", "meaning"], meanings)
+        ReportSheet(book, "Statuses").listing(["sheet", "status", "meaning"], meanings)
     return content.getvalue()
 
 
@@ -72,7 +72,7 @@ def _keyed_row(report: Report, record: Any) -> list[Any]:
 def _bridge_lines(report: Report) -> list[Line]:
     """Each leg's lines, the largest first. Where they are cut short, one more makes the leg whole."""
     between = sorted((line for line in lines(report) if line.date > report.start), key=lambda line: -abs(line.amount))
-    no_key, rows = (None,) * len(report.spec.keys), []
+    no_key, rows = (None,) * len(report.config.keys), []
     for column in report.additive:
         for leg, whole in report.bridge(column).legs._asdict().items():
             listed = [line for line in between if (line.column, line.leg) == (column, leg)]
@@ -82,7 +82,7 @@ def _bridge_lines(report: Report) -> list[Line]:
     return rows
 
 
-def _list_days(sheet: Sheet, report: Report) -> None:
+def _list_days(sheet: ReportSheet, report: Report) -> None:
     types = [report.columns[name] for name in report.additive]
     rows = []
     for day, studies, totals, legs in report.days:
@@ -92,7 +92,7 @@ def _list_days(sheet: Sheet, report: Report) -> None:
     sheet.listing(["date", "studies", *report.additive, *legs_names], rows)
 
 
-def _list_closes(sheet: Sheet, report: Report) -> None:
+def _list_closes(sheet: ReportSheet, report: Report) -> None:
     rows = []
     for close in report.closes:
         totals = [_typed(report, name, close.totals.get(name)) for name in report.additive]

@@ -27,7 +27,7 @@ class Amount(NamedTuple):
     spark_type: str
 
 
-class Sheet:
+class ReportSheet:
     def __init__(self, book: Workbook, name: str) -> None:
         self.cells = book.add_worksheet(name)
         self.cells.set_landscape()

@@ -8,8 +8,8 @@ from xlsxwriter import Workbook
 from clinical_scd2.report import formats, notes
 from clinical_scd2.report.model.report import Report
 from clinical_scd2.report.model.sums import difference
-from clinical_scd2.report.standing import standing
-from clinical_scd2.report.workbook.sheet import INK, Amount, Sheet
+from clinical_scd2.report.standing import assurance
+from clinical_scd2.report.workbook.sheet import INK, Amount, ReportSheet
 
 _WARM = "#9a4a00"
 _STEPS = "Chart steps"
@@ -17,7 +17,7 @@ _EXCEL_EPOCH = date(1899, 12, 30)
 
 
 def fill_summary(book: Workbook, report: Report) -> None:
-    sheet, rows = Sheet(book, "Summary"), count()
+    sheet, rows = ReportSheet(book, "Summary"), count()
     sheet.cells.hide_gridlines(2)
     sheet.cells.set_portrait()
     sheet.cells.set_column(0, 0, 34)
@@ -28,10 +28,10 @@ def fill_summary(book: Workbook, report: Report) -> None:
         for column, value in enumerate(values):
             sheet.put(row, column, value, **style)
 
-    line(f"{formats.label(report.spec.name)} history", bold=True, font_size=18, font_color=INK)
+    line(f"{formats.label(report.config.name)} history", bold=True, font_size=18, font_color=INK)
     line("As of", report.as_of)
-    line(f"As known at ({report.spec.timezone})", report.known_at)
-    line("History", report.spec.history)
+    line(f"As known at ({report.config.timezone})", report.known_at)
+    line("History", report.config.history)
     for note in (notes.assumption(report), *notes.omissions(report)):
         line(note, italic=True)
     line(f"To make it again: scd2 report FILE {notes.again(report)}", italic=True)
@@ -56,7 +56,7 @@ def fill_summary(book: Workbook, report: Report) -> None:
         line(f"Total on {last}", *map(Amount, (each.closing for each in bridges), types), bold=True, top=1)
 
     table(f"Where it stands on {last}", "", "", "")
-    for point in standing(report):
+    for point in assurance(report):
         row, style = next(rows), {"bold": True, "font_color": _WARM} if point.needs_a_look else {}
         sheet.put(row, 0, point.name, **style)
         sheet.put(row, 1, point.value, align="right", **style)
@@ -83,7 +83,7 @@ def _chart(book: Workbook, report: Report) -> object:
     corners = [(each.day, each.totals[0] if report.additive else each.studies) for each in report.days]
     corners = sorted([*((new[0], old[1]) for old, new in pairwise(corners)), *corners], key=lambda corner: corner[0])
     title = formats.label(report.additive[0]) if report.additive else "Studies in force"
-    steps = Sheet(book, _STEPS)
+    steps = ReportSheet(book, _STEPS)
     steps.listing(["date", title], [(day, float(value)) for day, value in corners])
     steps.cells.hide()
 

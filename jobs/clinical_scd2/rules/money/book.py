@@ -5,25 +5,25 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Literal, NamedTuple
 
-from clinical_scd2.rules.money.entries import Move, Row
+from clinical_scd2.rules.money.entries import Addition, Move
 from clinical_scd2.rules.money.grounds import OwnMove
 from clinical_scd2.rules.money.ids import fingerprint
 from clinical_scd2.rules.numbers import ZERO, plain
-from clinical_scd2.rules.question import NO, YES, Answer, Ground, Status
+from clinical_scd2.rules.question import NO, YES, Answer, DuplicateReason, Status
 
 Bookings = dict[str, Decimal]  # how much of each addition, by id
 _MOST_SUMS = 4096
 
 
-class Open(NamedTuple):
+class OpenAddition(NamedTuple):
     """An addition that the master has not booked, or not all of it."""
 
-    row: Row
+    row: Addition
     amount: Decimal
     left: Decimal
 
 
-class Ruling(NamedTuple):
+class TrialAnswer(NamedTuple):
     """A verdict that is not in the ledger: a settlement, or an answer that is being given or tried."""
 
     verdict: str
@@ -34,19 +34,19 @@ class Ruling(NamedTuple):
 class Decision(NamedTuple):
     """What became of one row or one move."""
 
-    subject: Row | Move
+    subject: Addition | Move
     amount: Decimal
     status: Status | Literal["unasked"]
     moved: Decimal  # by how much it moved the value shown
     verdict: str | None = None
-    grounds: tuple[Ground, ...] = ()  # against a row
-    open: tuple[Open, ...] = ()  # before a move
+    reasons: tuple[DuplicateReason, ...] = ()  # against a row
+    open: tuple[OpenAddition, ...] = ()  # before a move
     bookings: Bookings | None = None
     lapsed: Answer | None = None
 
     def covers(self) -> str:
         """The fingerprint of what an answer to this is about. An id does not hold the amount of a set."""
-        about = [ground.other.id if ground.other else ground.code for ground in self.grounds]
+        about = [why.other.id if why.other else why.code for why in self.reasons]
         about += [each.row.id + plain(each.amount) if each.row.is_set else each.row.id for each in self.open]
         return fingerprint(self.subject.id + plain(self.amount), *about)
 
@@ -66,9 +66,9 @@ class Decision(NamedTuple):
         return False
 
 
-class Book(NamedTuple):
+class DayBalance(NamedTuple):
     total: Decimal  # the value shown
-    open: tuple[Open, ...] = ()  # oldest first
+    open: tuple[OpenAddition, ...] = ()  # oldest first
     own_moves: tuple[OwnMove, ...] = ()  # the recent ones
     # What was booked since a move could have booked other amounts than it did. Empty once nothing is open.
     in_doubt: tuple[Decimal, ...] = ()
@@ -80,11 +80,11 @@ class Book(NamedTuple):
         return [*self.rows, self.move] if self.move else [*self.rows]
 
 
-def sum_left(additions: Sequence[Open]) -> Decimal:
+def sum_left(additions: Sequence[OpenAddition]) -> Decimal:
     return sum([each.left for each in additions], ZERO)
 
 
-def bookings_for(verdict: str, additions: Sequence[Open]) -> Bookings | None:
+def bookings_for(verdict: str, additions: Sequence[OpenAddition]) -> Bookings | None:
     """Rule 7: an amount comes off the oldest additions of its sign. None if it is beyond their sum."""
     if verdict in (YES, NO):
         return {each.row.id: each.left for each in additions if verdict == YES}
@@ -98,7 +98,7 @@ def bookings_for(verdict: str, additions: Sequence[Open]) -> Bookings | None:
     return None if rest else bookings
 
 
-def after_booking(additions: Sequence[Open], bookings: Bookings) -> tuple[Open, ...]:
+def after_booking(additions: Sequence[OpenAddition], bookings: Bookings) -> tuple[OpenAddition, ...]:
     return tuple(
         each if part is None else each._replace(left=each.left - part)
         for each in additions

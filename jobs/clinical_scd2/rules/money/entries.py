@@ -5,20 +5,20 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
-from clinical_scd2.rules.cell import Cell, Sent
-from clinical_scd2.rules.days import Day, is_kept
+from clinical_scd2.rules.cell import CellTimeline, FiledEdit
+from clinical_scd2.rules.days import CellDay, is_kept
 from clinical_scd2.rules.money.ids import id_of
 from clinical_scd2.rules.numbers import ZERO, Numbers, plain
 from clinical_scd2.rules.question import Mention
 
 
-class Row(NamedTuple):
+class Addition(NamedTuple):
     id: str
     date: dt.date
     counts_on: dt.date  # later, if the study was absent
     value: Decimal  # what it adds, or what it sets
     is_set: bool
-    sent: Sent
+    sent: FiledEdit
 
     def mention(self, amount: Decimal) -> Mention:
         return Mention(self.id, self.date, amount, self.sent.file, self.sent.edit.cell, self.sent.edit.reason)
@@ -35,19 +35,19 @@ class Move(NamedTuple):
         return Mention(self.id, self.date, amount, self.source)
 
 
-class Entries(NamedTuple):
+class MoneyDay(NamedTuple):
     """What one day brings."""
 
     date: dt.date
     master: str | None
     level: Decimal  # the master's last value that was a number. NULL counts as 0
-    rows: Sequence[Row]
+    rows: Sequence[Addition]
     move: Move | None
     is_adoption: bool
 
 
-def entries_of(cell: Cell, days: Sequence[Day], numbers: Numbers) -> list[Entries]:
-    entries: list[Entries] = []
+def money_days(cell: CellTimeline, days: Sequence[CellDay], numbers: Numbers) -> list[MoneyDay]:
+    entries: list[MoneyDay] = []
     equal_rows: dict[tuple[str, ...], int] = {}
     level = ZERO
     for day in days:
@@ -63,6 +63,6 @@ def entries_of(cell: Cell, days: Sequence[Day], numbers: Numbers) -> list[Entrie
             content = (edit.effective_date.isoformat(), edit.op, plain(value), sent.file)
             equal_rows[content] = count = equal_rows.get(content, 0) + 1
             id = id_of(*cell.keys, cell.column, *content, str(count))
-            rows.append(Row(id, edit.effective_date, day.date, value, edit.op == "set", sent))
-        entries.append(Entries(day.date, day.master, level, rows, move, any(map(is_kept, day.edits))))
+            rows.append(Addition(id, edit.effective_date, day.date, value, edit.op == "set", sent))
+        entries.append(MoneyDay(day.date, day.master, level, rows, move, any(map(is_kept, day.edits))))
     return entries

@@ -6,11 +6,11 @@ from decimal import Decimal
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from clinical_scd2.rules.cell import Cell
+from clinical_scd2.rules.cell import CellTimeline
 from clinical_scd2.rules.days import is_kept
-from clinical_scd2.rules.money.entries import Entries, Move, Row
+from clinical_scd2.rules.money.entries import Addition, MoneyDay, Move
 from clinical_scd2.rules.money.groups import Groups, Rounding
-from clinical_scd2.rules.question import Ground
+from clinical_scd2.rules.question import DuplicateReason
 
 SAME_MOVE_WITHIN = dt.timedelta(days=45)
 LARGER_MOVE_WITHIN = dt.timedelta(days=14)
@@ -26,44 +26,44 @@ class OwnMove(NamedTuple):
     amount: Decimal
 
 
-class Grounds:
-    def __init__(self, cell: Cell, days: Sequence[Entries], rounding: Rounding) -> None:
+class Duplicates:
+    def __init__(self, cell: CellTimeline, days: Sequence[MoneyDay], rounding: Rounding) -> None:
         self._cell = cell
         self._days = days
         self._rounding = rounding
         self._first_seen = max(cell.first_state_day, days[0].date) if days else dt.date.max
         self._repeats = _repeats(cell, [row for day in days for row in day.rows]) if len(cell.edits) > 1 else {}
-        self._made_up: dict[tuple[OwnMove, int], dict[str, list[Row]]] = {}
+        self._made_up: dict[tuple[OwnMove, int], dict[str, list[Addition]]] = {}
 
-    def of(self, row: Row, at: int, own_moves: Sequence[OwnMove]) -> tuple[Ground, ...]:
+    def of(self, row: Addition, at: int, own_moves: Sequence[OwnMove]) -> tuple[DuplicateReason, ...]:
         """Against a row of the day at `at`."""
         repeats = self._repeats.get(row.id, ())
         if not self._cell.master_books or is_kept(row.sent):
             return repeats
-        early = [ground for own in own_moves if (ground := self.shown_early(row, at, own))]
+        early = [why for own in own_moves if (why := self.shown_early(row, at, own))]
         return *self._unseen(row), *early, *repeats
 
-    def _unseen(self, row: Row) -> tuple[Ground, ...]:
+    def _unseen(self, row: Addition) -> tuple[DuplicateReason, ...]:
         """4a."""
         if (adopted := self._cell.adopted_until) and row.date < adopted:
-            return (Ground("adopted past", adopted),)
-        return (Ground("before first seen", self._first_seen),) if row.date < self._first_seen else ()
+            return (DuplicateReason("adopted past", adopted),)
+        return (DuplicateReason("before first seen", self._first_seen),) if row.date < self._first_seen else ()
 
-    def shown_early(self, row: Row, at: int, own: OwnMove) -> Ground | None:
+    def shown_early(self, row: Addition, at: int, own: OwnMove) -> DuplicateReason | None:
         """4b."""
         age, date = row.date - own.move.date, own.move.date
         if row.is_set or not row.value or age > SAME_MOVE_WITHIN:
             return None
         if self._rounding(own.amount, row.value):
-            return Ground("same move", date, own.move.mention(own.amount))
+            return DuplicateReason("same move", date, own.move.mention(own.amount))
         if group := self._making_up(own, at).get(row.id):
             others = [each.mention(each.value) for each in group[: MOST_MENTIONED + 1] if each is not row]
-            return Ground("same move", date, own.move.mention(own.amount), tuple(others[:MOST_MENTIONED]))
+            return DuplicateReason("same move", date, own.move.mention(own.amount), tuple(others[:MOST_MENTIONED]))
         if age <= LARGER_MOVE_WITHIN and own.amount / row.value > 1:
-            return Ground("larger move", date, own.move.mention(own.amount))
+            return DuplicateReason("larger move", date, own.move.mention(own.amount))
         return None
 
-    def _making_up(self, own: OwnMove, at: int) -> dict[str, list[Row]]:
+    def _making_up(self, own: OwnMove, at: int) -> dict[str, list[Addition]]:
         """The rows since a move, through the day at `at`, that are needed in a group which adds up to it."""
         if (own, at) not in self._made_up:
             rows = [row for day in self._days[own.at + 1 : at + 1] for row in day.rows if not row.is_set]
@@ -78,12 +78,12 @@ class Grounds:
         return self._made_up[own, at]
 
 
-def _repeats(cell: Cell, rows: Sequence[Row]) -> dict[str, tuple[Ground, ...]]:
+def _repeats(cell: CellTimeline, rows: Sequence[Addition]) -> dict[str, tuple[DuplicateReason, ...]]:
     """4c, by id: for each thing that a row shares with earlier rows, the latest of them."""
-    latest: dict[tuple[Any, ...], Row] = {}
+    latest: dict[tuple[Any, ...], Addition] = {}
     found = {}
 
-    def note(row: Row, *trait: object) -> None:
+    def note(row: Addition, *trait: object) -> None:
         latest[*trait, "any row"] = row
         if not _words(row.sent.edit.reference):
             latest[*trait, "no reference"] = row
@@ -99,8 +99,8 @@ def _repeats(cell: Cell, rows: Sequence[Row]) -> dict[str, tuple[Ground, ...]]:
             if not row.is_set:
                 traits += [("same reason", (row.value, reason))] if reason else []
                 traits.append(("same amount", row.value))
-                if grounds := tuple(_sharing(row, [*traits, ("same date", date)], latest, bool(reference))):
-                    found[row.id] = grounds
+                if reasons := tuple(_sharing(row, [*traits, ("same date", date)], latest, bool(reference))):
+                    found[row.id] = reasons
             signs = (None, True, False) if row.is_set else (None, row.value > 0)
             for trait in traits + [("same reference", (reference, each)) for each in signs if reference]:
                 note(row, *trait)
@@ -111,15 +111,15 @@ def _repeats(cell: Cell, rows: Sequence[Row]) -> dict[str, tuple[Ground, ...]]:
 
 
 def _sharing(
-    row: Row, traits: Sequence[tuple[Any, Any]], latest: dict[tuple[Any, ...], Row], has_reference: bool
-) -> Iterator[Ground]:
+    row: Addition, traits: Sequence[tuple[Any, Any]], latest: dict[tuple[Any, ...], Addition], has_reference: bool
+) -> Iterator[DuplicateReason]:
     named = set()
     for code, value in traits:
         # Two different references are two sums of money.
         other = latest.get((code, value, "no reference" if has_reference and code != "same reference" else "any row"))
         if other and other.id not in named and (code != "same amount" or row.date - other.date <= SAME_AMOUNT_WITHIN):
             named.add(other.id)
-            yield Ground(code, other.date, other.mention(other.value))
+            yield DuplicateReason(code, other.date, other.mention(other.value))
 
 
 def _words(text: str | None) -> str:

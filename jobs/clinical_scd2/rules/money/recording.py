@@ -2,14 +2,14 @@
 
 import datetime as dt
 
-from clinical_scd2.rules.cell import Cell
+from clinical_scd2.rules.cell import CellTimeline
 from clinical_scd2.rules.money.book import Decision, bookings_for
-from clinical_scd2.rules.money.entries import Row
+from clinical_scd2.rules.money.entries import Addition
 from clinical_scd2.rules.numbers import plain
 from clinical_scd2.rules.question import Answer, Origin
 
 
-def as_answer(cell: Cell, decision: Decision, origin: Origin, by: str, at: dt.datetime, reason: str) -> Answer:
+def as_answer(cell: CellTimeline, decision: Decision, origin: Origin, by: str, at: dt.datetime, reason: str) -> Answer:
     subject, verdict, bookings = decision.subject, decision.verdict, decision.bookings or {}
     assert verdict is not None
     is_implied = not bookings or bookings == bookings_for(verdict, decision.open)
@@ -25,6 +25,6 @@ def as_answer(cell: Cell, decision: Decision, origin: Origin, by: str, at: dt.da
         reason=reason,
         date=subject.date.isoformat(),
         amount=plain(decision.amount),
-        file=subject.sent.file if isinstance(subject, Row) else "",
+        file=subject.sent.file if isinstance(subject, Addition) else "",
         booked=() if is_implied else tuple((id, plain(part)) for id, part in bookings.items()),
     )

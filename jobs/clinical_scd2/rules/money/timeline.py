@@ -4,63 +4,63 @@ import datetime as dt
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 
-from clinical_scd2.rules.cell import Cell
+from clinical_scd2.rules.cell import CellTimeline
 from clinical_scd2.rules.days import CANCELLED_AFTER, days_of
-from clinical_scd2.rules.money.book import Book, Decision, Open, Ruling, after_booking
+from clinical_scd2.rules.money.book import DayBalance, Decision, OpenAddition, TrialAnswer, after_booking
 from clinical_scd2.rules.money.deciding import decide_move, decide_row
-from clinical_scd2.rules.money.entries import Entries, Move, entries_of
-from clinical_scd2.rules.money.grounds import SAME_MOVE_WITHIN, Grounds, OwnMove
+from clinical_scd2.rules.money.entries import MoneyDay, Move, money_days
+from clinical_scd2.rules.money.grounds import SAME_MOVE_WITHIN, Duplicates, OwnMove
 from clinical_scd2.rules.money.groups import Rounding, as_rounded, roughly
 from clinical_scd2.rules.numbers import ZERO, Numbers, numbers_of
 from clinical_scd2.rules.question import Answer
 
-Rulings = Mapping[str, Ruling]
+TrialAnswers = Mapping[str, TrialAnswer]
 
 
-def holds_money(cell: Cell) -> bool:
+def holds_money(cell: CellTimeline) -> bool:
     return cell.additive and numbers_of(cell.type) is not None
 
 
-class Timeline:
-    """`books` has one for each of the `days` so far, under the `rulings`, which outrank the cell's answers."""
+class Account:
+    """`balances` has one for each of the `days` so far, under the `trial_answers`, which outrank the cell's answers."""
 
-    def __init__(self, cell: Cell, rulings: Rulings | None = None) -> None:
+    def __init__(self, cell: CellTimeline, trial_answers: TrialAnswers | None = None) -> None:
         numbers = numbers_of(cell.type)
         assert numbers
         self.cell = cell
         self.numbers: Numbers = numbers
         days, self.waiting = days_of(cell)
-        self.days = entries_of(cell, days, numbers)
-        self.grounds = Grounds(cell, self.days, roughly(numbers))
+        self.days = money_days(cell, days, numbers)
+        self.reasons = Duplicates(cell, self.days, roughly(numbers))
         self.answers = _latest_answers(cell, self.days) if cell.answers else {}
-        self.rulings = dict(rulings or {})
-        self.books: list[Book] = []
+        self.trial_answers = dict(trial_answers or {})
+        self.balances: list[DayBalance] = []
 
-    def before(self, at: int) -> Book:
-        return self.books[at - 1] if at else Book(self.days[0].level)
+    def before(self, at: int) -> DayBalance:
+        return self.balances[at - 1] if at else DayBalance(self.days[0].level)
 
-    def replayed(self, start: int, end: int, rulings: Rulings) -> Iterator[Book]:
+    def replayed(self, start: int, end: int, trial_answers: TrialAnswers) -> Iterator[DayBalance]:
         """The books of some days, had there been other rulings."""
-        book = self.before(start)
+        balance = self.before(start)
         for at in range(start, end):
-            yield (book := self.after(book, at, rulings))
+            yield (balance := self.after(balance, at, trial_answers))
 
-    def after(self, before: Book, at: int, rulings: Rulings) -> Book:
+    def after(self, before: DayBalance, at: int, trial_answers: TrialAnswers) -> DayBalance:
         """The book at the end of the day at `at`."""
         day = self.days[at]
         additions, cancelled = without_cancelled(before.open, day.date)
-        book = Book(
+        balance = DayBalance(
             before.total, additions, before.own_moves, before.in_doubt if additions else (), (), None, cancelled
         )
         if day.move and self.master_is_first(day):
-            book = self._with_move(book, at, day.move, rulings)
+            balance = self._with_move(balance, at, day.move, trial_answers)
         if day.rows:
-            book = self._with_rows(book, at, rulings)
-        if day.move and not book.move:
-            book = self._with_move(book, at, day.move, rulings)
-        return book
+            balance = self._with_rows(balance, at, trial_answers)
+        if day.move and not balance.move:
+            balance = self._with_move(balance, at, day.move, trial_answers)
+        return balance
 
-    def master_is_first(self, day: Entries) -> bool:
+    def master_is_first(self, day: MoneyDay) -> bool:
         """An addition is open from the start of its day, so that the day's move can book it, if any move can."""
         return day.is_adoption or not self.cell.master_books
 
@@ -71,28 +71,38 @@ class Timeline:
         """Tell whether what a move did beyond its bookings is only rounding, and so no move of the master's own."""
         return not move.moved or self.rounding_on(move.subject.date)(move.amount, move.amount - move.moved)
 
-    def _with_rows(self, book: Book, at: int, rulings: Rulings) -> Book:
-        total, opened, decisions = book.total, [], []
+    def _with_rows(self, balance: DayBalance, at: int, trial_answers: TrialAnswers) -> DayBalance:
+        total, opened, decisions = balance.total, [], []
         for row in self.days[at].rows:
             amount = row.value - total if row.is_set else row.value
             if amount and amount.is_finite():
-                grounds = self.grounds.of(row, at, book.own_moves)
-                asked = Decision(row, amount, "open", ZERO, None, grounds)
-                decision = decide_row(asked, rulings.get(row.id), self.answers.get(row.id), self.cell.master_books)
+                reasons = self.reasons.of(row, at, balance.own_moves)
+                asked = Decision(row, amount, "open", ZERO, None, reasons)
+                decision = decide_row(
+                    asked, trial_answers.get(row.id), self.answers.get(row.id), self.cell.master_books
+                )
             else:
                 decision = Decision(row, ZERO, "unasked", ZERO)
             if decision.moved:
                 total += decision.moved
-                opened.append(Open(row, amount, decision.moved))
+                opened.append(OpenAddition(row, amount, decision.moved))
             decisions.append(decision)
-        return Book(total, (*book.open, *opened), book.own_moves, book.in_doubt, decisions, book.move, book.cancelled)
+        return DayBalance(
+            total,
+            (*balance.open, *opened),
+            balance.own_moves,
+            balance.in_doubt,
+            decisions,
+            balance.move,
+            balance.cancelled,
+        )
 
-    def _with_move(self, book: Book, at: int, move: Move, rulings: Rulings) -> Book:
-        additions, own_moves, in_doubt = book.open, book.own_moves, book.in_doubt
+    def _with_move(self, balance: DayBalance, at: int, move: Move, trial_answers: TrialAnswers) -> DayBalance:
+        additions, own_moves, in_doubt = balance.open, balance.own_moves, balance.in_doubt
         if additions and self.cell.master_books:
             asked = Decision(move, move.amount, "open", ZERO, open=additions)
-            ruling, answer = rulings.get(move.id), self.answers.get(move.id)
-            decision, had_a_choice = decide_move(asked, ruling, answer, self.rounding_on(move.date), in_doubt)
+            tried_answer, answer = trial_answers.get(move.id), self.answers.get(move.id)
+            decision, had_a_choice = decide_move(asked, tried_answer, answer, self.rounding_on(move.date), in_doubt)
         else:  # rules 2 and 8
             decision, had_a_choice = Decision(move, move.amount, "unasked", move.amount), False
         if bookings := decision.bookings:
@@ -103,13 +113,15 @@ class Timeline:
         if decision.moved and not is_rounding and not self.master_is_first(self.days[at]):
             recent = [each for each in own_moves if move.date - each.move.date < SAME_MOVE_WITHIN]
             own_moves = (*recent, OwnMove(at, move, decision.moved))
-        total = book.total + decision.moved
-        return Book(total, additions, own_moves, in_doubt if additions else (), book.rows, decision, book.cancelled)
+        total = balance.total + decision.moved
+        return DayBalance(
+            total, additions, own_moves, in_doubt if additions else (), balance.rows, decision, balance.cancelled
+        )
 
 
 def without_cancelled(
-    additions: tuple[Open, ...], today: dt.date
-) -> tuple[tuple[Open, ...], list[tuple[str, dt.date]]]:
+    additions: tuple[OpenAddition, ...], today: dt.date
+) -> tuple[tuple[OpenAddition, ...], list[tuple[str, dt.date]]]:
     """Rule 6: the additions that are still open today, and the ids of the others, each with the day that closed it."""
     cancelled: list[tuple[str, dt.date]] = []
     ahead = Decimal(0)
@@ -121,7 +133,7 @@ def without_cancelled(
     return additions[len(cancelled) :], cancelled
 
 
-def _latest_answers(cell: Cell, days: Sequence[Entries]) -> dict[str, Answer]:
+def _latest_answers(cell: CellTimeline, days: Sequence[MoneyDay]) -> dict[str, Answer]:
     """By id. A move whose amount or date was corrected has another id, and inherits the answer as one that lapsed."""
     latest = {answer.id: answer for answer in cell.answers}
     moves = {day.move.id: day.move for day in days if day.move}

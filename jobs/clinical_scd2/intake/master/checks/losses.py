@@ -10,8 +10,8 @@ from clinical_scd2.core.findings import refused
 from clinical_scd2.frames.columns import col
 from clinical_scd2.frames.digests import ADDED, REMOVED, SLOT
 from clinical_scd2.frames.spelling import as_text, try_cast, without_exponent
-from clinical_scd2.intake.context import Context
-from clinical_scd2.intake.master.candidates import Candidate, Rejected
+from clinical_scd2.intake.context import Intake
+from clinical_scd2.intake.master.candidates import NewState, Rejected
 from clinical_scd2.intake.master.differences import Comparison
 
 MAY_BE_ALLOWED = ("lost_studies", "lost_with_note", "key_rewritten", "lost_amounts", "lost_column", "total_leaps")
@@ -23,15 +23,15 @@ def is_great_loss(lost: int, had: int, share: float) -> bool:
     return lost > share * had and (lost > FEW_STUDIES or 2 * lost > had or share == 0)
 
 
-def great_losses(trial: Context, comparison: Comparison, candidates: Sequence[Candidate]) -> Rejected:
+def great_losses(trial: Intake, comparison: Comparison, new_states: Sequence[NewState]) -> Rejected:
     """The first new state that loses too many studies, and those after it that must do so too once it is gone."""
-    differences = [*trial.manifest.differences.values(), *(link.difference for link in comparison.links.values())]
+    differences = [*trial.index.differences.values(), *(link.difference for link in comparison.links.values())]
     removed = {(each.content, each.base): each.removed for each in differences}
-    new = {candidate.state.id: candidate for candidate in candidates}
-    share = trial.spec.max_removed_share
+    new = {new_state.state.id: new_state for new_state in new_states}
+    share = trial.config.max_removed_share
     rejected: Rejected = {}
     had, usual_notes = 0, list[str]()
-    for state, base in trial.manifest.links:
+    for state, base in trial.index.links:
         if rejected:
             lost = had - comparison.studies[state.content]
         else:
@@ -49,10 +49,10 @@ def great_losses(trial: Context, comparison: Comparison, candidates: Sequence[Ca
     return rejected
 
 
-def rewritten_keys(trial: Context, comparison: Comparison, candidates: Sequence[Candidate]) -> Rejected:
+def rewritten_keys(trial: Intake, comparison: Comparison, new_states: Sequence[NewState]) -> Rejected:
     """The first new export next to which one study leaves and another enters, with one number spelled in two ways."""
-    states, key_types = trial.manifest.states, trial.manifest.key_types
-    new = {each.state.id: each for each in candidates if each.state.origin == "export"}
+    states, key_types = trial.index.states, trial.index.key_types
+    new = {each.state.id: each for each in new_states if each.state.origin == "export"}
     blamed = {
         slot: culprit
         for slot, link in comparison.links.items()

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from clinical_scd2.core.findings import Finding, noted, refused
 from clinical_scd2.core.location import Location, entries
 from clinical_scd2.core.text import encodable
-from clinical_scd2.intake.context import Context, Taken
+from clinical_scd2.intake.context import Intake, IntakeResult
 from clinical_scd2.intake.fingerprints import Fingerprints
 from clinical_scd2.intake.master.candidates import content_id
 from clinical_scd2.intake.master.exports.parts import PARQUET, is_parted, sha256_of
@@ -27,20 +27,20 @@ class ExportFile:
     folder_sha256: Sequence[str] = ()
 
 
-def new_in_folder(context: Context, run_date: dt.date) -> tuple[list[ExportFile], Taken]:
+def new_in_folder(intake: Intake, run_date: dt.date) -> tuple[list[ExportFile], IntakeResult]:
     """The exports that are due and that the ledger has not seen, oldest first."""
-    spec, base, fingerprints = context.spec, context.base, Fingerprints(context)
+    config, base, fingerprints = intake.config, intake.base, Fingerprints(intake)
     try:
-        paths = folder_exports(spec.exports_folder(context.store.home), may_be_absent=spec.exports is None)
+        paths = folder_exports(config.exports_folder(intake.store.home), may_be_absent=config.exports is None)
     except RefusalError as error:
-        return [], Taken(findings=error.findings)
-    by_date, taken = _by_date(paths, lambda path: _date_in_folder(context, path, run_date))
-    files, first_day = [], context.manifest.adopted_on or dt.date.min
+        return [], IntakeResult(findings=error.findings)
+    by_date, taken = _by_date(paths, lambda path: _date_in_folder(intake, path, run_date))
+    files, first_day = [], intake.index.adopted_on or dt.date.min
     if early := [path.name for day in by_date if day < first_day for path in by_date[day]]:
-        taken += Taken(findings=[noted("exports_in_adopted_past", files=len(early), day=first_day)])
+        taken += IntakeResult(findings=[noted("exports_in_adopted_past", files=len(early), day=first_day)])
     for day in (day for day in by_date if day >= first_day):
         if day > run_date:
-            taken += Taken(findings=[noted("inbox_not_due", name=path.name, day=day) for path in by_date[day]])
+            taken += IntakeResult(findings=[noted("inbox_not_due", name=path.name, day=day) for path in by_date[day]])
             continue
         hashed, unread = _hashed(by_date[day], fingerprints)
         held = base.latest_states.get((day, "export"))
@@ -48,36 +48,36 @@ def new_in_folder(context: Context, run_date: dt.date) -> tuple[list[ExportFile]
         seen = {held.sha256, *held.folder_sha256} if held else set()
         new = {sha256: path for sha256, path in hashed.items() if sha256 not in seen}
         rivals = len(new) + bool(held and held.sha256 in hashed and not base.is_retracted(held.id))
-        taken += unread + (_sharing(new, rivals, day) if rivals > 1 else Taken())
+        taken += unread + (_sharing(new, rivals, day) if rivals > 1 else IntakeResult())
         files += [ExportFile(path, day, sorted(hashed)) for path in new.values() if rivals == 1]
     fingerprints.save()
     return files, taken
 
 
-def named_files(context: Context) -> tuple[list[ExportFile], Taken]:
+def named_files(intake: Intake) -> tuple[list[ExportFile], IntakeResult]:
     """The files of a `load`, oldest first. A folder that is not itself an export stands for those in it."""
-    request, fingerprints = context.request, Fingerprints(context)
+    request, fingerprints = intake.request, Fingerprints(intake)
     paths = [
         each
         for path in request.files
         for each in (path.is_dir() and not is_parted(path) and folder_exports(path)) or [path]
     ]
-    order = context.spec.date_order
-    by_date, taken = _by_date(paths, lambda path: request.date or date_in_name(path.name, order) or context.today)
-    files, in_folder = [], dated_in_folder(context)
+    order = intake.config.date_order
+    by_date, taken = _by_date(paths, lambda path: request.date or date_in_name(path.name, order) or intake.today)
+    files, in_folder = [], dated_in_folder(intake)
     for day, same_day in by_date.items():
-        hashed, unread = _hashed(same_day, fingerprints) if len(same_day) > 1 else ({"": same_day[0]}, Taken())
-        taken += unread + (_sharing(hashed, len(hashed), day) if len(hashed) > 1 else Taken())
+        hashed, unread = _hashed(same_day, fingerprints) if len(same_day) > 1 else ({"": same_day[0]}, IntakeResult())
+        taken += unread + (_sharing(hashed, len(hashed), day) if len(hashed) > 1 else IntakeResult())
         there = sorted(_hashed(in_folder.get(day, ()), fingerprints)[0])
         files += [ExportFile(path, day, there) for path in hashed.values() if len(hashed) == 1]
     return files, taken
 
 
-def dated_in_folder(context: Context) -> dict[dt.date, list[Location]]:
+def dated_in_folder(intake: Intake) -> dict[dt.date, list[Location]]:
     """The folder's files by date, for commands that leave its faults to `run`."""
     with suppress(RefusalError):
-        paths = folder_exports(context.spec.exports_folder(context.store.home))
-        return _by_date(paths, lambda path: _date_in_folder(context, path, context.today))[0]
+        paths = folder_exports(intake.config.exports_folder(intake.store.home))
+        return _by_date(paths, lambda path: _date_in_folder(intake, path, intake.today))[0]
     return {}
 
 
@@ -96,7 +96,9 @@ def folder_exports(folder: Location, *, may_be_absent: bool = True) -> list[Loca
     return sorted(paths, key=lambda path: path.name)
 
 
-def refusing_export(path: Location, findings: Sequence[Finding], sha256: str = "", day: dt.date | None = None) -> Taken:
+def refusing_export(
+    path: Location, findings: Sequence[Finding], sha256: str = "", day: dt.date | None = None
+) -> IntakeResult:
     name = encodable(path.name)
     content = sha256 or content_id(name, [finding.code for finding in findings])
     return refusing(name, "export", content, findings, day)
@@ -109,17 +111,17 @@ def _is_dated(path: Location) -> bool:
         return True
 
 
-def _date_in_folder(context: Context, path: Location, example: dt.date) -> dt.date:
-    if day := date_in_name(path.name, context.spec.date_order):
+def _date_in_folder(intake: Intake, path: Location, example: dt.date) -> dt.date:
+    if day := date_in_name(path.name, intake.config.date_order):
         return day
     raise refusal(path.name, [refused("export_undated", example=f"{path.stem}_{example}{path.suffix}")])
 
 
 def _by_date(
     paths: Iterable[Location], date_of: Callable[[Location], dt.date]
-) -> tuple[dict[dt.date, list[Location]], Taken]:
+) -> tuple[dict[dt.date, list[Location]], IntakeResult]:
     by_date: dict[dt.date, list[Location]] = {}
-    taken = Taken()
+    taken = IntakeResult()
     for path in paths:
         try:
             by_date.setdefault(date_of(path), []).append(path)
@@ -128,10 +130,10 @@ def _by_date(
     return dict(sorted(by_date.items())), taken
 
 
-def _hashed(paths: Iterable[Location], fingerprints: Fingerprints) -> tuple[dict[str, Location], Taken]:
+def _hashed(paths: Iterable[Location], fingerprints: Fingerprints) -> tuple[dict[str, Location], IntakeResult]:
     """Of equal files, the one with the shortest name: the original, and not its copy."""
     hashed: dict[str, Location] = {}
-    taken = Taken()
+    taken = IntakeResult()
     for path in sorted(paths, key=lambda path: len(path.name)):
         try:
             hashed.setdefault(sha256_of(path, fingerprints.sha256), path)
@@ -140,7 +142,7 @@ def _hashed(paths: Iterable[Location], fingerprints: Fingerprints) -> tuple[dict
     return hashed, taken
 
 
-def _sharing(files: dict[str, Location], rivals: int, day: dt.date) -> Taken:
+def _sharing(files: dict[str, Location], rivals: int, day: dt.date) -> IntakeResult:
     """Of different files for one date no new one is taken, since nothing says which is the later."""
     finding = refused("exports_share_date", files=rivals, day=day)
-    return sum((refusing_export(path, [finding], sha256, day) for sha256, path in files.items()), Taken())
+    return sum((refusing_export(path, [finding], sha256, day) for sha256, path in files.items()), IntakeResult())

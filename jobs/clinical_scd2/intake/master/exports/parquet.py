@@ -10,7 +10,7 @@ from clinical_scd2.core.location import Location
 from clinical_scd2.core.types import FLOATS, INTEGER_BITS
 from clinical_scd2.frames.columns import col, types_of
 from clinical_scd2.frames.conversion import HAS_ZONE, as_text, can_convert, conformed, converted, is_lost, try_cast
-from clinical_scd2.intake.context import Context
+from clinical_scd2.intake.context import Intake
 from clinical_scd2.intake.master.columns import as_master, with_steady_keys
 from clinical_scd2.intake.master.exports.parquet_types import for_engines, reading_parquet
 from clinical_scd2.storage.files import read_parquet
@@ -19,15 +19,15 @@ from clinical_scd2.wording.findings import refusal
 _OUTER_SPACE = "^[\\s\u00a0\u200b\ufeff]+|[\\s\u00a0\u200b\ufeff]+$"
 
 
-def parquet_rows(context: Context, path: Location, declared: Mapping[str, str]) -> DataFrame:
+def parquet_rows(intake: Intake, path: Location, declared: Mapping[str, str]) -> DataFrame:
     """In the `declared` types where there are any, with text keys trimmed. `path` is the run's own copy."""
-    plain = for_engines(path, context.workspace.new_path("parquet"), context.spec.drop_cols)
+    plain = for_engines(path, intake.workspace.new_path("parquet"), intake.config.drop_cols)
     with reading_parquet(path.name):
-        df = read_parquet(context.store.spark, plain)
-        df = as_master(context, df.toDF(*(name.strip() for name in df.columns)))  # a partition may be dropped too
+        df = read_parquet(intake.store.spark, plain)
+        df = as_master(intake, df.toDF(*(name.strip() for name in df.columns)))  # a partition may be dropped too
         own = types_of(df)
     # A column of instants stays one, as it would in a CSV export.
-    instants = {name: kind for name, kind in context.manifest.columns.items() if kind == "timestamp"}
+    instants = {name: kind for name, kind in intake.index.columns.items() if kind == "timestamp"}
     wanted = {name: declared.get(name) or instants.get(name, kind) for name, kind in own.items()}
     findings = []
     for name in (name for name in own if own[name] != wanted[name]):
@@ -37,18 +37,18 @@ def parquet_rows(context: Context, path: Location, declared: Mapping[str, str]) 
     if findings:
         raise refusal(path.name, findings)
 
-    keys = context.spec.keys
+    keys = intake.config.keys
     if any(wanted.get(key) == "string" and own[key] in FLOATS for key in keys):
-        own = types_of(df := with_steady_keys(context, df, "bigint"))
+        own = types_of(df := with_steady_keys(intake, df, "bigint"))
 
     def value(name: str, kind: str) -> Column:
         if wanted[name] == "timestamp" and kind != "timestamp":
-            return _instant(col(name), kind, context.spec.timezone)
+            return _instant(col(name), kind, intake.config.timezone)
         typed = converted(col(name), kind, wanted[name])
         return F.regexp_replace(typed, _OUTER_SPACE, "") if name in keys and wanted[name] == "string" else typed
 
     df = df.select(*[value(name, kind).alias(name) for name, kind in own.items()])
-    return df if all(key in declared for key in keys) else with_steady_keys(context, df, "bigint")
+    return df if all(key in declared for key in keys) else with_steady_keys(intake, df, "bigint")
 
 
 def widened(frames: Sequence[DataFrame]) -> list[DataFrame]:

@@ -13,14 +13,14 @@ from clinical_scd2.core.findings import Finding, about, noted, warned
 from clinical_scd2.core.location import Location, remove_folder
 from clinical_scd2.core.text import encodable, name_form, nearest
 from clinical_scd2.frames.columns import types_of
-from clinical_scd2.intake.context import Context, Taken
-from clinical_scd2.intake.master.candidates import CONTENT, ROW, Candidate, Offer, content_id
+from clinical_scd2.intake.context import Intake, IntakeResult
+from clinical_scd2.intake.master.candidates import CONTENT, ROW, NewState, Offer, content_id
 from clinical_scd2.intake.master.checks.layouts import has_table
 from clinical_scd2.intake.master.columns import as_master, check_drop_cols
 from clinical_scd2.intake.master.exports.files import ExportFile, refusing_export
 from clinical_scd2.intake.master.exports.parquet import parquet_rows, widened
 from clinical_scd2.intake.master.exports.parts import copy_export, is_parquet
-from clinical_scd2.ledger.master_records import State
+from clinical_scd2.ledger.master_records import MasterState
 from clinical_scd2.readers.export.read import stage_export
 from clinical_scd2.storage.errors import writing_to
 from clinical_scd2.storage.files import read_parquet
@@ -30,10 +30,10 @@ log = logging.getLogger(__name__)
 REMARKS_LISTED = 10
 
 
-def offer_exports(context: Context, files: Sequence[ExportFile]) -> Offer:
+def offer_exports(intake: Intake, files: Sequence[ExportFile]) -> Offer:
     """Those of `files` that the ledger lacks, and what reading them has found."""
-    spec, taken, declared = context.spec, check_drop_cols(context), _declared_types(context)
-    candidates: list[Candidate] = []
+    config, taken, declared = intake.config, check_drop_cols(intake), _declared_types(intake)
+    new_states: list[NewState] = []
     parquet: list[tuple[ExportFile, str, DataFrame]] = []
     staged: dict[tuple[tuple[str, str], ...], list[Location]] = {}
     labels: list[str] = []
@@ -41,41 +41,39 @@ def offer_exports(context: Context, files: Sequence[ExportFile]) -> Offer:
         name, sha256 = encodable(file.path.name), ""
         if done % 50 == 0:
             log.info("Reading %s (%d of %d) ...", name, done + 1, len(files))
-        if faults := context.date_findings(file.date):
+        if faults := intake.date_findings(file.date):
             taken += refusing_export(file.path, faults, day=file.date)
             continue
-        copy = context.workspace.new_path("copy") / name
+        copy = intake.workspace.new_path("copy") / name
         try:
             sha256 = copy_export(file.path, copy)
             if is_parquet(copy):
-                parquet.append((file, sha256, parquet_rows(context, copy, declared)))
+                parquet.append((file, sha256, parquet_rows(intake, copy, declared)))
                 continue
-            target = context.workspace.new_path("export")
+            target = intake.workspace.new_path("export")
             with writing_to(target):
-                export = stage_export(copy, target, len(labels), spec, context.manifest.columns | declared)
+                export = stage_export(copy, target, len(labels), config, intake.index.columns | declared)
         except RefusalError as error:
             taken += refusing_export(file.path, error.findings, sha256, file.date)
         else:
-            content = content_id(sha256, export.columns, spec.encoding, spec.decimal_mark, spec.date_order)
+            content = content_id(sha256, export.columns, config.encoding, config.decimal_mark, config.date_order)
             if content not in labels:
                 labels.append(content)
                 staged.setdefault(tuple(export.columns.items()), []).append(target)
-            candidates.append(
-                Candidate(_state(file, sha256, content, export.notes), export.columns, place=export.place)
-            )
-            taken += Taken(findings=about(name, _first_remarks(export.findings)))
+            new_states.append(NewState(_state(file, sha256, content, export.notes), export.columns, place=export.place))
+            taken += IntakeResult(findings=about(name, _first_remarks(export.findings)))
         remove_folder(copy.parent)
 
-    scans = {layout: _typed(context, paths, dict(layout), labels) for layout, paths in staged.items()}
-    candidates = [replace(each, rows=scans[tuple(each.columns.items())]) for each in candidates]
-    candidates += _of_parquet(parquet)
-    taken += Taken(findings=list(_unused_types(context, candidates)))
-    return [each for each in candidates if not _is_held(context, each.state)], taken
+    scans = {layout: _typed(intake, paths, dict(layout), labels) for layout, paths in staged.items()}
+    new_states = [replace(each, rows=scans[tuple(each.columns.items())]) for each in new_states]
+    new_states += _of_parquet(parquet)
+    taken += IntakeResult(findings=list(_unused_types(intake, new_states)))
+    return [each for each in new_states if not _is_held(intake, each.state)], taken
 
 
-def _state(file: ExportFile, sha256: str, content: str, notes: Sequence[str] = ()) -> State:
+def _state(file: ExportFile, sha256: str, content: str, notes: Sequence[str] = ()) -> MasterState:
     name, there = encodable(file.path.name), list(file.folder_sha256)
-    return State(
+    return MasterState(
         date=file.date,
         origin="export",
         name=name,
@@ -86,19 +84,19 @@ def _state(file: ExportFile, sha256: str, content: str, notes: Sequence[str] = (
     )
 
 
-def _is_held(context: Context, state: State) -> bool:
-    held = context.base.latest_states.get((state.date, "export"))
-    if not held or held.content != state.content or context.base.is_retracted(held.id):
+def _is_held(intake: Intake, state: MasterState) -> bool:
+    held = intake.base.latest_states.get((state.date, "export"))
+    if not held or held.content != state.content or intake.base.is_retracted(held.id):
         return False
     return set(state.folder_sha256) <= {held.sha256, *held.folder_sha256}  # else it now outranks a further file
 
 
-def _of_parquet(read: list[tuple[ExportFile, str, DataFrame]]) -> Iterator[Candidate]:
+def _of_parquet(read: list[tuple[ExportFile, str, DataFrame]]) -> Iterator[NewState]:
     frames: dict[str, DataFrame] = {}
     for (file, sha256, _), df in zip(read, widened([df for _, _, df in read]), strict=True):
         content = content_id(sha256, columns := types_of(df))
         rows = frames.setdefault(content, df.withColumn(CONTENT, F.lit(content)))
-        yield Candidate(_state(file, sha256, content), columns, rows)
+        yield NewState(_state(file, sha256, content), columns, rows)
 
 
 def _first_remarks(findings: Sequence[Finding]) -> list[Finding]:
@@ -110,36 +108,36 @@ def _first_remarks(findings: Sequence[Finding]) -> list[Finding]:
     return [*first, noted("more_remarks", rows=more, last=findings[-1].place)] if more else first
 
 
-def _unused_types(context: Context, candidates: Sequence[Candidate]) -> Iterator[Finding]:
+def _unused_types(intake: Intake, new_states: Sequence[NewState]) -> Iterator[Finding]:
     """Names each column of [types] that the master has never had. That is no refusal, since it may still come."""
-    spec, read = context.spec, [name for each in candidates for name in each.columns]
-    had = {name_form(name) for name in (*read, *(n for each in context.base.contents.values() for n in each.columns))}
-    typed = set(map(name_form, spec.types))
+    config, read = intake.config, [name for each in new_states for name in each.columns]
+    had = {name_form(name) for name in (*read, *(n for each in intake.base.contents.values() for n in each.columns))}
+    typed = set(map(name_form, config.types))
     untyped = sorted({name for name in read if name_form(name) not in typed})
-    for name in kept_columns(spec.types, spec.drop_cols) if candidates else ():
+    for name in kept_columns(config.types, config.drop_cols) if new_states else ():
         if name_form(name) not in had:
             near = nearest(name, untyped)
             yield (warned if near else noted)("type_unused", column=name, nearest=near)
 
 
-def _declared_types(context: Context) -> dict[str, str]:
+def _declared_types(intake: Intake) -> dict[str, str]:
     """The master table's types, else those of [types]."""
-    spec = context.spec
-    declared = dict(zip(context.spelled(spec.types), spec.types.values(), strict=True))
+    config = intake.config
+    declared = dict(zip(intake.spelled(config.types), config.types.values(), strict=True))
     told = (
-        types_of(as_master(context, context.store.tables.read(spec.master)))
-        if spec.master and has_table(context)
+        types_of(as_master(intake, intake.store.tables.read(config.master)))
+        if config.master and has_table(intake)
         else {}
     )
     forms = set(map(name_form, told))
     return {name: kind for name, kind in declared.items() if name_form(name) not in forms} | told
 
 
-def _typed(context: Context, paths: list[Location], columns: dict[str, str], labels: list[str]) -> DataFrame:
+def _typed(intake: Intake, paths: list[Location], columns: dict[str, str], labels: list[str]) -> DataFrame:
     """All staged files of one layout in one scan, so that the plan does not grow with their number."""
     fields = ", ".join(["label int", "row bigint", *(f"c{at} string" for at in range(len(columns)))])
     content = F.get(F.split(F.lit(",".join(labels)), ","), F.col("label"))
     values = [F.col(f"c{at}").cast(kind).alias(name) for at, (name, kind) in enumerate(columns.items())]
-    return read_parquet(context.store.spark, *paths, schema=fields).select(
+    return read_parquet(intake.store.spark, *paths, schema=fields).select(
         *values, content.alias(CONTENT), F.col("row").alias(ROW)
     )

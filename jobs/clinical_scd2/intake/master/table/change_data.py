@@ -7,13 +7,13 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from clinical_scd2.frames.columns import cols, types_of
-from clinical_scd2.frames.digests import ADDED, CHANGE, CHANGED, CONFLICTING, DIGEST, REMOVED, digest
+from clinical_scd2.frames.digests import ADDED, CHANGE, CHANGED, CONFLICTING, HASH, REMOVED, row_hash
 from clinical_scd2.frames.joins import broadcast_if_small, join_on
-from clinical_scd2.intake.context import Context, Taken
+from clinical_scd2.intake.context import Intake, IntakeResult
 from clinical_scd2.intake.master.candidates import CONTENT
 from clinical_scd2.intake.master.changes import Changes, content_rows
 from clinical_scd2.intake.master.columns import as_master, has_empty
-from clinical_scd2.ledger.master_records import Content
+from clinical_scd2.ledger.master_records import RowSet
 from clinical_scd2.storage.logs.commits import TableCommit
 
 log = logging.getLogger(__name__)
@@ -22,9 +22,9 @@ _NET, _RANK = "_scd2_net", "_scd2_rank"
 _FEW_ROWS = 10_000
 
 
-def changes_between(context: Context, base: Content, content: str, commits: Sequence[TableCommit]) -> Taken | None:
+def changes_between(intake: Intake, base: RowSet, content: str, commits: Sequence[TableCommit]) -> IntakeResult | None:
     """`content` as its difference from `base`. None where only the whole table can tell, or tells it sooner."""
-    tables, table, keys = context.store.tables, str(context.spec.master), context.spec.keys
+    tables, table, keys = intake.store.tables, str(intake.config.master), intake.config.keys
     # A column that is dropped and added again loses its values, and the feed has no row for that.
     if not commits or not all(commit.keeps_columns for commit in commits):
         return None
@@ -32,23 +32,19 @@ def changes_between(context: Context, base: Content, content: str, commits: Sequ
         return None
     try:
         versions = range(commits[0].version, commits[-1].version + 1)
-        rows = as_master(context, tables.change_data(table, versions).drop(*_STAMPS))
+        rows = as_master(intake, tables.change_data(table, versions).drop(*_STAMPS))
         # An overwrite lists every row twice.
         if types_of(rows.drop(_KIND)) != base.columns or rows.count() > max(base.studies, _FEW_ROWS):
             return None
         changes = Changes(
-            context, net_changes(rows, keys, base.columns).withColumn(CONTENT, F.lit(content)), base.columns
+            intake, net_changes(rows, keys, base.columns).withColumn(CONTENT, F.lit(content)), base.columns
         )
     except Exception as error:  # each gap has its own error. Any other fault stops the reading of the whole table too
         log.info("Reading all of %s, since its change data feed has a gap: %s", table, str(error).partition("\n")[0])
         return None
     counts = changes.counts[content]
     # The whole table names what is wrong with a bad state.
-    if (
-        counts[CONFLICTING]
-        or counts[REMOVED] == base.studies
-        or (counts[ADDED] and _adds_twice(context, base, changes))
-    ):
+    if counts[CONFLICTING] or counts[REMOVED] == base.studies or (counts[ADDED] and _adds_twice(intake, base, changes)):
         return None
     return changes.stored([content], base.id)
 
@@ -56,8 +52,8 @@ def changes_between(context: Context, base: Content, content: str, commits: Sequ
 def net_changes(rows_df: DataFrame, keys: Sequence[str], columns: Mapping[str, str]) -> DataFrame:
     """One row with a CHANGE for each study that ends up different. CONFLICTING: a key is empty, or came twice."""
     sign = F.when(F.col(_KIND).isin("insert", "update_postimage"), 1).otherwise(-1)
-    equal = Window.partitionBy(*cols(keys), DIGEST)
-    hashed = rows_df.withColumn(DIGEST, digest({name: kind for name, kind in columns.items() if name not in keys}))
+    equal = Window.partitionBy(*cols(keys), HASH)
+    hashed = rows_df.withColumn(HASH, row_hash({name: kind for name, kind in columns.items() if name not in keys}))
     netted = hashed.withColumns({_NET: F.sum(sign).over(equal), _RANK: F.row_number().over(equal.orderBy(_KIND))})
     left = netted.where((F.col(_RANK) == 1) & (F.col(_NET) != 0))
 
@@ -72,10 +68,10 @@ def net_changes(rows_df: DataFrame, keys: Sequence[str], columns: Mapping[str, s
     return left.withColumn(CHANGE, change).where(F.col(CHANGE).isNotNull())
 
 
-def _adds_twice(context: Context, base: Content, changes: Changes) -> bool:
+def _adds_twice(intake: Intake, base: RowSet, changes: Changes) -> bool:
     """Whether an inserted key was there already. Only the keys of the ledger's rows are read."""
-    keys = context.spec.keys
+    keys = intake.config.keys
     added = changes.rows.where(F.col(CHANGE) == ADDED).select(*cols(keys))
     added = broadcast_if_small(added, sum(counts[ADDED] for counts in changes.counts.values()))
     key_types = {key: base.columns[key] for key in keys}
-    return not content_rows(context, base.id, key_types, lambda df: join_on(df, added, keys, "left_semi")).isEmpty()
+    return not content_rows(intake, base.id, key_types, lambda df: join_on(df, added, keys, "left_semi")).isEmpty()

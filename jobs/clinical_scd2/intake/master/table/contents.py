@@ -16,13 +16,13 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.core.location import make_folder
 from clinical_scd2.frames.columns import types_of
-from clinical_scd2.frames.digests import digest
-from clinical_scd2.intake.context import Context
+from clinical_scd2.frames.digests import row_hash
+from clinical_scd2.intake.context import Intake
 from clinical_scd2.intake.master.candidates import content_id
 from clinical_scd2.intake.master.changes import content_rows
 from clinical_scd2.intake.master.columns import as_master, drop_cols_of, with_steady_keys
-from clinical_scd2.intake.master.table.source import Sighting, known_contents
-from clinical_scd2.ledger.master_records import State
+from clinical_scd2.intake.master.table.source import TableContent, known_contents
+from clinical_scd2.ledger.master_records import MasterState
 from clinical_scd2.storage.errors import is_out_of_reach
 from clinical_scd2.storage.logs.commits import TableCommit
 
@@ -45,33 +45,33 @@ def stretches_of(table: str, commits: Sequence[TableCommit]) -> list[Stretch]:
     return stretches
 
 
-def daily_sightings(context: Context, stretches: Sequence[Stretch]) -> dict[dt.date, Sighting]:
+def daily_sightings(intake: Intake, stretches: Sequence[Stretch]) -> dict[dt.date, TableContent]:
     """Returns the content in force at the end of each day that has a commit."""
     last_of_day = {
-        min(context.spec.day_of(commit.at), context.today): stretch
+        min(intake.config.day_of(commit.at), intake.today): stretch
         for stretch in stretches
         for commit in stretch.commits
     }
-    contents = dict(_contents(context, stretches, {stretch.name for stretch in last_of_day.values()}))
+    contents = dict(_contents(intake, stretches, {stretch.name for stretch in last_of_day.values()}))
     # Of a content's versions, time travel reaches the newest for longest.
     return {
-        day: Sighting(contents[name], commits[-1].version, version_at=commits[-1].at)
+        day: TableContent(contents[name], commits[-1].version, version_at=commits[-1].at)
         for day, (name, commits) in last_of_day.items()
         if name in contents
     }
 
 
-def _contents(context: Context, stretches: Sequence[Stretch], wanted: set[str]) -> Iterator[tuple[str, str]]:
+def _contents(intake: Intake, stretches: Sequence[Stretch], wanted: set[str]) -> Iterator[tuple[str, str]]:
     """Yields the name of each `wanted` stretch with its content, which is that name unless the ledger has another."""
-    base, known, comparisons = context.base, known_contents(context), _Comparisons(context)
+    base, known, comparisons = intake.base, known_contents(intake), _Comparisons(intake)
     states = [
-        each for each in base.latest_states.values() if (each.origin, each.name) == ("table", context.spec.master)
+        each for each in base.latest_states.values() if (each.origin, each.name) == ("table", intake.config.master)
     ]
     names, recorded = {stretch.name for stretch in stretches}, {state.content for state in states}
     lost = max((state for state in states if state.content not in names), key=lambda state: state.date, default=None)
     # Earlier runs have read the stretches before this one, and recorded whatever was new in them.
     reached = max((at for at, stretch in enumerate(stretches) if stretch.name in recorded), default=0)
-    is_backfill = bool(base.commits) and context.header.first_run != base.commits[-1].first_run
+    is_backfill = bool(base.commits) and intake.header.first_run != base.commits[-1].first_run
 
     earlier = lost.content if lost else None  # the content that the next stretch may merely go on with
     for at, stretch in enumerate(stretches):
@@ -79,7 +79,7 @@ def _contents(context: Context, stretches: Sequence[Stretch], wanted: set[str]) 
         if stretch.name in known:
             earlier = stretch.name
         elif is_write:
-            earlier = lost.content if lost and _may_be_retracted(context, stretch, lost) else None
+            earlier = lost.content if lost and _may_be_retracted(intake, stretch, lost) else None
         if stretch.name not in wanted:
             continue
         if earlier != stretch.name and at < reached and not is_write and (earlier or not is_backfill):
@@ -91,16 +91,16 @@ def _contents(context: Context, stretches: Sequence[Stretch], wanted: set[str]) 
     comparisons.save()
 
 
-def _may_be_retracted(context: Context, stretch: Stretch, lost: State) -> bool:
+def _may_be_retracted(intake: Intake, stretch: Stretch, lost: MasterState) -> bool:
     """Whether `stretch` has the version number of a retracted state, as it would in a copy of the table."""
-    return context.base.is_retracted(lost.id) and any(commit.version == lost.version for commit in stretch.commits)
+    return intake.base.is_retracted(lost.id) and any(commit.version == lost.version for commit in stretch.commits)
 
 
 class _Comparisons:
     """Compares versions with the ledger. The results are kept under `runs/`, and made again if that is gone."""
 
-    def __init__(self, context: Context) -> None:
-        self._context, self._file = context, context.workspace.folder.parent / "master-versions.json"
+    def __init__(self, intake: Intake) -> None:
+        self._intake, self._file = intake, intake.workspace.folder.parent / "master-versions.json"
         self._before: dict[str, bool] = {}
         self._now: dict[str, bool] = {}
         with suppress(OSError, ValueError):
@@ -118,14 +118,14 @@ class _Comparisons:
                 self._file.write_text(json.dumps(self._now))
 
     def _compare(self, stretch: Stretch, content: str) -> bool:
-        context = self._context
-        commit = next((each for each in context.base.commits if any(own.id == content for own in each.contents)), None)
+        intake = self._intake
+        commit = next((each for each in intake.base.commits if any(own.id == content for own in each.contents)), None)
         if commit is None:  # the content was skipped, so the ledger has no rows
             return False
-        columns = context.base.contents[content].columns
+        columns = intake.base.contents[content].columns
         try:
-            df = context.store.tables.read(str(context.spec.master), stretch.commits[-1].version)
-            df = with_steady_keys(context, as_master(context, df, drop_cols_of(commit)))
+            df = intake.store.tables.read(str(intake.config.master), stretch.commits[-1].version)
+            df = with_steady_keys(intake, as_master(intake, df, drop_cols_of(commit)))
             if types_of(df) != columns:
                 return False
             checksum = _checksum(df)
@@ -133,9 +133,9 @@ class _Comparisons:
             if not is_out_of_reach(error):
                 raise
             return True  # rows that cannot be read are no news
-        return checksum == _checksum(content_rows(context, content, columns))
+        return checksum == _checksum(content_rows(intake, content, columns))
 
 
 def _checksum(df: DataFrame) -> tuple[object, ...]:
-    hashes = df.select(digest(types_of(df)).alias("hash")).distinct()
+    hashes = df.select(row_hash(types_of(df)).alias("hash")).distinct()
     return tuple(hashes.agg(F.count("*"), F.sum(F.col("hash").cast("decimal(38,0)"))).collect()[0])

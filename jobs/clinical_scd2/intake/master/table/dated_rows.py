@@ -13,7 +13,7 @@ from clinical_scd2.frames.columns import DAY, col, cols, comparable, day, types_
 from clinical_scd2.frames.conversion import HAS_ZONE, as_text, converted, try_cast
 from clinical_scd2.frames.gold import day_of
 from clinical_scd2.frames.literals import small_frame
-from clinical_scd2.intake.context import Context
+from clinical_scd2.intake.context import Intake
 from clinical_scd2.intake.master.candidates import CONTENT
 from clinical_scd2.intake.master.checks.layouts import layout_findings
 from clinical_scd2.intake.master.columns import TIMES, laxer_drop_cols, named, with_steady_keys
@@ -33,31 +33,31 @@ class DatedRows:
 
     def __init__(
         self,
-        context: Context,
+        intake: Intake,
         date_column: str,
         is_known: Callable[[dt.date, str], bool],
         bookkeeping: Iterable[str] = (),
     ) -> None:
-        self._context, spec = context, context.spec
-        df, commits = _pinned(context)
+        self._intake, config = intake, intake.config
+        df, commits = _pinned(intake)
         self.types, self.pinned = types_of(df), commits[-1] if commits else None
         dated = self.column(date_column)
-        left_out = {dated, *map(self.column, bookkeeping)} - {*spec.keys, *spec.compare_cols}
-        own = set(kept_columns(self.types, spec.drop_cols)) - left_out
-        if faults := list(layout_findings(context, own, is_newest=True)):
+        left_out = {dated, *map(self.column, bookkeeping)} - {*config.keys, *config.compare_cols}
+        own = set(kept_columns(self.types, config.drop_cols)) - left_out
+        if faults := list(layout_findings(intake, own, is_newest=True)):
             raise RefusalError(faults)
-        self._dated = df.withColumn(DAY, _day(dated, self.types[dated], spec.timezone))
-        self.rows = with_steady_keys(context, self.hashed(spec.drop_cols))
+        self._dated = df.withColumn(DAY, _day(dated, self.types[dated], config.timezone))
+        self.rows = with_steady_keys(intake, self.hashed(config.drop_cols))
         self.columns = {name: kind for name, kind in types_of(self.rows).items() if name in own}
 
         def surveyed(unhashed: Sequence[str]) -> dict[dt.date | None, str]:
-            return daily_checksums(context, self.hashed(unhashed), dated, commits, unhashed)
+            return daily_checksums(intake, self.hashed(unhashed), dated, commits, unhashed)
 
-        dropped = self._dropped_by(spec.drop_cols)
+        dropped = self._dropped_by(config.drop_cols)
         checksums = surveyed(dropped)
         if None in checksums:
             raise RefusalError(self._undated(dated))
-        for fewer in sorted(set(map(self._dropped_by, laxer_drop_cols(context))) - {dropped}):
+        for fewer in sorted(set(map(self._dropped_by, laxer_drop_cols(intake))) - {dropped}):
             checksums |= {each: sum_ for each, sum_ in surveyed(fewer).items() if each and is_known(each, sum_)}
         self.checksums = {each: checksums[each] for each in sorted(filter(None, checksums))}
 
@@ -74,14 +74,14 @@ class DatedRows:
 
     def on_days(self, rows_df: DataFrame, contents: Mapping[dt.date, str]) -> DataFrame:
         """The rows of the days in `contents`, each with its CONTENT."""
-        days = small_frame(self._context.store.spark, {DAY: "date", CONTENT: "string"}, list(contents.items()))
+        days = small_frame(self._intake.store.spark, {DAY: "date", CONTENT: "string"}, list(contents.items()))
         return rows_df.where(F.col(DAY).between(day(min(contents)), day(max(contents)))).join(F.broadcast(days), DAY)
 
     def _dropped_by(self, drop_cols: Collection[str]) -> tuple[str, ...]:
         return tuple(sorted(self.types.keys() - kept_columns(self.types, drop_cols)))
 
     def _undated(self, dated: str) -> list[Finding]:
-        keys = self._context.spec.keys
+        keys = self._intake.config.keys
         undated = self.rows.where(F.col(DAY).isNull()).select(col(dated).cast("string").alias(DAY), *cols(keys))
         return [
             refused("row_bad_date" if text else "row_lacks", study=key, column=dated, text=text)
@@ -89,11 +89,11 @@ class DatedRows:
         ]
 
 
-def _pinned(context: Context) -> tuple[DataFrame, list[TableCommit]]:
+def _pinned(intake: Intake) -> tuple[DataFrame, list[TableCommit]]:
     """Rows that stay the same however often they are read: a version, with the commits up to it, or else a copy."""
-    tables, table = context.store.tables, str(context.spec.master)
+    tables, table = intake.store.tables, str(intake.config.master)
     commits = tables.commits(table)
-    return named(context, tables.read(table, commits[-1].version) if commits else copy_of_master(context)), commits
+    return named(intake, tables.read(table, commits[-1].version) if commits else copy_of_master(intake)), commits
 
 
 def _day(name: str, kind: str, timezone: str) -> Column:

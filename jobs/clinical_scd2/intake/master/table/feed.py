@@ -8,18 +8,18 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.config import sections
 from clinical_scd2.frames.columns import DAY, PRESENT, col, cols, day
-from clinical_scd2.frames.digests import ADDED, CHANGE, CHANGED, DIGEST, REMOVED, digest
+from clinical_scd2.frames.digests import ADDED, CHANGE, CHANGED, HASH, REMOVED, row_hash
 from clinical_scd2.frames.joins import join_on
-from clinical_scd2.intake.context import Context, Taken
-from clinical_scd2.intake.master.candidates import Candidate, Offer, content_id
+from clinical_scd2.intake.context import Intake, IntakeResult
+from clinical_scd2.intake.master.candidates import NewState, Offer, content_id
 from clinical_scd2.intake.master.changes import Changes
 from clinical_scd2.intake.master.columns import is_flagged
 from clinical_scd2.intake.master.table.dated_rows import DatedRows
 from clinical_scd2.intake.master.table.feed_checks import bad_new_rows, vanished_rows
-from clinical_scd2.intake.master.table.source import Sighting, Source
+from clinical_scd2.intake.master.table.source import Source, TableContent
 from clinical_scd2.intake.master.table.survey import ROW_HASH
 from clinical_scd2.ledger.batches import StagedFile
-from clinical_scd2.ledger.master_records import FeedRead, State
+from clinical_scd2.ledger.master_records import FeedRead, MasterState
 from clinical_scd2.ledger.records import Inputs
 from clinical_scd2.wording.findings import RefusalError
 
@@ -27,57 +27,57 @@ from clinical_scd2.wording.findings import RefusalError
 class Feed(Source):
     """A day's content is named after all rows up to that day. So a late row renews its day and the later ones."""
 
-    def __init__(self, context: Context, settings: sections.Feed) -> None:
-        self._name, self._keys = str(context.spec.master), context.spec.keys
-        reads = [read for commit in context.base.commits for read in commit.feed_reads if read.table == self._name]
+    def __init__(self, intake: Intake, settings: sections.FeedSettings) -> None:
+        self._name, self._keys = str(intake.config.master), intake.config.keys
+        reads = [read for commit in intake.base.commits for read in commit.feed_reads if read.table == self._name]
         seen = {each: checksum for read in reads for each, checksum in read.days.items()}
         flag = settings.delete_column
         bookkeeping = [*settings.sequence_by, *filter(None, [flag])]
-        table = DatedRows(context, settings.date_column, lambda each, sum_: seen.get(each) == sum_, bookkeeping)
+        table = DatedRows(intake, settings.date_column, lambda each, sum_: seen.get(each) == sum_, bookkeeping)
         self._table, self.pinned = table, table.pinned
         self._sequence = list(map(table.column, settings.sequence_by))
         flag = flag and table.column(flag)
         deletes = _deletes(flag, table.types[flag], settings.delete_values) if flag else F.lit(False)
         self._rows = table.rows.withColumn(PRESENT, ~deletes)
 
-        now = dict.fromkeys(seen, "") | {each: sum_ for each, sum_ in table.checksums.items() if each <= context.today}
+        now = dict.fromkeys(seen, "") | {each: sum_ for each, sum_ in table.checksums.items() if each <= intake.today}
         self._changed = {each: checksum for each, checksum in now.items() if checksum != seen.get(each)}
         if self._changed:
-            rows = self._of_studies_since(min(self._changed), context.today)
-            faults = vanished_rows(context, table, self._changed.keys() & seen)
+            rows = self._of_studies_since(min(self._changed), intake.today)
+            faults = vanished_rows(intake, table, self._changed.keys() & seen)
             if faults := faults or bad_new_rows(rows, self._keys, self._sequence, flag):
                 raise RefusalError(faults)
 
         content, self.timeline = content_id(self._keys, settings.model_dump()), {}
         for each, checksum in table.checksums.items():
             content = content_id(content, each, checksum)
-            self.timeline[each] = Sighting(content, as_of=each)
+            self.timeline[each] = TableContent(content, as_of=each)
 
-    def offer(self, context: Context, states: Sequence[State]) -> Offer:
+    def offer(self, intake: Intake, states: Sequence[MasterState]) -> Offer:
         last_day = max((state.as_of or state.date for state in states), default=dt.date.min)
         contents = {each: sighting.content for each, sighting in self.timeline.items() if each <= last_day}
-        new = {each: content for each, content in contents.items() if not context.manifest.holds(content)}
-        taken = Taken()
+        new = {each: content for each, content in contents.items() if not intake.index.holds(content)}
+        taken = IntakeResult()
         if new:
             changes = self._table.on_days(self._daily_changes(self._of_studies_since(min(new), last_day)), new)
             base = contents.get(max(contents.keys() - new.keys(), default=dt.date.min))
-            taken = Changes(context, changes, self._table.columns).stored(list(new.values()), base)
-        known = context.after(taken).manifest
+            taken = Changes(intake, changes, self._table.columns).stored(list(new.values()), base)
+        known = intake.after(taken).index
         # A feed may begin with the deletion of studies that it never had.
         opens = min(
             (each for each, content in contents.items() if known.contents[content].studies), default=dt.date.max
         )
         recorded = {state.date for state in known.states}
         states = [state for state in states if state.date >= opens or state.date in recorded]
-        return [Candidate(state, known.contents[state.content].columns) for state in states], taken
+        return [NewState(state, known.contents[state.content].columns) for state in states], taken
 
-    def progress(self, context: Context) -> Taken:
+    def progress(self, intake: Intake) -> IntakeResult:
         """Records the rows that now count, so that a later run can tell if one has gone."""
-        counting = {state.content for state in context.manifest.states}
+        counting = {state.content for state in intake.index.states}
         through = max((each for each, seen in self.timeline.items() if seen.content in counting), default=dt.date.min)
         days = {each: checksum for each, checksum in self._changed.items() if each <= through}
         if not days:
-            return Taken()
+            return IntakeResult()
         read, hashes = FeedRead(table=self._name, days=days), self._rows.select(DAY, ROW_HASH)
         fields = {
             "kind": F.lit("feed"),
@@ -86,8 +86,8 @@ class Feed(Source):
             "digest": col(ROW_HASH),
         }
         rows = self._table.on_days(hashes, days).select(*[value.alias(name) for name, value in fields.items()])
-        part = context.workspace.save("feed", rows)
-        return Taken(Inputs(feed_reads=[read]), [StagedFile(batches=[read.batch], part=part)])
+        part = intake.workspace.save("feed", rows)
+        return IntakeResult(Inputs(feed_reads=[read]), [StagedFile(batches=[read.batch], part=part)])
 
     def _of_studies_since(self, first_day: dt.date, last_day: dt.date) -> DataFrame:
         """All rows up to `last_day` of the studies that have one from `first_day` on."""
@@ -106,12 +106,12 @@ class Feed(Source):
         timeline = Window.partitionBy(*cols(self._keys)).orderBy(DAY, *order)
         values = {name: kind for name, kind in self._table.columns.items() if name not in self._keys}
         is_last = ~F.lead(DAY).over(timeline).eqNullSafe(F.col(DAY))
-        daily = rows_df.withColumn("_scd2_last", is_last).where("_scd2_last").withColumn(DIGEST, digest(values))
+        daily = rows_df.withColumn("_scd2_last", is_last).where("_scd2_last").withColumn(HASH, row_hash(values))
         was_present = F.coalesce(F.lag(PRESENT).over(timeline), F.lit(False))
         change = (
             F.when(~F.col(PRESENT), F.when(was_present, REMOVED))
             .when(~was_present, ADDED)
-            .when(F.lag(DIGEST).over(timeline) != F.col(DIGEST), CHANGED)
+            .when(F.lag(HASH).over(timeline) != F.col(HASH), CHANGED)
         )
         return daily.withColumn(CHANGE, change).where(F.col(CHANGE).isNotNull())
 

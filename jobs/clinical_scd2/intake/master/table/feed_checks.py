@@ -10,28 +10,28 @@ from clinical_scd2.core.findings import Finding, refused
 from clinical_scd2.frames.columns import DAY, PRESENT, col, cols, types_of
 from clinical_scd2.frames.conversion import as_text
 from clinical_scd2.frames.joins import union_all
-from clinical_scd2.intake.context import Context
+from clinical_scd2.intake.context import Intake
 from clinical_scd2.intake.master.candidates import CONTENT
 from clinical_scd2.intake.master.columns import drop_cols_of, has_empty
 from clinical_scd2.intake.master.table.dated_rows import ROWS_NAMED, DatedRows
 from clinical_scd2.intake.master.table.survey import ROW_HASH
 
 
-def vanished_rows(context: Context, table: DatedRows, days: Collection[dt.date]) -> list[Finding]:
+def vanished_rows(intake: Intake, table: DatedRows, days: Collection[dt.date]) -> list[Finding]:
     """The feed was rewritten if it lacks a row that was read for one of `days`."""
     if not days:
         return []
     # A day's newest read lists all its rows, hashed without the columns that were dropped at the time.
     newest = {
         day: (drop_cols_of(commit), read.batch)
-        for commit in context.base.commits
+        for commit in intake.base.commits
         for read in commit.feed_reads
-        for day in (read.days.keys() & days if read.table == context.spec.master else ())
+        for day in (read.days.keys() & days if read.table == intake.config.master else ())
     }
 
     def gone_under(drop_cols: frozenset[str]) -> DataFrame:
         batches = {day: batch for day, (own, batch) in newest.items() if own == drop_cols}
-        read = context.batches.rows("feed", set(batches.values())).select(
+        read = intake.batches.rows("feed", set(batches.values())).select(
             F.col("effective_date").alias(DAY), F.col("digest").alias(ROW_HASH), "batch"
         )
         there = table.hashed(drop_cols).select(ROW_HASH)

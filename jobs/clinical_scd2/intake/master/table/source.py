@@ -9,14 +9,14 @@ from pyspark.sql import DataFrame
 
 from clinical_scd2.config.spec import kept_columns
 from clinical_scd2.frames.columns import cols
-from clinical_scd2.intake.context import Context, Taken
+from clinical_scd2.intake.context import Intake, IntakeResult
 from clinical_scd2.intake.master.candidates import Offer
 from clinical_scd2.intake.master.columns import drop_cols_of
-from clinical_scd2.ledger.master_records import State
+from clinical_scd2.ledger.master_records import MasterState
 from clinical_scd2.storage.logs.commits import TableCommit
 
 
-class Sighting(NamedTuple):
+class TableContent(NamedTuple):
     """A content of the master, and where in the table it is."""
 
     content: str
@@ -25,30 +25,30 @@ class Sighting(NamedTuple):
     version_at: dt.datetime | None = None
 
 
-def known_contents(context: Context) -> set[str]:
+def known_contents(intake: Intake) -> set[str]:
     """Returns the contents that the ledger has a name for: those that it holds, has skipped or has found late."""
-    base = context.base
+    base = intake.base
     return {*base.contents, *base.skipped, *(content for commit in base.commits for content in commit.late)}
 
 
-def copy_of_master(context: Context) -> DataFrame:
+def copy_of_master(intake: Intake) -> DataFrame:
     """Copies a table without time travel. A dropped column is copied only if an earlier checksum may cover it."""
-    always = frozenset.intersection(*map(drop_cols_of, [*context.base.commits, context.header]))
-    df, workspace = context.store.tables.read(str(context.spec.master)), context.workspace
+    always = frozenset.intersection(*map(drop_cols_of, [*intake.base.commits, intake.header]))
+    df, workspace = intake.store.tables.read(str(intake.config.master)), intake.workspace
     return workspace.read(workspace.save("master", df.select(*cols(kept_columns(df.columns, always)))))
 
 
 class Source(ABC):
     """Making one raises RefusalError if nothing can be taken from the table."""
 
-    timeline: dict[dt.date, Sighting]  # what the table says of the master, each from its day until the next
+    timeline: dict[dt.date, TableContent]  # what the table says of the master, each from its day until the next
     first_day: dt.date = dt.date.min  # of those that are taken in
     pinned: TableCommit | None = None  # the newest commit of the log that the table was read by
 
     @abstractmethod
-    def offer(self, context: Context, states: Sequence[State]) -> Offer:
+    def offer(self, intake: Intake, states: Sequence[MasterState]) -> Offer:
         """Reads what the ledger lacks of `states`, whose contents are the timeline's."""
 
-    def progress(self, context: Context) -> Taken:
+    def progress(self, intake: Intake) -> IntakeResult:
         """What the next run needs to know, once the states are judged."""
-        return Taken()
+        return IntakeResult()

@@ -16,7 +16,7 @@ from clinical_scd2.readers.errors import FileError
 from clinical_scd2.readers.formats.grid import Sheet, check_size
 from clinical_scd2.readers.formats.number_formats import BUILT_IN_FORMATS, number_format
 from clinical_scd2.readers.formats.xlsx.archive import Archive
-from clinical_scd2.readers.formats.xlsx.cells import Book, is_true, text_of, unescaped
+from clinical_scd2.readers.formats.xlsx.cells import WorkbookStyles, is_true, text_of, unescaped
 from clinical_scd2.readers.formats.xlsx.sheet import SheetReader
 
 _BROKEN_ARCHIVE = (BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
@@ -44,7 +44,7 @@ def _worksheets(archive: Archive) -> list[Sheet]:
     archive.check_size([part for _, part in sheets])
     # openpyxl takes an absent fullCalcOnLoad for true.
     calculation: dict[str, str] = next((each.attrib for each in tree.iterfind("{*}calcPr")), {})
-    book = Book(
+    book = WorkbookStyles(
         epoch=MAC_EPOCH if workbook.properties.date1904 else WINDOWS_EPOCH,
         calculates_on_load=is_true(calculation.get("fullCalcOnLoad")),
         stale=_why_stale(calculation),
@@ -71,7 +71,7 @@ def _links(archive: Any, part: str) -> dict[Any, tuple[str, str]]:
     return {link.Id: (posixpath.basename(link.Type), link.target) for link in links}
 
 
-def _add_styles(book: Book, styles: Any) -> None:
+def _add_styles(book: WorkbookStyles, styles: Any) -> None:
     codes = BUILT_IN_FORMATS | styles.custom_formats
     struck_fonts = {at for at, font in enumerate(styles.fonts) if font.strike}
     for at, style in enumerate(styles.cellXfs.xf):

@@ -22,7 +22,7 @@ _LAST_MOMENT = datetime.combine(date.max, time(23, 59, 59))
 
 
 @dataclass
-class Book:
+class WorkbookStyles:
     """What the sheets of a workbook share. `formats` and `struck` go by style number."""
 
     epoch: datetime

@@ -11,7 +11,7 @@ from openpyxl.worksheet.cell_range import CellRange
 
 from clinical_scd2.readers.formats.grid import Area, Cell, Number, Row, Sheet, Unreadable, check_size, column_letters
 from clinical_scd2.readers.formats.xlsx.archive import Archive
-from clinical_scd2.readers.formats.xlsx.cells import Book, is_true, limited, text_of
+from clinical_scd2.readers.formats.xlsx.cells import WorkbookStyles, is_true, limited, text_of
 
 _COLUMNS = 16_384
 _SUM = re.compile(r"[=+]?(?:SUM\(|SUBTOTAL\(\d+,)(?:\$?(?P<column>[A-Z]+)\$?\d+[:)]|\w*\[)")
@@ -20,7 +20,7 @@ _SUM = re.compile(r"[=+]?(?:SUM\(|SUBTOTAL\(\d+,)(?:\$?(?P<column>[A-Z]+)\$?\d+[
 class SheetReader:
     """Reads with openpyxl's parser, and notes what it does not: which results of formulas cannot be trusted."""
 
-    def __init__(self, book: Book) -> None:
+    def __init__(self, book: WorkbookStyles) -> None:
         self._parser: Any = WorkSheetParser("", cast(list[str], book.strings), data_only=True)
         self._book = book
         self._rows: dict[int, Row] = {}
