@@ -9,7 +9,7 @@ import psutil
 
 from benchmarks import data
 from benchmarks.timing import WORK, record
-from clinical_scd2.config.spec import Config
+from clinical_scd2.config.dimension import Config
 from clinical_scd2.dimension import Dimension
 from clinical_scd2.engine import open_session
 from clinical_scd2.shipped import DEFAULT_CONFIG

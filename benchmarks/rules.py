@@ -9,7 +9,7 @@ from itertools import accumulate
 
 from clinical_scd2.core.edit import Edit
 from clinical_scd2.rules.cell import CellTimeline, FiledEdit, MasterValue
-from clinical_scd2.rules.fold import replay_cell
+from clinical_scd2.rules.replay_cell import replay_cell
 
 START = dt.date(2020, 1, 1)
 Dated = Iterable[tuple[int, Decimal]]  # days after the start, and an amount

@@ -18,9 +18,9 @@ from pathlib import Path
 
 import xlsxwriter
 
-from clinical_scd2.config.spec import Config
+from clinical_scd2.config.dimension import Config
 from clinical_scd2.readers.workbook.read import read_workbook
-from clinical_scd2.readers.workbook.shape import WorkbookSchema
+from clinical_scd2.readers.workbook.schema import WorkbookSchema
 from clinical_scd2.shipped import DEFAULT_CONFIG
 
 SPEC = Config.read(DEFAULT_CONFIG)

@@ -9,7 +9,7 @@ from clinical_scd2.version import __version__
 if TYPE_CHECKING:
     from clinical_scd2.dataframes import add_scd2_metadata, apply_scd2, apply_workbook
     from clinical_scd2.dimension import Dimension
-    from clinical_scd2.frames.unknown import append_unknown_record
+    from clinical_scd2.frames.gold import append_unknown_record
     from clinical_scd2.runtime.session import local_session
 
 # Loaded on first use, so that Airflow workers and `scd2 --help` never import pyspark.
@@ -19,7 +19,7 @@ _MODULES = {
     "apply_scd2": "dataframes",
     "apply_workbook": "dataframes",
     "local_session": "runtime.session",
-    "append_unknown_record": "frames.unknown",
+    "append_unknown_record": "frames.gold",
 }
 
 __all__ = [

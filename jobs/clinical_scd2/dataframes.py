@@ -8,10 +8,12 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.compare.actions import Scd2Result, scd2
+from clinical_scd2.compare.soundness import lacks_key
 from clinical_scd2.core.edit import Edit
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import in_sheet_order, refusals, refused
 from clinical_scd2.core.text import did_you_mean
+from clinical_scd2.frames.building import small_frame
 from clinical_scd2.frames.columns import (
     ACTIVE,
     DAWN,
@@ -19,25 +21,24 @@ from clinical_scd2.frames.columns import (
     METADATA,
     PRESENT,
     START,
+    as_source,
     col,
     cols,
     day,
+    default_baseline,
     master_columns,
+    opened,
     types_of,
 )
 from clinical_scd2.frames.conversion import conformed
-from clinical_scd2.frames.digests import row_hash
-from clinical_scd2.frames.invariants import lacks_key
-from clinical_scd2.frames.literals import small_frame
-from clinical_scd2.frames.metadata import as_source, default_baseline, opened
+from clinical_scd2.frames.row_hashes import row_hash
 from clinical_scd2.intake.workbooks.keys import StudyKeys
 from clinical_scd2.ledger.rows import EDIT_FIELDS
 from clinical_scd2.readers.files import read_bytes
 from clinical_scd2.readers.workbook.read import read_workbook
-from clinical_scd2.readers.workbook.shape import WorkbookSchema
-from clinical_scd2.replay.cells import SHOWN_FIELDS, edit_events, edited_cells, with_typed_keys
-from clinical_scd2.replay.states import edited_states
-from clinical_scd2.rules.fold import replay_cell
+from clinical_scd2.readers.workbook.schema import WorkbookSchema
+from clinical_scd2.replay.cells import SHOWN_FIELDS, edit_events, edited_cells, edited_states, with_typed_keys
+from clinical_scd2.rules.replay_cell import replay_cell
 from clinical_scd2.wording.findings import refusal
 
 Names = str | Sequence[str]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, Self
 
 from pyspark.sql import SparkSession
 
-from clinical_scd2.config.spec import Config
+from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.location import Location, located
 from clinical_scd2.dimension_reader import Day, DimensionReader
@@ -16,7 +16,7 @@ from clinical_scd2.ledger.store import Store
 from clinical_scd2.shipped import DEFAULT_CONFIG, DEFAULT_HOME
 
 if TYPE_CHECKING:
-    from clinical_scd2.publish.summary import Summary
+    from clinical_scd2.run.summary import Summary
 
 Files = str | Path | Iterable[str | Path]
 
@@ -112,8 +112,8 @@ class Dimension(DimensionReader):
 
     def _write(self, request: Request) -> "Summary":
         # Commands that only read start sooner without these.
-        from clinical_scd2.publish.summary import PartlyRefusedError
-        from clinical_scd2.runner import Run
+        from clinical_scd2.run.runner import Run
+        from clinical_scd2.run.summary import PartlyRefusedError
 
         adoption = request.adoption
         files = [*request.files, *([adoption.master] if adoption and adoption.master else [])]

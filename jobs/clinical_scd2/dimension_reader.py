@@ -9,13 +9,7 @@ from zoneinfo import ZoneInfo
 
 from pyspark.sql import DataFrame, SparkSession
 
-from clinical_scd2.ask import money
-from clinical_scd2.ask.ahead import cells_ahead
-from clinical_scd2.ask.bridge import bridge
-from clinical_scd2.ask.inputs import inputs_frame
-from clinical_scd2.ask.published import Published
-from clinical_scd2.ask.verify import verify
-from clinical_scd2.config.spec import Config
+from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.ids import new_id
 from clinical_scd2.core.location import Location, located
@@ -23,16 +17,20 @@ from clinical_scd2.core.text import did_you_mean
 from clinical_scd2.core.times import as_date, as_moment
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.engine import open_session
+from clinical_scd2.frames.building import empty_frame
 from clinical_scd2.frames.columns import METADATA
 from clinical_scd2.frames.gold import gold_records, looked_up
-from clinical_scd2.frames.literals import empty_frame
 from clinical_scd2.ledger.batches import Batches
-from clinical_scd2.ledger.damage import naming_damage
-from clinical_scd2.ledger.manifest import LedgerIndex
-from clinical_scd2.ledger.store import Store
+from clinical_scd2.ledger.index import LedgerIndex
+from clinical_scd2.ledger.store import Store, naming_damage
 from clinical_scd2.ledger.table import Records
-from clinical_scd2.replay.log import change_log
-from clinical_scd2.replay.log_entries import entries_since
+from clinical_scd2.queries import cells
+from clinical_scd2.queries.bridge import bridge
+from clinical_scd2.queries.cells import cells_ahead
+from clinical_scd2.queries.inputs import inputs_frame
+from clinical_scd2.queries.published import Published
+from clinical_scd2.queries.verify import verify
+from clinical_scd2.replay.log import change_log, entries_since
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.storage.workspace import Workspace
 from clinical_scd2.wording.findings import sentence
@@ -77,11 +75,11 @@ class DimensionReader:
 
     def questions(self, all: bool = False) -> DataFrame:
         """The open questions; with `all`, also those that are answered or settled, and the moves that matched."""
-        return money.questions(self.replay(), everything=all)
+        return cells.questions(self.replay(), everything=all)
 
     def unbooked(self, as_of: Day | None = None) -> DataFrame:
         """Each addition that the master has not booked by the end of `as_of` (default today)."""
-        return money.unbooked_additions(self.replay(), self._day(as_of) or self._today())
+        return cells.unbooked_additions(self.replay(), self._day(as_of) or self._today())
 
     def inputs(self) -> DataFrame:
         """Each file and state of the master that was ever offered, refused ones too."""
@@ -94,7 +92,7 @@ class DimensionReader:
         replay, first, last = published.replay, as_date(start, zone), as_date(end, zone)
         columns = replay.index.columns
         additive = {name: columns[name] for name in self.config.additive_cols if is_numeric(columns.get(name, ""))}
-        return bridge(published.dated_by(by), money.added(replay), self.config.keys, additive, first, last, by)
+        return bridge(published.dated_by(by), cells.added(replay), self.config.keys, additive, first, last, by)
 
     def lookup(self, facts_df: DataFrame, on: str) -> DataFrame:
         """The facts with `<name>_key`: the version in force on their date or timestamp `on`, else -1."""
@@ -126,9 +124,9 @@ class DimensionReader:
             index.states[0].date,
             last_seen=index.last_seen,
             start=self._day(start),
-            added=money.added(replay),
-            questions=money.questions(replay, everything=False),
-            unbooked=money.unbooked_additions(replay, on),
+            added=cells.added(replay),
+            questions=cells.questions(replay, everything=False),
+            unbooked=cells.unbooked_additions(replay, on),
             inputs=inputs_frame(index, replay.batches),
             refused=list(index.refused_now),
             closes=[

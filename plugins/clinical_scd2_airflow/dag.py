@@ -6,8 +6,8 @@ from typing import Any
 
 from airflow.sdk import DAG, Asset, CronTriggerTimetable, chain
 
-from clinical_scd2.config.airflow import MANUAL
-from clinical_scd2.config.spec import Config
+from clinical_scd2.config.dimension import Config
+from clinical_scd2.config.sections import MANUAL
 from clinical_scd2.core.location import Location
 from clinical_scd2.job.protocol import ALL_STAGES
 from clinical_scd2_airflow.descriptions import TASK_DOCS, dag_doc

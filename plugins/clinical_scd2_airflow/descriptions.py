@@ -2,7 +2,7 @@
 
 import re
 
-from clinical_scd2.config.spec import Config
+from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.location import Location
 from clinical_scd2.core.text import printable
 from clinical_scd2.job.protocol import ALL_STAGES

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from croniter import croniter
 
-from clinical_scd2.config.airflow import MANUAL
-from clinical_scd2.config.spec import Config
+from clinical_scd2.config.dimension import Config
+from clinical_scd2.config.sections import MANUAL
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import Finding, refused
 from clinical_scd2.core.location import Location, is_url, located

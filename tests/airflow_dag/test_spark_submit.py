@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 import pytest
 
 from airflow_dag.scripted_job import crashes, replies
-from clinical_scd2.config.spec import Config
+from clinical_scd2.config.dimension import Config
 from clinical_scd2.job.protocol import STAGES, Change, Reply
 
 

@@ -5,10 +5,10 @@ from decimal import Decimal
 
 import pytest
 
-from clinical_scd2.ask.bridge import ADDED, COLUMN, FIGURES, bridge, movements
 from clinical_scd2.core.errors import InputError
+from clinical_scd2.frames.building import small_frame
 from clinical_scd2.frames.columns import DAY, END, OPEN_END, START
-from clinical_scd2.frames.literals import small_frame
+from clinical_scd2.queries.bridge import ADDED, COLUMN, FIGURES, bridge, movements
 
 BUDGET = {"budget": "decimal(18,2)"}
 

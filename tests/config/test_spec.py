@@ -6,8 +6,8 @@ from decimal import Decimal
 import pytest
 
 from clinical_scd2 import InputError
-from clinical_scd2.config.spec import Config
-from clinical_scd2.readers.workbook.shape import WorkbookSchema
+from clinical_scd2.config.dimension import Config
+from clinical_scd2.readers.workbook.schema import WorkbookSchema
 
 START = 'name = "s"\nhistory = "a.h"\nkeys = "study"\nadditive_cols = "BUDGET"\n'
 

@@ -12,7 +12,7 @@ import tomllib
 
 import pytest
 
-from clinical_scd2.config.spec import Config
+from clinical_scd2.config.dimension import Config
 from support.manual import BLOCK, PAGES, ROOT, blocks, shell, snippets
 from support.site import slow
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from clinical_scd2.runtime.port import close_port
+from clinical_scd2.runtime.sail import close_port
 
 
 @pytest.mark.sail_only

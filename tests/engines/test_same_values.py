@@ -7,12 +7,11 @@ from decimal import Decimal
 import pytest
 from pyspark.sql import functions as F
 
+from clinical_scd2.frames.building import small_frame, union_all
 from clinical_scd2.frames.columns import START, comparable, types_of
 from clinical_scd2.frames.conversion import as_text, can_convert, converted, is_lost
-from clinical_scd2.frames.digests import row_hash
 from clinical_scd2.frames.gold import day_of, surrogate_key
-from clinical_scd2.frames.joins import union_all
-from clinical_scd2.frames.literals import small_frame
+from clinical_scd2.frames.row_hashes import row_hash
 from clinical_scd2.ledger.chain import rows_sha256
 from clinical_scd2.storage.sail_limits import SAME_TYPES
 from clinical_scd2.storage.tables import DELETE, MergeSource, Tables

@@ -8,7 +8,8 @@ import time
 import pytest
 
 from clinical_scd2 import InputError
-from clinical_scd2.intake import fingerprints, header
+from clinical_scd2.intake import fingerprints
+from clinical_scd2.intake import settings as header
 from clinical_scd2.intake.workbooks.keys import _is_slip
 from support.site import ago, april
 

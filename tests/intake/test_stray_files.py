@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from clinical_scd2 import InputError
-from clinical_scd2.outbox import update
+from clinical_scd2.run.outbox import update
 from support.site import april
 
 ADD = ("id", "budget", "requested_by")

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from clinical_scd2 import InputError
-from clinical_scd2.intake import header
+from clinical_scd2.intake import settings as header
 from support.site import TODAY, ago, april
 
 ADD = ("id", "budget")

@@ -6,7 +6,7 @@ import pytest
 
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.job.protocol import ALL_STAGES, MIDDLE_STAGES, Form, Task
-from clinical_scd2.job.stage import run_stage
+from clinical_scd2.job.task import run_stage
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.ledger.table import Ledger
 from support.site import write_rows

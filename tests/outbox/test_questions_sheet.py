@@ -11,9 +11,9 @@ import openpyxl
 import pytest
 
 from clinical_scd2 import InputError
-from clinical_scd2.outbox.questions_sheet import questions_workbook
 from clinical_scd2.readers.answers import parse_verdict, read_answers
-from clinical_scd2.rules.fold import replay_cell
+from clinical_scd2.rules.replay_cell import replay_cell
+from clinical_scd2.run.outbox.questions_sheet import questions_workbook
 from clinical_scd2.wording.findings import sentence
 from support.cells import add, budget
 

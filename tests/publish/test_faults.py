@@ -11,9 +11,9 @@ import pytest
 
 from clinical_scd2 import InputError, MismatchError
 from clinical_scd2.job.protocol import STAGES, Task
-from clinical_scd2.job.stage import run_stage
+from clinical_scd2.job.task import run_stage
 from clinical_scd2.ledger.store import Store
-from clinical_scd2.publish import writes
+from clinical_scd2.run import publish
 from clinical_scd2.storage.tables import Tables
 from support.site import OPEN, Site, april, slow, versions
 
@@ -179,7 +179,7 @@ def test_without_a_lock_the_loser_of_a_race_starts_again(spark, tmp_path, monkey
         site = Site(spark, tmp_path, master="race.master", history="race.history")
         site.dim.load(site.export(april(1), STUDIES))
         site.workbook("a_2026-04-05.csv", ("id", "budget"), ("S-1", 10))
-        real = getattr(writes, step)
+        real = getattr(publish, step)
 
         def overtaken(*arguments):
             monkeypatch.undo()
@@ -187,7 +187,7 @@ def test_without_a_lock_the_loser_of_a_race_starts_again(spark, tmp_path, monkey
             site.dim.run()
             return real(*arguments)
 
-        monkeypatch.setattr(writes, step, overtaken)
+        monkeypatch.setattr(publish, step, overtaken)
         site.dim.run()
         assert site.history() == NEWER
         for (version,) in spark.sql("DESCRIBE HISTORY race.`history`").select("version").collect():
@@ -221,7 +221,7 @@ def test_verify_finds_a_hand_edit_and_the_next_run_repairs_it(due):
 
 @pytest.mark.spark_only
 def test_upkeep_joins_small_files_and_prunes_runs(due, monkeypatch):
-    monkeypatch.setattr(writes, "COMPACT_EVERY", 2)
+    monkeypatch.setattr(publish, "COMPACT_EVERY", 2)
     due.dim.run()
     assert [
         due.sql("DESCRIBE DETAIL $table", table).first().numFiles for table in ("p.history", "p.history_ledger")
@@ -260,7 +260,7 @@ def test_tables_that_are_not_this_ledgers_are_never_written(due):
 
 @pytest.mark.parametrize(("dies_in", "added"), [("write_outputs", 0), ("add_publication", 10)])
 def test_a_query_between_two_writes_reads_a_ledger_and_a_history_that_agree(due, monkeypatch, dies_in, added):
-    monkeypatch.setattr(writes, dies_in, lambda *_: 1 / 0)
+    monkeypatch.setattr(publish, dies_in, lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         due.dim.run()
     (bridge,) = due.dim.bridge(april(1), april(30)).collect()

@@ -15,11 +15,11 @@ import xlsxwriter
 from hypothesis import HealthCheck, settings
 
 from clinical_scd2 import InputError
-from clinical_scd2.config.spec import Config
+from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.findings import refusals
 from clinical_scd2.readers.export.read import stage_export
 from clinical_scd2.readers.workbook.read import read_workbook
-from clinical_scd2.readers.workbook.shape import WorkbookSchema
+from clinical_scd2.readers.workbook.schema import WorkbookSchema
 from clinical_scd2.wording.findings import sentence
 
 ON = date(2026, 4, 30)

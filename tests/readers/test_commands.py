@@ -14,8 +14,8 @@ from typer.testing import CliRunner
 
 from clinical_scd2 import InputError
 from clinical_scd2.cli.app import app
-from clinical_scd2.config.spec import Config
-from clinical_scd2.readers.workbook.shape import WorkbookSchema
+from clinical_scd2.config.dimension import Config
+from clinical_scd2.readers.workbook.schema import WorkbookSchema
 from clinical_scd2.readers.workbook.template import StudyList, template_bytes
 from clinical_scd2.shipped import SAMPLES
 

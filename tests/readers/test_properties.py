@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 
 from clinical_scd2 import InputError
 from clinical_scd2.readers.export.columns import Column
-from clinical_scd2.readers.formats.currencies import Currencies
 from clinical_scd2.readers.formats.number_formats import number_format
+from clinical_scd2.readers.formats.units import Currencies
 from clinical_scd2.readers.names import date_in_name
 from clinical_scd2.readers.values.cells import value_reader
 from clinical_scd2.readers.values.conventions import Conventions

@@ -4,9 +4,9 @@ from dataclasses import replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
-from clinical_scd2.ask.steps import ADDED, COLUMN
-from clinical_scd2.config.spec import Config
+from clinical_scd2.config.dimension import Config
 from clinical_scd2.frames.columns import DAY, OPEN_END
+from clinical_scd2.queries.bridge import ADDED, COLUMN
 from clinical_scd2.report.model.records import (
     Ahead,
     Change,

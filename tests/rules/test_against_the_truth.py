@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import pytest
 
-from clinical_scd2.rules.fold import replay_cell
+from clinical_scd2.rules.replay_cell import replay_cell
 from clinical_scd2.rules.upgrade import replay_version_1
 from support import worlds
 from support.cells import asked

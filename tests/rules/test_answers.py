@@ -7,10 +7,10 @@ from dataclasses import asdict, replace
 import pytest
 from pydantic import TypeAdapter
 
-from clinical_scd2.rules.additions import unbooked
 from clinical_scd2.rules.answers import answered
-from clinical_scd2.rules.fold import replay_cell
+from clinical_scd2.rules.cell import unbooked
 from clinical_scd2.rules.question import Answer, Question
+from clinical_scd2.rules.replay_cell import replay_cell
 from clinical_scd2.wording.findings import sentence
 from support.cells import NOW, add, answer, asked, budget, on, totals
 

@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from clinical_scd2.rules.fold import replay_cell
+from clinical_scd2.rules.replay_cell import replay_cell
 from support.cells import ABSENT, add, cell_of, log, on, put, shown
 
 

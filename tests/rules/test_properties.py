@@ -5,9 +5,9 @@ from dataclasses import replace
 from datetime import date, timedelta
 from decimal import Decimal
 
-from clinical_scd2.rules.additions import unbooked
 from clinical_scd2.rules.answers import answered, settlements
-from clinical_scd2.rules.fold import replay_cell
+from clinical_scd2.rules.cell import unbooked
+from clinical_scd2.rules.replay_cell import replay_cell
 from support.cells import NOW, answer, asked
 from support.random_cells import random_cells
 

@@ -5,7 +5,7 @@ from datetime import date
 
 import pytest
 
-from clinical_scd2.rules.fold import replay_cell
+from clinical_scd2.rules.replay_cell import replay_cell
 from clinical_scd2.rules.upgrade import replay_version_1, upgraded
 from support.cells import NOW, add, answer, asked, budget, cell_of, on, put, totals
 from support.random_cells import random_cells

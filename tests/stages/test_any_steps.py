@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 from clinical_scd2 import InputError, MismatchError
-from clinical_scd2.publish import writes
+from clinical_scd2.run import publish
 from support.site import april
 
 COLUMNS = ("id", "budget", "status", "area")
@@ -83,7 +83,7 @@ class Year:
             raise Killed
 
         with self.monkeypatch.context() as patch, suppress(Killed):
-            patch.setattr(writes, self.chance.choice(["write_outputs", "add_publication"]), die)
+            patch.setattr(publish, self.chance.choice(["write_outputs", "add_publication"]), die)
             self.chance.choice([self.export, self.workbook])()
         self.check_queries()
         self.site.dim.run()

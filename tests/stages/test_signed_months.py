@@ -6,8 +6,8 @@ from decimal import Decimal
 import pytest
 
 from clinical_scd2 import InputError, MismatchError
-from clinical_scd2.rules.money import timeline
-from clinical_scd2.rules.money.groups import exactly
+from clinical_scd2.rules.money import account
+from clinical_scd2.rules.money.matching import exactly
 from support.site import april, write_rows
 
 ADD = ("id", "budget", "reason")
@@ -58,7 +58,7 @@ def test_a_further_compared_column_or_a_wider_type_changes_no_signed_figure(sign
 
 
 def test_a_release_that_changes_a_rule_cannot_move_a_closed_day(signed, monkeypatch):
-    monkeypatch.setattr(timeline, "as_rounded", lambda numbers: exactly)
+    monkeypatch.setattr(account, "as_rounded", lambda numbers: exactly)
     signed.workbook("b_2026-04-25.csv", ADD, ("S-1", 7, "April"))
     for step in (signed.dim.rebuild, signed.dim.run, lambda: signed.dim.verify(signed.seal)):
         with pytest.raises(MismatchError):

@@ -3,7 +3,7 @@
 import pytest
 
 from clinical_scd2 import InputError
-from clinical_scd2.config.spec import Config
+from clinical_scd2.config.dimension import Config
 from clinical_scd2.storage.errors import STALE_WRITE, is_damaged, is_lost_race, is_out_of_reach
 from clinical_scd2.storage.tables import DELETE, MergeSource, Tables
 from support.site import SETTINGS

@@ -6,7 +6,7 @@ import os
 import pytest
 from pyspark.sql import functions as F
 
-from clinical_scd2.frames.literals import small_frame
+from clinical_scd2.frames.building import small_frame
 from clinical_scd2.storage.files import read_parquet
 from clinical_scd2.storage.logs.catalog import CatalogLog
 from clinical_scd2.storage.logs.folder import FolderLog

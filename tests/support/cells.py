@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime
 from clinical_scd2.core.edit import Edit
 from clinical_scd2.rules.answers import answered
 from clinical_scd2.rules.cell import CellTimeline, FiledEdit, MasterValue
-from clinical_scd2.rules.fold import replay_cell
+from clinical_scd2.rules.replay_cell import replay_cell
 
 ABSENT = object()
 NOW = datetime(2026, 12, 1, 9, 30, tzinfo=UTC)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from clinical_scd2.rules.fold import replay_cell
+from clinical_scd2.rules.replay_cell import replay_cell
 from clinical_scd2.rules.upgrade import replay_version_1
 from clinical_scd2.wording.questions import question_text, questions_overview
 from support.cells import add, answer, budget, put

@@ -11,7 +11,7 @@ from typing import Annotated, Any, TextIO
 import typer
 
 from clinical_scd2.core.errors import Scd2Error
-from clinical_scd2.runtime.java import require_java
+from clinical_scd2.runtime.jars import require_java
 from clinical_scd2.shipped import DEFAULT_CONFIG
 from tools.laptop.environment import AIRFLOW, DAGS, SEED_SAMPLES, airflow_environment, run_quietly
 from tools.laptop.redirect import output_to

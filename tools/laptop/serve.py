@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from clinical_scd2.config.spec import Config
+from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.core.location import Location
 from clinical_scd2.runtime.launch import CLASS_ARCHIVE

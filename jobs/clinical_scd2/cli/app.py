@@ -11,11 +11,11 @@ from typing import Annotated
 
 import typer
 
-from clinical_scd2.cli import decisions, demo, init, inputs, money, reads, workbooks, writes
+from clinical_scd2.cli import demo, init, money, reads, workbooks, writes
 from clinical_scd2.cli.options import Settings
 from clinical_scd2.core.errors import InputError, Scd2Error
 from clinical_scd2.core.text import printable
-from clinical_scd2.runtime.lean import keep_lean
+from clinical_scd2.runtime.process import keep_lean
 from clinical_scd2.shipped import DEFAULT_CONFIG, DEFAULT_HOME
 from clinical_scd2.version import __version__
 
@@ -31,20 +31,20 @@ for command in (
     workbooks.template,
     workbooks.check,
     money.questions,
-    decisions.answer,
+    writes.answer,
     money.unbooked,
-    inputs.inputs,
-    decisions.retract,
+    reads.inputs,
+    writes.retract,
     money.bridge,
     reads.report,
-    decisions.close,
-    decisions.reopen,
+    writes.close,
+    writes.reopen,
     reads.verify,
     writes.rebuild,
     writes.adopt,
 ):
     # An answer may be a negative amount, which looks like an option.
-    app.command(context_settings={"ignore_unknown_options": command is decisions.answer})(command)
+    app.command(context_settings={"ignore_unknown_options": command is writes.answer})(command)
 
 
 class Engine(StrEnum):

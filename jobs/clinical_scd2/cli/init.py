@@ -14,7 +14,7 @@ from clinical_scd2.core.text import printable
 from clinical_scd2.shipped import DEFAULT_HOME
 
 if TYPE_CHECKING:
-    from clinical_scd2.config.spec import Config
+    from clinical_scd2.config.dimension import Config
     from clinical_scd2.intake.propose.master import SampledMaster
 
 
@@ -37,7 +37,7 @@ def init(
 ) -> None:
     """Write a dimension's TOML file from a look at its master. It asks what it cannot tell."""
     from clinical_scd2.cli.asking import chosen_additive, chosen_compared, chosen_keys
-    from clinical_scd2.config.spec import Config
+    from clinical_scd2.config.dimension import Config
     from clinical_scd2.intake.propose.stamps import stamp_columns
     from clinical_scd2.wording.dimension_file import dimension_file
     from clinical_scd2.wording.findings import refusal_texts

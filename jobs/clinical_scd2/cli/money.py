@@ -52,7 +52,7 @@ def unbooked(
 ) -> None:
     """List the additions that the master has not booked."""
     from clinical_scd2.cli.frames import write_frame
-    from clinical_scd2.replay.log_entries import own_name
+    from clinical_scd2.frames.columns import own_name
 
     dimension = context.obj.dimension()
     df, keys = dimension.unbooked(as_of), dimension.config.keys
@@ -76,6 +76,6 @@ def bridge(
 
 
 def _oldest_first(keys: list[str]) -> list[str]:
-    from clinical_scd2.replay.log_entries import own_name
+    from clinical_scd2.frames.columns import own_name
 
     return [own_name("date", keys), *keys, own_name("column", keys), own_name("id", keys)]

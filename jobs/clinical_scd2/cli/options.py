@@ -14,7 +14,7 @@ from clinical_scd2.cli.output import Format
 from clinical_scd2.core.times import as_date
 
 if TYPE_CHECKING:
-    from clinical_scd2.config.spec import Config
+    from clinical_scd2.config.dimension import Config
     from clinical_scd2.dimension import Dimension
 
 _QUIET_SECONDS = 5
@@ -31,7 +31,7 @@ class Settings:
     engine: str = "auto"
 
     def config(self) -> "Config":
-        from clinical_scd2.config.spec import Config
+        from clinical_scd2.config.dimension import Config
 
         return Config.read(self.config_file)
 
@@ -45,7 +45,7 @@ class Settings:
         config = self.config()  # a bad configuration is refused before the slow imports
 
         from clinical_scd2.dimension import Dimension
-        from clinical_scd2.runtime.progress import show_progress
+        from clinical_scd2.runtime.process import show_progress
 
         show_progress()
         if sys.stderr.isatty():
@@ -56,7 +56,7 @@ class Settings:
 def _hide_quick_stages() -> None:
     """A log wants each stage's name. A person wants them only once the run takes a while."""
     until = time.monotonic() + _QUIET_SECONDS
-    logging.getLogger("clinical_scd2.runner").addFilter(
+    logging.getLogger("clinical_scd2.run.runner").addFilter(
         lambda record: time.monotonic() > until or not record.getMessage().endswith("...")
     )
 

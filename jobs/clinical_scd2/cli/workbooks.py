@@ -18,7 +18,7 @@ from clinical_scd2.core.types import is_numeric
 from clinical_scd2.wording.findings import refusal, sentence
 
 if TYPE_CHECKING:
-    from clinical_scd2.readers.workbook.shape import WorkbookSchema
+    from clinical_scd2.readers.workbook.schema import WorkbookSchema
     from clinical_scd2.readers.workbook.template import StudyList
 
 MAX_REMARKS_SHOWN = 20
@@ -33,7 +33,7 @@ def check(
     from clinical_scd2.readers.files import read_bytes
     from clinical_scd2.readers.names import date_in_name
     from clinical_scd2.readers.workbook.read import read_workbook
-    from clinical_scd2.readers.workbook.shape import WorkbookSchema
+    from clinical_scd2.readers.workbook.schema import WorkbookSchema
 
     schema = WorkbookSchema.of(context.obj.config())
     data = read_bytes(file)
@@ -60,7 +60,7 @@ def check(
 
 def template(context: typer.Context, file: Annotated[Path, typer.Argument(help="The .xlsx file to write.")]) -> None:
     """Write a workbook to fill in. Once there is a history, it lists the studies with their present values."""
-    from clinical_scd2.readers.workbook.shape import WorkbookSchema
+    from clinical_scd2.readers.workbook.schema import WorkbookSchema
     from clinical_scd2.readers.workbook.template import template_bytes
 
     if file.suffix.lower() != ".xlsx":
@@ -82,7 +82,7 @@ def template(context: typer.Context, file: Annotated[Path, typer.Argument(help="
 def _with_studies(context: typer.Context) -> tuple["WorkbookSchema", "StudyList"]:
     """The shape with the history's own columns and types, and the studies in force today."""
     from clinical_scd2.frames.columns import cols, master_columns, type_of
-    from clinical_scd2.readers.workbook.shape import WorkbookSchema
+    from clinical_scd2.readers.workbook.schema import WorkbookSchema
     from clinical_scd2.readers.workbook.template import MAX_STUDIES_LISTED, StudyList
 
     config = context.obj.config()

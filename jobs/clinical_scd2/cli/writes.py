@@ -1,20 +1,25 @@
-"""The commands that change the history."""
+"""Defines the commands that write, and what they print."""
 
 import datetime as dt
 import sys
+from collections.abc import Callable
 from enum import StrEnum
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from clinical_scd2.cli.options import DryRun, date_option
-from clinical_scd2.cli.results import print_summary
+from clinical_scd2.cli.options import DryRun, date_argument, date_option
+from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.findings import Severity
 from clinical_scd2.core.text import printable
+
+Reason = Annotated[str, typer.Option(help="Why, for the ledger.")]
+
 
 if TYPE_CHECKING:
     from clinical_scd2.dimension import Dimension
-    from clinical_scd2.publish.summary import Summary
+    from clinical_scd2.run.summary import Summary
 
 AllowRemovals = Annotated[
     bool, typer.Option("--allow-removals", help="Accept a master that has lost many studies or values.")
@@ -125,3 +130,74 @@ def _side(answer: str) -> Side:
 def _where_workbooks_go(dimension: "Dimension", summary: "Summary") -> str:
     is_first = summary.commit is not None and summary.commit.sequence == 1 and not summary.dry_run
     return "\n" + printable(f"Put workbooks in {dimension.config.inbox_folder(dimension.home)}") if is_first else ""
+
+
+def answer(
+    context: typer.Context,
+    words: Annotated[list[str], typer.Argument(metavar="[ID...] yes|no|AMOUNT", help="The ids, then the answer.")],
+    reason: Reason,
+    everything: Annotated[bool, typer.Option("--all", help="Answer all open questions.")] = False,
+    file: Annotated[str, typer.Option(metavar="NAME", help="Answer the open questions about this file.")] = "",
+    dry_run: DryRun = False,
+) -> None:
+    """Answer questions, and publish: yes (the money is included), no (it is separate), or the amount included."""
+    *ids, verdict = words
+    for option in (word for word in words if word.startswith("--")):
+        raise InputError(f"There is no option {option}. See `scd2 answer --help`.")
+    if bool(ids) == (everything or bool(file)):
+        raise InputError("Name the questions either by their ids, or with --all or --file NAME. The answer comes last.")
+    dimension, answers = context.obj.dimension(), dict.fromkeys(ids, verdict) or verdict
+    print_summary(lambda: dimension.answer(answers, reason, dry_run, file=file))
+
+
+def retract(
+    context: typer.Context,
+    target: Annotated[str, typer.Argument(metavar="NAME|DATE", help="A file's name, or the date of a master state.")],
+    reason: Reason,
+    dry_run: DryRun = False,
+) -> None:
+    """Withdraw a file, or the master's state of a date, and publish."""
+    print_summary(lambda: context.obj.dimension().retract(target, reason, dry_run))
+
+
+def close(
+    context: typer.Context,
+    day: Annotated[dt.date, date_argument("The last day to close.")],
+    reason: Reason,
+    dry_run: DryRun = False,
+) -> None:
+    """Close the days up to one against any change, and print the seal."""
+    print_summary(lambda: context.obj.dimension().close(day, reason, dry_run))
+
+
+def reopen(
+    context: typer.Context,
+    day: Annotated[dt.date, date_argument("The first day to open again.")],
+    reason: Reason,
+    dry_run: DryRun = False,
+) -> None:
+    """Open a closed day, and those after it, again."""
+    print_summary(lambda: context.obj.dimension().reopen(day, reason, dry_run))
+
+
+if TYPE_CHECKING:
+    from clinical_scd2.run.summary import Summary
+
+RAISED_QUESTIONS = 3
+
+
+def print_summary(write: Callable[[], "Summary"], ending: Callable[["Summary"], str] = lambda _: "") -> None:
+    """What became of the good inputs is printed even when others were refused."""
+    from clinical_scd2.run.summary import PartlyRefusedError
+
+    try:
+        summary = write()
+    except PartlyRefusedError as error:
+        good = error.summary.taken.model_copy(update={"refusals": []})
+        warns = any(finding.severity is Severity.WARNING for finding in error.summary.findings)
+        if not good.is_empty or error.summary.published or error.summary.open_questions or warns:
+            print(error.summary)
+        raise
+    print(f"{summary}{ending(summary)}")
+    if summary.new_questions:
+        raise typer.Exit(RAISED_QUESTIONS)

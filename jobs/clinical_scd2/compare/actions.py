@@ -8,8 +8,8 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.compare.pairs import Types, is_version, join_source, side, values
+from clinical_scd2.frames.building import join_on
 from clinical_scd2.frames.columns import ACTIVE, END, METADATA, START, UPDATED, moment, types_of, unpacked
-from clinical_scd2.frames.joins import join_on
 
 ACTION = "action"
 # What becomes of a stored version, `hist`, that meets one of the source, `new`.

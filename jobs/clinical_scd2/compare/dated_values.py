@@ -13,7 +13,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.frames.columns import DAY, END, START, col, cols, day, types_of
-from clinical_scd2.frames.spelling import any_as_text
+from clinical_scd2.frames.conversion import any_as_text
 from clinical_scd2.frames.studies import key_texts
 
 PRESENCE = ""  # stands among the columns' names for whether the study is in the master at all

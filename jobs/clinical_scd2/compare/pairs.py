@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from clinical_scd2.frames.building import union_all
 from clinical_scd2.frames.columns import (
     ACTIVE,
     DAY,
@@ -17,6 +18,7 @@ from clinical_scd2.frames.columns import (
     OPEN_END,
     PRESENT,
     START,
+    active_flag,
     col,
     cols,
     comparable,
@@ -25,8 +27,6 @@ from clinical_scd2.frames.columns import (
     types_of,
     unpacked,
 )
-from clinical_scd2.frames.joins import union_all
-from clinical_scd2.frames.metadata import active_flag
 
 Types = Mapping[str, str]
 _BOUND = "struct<day:date,present:boolean>"  # Sail needs the elements of an array to be nullable alike

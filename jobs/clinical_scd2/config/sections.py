@@ -1,11 +1,75 @@
-"""The tables [feed] and [limits] of a dimension."""
+"""Defines the kinds of value that settings take, and the tables [feed], [limits] and [airflow]."""
 
+import re
 from decimal import Decimal
-from typing import Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
-from clinical_scd2.config.values import Names
+from clinical_scd2.core.text import name_form, printable
+
+_PLAIN_TYPES = ("string", "boolean", "tinyint", "smallint", "int", "bigint", "float", "double", "date", "timestamp")
+_TYPE_ALIASES = {"text": "string", "integer": "int", "long": "bigint", "short": "smallint", "bool": "boolean"}
+MANUAL = "manual"
+_ENGINE_OF_SETTING = {
+    "spark_conf": "spark-submit",
+    "wheel": "databricks",
+    "cluster_id": "databricks",
+    "new_cluster": "databricks",
+    "environment_version": "databricks",
+    "poll_seconds": "databricks",
+}
+
+
+def _spark_type(text: str) -> str:
+    """A type as Spark's `simpleString` spells it."""
+    name = text.lower().replace(" ", "")
+    name = _TYPE_ALIASES.get(name, name)
+    decimal = re.fullmatch(r"decimal\((\d+)(?:,(\d+))?\)", name)
+    if decimal and 0 < int(decimal[1]) <= 38 and int(decimal[2] or 0) <= int(decimal[1]):
+        return f"decimal({int(decimal[1])},{int(decimal[2] or 0)})"
+    if name not in _PLAIN_TYPES:
+        raise ValueError(f'"{text}" is not a type. Use decimal(18,2) or one of: {", ".join(_PLAIN_TYPES)}.')
+    return name
+
+
+def _table_name(text: str) -> str:
+    if not re.fullmatch(r"\w[\w-]*(\.\w[\w-]*){0,2}", text):
+        raise ValueError(f'"{text}" is not a table name. Write schema.table or catalog.schema.table.')
+    return text
+
+
+def _dimension_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_-]*", text):
+        raise ValueError(f'"{text}" cannot name folders and a DAG. Use only a to z, digits, _ and -.')
+    return text
+
+
+def _folder(text: str) -> str:
+    if printable(text) != text:  # TOML reads the \t of "C:\temp" as a tab
+        raise ValueError(f"{printable(text)} holds an escape. Put a path with backslashes in single quotes.")
+    return text
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _name_forms(names: object) -> object:
+    listed = _listed(names)
+    return [name_form(str(name)) for name in listed] if isinstance(listed, list) else listed
+
+
+Detail = Literal["effective_date", "reason", "requested_by", "reference", "approved_by"]
+Details = Annotated[list[Detail], BeforeValidator(_name_forms)]
+Names = Annotated[list[str], BeforeValidator(_listed)]
+Choices = Annotated[
+    list[Annotated[str, Field(coerce_numbers_to_str=True)]], BeforeValidator(_listed), Field(min_length=1)
+]
+DimensionName = Annotated[str, AfterValidator(_dimension_name)]
+Folder = Annotated[str, AfterValidator(_folder)]
+SparkType = Annotated[str, AfterValidator(_spark_type)]
+TableName = Annotated[str, AfterValidator(_table_name)]
 
 
 class FeedSettings(BaseModel):
@@ -39,4 +103,40 @@ class Limits(BaseModel):
     def _in_order(self) -> Self:
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("min is above max. Swap them.")
+        return self
+
+
+class AirflowSettings(BaseModel):
+    """docs/airflow.md describes each setting."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    schedule: str = "@daily"
+    retries: int = Field(default=2, ge=0)
+    retry_delay_seconds: int = Field(default=60, ge=1)
+    timeout_minutes: int = Field(default=240, ge=1)
+    pool: str = "default_pool"
+    one_task: bool = False
+    engine: Literal["spark-submit", "sail", "connect", "databricks"] = "spark-submit"
+    connection: str | None = None
+
+    spark_conf: dict[str, str | int | float | bool] | None = None
+
+    wheel: str | None = None
+    cluster_id: str | None = None
+    new_cluster: dict[str, JsonValue] | None = None
+    environment_version: str = "4"
+    poll_seconds: int = Field(default=15, ge=1)
+
+    @model_validator(mode="after")
+    def _fits_the_engine(self) -> Self:
+        for name, engine in _ENGINE_OF_SETTING.items():
+            if engine != self.engine and getattr(self, name) != type(self).model_fields[name].default:
+                raise ValueError(f'{name} goes with engine = "{engine}". Set that, or remove {name}.')
+        if self.engine == "databricks" and not self.wheel:
+            raise ValueError('engine = "databricks" needs wheel, the path of the built wheel in a Volume. Add it.')
+        if self.engine == "sail" and self.connection:
+            raise ValueError('engine = "sail" runs on the worker itself. Remove connection.')
+        if self.cluster_id and self.new_cluster:
+            raise ValueError("cluster_id and new_cluster exclude each other. Keep one, or neither for serverless.")
         return self

@@ -1,7 +1,7 @@
-"""The history's own columns, and safe references to users' columns."""
+"""Names and fills the history's own columns, and refers safely to users' columns."""
 
-from collections.abc import Iterable
-from datetime import date, datetime
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime, timedelta
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -19,6 +19,7 @@ DAWN = date(1, 1, 1)
 RESERVED_PREFIX = "_scd2_"
 DAY = "_scd2_day"
 PRESENT = "_scd2_present"
+BASELINE_LEAD = timedelta(days=100)
 
 
 def quoted(name: str) -> str:
@@ -81,3 +82,41 @@ def comparable(value: Column, spark_type: str) -> Column:
     if spark_type.startswith(("map<", "array<", "struct<", "variant")):
         return F.to_json(value, {"timestampFormat": "yyyy-MM-dd HH:mm:ss.SSSSSSXXX", "timeZone": "UTC"})
     return value + 0.0 if spark_type == "double" else value  # inside a struct, Sail tells -0.0 from 0.0
+
+
+def field(name: str) -> str:
+    return RESERVED_PREFIX + name
+
+
+def own_name(name: str, keys: Sequence[str]) -> str:
+    """What the log calls one of its columns, which a key may be called too."""
+    return f"log_{name}" if name in map(str.lower, keys) else name
+
+
+def default_baseline(earliest: date) -> date:
+    return max(earliest, date.min + BASELINE_LEAD) - BASELINE_LEAD
+
+
+def active_flag(end: Column) -> Column:
+    return (end == day(OPEN_END)).cast("int")
+
+
+def in_force(on: Column) -> Column:
+    """Versions hold on [start, end)."""
+    return (F.col(START) <= on) & (on < F.col(END))
+
+
+def opened(master_df: DataFrame, start: date, now: datetime) -> DataFrame:
+    """Each row as an open, active version from `start`."""
+    return _with_metadata(master_df, day(start), day(OPEN_END), now)
+
+
+def as_source(states_df: DataFrame, now: datetime) -> DataFrame:
+    """Dated states as source rows. A study's absence is a row that ends on the day that it starts."""
+    end = F.when(F.col(PRESENT), day(OPEN_END)).otherwise(F.col(DAY))
+    return _with_metadata(states_df, F.col(DAY), end, now)
+
+
+def _with_metadata(df: DataFrame, start: Column, end: Column, now: datetime) -> DataFrame:
+    metadata = [start.alias(START), end.alias(END), active_flag(end).alias(ACTIVE), moment(now).alias(UPDATED)]
+    return df.select(*cols(master_columns(df)), *metadata)

@@ -5,18 +5,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from clinical_scd2.core.errors import InputError
-from clinical_scd2.frames.metadata import default_baseline
+from clinical_scd2.frames.columns import default_baseline
 from clinical_scd2.intake.adopt.past import adopt
-from clinical_scd2.intake.context import Intake, IntakeResult
-from clinical_scd2.intake.decisions.answer import answer
-from clinical_scd2.intake.decisions.close import close, reopen
+from clinical_scd2.intake.decisions.answers import answer, take_answer_files
+from clinical_scd2.intake.decisions.closes import close, reopen
 from clinical_scd2.intake.decisions.retract import retract
-from clinical_scd2.intake.decisions.sheets import take_answer_files
+from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.take import take_exports, take_master
+from clinical_scd2.intake.recovery import accept_clock, accept_older_ledger, upgrade
 from clinical_scd2.intake.refusals import with_changed_refusals
-from clinical_scd2.intake.repairs import accept_clock, accept_older_ledger
 from clinical_scd2.intake.settings import changed_settings, rebuilt_baseline, require_signed_columns
-from clinical_scd2.intake.upgrade import upgrade
 from clinical_scd2.intake.workbooks.inbox import new_files
 from clinical_scd2.intake.workbooks.take import take_workbooks
 from clinical_scd2.ledger.records import Commit

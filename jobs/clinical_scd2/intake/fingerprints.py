@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from clinical_scd2.core.location import Location, make_folder
-from clinical_scd2.intake.context import Intake
+from clinical_scd2.intake.intake import Intake
 from clinical_scd2.readers.files import cannot_open
 
 _SECOND = 10**9

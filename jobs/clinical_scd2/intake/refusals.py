@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from clinical_scd2.core.findings import Finding, about
 from clinical_scd2.core.text import encodable
-from clinical_scd2.intake.context import Intake, IntakeResult
+from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.ledger.records import InputKind, Inputs, Refusal
 
 _FINDINGS_RECORDED = 5

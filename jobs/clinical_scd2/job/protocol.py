@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel
 
-from clinical_scd2.config.spec import Config
+from clinical_scd2.config.dimension import Config
 
 STAGES = ("snapshot_historical", "build_source", "detect_changes", "expire", "insert", "preserve", "publish")
 FIRST_STAGE, *MIDDLE_STAGES, LAST_STAGE = STAGES

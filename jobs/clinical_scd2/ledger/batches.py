@@ -8,10 +8,9 @@ from pydantic import BaseModel
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from clinical_scd2.config.spec import kept_columns
+from clinical_scd2.config.dimension import kept_columns
+from clinical_scd2.frames.building import empty_frame, union_all
 from clinical_scd2.frames.columns import cols, types_of
-from clinical_scd2.frames.joins import union_all
-from clinical_scd2.frames.literals import empty_frame
 from clinical_scd2.ledger.rows import LEDGER_FIELDS, master_rows
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.storage.errors import VersionGoneError

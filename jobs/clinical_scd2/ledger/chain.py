@@ -8,8 +8,8 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.core.errors import MismatchError
 from clinical_scd2.core.types import FLOATS, scale_of
+from clinical_scd2.frames.building import small_frame
 from clinical_scd2.frames.columns import types_of
-from clinical_scd2.frames.literals import small_frame
 from clinical_scd2.ledger.records import Commit
 
 _BUCKET_DIGITS = 3

@@ -9,8 +9,8 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.frames.columns import col, types_of
 from clinical_scd2.frames.conversion import can_convert, converted
-from clinical_scd2.frames.digests import row_hash
-from clinical_scd2.ledger.manifest import LedgerIndex
+from clinical_scd2.frames.row_hashes import row_hash
+from clinical_scd2.ledger.index import LedgerIndex
 
 EDIT_FIELDS = {
     "keys": "array<string>",

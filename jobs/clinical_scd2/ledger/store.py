@@ -1,16 +1,21 @@
-"""A dimension's tables, and the guards on writing them."""
+"""Opens a dimension's tables, and checks that they are its own, whole, and not ahead of the ledger."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import NamedTuple
 
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
-from clinical_scd2.config.spec import Config
-from clinical_scd2.core.errors import InputError, MismatchError
+from clinical_scd2.config.dimension import Config
+from clinical_scd2.core.errors import InputError, MismatchError, Scd2Error
 from clinical_scd2.core.findings import refused
 from clinical_scd2.core.location import Location, located
-from clinical_scd2.ledger.manifest import LedgerIndex
+from clinical_scd2.frames.columns import types_of
+from clinical_scd2.frames.row_hashes import row_hash
+from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.table import OWNER, Ledger, Records, not_ours
+from clinical_scd2.storage.errors import is_damaged
 from clinical_scd2.storage.lock import Lock
 from clinical_scd2.storage.tables import Tables
 from clinical_scd2.wording.findings import sentence
@@ -103,3 +108,33 @@ def _holds(index: LedgerIndex, label: PublishedFrom) -> bool:
 
 def _owner(setting: str, index: LedgerIndex) -> str:
     return f"{setting} of ledger {index.commits[0].id}"
+
+
+@contextmanager
+def naming_damage(store: Store) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not is_damaged(error):
+            raise
+        if is_table_damaged(store, store.ledger.name):
+            ledger = store.tables.describe(store.ledger.name)
+            raise Scd2Error(
+                f"The ledger {ledger} has a damaged file; nothing changed. Restore it from a backup."
+            ) from error
+        for name in (name for name in store.outputs.values() if is_table_damaged(store, name)):
+            raise Scd2Error(f"{name} has a damaged file. `scd2 rebuild` makes it anew from the ledger.") from error
+        raise
+
+
+def is_table_damaged(store: Store, name: str) -> bool:
+    """Reads the whole table."""
+    try:
+        if store.tables.exists(name):
+            df = store.tables.read(name)
+            df.agg(F.max(row_hash(types_of(df)))).collect()
+    except Exception as error:
+        if is_damaged(error):
+            return True
+        raise
+    return False

@@ -10,10 +10,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.core.errors import InputError, MismatchError, Scd2Error
-from clinical_scd2.frames.joins import union_all
-from clinical_scd2.frames.literals import empty_frame
+from clinical_scd2.frames.building import empty_frame, union_all
 from clinical_scd2.ledger.chain import BrokenChainError, covered_batches, record_sha256, rows_sha256, text_sha256
-from clinical_scd2.ledger.manifest import LedgerIndex
+from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import FORMAT, Commit, Publication
 from clinical_scd2.ledger.rows import LEDGER_FIELDS
 from clinical_scd2.storage.tables import Tables

@@ -10,9 +10,9 @@ from clinical_scd2.core.findings import Finding, about, refused
 from clinical_scd2.core.text import name_form
 from clinical_scd2.readers.errors import CellError, FileError
 from clinical_scd2.readers.files import ZIP_START, is_excel
-from clinical_scd2.readers.formats.currencies import Currencies
 from clinical_scd2.readers.formats.delimited import read_csv
 from clinical_scd2.readers.formats.grid import Cell, Row, Sheet, Unreadable, is_blank, trim
+from clinical_scd2.readers.formats.units import Currencies
 from clinical_scd2.readers.values.cells import shown, value_reader
 from clinical_scd2.readers.values.conventions import Conventions
 from clinical_scd2.rules.question import NO, YES

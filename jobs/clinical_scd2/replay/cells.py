@@ -1,17 +1,18 @@
-"""Edited cells on their way out of the engine to the rules, and their values on the way back."""
+"""Brings edited cells from the engine to the rules, and lays their values over the master's rows."""
 
 import datetime as dt
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import date
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from clinical_scd2.core.edit import Edit, Key
 from clinical_scd2.core.types import is_numeric
-from clinical_scd2.frames.columns import DAY, PRESENT, col, cols
+from clinical_scd2.frames.building import join_on, union_all
+from clinical_scd2.frames.columns import DAWN, DAY, PRESENT, col, cols, day, master_columns
 from clinical_scd2.frames.conversion import as_text, try_cast
-from clinical_scd2.frames.joins import join_on
 from clinical_scd2.frames.studies import key_texts
 from clinical_scd2.ledger.rows import EDIT_FIELDS, typed_keys
 from clinical_scd2.rules.cell import CellResult, CellTimeline, FiledEdit, MasterValue
@@ -22,6 +23,7 @@ SHOWN_FIELDS = {"keys": "array<string>", COLUMN: "string", DAY: "date", SHOWN: "
 _EVENT = "_scd2_event"
 _EDITS_A_PARTITION = 100_000
 _DETAILS = list(EDIT_FIELDS)[5:]
+_SO_FAR = (Window.unboundedPreceding, Window.currentRow)
 
 
 def edit_events(rows_df: DataFrame, key_types: Mapping[str, str], edited: Mapping[str, str]) -> DataFrame:
@@ -63,9 +65,9 @@ def edited_cells(
 
 def shown_rows(cell: CellTimeline, result: CellResult) -> Iterator[tuple[Key, str, dt.date, str | None]]:
     """SHOWN_FIELDS, for each day on which the cell's value changes."""
-    for at, (day, shown, _) in enumerate(result.days):
+    for at, (on, shown, _) in enumerate(result.days):
         if at == 0 or shown != result.days[at - 1][1]:
-            yield cell.keys, cell.column, day, shown
+            yield cell.keys, cell.column, on, shown
 
 
 def with_typed_keys(df: DataFrame, key_types: Mapping[str, str]) -> DataFrame:
@@ -96,3 +98,54 @@ def _cell(
         else:
             master_values.append(MasterValue(day, event["present"] == "true", value, sources.get(day, "")))
     return CellTimeline(keys, column, kind, sorted(master_values, key=lambda seen: seen.day), edits)
+
+
+def with_last_values(master_df: DataFrame, keys: Sequence[str], lacking: Mapping[str, Collection[date]]) -> DataFrame:
+    """Rule 9: on the dates whose state is `lacking` a column, a study keeps its last value there."""
+    timeline = Window.partitionBy(*cols(keys)).orderBy(DAY).rowsBetween(*_SO_FAR)
+    kept = {}
+    for name, dates in lacking.items():
+        known = F.when(F.col(PRESENT) & ~F.col(DAY).isin(*dates), F.struct(col(name).alias("value")))
+        kept[name] = F.last(known, ignorenulls=True).over(timeline)["value"]
+    if not kept:
+        return master_df
+    return master_df.select(*[kept.get(name, col(name)).alias(name) for name in master_df.columns])
+
+
+def edited_states(
+    master_df: DataFrame, shown_df: DataFrame, keys: Sequence[str], edited: Mapping[str, str]
+) -> DataFrame:
+    """The master's rows with the edited cells laid over them: one row for each study and date."""
+    others = [name for name in master_columns(master_df) if name not in keys]
+    image = F.struct(*cols([*others, PRESENT]))
+    images = master_df.select(*cols(keys), DAY, image.alias("_scd2_image"))
+    # A value is wrapped in a struct, so that a cleared cell differs from an untouched one.
+    wrapped = F.struct(F.col(SHOWN).alias("value"))
+    slots = {name: f"_scd2_cell{at}" for at, name in enumerate(edited)}
+    overlays = shown_df.select(
+        *cols(keys), DAY, *[F.when(F.col(COLUMN) == name, wrapped).alias(slot) for name, slot in slots.items()]
+    )
+
+    timeline = Window.partitionBy(*cols(keys)).orderBy(DAY)
+    carried = {
+        name: F.last(name, ignorenulls=True).over(timeline.rowsBetween(*_SO_FAR))
+        for name in ("_scd2_image", *slots.values())
+    }
+    last_of_day = ~F.lead(DAY).over(timeline).eqNullSafe(F.col(DAY))
+    rows = union_all([images, overlays])
+    daily = rows.withColumns(carried | {"_scd2_last": last_of_day}).where("_scd2_last")
+
+    values = {name: F.col("_scd2_image")[name] for name in (*others, PRESENT)}
+    for name, slot in slots.items():
+        values[name] = F.when(F.col(slot).isNull(), values[name]).otherwise(
+            try_cast(F.col(slot)["value"], edited[name])
+        )
+    return daily.select(
+        *[values.get(name, col(name)).alias(name) for name in (*master_columns(master_df), DAY, PRESENT)]
+    )
+
+
+def from_the_start(states_df: DataFrame, studies_df: DataFrame) -> DataFrame:
+    """Adds each study's absence at the dawn of time, so that the source speaks for its whole past."""
+    absent = studies_df.distinct().withColumns({DAY: day(DAWN), PRESENT: F.lit(False)})
+    return union_all([states_df, absent])

@@ -1,33 +1,34 @@
-"""The audit log: each change with its file, cell, reason and times, replayed from the ledger."""
+"""Replays the audit log from the ledger: each change with its file, cell, reason and times."""
 
 import datetime as dt
+from collections.abc import Iterator, Mapping, Sequence
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from clinical_scd2.frames.columns import DAY, PRESENT, cols
-from clinical_scd2.frames.joins import join_on, union_all
-from clinical_scd2.frames.literals import small_frame
-from clinical_scd2.ledger.master_records import MasterState
-from clinical_scd2.ledger.records import Workbook
-from clinical_scd2.ledger.rows import master_values
+from clinical_scd2.frames.building import join_on, small_frame, union_all
+from clinical_scd2.frames.columns import DAY, PRESENT, col, cols, field, moment, own_name
+from clinical_scd2.frames.conversion import as_text
+from clinical_scd2.ledger.records import MasterState, Workbook
+from clinical_scd2.ledger.rows import master_values, typed_keys
 from clinical_scd2.replay.cells import COLUMN
-from clinical_scd2.replay.log_entries import (
-    CHAIN,
-    ENTRY_FIELDS,
-    INPUT,
-    IS_OPENING,
-    POSITION,
-    STEP_FIELDS,
-    field,
-    master_entries,
-    own_name,
-    step_rows,
-    with_steps,
-    withdrawn_edit_entries,
-)
 from clinical_scd2.replay.replay import Replay
+from clinical_scd2.rules.cell import CellResult, CellTimeline
 
+# An entry has the keys, DAY, COLUMN, INPUT (the id of its state or workbook), POSITION and a `field` for each of these.
+_OF_THE_ROW = ("cell", "reason", "requested_by", "notes", "reference", "approved_by")
+ENTRY_FIELDS = ("op", "value", "old_value", "new_value", "status", *_OF_THE_ROW)
+INPUT = "_scd2_input"
+POSITION = "_scd2_position"
+# Master rows come in chains: the states that count, and the past of each state that no longer does.
+CHAIN = "_scd2_chain"
+IS_OPENING = "_scd2_opening"
+_MOVE = "struct<column:string,op:string,old:string,new:string>"
+
+
+STEP_FIELDS = {"keys": "array<string>", DAY: "date", COLUMN: "string", INPUT: "string", POSITION: "int"} | {
+    field(name): "string" for name in ENTRY_FIELDS
+}
 _DEPTH = "_scd2_depth"
 _ABOUT = {
     "source": "string",
@@ -37,6 +38,77 @@ _ABOUT = {
     "withdrawn_by": "string",
     "withdrawn_reason": "string",
 }
+
+
+def entries_since(entries_df: DataFrame, keys: Sequence[str], start: dt.datetime) -> DataFrame:
+    """Those that were recorded or withdrawn from `start` on."""
+    recorded, withdrawn = (entries_df[own_name(name, keys)] for name in ("recorded_at", "withdrawn_at"))
+    return entries_df.where((recorded >= moment(start)) | (withdrawn >= moment(start)))
+
+
+def master_entries(rows_df: DataFrame, keys: Sequence[str], compared: Mapping[str, str], order: str) -> DataFrame:
+    """Studies that enter or leave, and compared cells that move, for the rows that have an INPUT."""
+    timeline = Window.partitionBy(*cols(keys), CHAIN).orderBy(order)
+    present, nothing = F.col(PRESENT), F.lit(None).cast("string")
+    texts = F.array(*[as_text(col(name), kind) for name, kind in compared.items()]).cast("array<string>")
+    before = F.last(F.when(present, texts), ignorenulls=True).over(timeline.rowsBetween(Window.unboundedPreceding, -1))
+    was_present = F.coalesce(F.lag(PRESENT).over(timeline), F.lit(False))
+    rows = rows_df.withColumns({"_scd2_old": before, "_scd2_new": texts, "_scd2_was": was_present})
+
+    def move(column: Column, op: Column, old: Column, new: Column) -> Column:
+        return F.struct(column.alias("column"), op.alias("op"), old.alias("old"), new.alias("new")).cast(_MOVE)
+
+    crosses = (present != F.col("_scd2_was")) & ~F.col(IS_OPENING)
+    moves = [F.when(crosses, move(nothing, F.when(present, "enter").otherwise("leave"), nothing, nothing))]
+    op = F.when(F.col(IS_OPENING), "open").otherwise("change")
+    for at, name in enumerate(compared):
+        old, new = F.get("_scd2_old", at), F.get("_scd2_new", at)
+        moves.append(F.when(present & ~old.eqNullSafe(new), move(F.lit(name), op, old, new)))
+    found = rows.where(F.col(INPUT).isNotNull()).select(
+        *cols(keys), DAY, INPUT, F.explode(F.array_compact(F.array(*moves))).alias("_scd2_move")
+    )
+    each = F.col("_scd2_move")
+    entry = _entry(op=each["op"], old_value=each["old"], new_value=each["new"], status=F.lit("applied"))
+    return found.select(*cols(keys), DAY, each["column"].alias(COLUMN), INPUT, F.lit(0).alias(POSITION), *entry)
+
+
+def step_rows(cell: CellTimeline, result: CellResult, as_of: dt.date) -> Iterator[tuple[object, ...]]:
+    """STEP_FIELDS. A step of the master has no INPUT. What is overridden after `as_of` is not yet."""
+    for step in result.steps:
+        batch, edit = (step.sent.batch, step.sent.edit) if step.sent else (None, None)
+        op, value, *details = (getattr(edit, name, None) for name in ("op", "value", *_OF_THE_ROW))
+        if answer := step.answer:
+            details[1] = f"answered {answer.verdict} by {answer.by}: {answer.reason}"
+        status = "applied" if step.overridden_on and step.overridden_on > as_of else step.status
+        place = cell.keys, step.day, cell.column, batch, step.position
+        yield *place, op, value, step.old, step.new, status, *details
+
+
+def with_steps(entries_df: DataFrame, steps_df: DataFrame, keys: Sequence[str]) -> DataFrame:
+    """The master's entries, each move of an edited cell as the rules judged it, and the edits."""
+    cell_day = [*keys, COLUMN, DAY]
+    judged = {field(name): f"_scd2_judged_{name}" for name in ("old_value", "new_value", "status", "reason")}
+    moves = steps_df.where(F.col(INPUT).isNull()).select(
+        *cols(cell_day), *[F.col(name).alias(other) for name, other in judged.items()]
+    )
+    is_judged = F.col("_scd2_judged_status").isNotNull()
+    values = {name: F.when(is_judged, F.col(other)).otherwise(F.col(name)) for name, other in judged.items()}
+    names = [*keys, DAY, COLUMN, INPUT, POSITION, *map(field, ENTRY_FIELDS)]
+    master = join_on(entries_df, moves, cell_day, "left").select(
+        *[values[name].alias(name) if name in values else col(name) for name in names]
+    )
+    return master.union(steps_df.where(F.col(INPUT).isNotNull()).select(*cols(names)))
+
+
+def withdrawn_edit_entries(rows_df: DataFrame, key_types: Mapping[str, str]) -> DataFrame:
+    """From the ledger's edit rows of workbooks that no longer count."""
+    entry = _entry(**{name: F.col(name) for name in ("op", "value", *_OF_THE_ROW) if name in rows_df.columns})
+    places = {DAY: F.col("effective_date"), COLUMN: F.col("column_name"), INPUT: F.col("batch"), POSITION: F.lit(1)}
+    return rows_df.select(*typed_keys(key_types), *[value.alias(name) for name, value in places.items()], *entry)
+
+
+def _entry(**values: Column) -> list[Column]:
+    return [values.get(name, F.lit(None)).cast("string").alias(field(name)) for name in ENTRY_FIELDS]
 
 
 def change_log(replay: Replay, as_of: dt.date = dt.date.max) -> DataFrame:

@@ -9,18 +9,22 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from clinical_scd2.compare.pairs import versions_of
-from clinical_scd2.frames.columns import DAY, END, OPEN_END, PRESENT, START, cols, day
-from clinical_scd2.frames.joins import join_on
-from clinical_scd2.frames.literals import small_frame
-from clinical_scd2.frames.metadata import as_source
+from clinical_scd2.frames.building import join_on, small_frame
+from clinical_scd2.frames.columns import DAY, END, OPEN_END, PRESENT, START, as_source, cols, day, field, own_name
 from clinical_scd2.ledger.batches import Batches
-from clinical_scd2.ledger.manifest import LedgerIndex, Span
+from clinical_scd2.ledger.index import LedgerIndex, Span
 from clinical_scd2.ledger.rows import master_values, typed_keys
-from clinical_scd2.replay.cells import SHOWN_FIELDS, edit_events, edited_cells, shown_rows, with_typed_keys
-from clinical_scd2.replay.log_entries import field, own_name
-from clinical_scd2.replay.states import edited_states, with_last_values
+from clinical_scd2.replay.cells import (
+    SHOWN_FIELDS,
+    edit_events,
+    edited_cells,
+    edited_states,
+    shown_rows,
+    with_last_values,
+    with_typed_keys,
+)
 from clinical_scd2.rules.cell import CellResult, CellTimeline
-from clinical_scd2.rules.fold import replay_cell
+from clinical_scd2.rules.replay_cell import replay_cell
 from clinical_scd2.rules.upgrade import replay_version_1
 
 ReplayedCell = tuple[CellTimeline, CellResult]

@@ -6,7 +6,7 @@ from datetime import date, datetime
 
 from pyspark.sql import DataFrame
 
-from clinical_scd2.config.spec import Config
+from clinical_scd2.config.dimension import Config
 from clinical_scd2.report.model.records import Close
 
 

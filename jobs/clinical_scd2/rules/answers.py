@@ -7,13 +7,11 @@ from decimal import Decimal, localcontext
 
 from clinical_scd2.core.findings import Finding, refused
 from clinical_scd2.rules.cell import CellResult, CellTimeline
-from clinical_scd2.rules.money.book import Decision, TrialAnswer
-from clinical_scd2.rules.money.entries import Move
-from clinical_scd2.rules.money.recording import as_answer
+from clinical_scd2.rules.money.account import Account, holds_money
+from clinical_scd2.rules.money.model import Addition, Decision, Move, TrialAnswer, bookings_for
 from clinical_scd2.rules.money.settling import settled
-from clinical_scd2.rules.money.timeline import Account, holds_money
 from clinical_scd2.rules.numbers import EXACT, ZERO, Numbers, plain
-from clinical_scd2.rules.question import NO, YES, Answer, Question
+from clinical_scd2.rules.question import NO, YES, Answer, Origin, Question
 
 _MOST_REPLAYED = 25  # in a cell with more questions, an answer's total leaves out what it does to the others
 
@@ -131,3 +129,24 @@ def _decisions(account: Account) -> dict[str, Decision]:
 
 def _results(account: Account) -> list[object]:
     return [(each.moved, each.bookings, each.status == "open") for each in _decisions(account).values()]
+
+
+def as_answer(cell: CellTimeline, decision: Decision, origin: Origin, by: str, at: dt.datetime, reason: str) -> Answer:
+    subject, verdict, bookings = decision.subject, decision.verdict, decision.bookings or {}
+    assert verdict is not None
+    is_implied = not bookings or bookings == bookings_for(verdict, decision.open)
+    return Answer(
+        id=subject.id,
+        keys=cell.keys,
+        column=cell.column,
+        verdict=verdict,
+        covers=decision.covers(),
+        origin=origin,
+        by=by,
+        at=at.isoformat(),
+        reason=reason,
+        date=subject.date.isoformat(),
+        amount=plain(decision.amount),
+        file=subject.sent.file if isinstance(subject, Addition) else "",
+        booked=() if is_implied else tuple((id, plain(part)) for id, part in bookings.items()),
+    )

@@ -9,15 +9,15 @@ from dataclasses import replace
 from decimal import Decimal, localcontext
 from itertools import accumulate
 
+from clinical_scd2.rules.answers import as_answer
 from clinical_scd2.rules.cell import CellResult, CellTimeline
 from clinical_scd2.rules.days import days_of
-from clinical_scd2.rules.fold import replay_cell
-from clinical_scd2.rules.money.book import Decision, TrialAnswer, bookings_for, sum_left
-from clinical_scd2.rules.money.recording import as_answer
-from clinical_scd2.rules.money.timeline import Account, holds_money
+from clinical_scd2.rules.money.account import Account, holds_money
+from clinical_scd2.rules.money.model import Decision, TrialAnswer, bookings_for, sum_left
 from clinical_scd2.rules.numbers import EXACT, numbers_of, plain
 from clinical_scd2.rules.overrides import catch_up_or_override
 from clinical_scd2.rules.question import NO, YES, Answer
+from clinical_scd2.rules.replay_cell import replay_cell
 
 _BY = "upgrade"
 _REASON = "implied by the rule of ledger format 1"

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from clinical_scd2.core.errors import Scd2Error
-from clinical_scd2.runtime.java import OWN_JAVA, require_java
+from clinical_scd2.runtime.jars import OWN_JAVA, require_java
 from clinical_scd2.runtime.launch import CLASS_ARCHIVE, local_launch
 
 

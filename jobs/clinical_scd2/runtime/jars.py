@@ -1,16 +1,21 @@
-"""The jars that Spark lacks: fetched when first needed, then used offline."""
+"""Finds Java and Delta's jars, and fetches the jars once."""
 
 import os
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 from filelock import FileLock
 
 from clinical_scd2.core.errors import Scd2Error
-from clinical_scd2.runtime.java import NO_SPARK, java_environment, require_java, spark_home
 
+OWN_JAVA = Path(sys.prefix, "jdk")  # where `make install` puts one
+NO_SPARK = "Spark is not installed. Install this package with its extra [local]."
+NO_JAVA = "Spark needs Java 17, 21 or 25. Install one (apt install openjdk-17-jre-headless), or set JAVA_HOME."
 _DELTA = {  # by Spark's version
     "3.5": "io.delta:delta-spark_2.12:3.3.3",
     "4.0": "io.delta:delta-spark_4.0_2.13:4.4.1",
@@ -20,6 +25,30 @@ _DELTA = {  # by Spark's version
 _DELTA_GROUPS = ("io.delta", "io.unitycatalog")  # Spark has the rest
 _S3_GROUPS = ("org.apache.hadoop", "com.amazonaws", "software.amazon")
 _LARGE_AND_IN_SPARK = "org.apache.hadoop:hadoop-client-runtime,org.apache.parquet:parquet-hadoop"
+
+
+def spark_home() -> Path:
+    found = find_spec("pyspark")
+    if found is None or found.origin is None:
+        raise Scd2Error(NO_SPARK)
+    return Path(found.origin).parent
+
+
+def java_environment() -> dict[str, str]:
+    """The variables that make Spark's scripts use this environment's Spark, Python and Java."""
+    variables = {"SPARK_HOME": str(spark_home()), "PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+    if (OWN_JAVA / "lib" / "jvm").is_dir():
+        variables["JAVA_HOME"] = str(OWN_JAVA / "lib" / "jvm")
+    return variables
+
+
+def require_java() -> None:
+    home = java_environment().get("JAVA_HOME") or os.environ.get("JAVA_HOME")
+    java = shutil.which("java", path=Path(home, "bin") if home else None)
+    banner = subprocess.run([java, "-version"], capture_output=True, text=True, check=False).stderr if java else ""
+    version = re.search(r'version "(\d+)', banner)
+    if version is None or not 17 <= int(version[1]) <= 25:
+        raise Scd2Error(NO_JAVA)
 
 
 def spark_version() -> str:

@@ -11,8 +11,7 @@ from pathlib import Path
 
 from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.core.location import Location, entries
-from clinical_scd2.runtime.jars import delta_jars, s3_jars, spark_version
-from clinical_scd2.runtime.java import java_environment, spark_home
+from clinical_scd2.runtime.jars import delta_jars, java_environment, s3_jars, spark_home, spark_version
 
 DELTA_CONF = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from typing import IO, TYPE_CHECKING, Any
 
 from clinical_scd2.core.errors import Scd2Error
-from clinical_scd2.runtime.java import require_java
+from clinical_scd2.runtime.jars import require_java
 from clinical_scd2.runtime.launch import Launch, local_launch
 from clinical_scd2.runtime.sail import CONNECT_MODE, environment, is_sail, running_sail, use_connect_functions
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from pyspark.sql import DataFrame, SparkSession
 
-from clinical_scd2.config.spec import Config
+from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.location import Location, is_url, make_folder, remove_folder, write_whole
 from clinical_scd2.frames.columns import quoted

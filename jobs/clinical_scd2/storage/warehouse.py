@@ -2,7 +2,7 @@
 
 import os
 
-from clinical_scd2.config.spec import Config
+from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.location import Location, entries, located
 from clinical_scd2.storage.logs.folder import FolderLog
 

@@ -12,8 +12,8 @@ from pyspark.sql import DataFrame, SparkSession
 
 from clinical_scd2.core.ids import new_id
 from clinical_scd2.core.location import Location, entries, make_folder, remove_folder
+from clinical_scd2.frames.building import small_frame
 from clinical_scd2.frames.columns import types_of
-from clinical_scd2.frames.literals import small_frame
 from clinical_scd2.storage.files import read_parquet, save_parquet, schema_text, write_parquet
 
 Marker = TypeVar("Marker", bound=BaseModel)

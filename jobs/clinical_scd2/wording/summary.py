@@ -12,7 +12,7 @@ from clinical_scd2.wording.questions import questions_overview
 from clinical_scd2.wording.tabular import table_lines
 
 if TYPE_CHECKING:
-    from clinical_scd2.publish.summary import Summary
+    from clinical_scd2.run.summary import Summary
 
 VERSIONS_SHOWN = 60
 STALE_KEYS_LISTED = 5000

@@ -8,8 +8,8 @@ from airflow.providers.databricks.operators.databricks import DatabricksSubmitRu
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowException
 
-from clinical_scd2.config.airflow import AirflowSettings
-from clinical_scd2.config.spec import Config
+from clinical_scd2.config.dimension import Config
+from clinical_scd2.config.sections import AirflowSettings
 from clinical_scd2.job.protocol import Change, Reply, Task
 from clinical_scd2_airflow.operators.stage import StageOperator
 

@@ -8,7 +8,7 @@ from typing import Any
 from airflow.providers.apache.spark.hooks.spark_submit import SparkSubmitHook
 from airflow.sdk import BaseHook, Connection
 
-from clinical_scd2.config.spec import Config
+from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.location import Location
 from clinical_scd2.runtime.jars import delta_jars
 from clinical_scd2.runtime.launch import DELTA_CONF, local_launch

@@ -5,7 +5,7 @@ from typing import Any
 
 from airflow.sdk import BaseOperator, Context, SkipMixin
 
-from clinical_scd2.config.spec import Config
+from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.location import Location
 from clinical_scd2.job.protocol import LAST_STAGE, Change, Reply, Task
 from clinical_scd2_airflow.failure import fail

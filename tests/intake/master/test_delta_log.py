@@ -10,9 +10,9 @@ from clinical_scd2.intake.master.table import contents
 from clinical_scd2.intake.master.table.contents import stretches_of
 from clinical_scd2.intake.request import Request
 from clinical_scd2.ledger.store import Store
-from clinical_scd2.publish import writes
-from clinical_scd2.runner import Run
-from clinical_scd2.stages.middle import MIDDLE_STAGES
+from clinical_scd2.run import publish
+from clinical_scd2.run.runner import Run
+from clinical_scd2.run.steps import MIDDLE_STAGES
 from clinical_scd2.storage.errors import VersionGoneError
 from clinical_scd2.storage.logs.catalog import CatalogLog
 from clinical_scd2.storage.logs.commits import COMPACTION, table_commit
@@ -222,14 +222,14 @@ def test_a_master_that_is_made_again_between_the_stages_is_judged_anew(site, sta
 
 def test_the_staged_version_is_checked_again_before_the_ledgers_commit(site, monkeypatch):
     site.write_table([("S-1", 1, "A"), *STEADY])
-    commit_ledger, pending = writes.commit_ledger, [[("S-1", 100, "A"), *STEADY]]
+    commit_ledger, pending = publish.commit_ledger, [[("S-1", 100, "A"), *STEADY]]
 
     def interrupted(attempt):
         if pending:
             make_again(site, pending.pop())
         return commit_ledger(attempt)
 
-    monkeypatch.setattr(writes, "commit_ledger", interrupted)
+    monkeypatch.setattr(publish, "commit_ledger", interrupted)
     (state,) = site.dim.run().taken.states
     assert state.version_at == site.tables.commits("p.master")[0].at
     assert budgets(site) == [(100, BASELINE)]

@@ -3,7 +3,7 @@
 import pytest
 
 from clinical_scd2 import InputError
-from clinical_scd2.intake.master.table import survey
+from clinical_scd2.intake.master.table import dated_rows
 from support.masters import COLUMNS, Snapshots, append
 from support.site import OPEN, april
 
@@ -20,7 +20,7 @@ def test_only_new_late_and_rewritten_dates_are_taken_in(site, caplog):
     assert [state.date for state in site.dim.run().taken.states] == [april(3), april(9)]
     assert [budget for _, budget, *_ in site.history()] == [1, 3, 5, 99]
 
-    with caplog.at_level("INFO", survey.log.name):
+    with caplog.at_level("INFO", dated_rows.log.name):
         caplog.clear()
         assert not site.dim.run().changed
     assert "Reading" not in caplog.text
@@ -75,7 +75,7 @@ def test_spark_reads_only_the_dates_whose_files_have_changed(site, caplog):
     site.sql("DELETE FROM $table WHERE id = 'S-3' AND as_of = '2026-04-09'", "p.master")
     site.sql("UPDATE $table SET budget = 2 WHERE id = 'S-1' AND as_of = '2026-04-09'", "p.master")
     append(site, [("S-1", 3, "A", april(12)), ("S-2", 1, "A", april(12))], schema)
-    with caplog.at_level("INFO", survey.log.name):
+    with caplog.at_level("INFO", dated_rows.log.name):
         site.dim.run()
     assert "Reading the rows of p.master from 2026-04-09 to 2026-04-12" in caplog.text
     assert site.history("id", "budget") == [

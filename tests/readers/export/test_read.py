@@ -4,7 +4,7 @@ from datetime import date
 import pytest
 
 from clinical_scd2 import InputError
-from clinical_scd2.readers.export import batches
+from clinical_scd2.readers.export import table as batches
 from readers.building import Formula, Styled, csv_bytes, shared, studies, xlsx
 
 HEADER = ["study_id", "budget", "status"]

@@ -3,7 +3,7 @@
 import pytest
 
 from clinical_scd2 import InputError
-from clinical_scd2.readers.export import batches
+from clinical_scd2.readers.export import table as batches
 from readers.building import csv_bytes, remarks, studies, xlsx
 
 HEADER = ["study_id", "budget", "status"]

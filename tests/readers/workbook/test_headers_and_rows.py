@@ -2,10 +2,10 @@ from datetime import date
 
 import pytest
 
-from clinical_scd2.config.spec import Config
+from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.edit import Edit
 from clinical_scd2.readers.workbook.read import read_workbook
-from clinical_scd2.readers.workbook.shape import WorkbookSchema
+from clinical_scd2.readers.workbook.schema import WorkbookSchema
 from readers.building import ON, assert_problems, changes, problems, read, refusal_of, xlsx
 
 

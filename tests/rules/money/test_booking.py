@@ -4,8 +4,8 @@ from decimal import Decimal
 
 import pytest
 
-from clinical_scd2.rules.additions import unbooked
-from clinical_scd2.rules.fold import replay_cell
+from clinical_scd2.rules.cell import unbooked
+from clinical_scd2.rules.replay_cell import replay_cell
 from support.cells import ABSENT, add, asked, budget, log, on, put, shown, totals
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from clinical_scd2.rules.fold import replay_cell
+from clinical_scd2.rules.replay_cell import replay_cell
 from support.cells import add, answer, asked, budget, on, put, totals
 
 CASES = {

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from clinical_scd2.rules.additions import unbooked
-from clinical_scd2.rules.fold import replay_cell
+from clinical_scd2.rules.cell import unbooked
+from clinical_scd2.rules.replay_cell import replay_cell
 from support.cells import add, answer, budget, on, put, totals
 
 

@@ -6,7 +6,7 @@ from datetime import date
 import pytest
 
 from clinical_scd2.rules.answers import shown_questions
-from clinical_scd2.rules.fold import replay_cell
+from clinical_scd2.rules.replay_cell import replay_cell
 from support.cells import add, answer, asked, budget, log, on, totals
 from support.random_cells import random_cells
 

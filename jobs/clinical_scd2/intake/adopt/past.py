@@ -6,21 +6,19 @@ import re
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from clinical_scd2.config.spec import kept_columns
+from clinical_scd2.config.dimension import kept_columns
 from clinical_scd2.core.findings import noted, refused, warned
 from clinical_scd2.core.ids import new_id
 from clinical_scd2.frames.columns import DAY, col, cols, type_of
 from clinical_scd2.intake.adopt import foreign
-from clinical_scd2.intake.adopt.bookkeeping import column_of, data_of, refused_table
-from clinical_scd2.intake.adopt.master import todays_master
-from clinical_scd2.intake.adopt.today import join_master
-from clinical_scd2.intake.context import Intake, IntakeResult
-from clinical_scd2.intake.master.candidates import CONTENT
-from clinical_scd2.intake.master.changes import Changes
+from clinical_scd2.intake.adopt.foreign import column_of, data_of, refused_table
+from clinical_scd2.intake.adopt.today import join_master, todays_master
+from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.columns import named
+from clinical_scd2.intake.master.differences import Changes
+from clinical_scd2.intake.master.new_state import CONTENT
 from clinical_scd2.intake.request import Adoption
-from clinical_scd2.ledger.master_records import MasterState
-from clinical_scd2.ledger.records import Inputs
+from clinical_scd2.ledger.records import Inputs, MasterState
 from clinical_scd2.wording.findings import refusal
 
 _FAULTS_NAMED = 20

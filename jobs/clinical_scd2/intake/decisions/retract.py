@@ -7,11 +7,10 @@ from pathlib import PurePath
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import noted
 from clinical_scd2.core.text import did_you_mean
-from clinical_scd2.intake.context import Intake, IntakeResult
+from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.states import judge
-from clinical_scd2.ledger.manifest import LedgerIndex
-from clinical_scd2.ledger.master_records import MasterState
-from clinical_scd2.ledger.records import Inputs, Retraction, Workbook
+from clinical_scd2.ledger.index import LedgerIndex
+from clinical_scd2.ledger.records import Inputs, MasterState, Retraction, Workbook
 
 
 def retract(intake: Intake) -> IntakeResult:

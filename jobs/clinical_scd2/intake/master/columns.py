@@ -7,13 +7,13 @@ from operator import or_
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from clinical_scd2.config.spec import kept_columns
+from clinical_scd2.config.dimension import kept_columns
 from clinical_scd2.core.findings import noted, refused
 from clinical_scd2.core.text import name_form
 from clinical_scd2.core.types import is_numeric, scale_of
 from clinical_scd2.frames.columns import col, cols, types_of
 from clinical_scd2.frames.conversion import converted, is_lost
-from clinical_scd2.intake.context import Intake, IntakeResult
+from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.ledger.records import Commit
 from clinical_scd2.wording.findings import refusal
 

@@ -6,18 +6,14 @@ from collections.abc import Sequence
 
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import noted, refusals, warned
-from clinical_scd2.frames.digests import REPEATED
-from clinical_scd2.intake.context import Intake, IntakeResult
-from clinical_scd2.intake.master.candidates import NewState, Offer, Rejected
-from clinical_scd2.intake.master.checks.layouts import bad_layouts
-from clinical_scd2.intake.master.checks.losses import MAY_BE_ALLOWED, great_losses, rewritten_keys
-from clinical_scd2.intake.master.checks.lost_values import lost_values
-from clinical_scd2.intake.master.checks.rows import bad_rows
-from clinical_scd2.intake.master.checks.type_changes import type_findings
+from clinical_scd2.frames.row_hashes import REPEATED
+from clinical_scd2.intake.intake import Intake, IntakeResult
+from clinical_scd2.intake.master.checks.form import bad_layouts, bad_rows, type_findings
+from clinical_scd2.intake.master.checks.losses import MAY_BE_ALLOWED, great_losses, lost_values, rewritten_keys
 from clinical_scd2.intake.master.differences import Comparison
+from clinical_scd2.intake.master.new_state import NewState, Offer, Rejected
 from clinical_scd2.intake.refusals import refusing
-from clinical_scd2.ledger.master_records import RowSet
-from clinical_scd2.ledger.records import InputKind, Inputs
+from clinical_scd2.ledger.records import InputKind, Inputs, RowSet
 from clinical_scd2.wording.findings import sentence
 
 log = logging.getLogger(__name__)

@@ -3,8 +3,8 @@
 import datetime as dt
 
 from clinical_scd2.core.findings import about, refusals, refused
-from clinical_scd2.intake.context import Intake, IntakeResult
-from clinical_scd2.intake.master.checks.layouts import has_table
+from clinical_scd2.intake.intake import Intake, IntakeResult
+from clinical_scd2.intake.master.checks.form import has_table
 from clinical_scd2.intake.master.exports.files import ExportFile, named_files, new_in_folder
 from clinical_scd2.intake.master.exports.read import offer_exports
 from clinical_scd2.intake.master.states import refused_or_skipped, take_offer

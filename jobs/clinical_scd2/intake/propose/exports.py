@@ -1,8 +1,9 @@
 """The profile of some exports, from as many of their rows as a workbook may have."""
 
 import datetime as dt
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from heapq import nsmallest
 from itertools import chain, islice
@@ -17,23 +18,46 @@ from clinical_scd2.core.location import Location
 from clinical_scd2.core.text import name_form
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.frames.columns import type_text
-from clinical_scd2.intake.master.exports.parquet_types import plain_schema
+from clinical_scd2.intake.master.exports.parquet import plain_schema
 from clinical_scd2.intake.master.exports.parts import is_parquet, parts_of
-from clinical_scd2.intake.propose.cell_types import MONEY, fitting_type, has_currency, values_of
-from clinical_scd2.intake.propose.profile import STATES_SAMPLED, STUDIES_SAMPLED, Profile, StateSample, is_money_name
-from clinical_scd2.readers.errors import FileError
+from clinical_scd2.intake.propose.profile import (
+    STATES_SAMPLED,
+    STUDIES_SAMPLED,
+    Profile,
+    StateSample,
+    is_code_name,
+    is_money_name,
+)
+from clinical_scd2.readers.errors import CellError, FileError
 from clinical_scd2.readers.files import cannot_open, is_excel, read_bytes
 from clinical_scd2.readers.formats.delimited import Delimited
-from clinical_scd2.readers.formats.grid import HEADING_ROWS, MAX_CELLS, Row, as_key, check_width, filled, trim
+from clinical_scd2.readers.formats.grid import (
+    HEADING_ROWS,
+    MAX_CELLS,
+    Cell,
+    Number,
+    Row,
+    as_key,
+    check_width,
+    filled,
+    is_blank,
+    trim,
+)
+from clinical_scd2.readers.formats.units import Currencies
 from clinical_scd2.readers.formats.xlsx.book import read_xlsx
+from clinical_scd2.readers.tables.cell_kinds import figures_in, is_null_mark
 from clinical_scd2.readers.tables.titles import is_rule
-from clinical_scd2.readers.values.cells import shown
+from clinical_scd2.readers.values.amounts import parse_amount
+from clinical_scd2.readers.values.cells import shown, value_reader
 from clinical_scd2.readers.values.conventions import Conventions
 from clinical_scd2.wording.findings import RefusalError, refusal
 
 _FOOT_ROWS = 5
 _CELLS_OF_NEIGHBOUR = 500_000
 _EXAMPLES = 50
+MONEY = "decimal(18,2)"
+_FRACTIONS = (MONEY, "decimal(18,4)", "decimal(18,6)", "double")
+_ONLY_TEXT = re.compile(r"\+?0\d+|\+\d{7,}|\d{16,}")  # a number would lose its zeros, its plus or its last digits
 
 
 class Sample(NamedTuple):
@@ -188,3 +212,38 @@ def _rows(path: Location, encoding: str) -> tuple[Iterator[Row], str]:
 
     text.delimiter = max(",;\t|", key=evenness)
     return text.rows(), text.delimiter
+
+
+def values_of(cells: Iterable[Cell]) -> list[Cell]:
+    return [cell for cell in dict.fromkeys(cells) if not is_blank(cell) and not is_null_mark(cell)]
+
+
+def has_currency(values: Collection[Cell]) -> bool:
+    for cell in values:
+        with suppress(CellError):
+            if cell.format.unit if isinstance(cell, Number) else parse_amount(trim(shown(cell))).unit:
+                return True
+    return False
+
+
+def fitting_type(name: str, values: Collection[Cell], conventions: Conventions) -> str:
+    if not values:
+        return MONEY if is_money_name(name) else "string"
+    texts = [trim(shown(cell)) for cell in values]
+    if is_code_name(name) or any(map(_ONLY_TEXT.fullmatch, texts)):
+        return "string"
+    if {text.lower() for text in texts} <= {"true", "false"}:
+        return "boolean"
+
+    def fits(kind: str) -> bool:
+        read = value_reader(name, kind, conventions, Currencies())
+        try:
+            return all(map(read, values))
+        except CellError:
+            return False
+
+    if fraction := next(filter(fits, _FRACTIONS), None):
+        return fraction if is_money_name(name) or has_currency(values) or not fits("bigint") else "bigint"
+    if is_money_name(name) and 2 * sum(bool(figures_in(cell)) for cell in values) > len(values):
+        return MONEY  # the few other cells are slips, which a load will name
+    return next(filter(fits, ("date", "timestamp")), "string")

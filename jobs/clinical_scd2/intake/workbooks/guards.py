@@ -11,8 +11,8 @@ from pyspark.sql import functions as F
 from clinical_scd2.core.edit import Edit, Key
 from clinical_scd2.core.findings import Finding, refused
 from clinical_scd2.core.text import counted
-from clinical_scd2.frames.literals import small_frame
-from clinical_scd2.intake.context import Intake
+from clinical_scd2.frames.building import small_frame
+from clinical_scd2.intake.intake import Intake
 from clinical_scd2.ledger.records import Workbook
 from clinical_scd2.ledger.rows import EDIT_FIELDS
 

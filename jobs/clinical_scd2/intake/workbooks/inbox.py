@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from clinical_scd2.core.findings import Finding, noted, refused, warned
 from clinical_scd2.core.location import Location
 from clinical_scd2.core.text import encodable
-from clinical_scd2.intake.context import Intake, IntakeResult
 from clinical_scd2.intake.fingerprints import Fingerprints
+from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.refusals import refusing
 from clinical_scd2.readers.answers import AnswerSheet, read_answers
 from clinical_scd2.readers.files import files_in_subfolders, inbox_files, other_files, read_bytes

@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 from clinical_scd2.core.edit import Edit, Key
 from clinical_scd2.core.findings import Finding, refused
 from clinical_scd2.core.text import key_text
-from clinical_scd2.frames.literals import small_frame
+from clinical_scd2.frames.building import small_frame
 from clinical_scd2.frames.studies import matching_studies, nearest_studies
 from clinical_scd2.readers.workbook.read import ParsedWorkbook
 

@@ -2,25 +2,27 @@
 
 import datetime as dt
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal, localcontext
 
 from clinical_scd2.core.edit import Edit
 from clinical_scd2.core.findings import Finding, about, in_sheet_order, refusals
 from clinical_scd2.core.types import zero_of
-from clinical_scd2.intake.context import Intake, IntakeResult
+from clinical_scd2.intake.intake import Intake, IntakeResult
+from clinical_scd2.intake.refusals import refusing
 from clinical_scd2.intake.workbooks.guards import Save, clashes
 from clinical_scd2.intake.workbooks.inbox import SentFile
 from clinical_scd2.intake.workbooks.keys import StudyKeys
-from clinical_scd2.intake.workbooks.staging import refusing_files, staged_files
-from clinical_scd2.ledger.records import Inputs, Workbook
-from clinical_scd2.ledger.rows import master_values
+from clinical_scd2.ledger.batches import StagedFile
+from clinical_scd2.ledger.records import InputKind, Inputs, Workbook
+from clinical_scd2.ledger.rows import EDIT_FIELDS, master_values
 from clinical_scd2.readers.workbook.read import ParsedWorkbook, read_workbook
-from clinical_scd2.readers.workbook.shape import WorkbookSchema
+from clinical_scd2.readers.workbook.schema import WorkbookSchema
 from clinical_scd2.rules.numbers import EXACT
 from clinical_scd2.wording.findings import RefusalError
 
 log = logging.getLogger(__name__)
+_FIELDS = {"kind": "string", "batch": "string", "bytes": "binary", **EDIT_FIELDS}
 
 
 def take_workbooks(intake: Intake, files: Sequence[SentFile]) -> tuple[IntakeResult, dt.date | None]:
@@ -94,3 +96,21 @@ def _save(file: SentFile, edits: list[Edit], plain_amounts: bool, types: Mapping
         plain_amounts=plain_amounts,
     )
     return Save(record, edits)
+
+
+def staged_files(intake: Intake, files: Sequence[tuple[str, bytes, Sequence[Edit]]]) -> IntakeResult:
+    """Each file's batch, bytes and edits. They go into one part, so that many files cost no more than their rows."""
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        for batch, data, edits in files:
+            yield "file", batch, data, *[None] * len(EDIT_FIELDS)
+            yield from (("edit", batch, None, *edit) for edit in edits)
+
+    if not files:
+        return IntakeResult()
+    part = intake.workspace.write("files", _FIELDS, rows())
+    return IntakeResult(staged=[StagedFile(batches=[batch for batch, _, _ in files], part=part)])
+
+
+def refusing_files(kind: InputKind, faults: Mapping[SentFile, Sequence[Finding]]) -> IntakeResult:
+    return sum((refusing(file.name, kind, file.sha256, why, file.date) for file, why in faults.items()), IntakeResult())

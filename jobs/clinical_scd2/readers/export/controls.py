@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clinical_scd2.readers.export.batches import Block
+from clinical_scd2.readers.export.table import Block
 from clinical_scd2.readers.formats.grid import Cell, filled, trim
 from clinical_scd2.readers.tables.cell_kinds import KeyForm, figures_in, is_null_mark, key_form
 from clinical_scd2.readers.tables.totals import Totals, TotalSigns

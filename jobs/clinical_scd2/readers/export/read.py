@@ -1,22 +1,33 @@
 """A CSV or Excel export of the master, checked and staged as Parquet for Spark."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from clinical_scd2.config.spec import Config
-from clinical_scd2.core.findings import Finding, refusals, refused
+from clinical_scd2.config.dimension import Config
+from clinical_scd2.core.findings import Finding, noted, refusals, refused
 from clinical_scd2.core.location import Location
-from clinical_scd2.readers.errors import FileError
-from clinical_scd2.readers.export.rows import ExportRows
-from clinical_scd2.readers.export.table import find_table
+from clinical_scd2.core.text import name_form
+from clinical_scd2.core.types import is_numeric
+from clinical_scd2.readers.errors import CellError, FileError
+from clinical_scd2.readers.export.columns import Column, column_names
+from clinical_scd2.readers.export.controls import stated_rows
+from clinical_scd2.readers.export.studies import Studies
+from clinical_scd2.readers.export.table import Block, ExportTable, find_table, split_at
 from clinical_scd2.readers.files import csv_parts
-from clinical_scd2.readers.formats.currencies import Currencies
-from clinical_scd2.readers.formats.grid import Sheet
+from clinical_scd2.readers.formats.grid import MAX_FAULTS, Cell, Faults, Row, Sheet, column_letters, filled, trim
+from clinical_scd2.readers.formats.units import Currencies, is_unit_header, scales_its_row
+from clinical_scd2.readers.tables.titles import skipped_row, studies_above, unit_refusals, without_names
+from clinical_scd2.readers.values.cells import DATE_TYPES, retypings, shown, value_reader
+from clinical_scd2.readers.values.conventions import Conventions
 from clinical_scd2.wording.findings import refusal
+
+_PAST_HEADER = CellError("export_field_past_header")
+_NOTES, _NOTES_KEPT = ("title_skipped", "export_footnote_skipped"), 10
 
 
 @dataclass
@@ -85,3 +96,167 @@ def _batches(
             staged.findings.append(error.finding(name))
         if refusals(staged.findings):
             return
+
+
+class ExportRows:
+    """Reads the values of a table's studies. `faults` gathers by row and column."""
+
+    def __init__(self, table: ExportTable, config: Config, types: Mapping[str, str], currencies: Currencies) -> None:
+        self.faults: Faults = {}
+        self._table, self._currencies = table, currencies
+        names = column_names(table.header, [*config.named_columns, *types], self.faults)
+        self._left, self._width = min(names), max(names) + 1
+        self._dropped = {at for at, name in names.items() if name_form(name) in map(name_form, config.drop_cols)}
+        names = {at: name for at, name in names.items() if at not in self._dropped}
+        stated = {name_form(name): type_ for name, type_ in (*config.types.items(), *types.items())}
+        self.types = {name: stated.get(name_form(name), "string") for name in names.values()}
+        positions = {name_form(name): at for at, name in names.items()}
+        self.key_columns = [positions[name_form(key)] for key in config.keys]
+        numbers = [at for at, name in names.items() if is_numeric(self.types[name])]
+        dates = [at for at, name in names.items() if self.types[name] in DATE_TYPES]
+        settings = (config.decimal_mark, config.date_order, table.sheet.delimiter, config.timezone)
+        conventions = Conventions(lambda: self._cells(numbers), lambda: self._cells(dates), *settings)
+        self._columns = {
+            at: Column(
+                name,
+                type_,
+                value_reader(name, type_, conventions, currencies),
+                is_key=at in self.key_columns,
+                is_padded=table.is_aligned,
+            )
+            for at, (name, type_) in zip(names, self.types.items(), strict=True)
+        }
+        # A master table's own types outrank [types].
+        declared = {(name_form(name), type_) for name, type_ in config.types.items()}
+        self._additive = config.additive_cols
+        self._retypable = {
+            at: (name, self.types[name])
+            for at, name in names.items()
+            if not config.master or (name_form(name), self.types[name]) in declared
+        }
+        self._has_amounts = bool(config.additive_cols or set(numbers) - set(self.key_columns))
+        self._units = [at for at, name in names.items() if self._has_amounts and is_unit_header(name)]
+        self._headers = [
+            without_names(row, [*config.named_columns, *config.drop_cols, *stated]) for row in table.header_rows
+        ]
+        self._studies = Studies(table, self._columns, self.key_columns, self.faults)
+        self._skipped = [(row, "title_skipped") for row in table.above if filled(row)]
+        self._margins: dict[int, int] = {}  # columns left of the header, each with its first filled row
+        self._margin_texts: list[str] = []  # what those rows have there
+        self._widths: dict[int, int] = {}  # of the studies' rows, each with the first that has it
+        for row in studies_above(table.above, self.key_columns, names.keys() - self.key_columns):
+            self.faults[row.number, self.key_columns[0]] = CellError("row_above_header")
+
+    def batches(self) -> Iterator[tuple[Sequence[int], list[pa.Array]]]:
+        """The numbers and columns of the studies' rows, until there are more faults than anyone would read."""
+        for batch in () if self.faults else split_at(self._table.batches(), self._studies.foot):
+            numbers: Sequence[int]
+            if isinstance(batch, Block) and (values := self._of_plain_block(batch)):
+                numbers = batch.numbers
+            else:
+                rows = list(filter(self._is_study, batch.rows() if isinstance(batch, Block) else batch))
+                numbers = [row.number for row in rows]
+                values = {at: self._read(at, numbers, [row.cells.get(at, "") for row in rows]) for at in self._columns}
+            for at in self._units:
+                units = pc.unique(values[at]).drop_null().to_pylist()
+                for unit in (unit for unit in units if scales_its_row(self._columns[at].name, unit)):
+                    self.faults[numbers[pc.index(values[at], unit).as_py()], at] = CellError("scale_stated", text=unit)
+            yield numbers, list(values.values())
+            if len(self.faults) > MAX_FAULTS:
+                return
+        self._studies.finish()
+        # Empty fields past the last header are harmless only if every row has them.
+        if len(self._widths) > 1 and (longest := max(self._widths)) > self._table.header.width:
+            self.faults[self._widths[longest], longest - 1] = _PAST_HEADER
+
+    def findings(self) -> list[Finding]:
+        """The refusals and the notes, once the batches are read."""
+        sheet, others = self._table.sheet, self._table.other_sheets
+        found = sheet.findings(self.faults) or list(self._missing_rows())
+        found += retypings(sheet, self.faults, self._retypable, self._additive)
+        if self._has_amounts:
+            found += unit_refusals(sheet, (row for row, _ in self._skipped), self._headers, self._currencies)
+            for other in (other for other in others if not other.hidden):
+                found += unit_refusals(other, [], other.rows, self._currencies)
+        found += (skipped_row(code, sheet, row) for row, code in self._skipped)
+        for at, row in self._margins.items():
+            found.append(noted("margin_skipped", sheet.place(row, at), label=f"column {column_letters(at)}"))
+        return found + [noted("export_sheet_skipped", sheet=other.name, read=sheet.name) for other in others]
+
+    def notes(self) -> list[str]:
+        """The first and last lines around the table: titles, footnotes, its margin, and the other sheets' phrases."""
+        own = [row for row, code in self._skipped if code in _NOTES]
+        sheets = (sheet.rows for sheet in self._table.other_sheets if not sheet.hidden)
+        others = [row for rows in sheets for row in rows if len(row.cells) == 1]
+        lines = [_text(row) for rows in (own, others) for row in (*rows[:_NOTES_KEPT], *rows[-_NOTES_KEPT:])]
+        return [line[:200] for line in (*lines, *self._margin_texts) if any(map(str.isalpha, line))]
+
+    def _missing_rows(self) -> Iterator[Finding]:
+        """Refuses each title or footnote that counts more rows than there are. It may count the totals too."""
+        studies = self._studies.count
+        most = studies + sum(code == "totals_row_skipped" for _, code in self._skipped)
+        for row in (row for row, code in self._skipped if code in _NOTES):
+            is_below = row.number > self._table.header.number
+            text = _text(row)
+            if (stated := stated_rows(text, studies, is_below=is_below)) > most:
+                place = self._table.sheet.place(row.number, min(filled(row)))
+                yield refused("export_counts_more_rows", place, text=text[:200], stated=stated, rows=studies)
+
+    def _of_plain_block(self, block: Block) -> dict[int, pa.Array]:
+        """The values of a block whose rows are surely all studies. Otherwise nothing."""
+        if not self._fits_header(block) or not self._studies.are_all(block):
+            return {}
+        values = {at: self._cast(at, block) for at in self._columns}
+        return values if self._studies.take_block(block, values) else {}
+
+    def _cells(self, columns: list[int]) -> Iterator[Cell]:
+        for batch in self._table.batches():
+            if isinstance(batch, Block):
+                yield from (cell for at in columns for each in batch.columns[at : at + 1] for cell in each.to_pylist())
+            else:
+                yield from (row.cells.get(at, "") for row in batch for at in columns)
+
+    def _fits_header(self, block: Block) -> bool:
+        if not block.numbers or len(block.columns) < self._width:
+            return False
+        known = {*self._columns, *self._dropped, *self._margins}
+        unnamed = (each for at, each in enumerate(block.columns) if at not in known)
+        return not any(pc.any(pc.not_equal(column, "")).as_py() for column in unnamed)
+
+    def _is_study(self, row: Row) -> bool:
+        if not (cells := filled(row)):
+            return False
+        if code := self._studies.why_not(row, cells):
+            self._skipped.append((row, code))
+            return False
+        if 0 < row.width < self._width:
+            self.faults[row.number, row.width] = CellError("export_row_short", fields=row.width, header=self._width)
+            return False
+        if max(cells) >= self._width:
+            self.faults[row.number, max(cells)] = _PAST_HEADER
+            return False
+        for at in cells.keys() - self._columns - self._dropped:
+            if at >= self._left:
+                self.faults[self._table.header.number, at] = CellError("export_column_without_header")
+            elif self._margins.setdefault(at, row.number) == row.number:
+                self._margin_texts.append(trim(shown(cells[at])))
+        for area in (area for area in row.merges if area.top > self._table.header.number and area.left < self._width):
+            self.faults[row.number, area.left] = CellError("cells_merged", text=str(area))
+        if row.hidden:
+            self.faults[row.number, self.key_columns[0]] = CellError("export_hidden_row")
+        self._widths.setdefault(row.width, row.number)
+        return True
+
+    def _cast(self, at: int, block: Block) -> pa.Array:
+        values = self._columns[at].cast(block.columns[at])
+        return self._read(at, block.numbers, block.columns[at].to_pylist()) if values is None else values
+
+    def _read(self, at: int, numbers: Sequence[int], cells: Sequence[Cell]) -> pa.Array:
+        values, faults = self._columns[at].read(cells)
+        for position, fault in faults.items():
+            self.faults.setdefault((numbers[position], at), fault)
+        return values
+
+
+def _text(row: Row) -> str:
+    return " ".join(trim(shown(cell)) for cell in filled(row).values())

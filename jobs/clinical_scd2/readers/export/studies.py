@@ -11,10 +11,9 @@ import pyarrow.compute as pc
 from clinical_scd2.core.text import name_form
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.readers.errors import CellError
-from clinical_scd2.readers.export.batches import Block
 from clinical_scd2.readers.export.columns import Column
 from clinical_scd2.readers.export.controls import Controls
-from clinical_scd2.readers.export.table import ExportTable
+from clinical_scd2.readers.export.table import Block, ExportTable
 from clinical_scd2.readers.formats.grid import Cell, Faults, Row, filled, trim
 from clinical_scd2.readers.tables.cell_kinds import (
     NULL_MARKS,

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from clinical_scd2.readers.formats.scales import is_scale
+from clinical_scd2.readers.formats.units import is_scale
 
 Kind = Literal["number", "date", "time", "percent", "scaled", "invisible"]
 

@@ -1,15 +1,14 @@
-"""The text around a table: titles, subheadings and footnotes."""
+"""Tells a table's headers, which may take several rows, from the titles and footnotes around it."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain, repeat
 
 from clinical_scd2.core.findings import Finding, noted, refused
 from clinical_scd2.core.text import name_form
 from clinical_scd2.readers.errors import CellError
-from clinical_scd2.readers.formats.currencies import Currencies, stated_currency
 from clinical_scd2.readers.formats.grid import Cell, Row, Sheet, filled, trim
-from clinical_scd2.readers.formats.scales import states_scale
+from clinical_scd2.readers.formats.units import Currencies, is_currency_name, stated_currency, states_scale
 from clinical_scd2.readers.tables.cell_kinds import is_identifier
 from clinical_scd2.readers.values.cells import shown
 
@@ -20,6 +19,8 @@ _FOOTNOTE = re.compile(
 )
 _RULE = re.compile(r"[-=_+`: ]+")
 _DAY_OR_YEAR = re.compile(r"[fc]y\d\d(\d\d)?|\d{4}([./-]\d\d){2}|(\d\d?[./-]){2}\d{4}", re.IGNORECASE)
+MAX_HEADER_ROWS = 3
+NameOf = Callable[[Cell], str | None]
 
 
 def is_banner(row: Row) -> bool:
@@ -76,3 +77,58 @@ def without_names(header: Row, columns: Iterable[str]) -> Row:
     """The cells that are not just the name of one of the `columns`. A master may well keep budget_keur."""
     forms = {name_form(f"{name}{op}") for name in columns for op in ("", " (add)", " (set)")}
     return Row(header.number, {at: cell for at, cell in header.cells.items() if name_form(shown(cell)) not in forms})
+
+
+def whole_header(rows: Sequence[Row], name_of: NameOf, keys: Collection[str]) -> Row:
+    """The first of `rows`, joined with those below it if that shows more known headers."""
+    best, most = rows[0], _known(rows[0], name_of)
+    stack = [rows[0]]
+    for row in rows[1:MAX_HEADER_ROWS] if most else ():
+        key_columns = {at for each in stack for at, cell in each.cells.items() if name_of(cell) in keys}
+        cells = filled(row)
+        if (
+            row.number != stack[-1].number + 1
+            or cells.keys() & key_columns
+            or not _all_text(row)
+            or not _all_text(best)
+        ):
+            break
+        stack.append(row)
+        joined = _joined(stack, name_of)
+        # Nothing new may be known, if the row only gives units or says "(set)".
+        is_qualifier = bool(cells) and all(_is_qualifier(trim(str(cell))) for cell in cells.values())
+        if (known := _known(joined, name_of)) > max(most, _known(row, name_of)) or (is_qualifier and known >= most):
+            best, most = joined, known
+    return best
+
+
+def _joined(stack: list[Row], name_of: NameOf) -> Row:
+    cells: dict[int, Cell] = {}
+    for at in sorted({at for row in stack for at in filled(row)}):
+        parts = [part for row in stack if (part := _over(row, at))]
+        units = [part for part in parts if is_currency_name(part.strip("()[]"))]
+        parts = [part for part in parts if part not in units] or parts
+        op = f" ({parts.pop().strip('()')})" if len(parts) > 1 and _is_qualifier(parts[-1]) else ""
+        whole = " ".join(parts)
+        cells[at] = (parts[-1] if name_of(parts[-1]) and not name_of(whole) else whole) + op
+        if units and name_of(with_unit := f"{cells[at]} ({units[-1].strip('()[]')})"):
+            cells[at] = with_unit
+    return Row(stack[-1].number, cells, width=max(row.width for row in stack))
+
+
+def _over(row: Row, at: int) -> str:
+    """The text that a row shows in a column, which may be that of a cell merged sideways."""
+    left = next((area.left for area in row.merges if area.left <= at <= area.right), at)
+    return trim(str(row.cells.get(left, "")))
+
+
+def _is_qualifier(text: str) -> bool:
+    return text.strip("()").lower() in ("add", "set") or is_currency_name(text.strip("()[]"))
+
+
+def _all_text(row: Row) -> bool:
+    return all(isinstance(cell, str) for cell in row.cells.values())
+
+
+def _known(row: Row, name_of: NameOf) -> int:
+    return sum(name_of(cell) is not None for cell in row.cells.values())

@@ -1,15 +1,16 @@
 """A cell as the text that Spark casts exactly to its column's type."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator, Mapping
 from datetime import date, datetime, time, timedelta
 from functools import partial
 from zoneinfo import ZoneInfo
 
+from clinical_scd2.core.findings import Finding, refused
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.readers.errors import CellError
-from clinical_scd2.readers.formats.currencies import Currencies
-from clinical_scd2.readers.formats.grid import Cell, Number, Unreadable, trim
+from clinical_scd2.readers.formats.grid import Cell, Faults, Number, Sheet, Unreadable, trim
+from clinical_scd2.readers.formats.units import Currencies
 from clinical_scd2.readers.values.conventions import Conventions
 from clinical_scd2.readers.values.dates import parse_moment, settle_order
 from clinical_scd2.readers.values.numbers import NumberReader, check_all_digits_kept, plain, stored_decimal
@@ -21,6 +22,13 @@ _SERIAL, _DAY_ZERO = re.compile(r"[2-6][0-9]{4}(?:[.,][0-9]+)?"), date(1899, 12,
 _BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "1"], "true") | dict.fromkeys(
     ["false", "f", "no", "n", "0"], "false"
 )
+# For each fault that a type causes, a type that holds the cell.
+_WIDER = {
+    **dict.fromkeys(["not_an_amount", "amount_percentage", "not_a_number_cell", "not_a_date"], "string"),
+    **dict.fromkeys(["not_a_boolean", "number_format_percent", "number_format_time"], "string"),
+    **dict.fromkeys(["number_too_fine", "number_too_large"], "decimal(38,10)"),
+    "date_has_time": "timestamp",
+}
 
 
 def value_reader(column: str, type_: str, conventions: Conventions, currencies: Currencies) -> Reader:
@@ -111,3 +119,19 @@ def _read_boolean(cell: Cell) -> str:
 
 def _refuse_type(type_: str, _cell: Cell) -> str:
     raise CellError("type_not_in_cells", type=type_)
+
+
+def retypings(
+    sheet: Sheet, faults: Faults, columns: Mapping[int, tuple[str, str]], additive: Collection[str]
+) -> Iterator[Finding]:
+    """One finding for each of the `columns`, given by name and type, that another type would mend.
+
+    An additive column cannot become text.
+    """
+    named = set()
+    for row, at in sorted(faults):
+        if at in columns and at not in named and (wider := _WIDER.get(faults[row, at].code)):
+            name, type_ = columns[at]
+            if wider != type_ and not (wider == "string" and name in additive):
+                named.add(at)
+                yield refused("type_too_narrow", sheet.place(row, at), column=name, type=type_, wider=wider)

@@ -10,10 +10,10 @@ from clinical_scd2.core.edit import Op
 from clinical_scd2.core.text import name_form
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.readers.errors import CellError
-from clinical_scd2.readers.formats.currencies import CURRENCY
 from clinical_scd2.readers.formats.grid import Cell, Row, check_width, column_letters, trim
+from clinical_scd2.readers.formats.units import CURRENCY
 from clinical_scd2.readers.values.cells import shown
-from clinical_scd2.readers.workbook.shape import WorkbookSchema
+from clinical_scd2.readers.workbook.schema import WorkbookSchema
 from clinical_scd2.readers.workbook.words import ABOUT_A_COLUMN, MARKED_AS_NOTE
 
 DETAILS = ("effective_date", "reason", "requested_by", "reference", "approved_by")

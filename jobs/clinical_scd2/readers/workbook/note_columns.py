@@ -5,9 +5,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from clinical_scd2.readers.errors import CellError
-from clinical_scd2.readers.formats.currencies import CURRENCY, Currencies, is_currency_name
 from clinical_scd2.readers.formats.grid import Cell, Number, trim
-from clinical_scd2.readers.formats.scales import scales_its_row
+from clinical_scd2.readers.formats.units import CURRENCY, Currencies, is_currency_name, scales_its_row
 from clinical_scd2.readers.tables.cell_kinds import figures_in, may_be_amount
 from clinical_scd2.readers.values.cells import shown
 from clinical_scd2.readers.workbook import words

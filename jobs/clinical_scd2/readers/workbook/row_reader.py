@@ -10,16 +10,15 @@ from clinical_scd2.core.edit import Edit, Op
 from clinical_scd2.core.text import name_form, nearest
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.readers.errors import CellError
-from clinical_scd2.readers.formats.currencies import Currencies
 from clinical_scd2.readers.formats.grid import Cell, Faults, Row, Sheet, as_key, is_blank, trim
+from clinical_scd2.readers.formats.units import Currencies
 from clinical_scd2.readers.tables.cell_kinds import is_null_mark
 from clinical_scd2.readers.values.amounts import ACCOUNTING_DASH
 from clinical_scd2.readers.values.cells import DATE_TYPES, read_day, read_text, value_reader
 from clinical_scd2.readers.values.conventions import Conventions
 from clinical_scd2.readers.workbook.headers import APPROVED_BY, DETAILS, EFFECTIVE_DATE, REQUESTED_BY, Header
 from clinical_scd2.readers.workbook.note_columns import withholds_approval
-from clinical_scd2.readers.workbook.reading import ParsedWorkbook
-from clinical_scd2.readers.workbook.shape import WorkbookSchema
+from clinical_scd2.readers.workbook.schema import ParsedWorkbook, WorkbookSchema
 from clinical_scd2.readers.workbook.words import YES
 
 CLEAR = "(clear)"

@@ -17,7 +17,7 @@ from clinical_scd2.readers.values.numbers import bounds
 from clinical_scd2.readers.workbook.headers import DETAILS, EFFECTIVE_DATE
 from clinical_scd2.readers.workbook.own_sheets import CHOICES, GUIDE_TITLE, STUDIES_HEADER_ROW, STUDIES_TITLE, checksum
 from clinical_scd2.readers.workbook.row_reader import CLEAR
-from clinical_scd2.readers.workbook.shape import WorkbookSchema
+from clinical_scd2.readers.workbook.schema import WorkbookSchema
 
 _GUIDE = (
     GUIDE_TITLE,

@@ -2,8 +2,7 @@
 
 import re
 
-from clinical_scd2.readers.formats.currencies import CURRENCY
-from clinical_scd2.readers.formats.scales import CURRENCY_HEADER
+from clinical_scd2.readers.formats.units import CURRENCY, CURRENCY_HEADER
 
 
 def _words(pattern: str) -> re.Pattern[str]:

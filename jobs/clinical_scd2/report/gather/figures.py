@@ -8,10 +8,9 @@ from decimal import Decimal
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from clinical_scd2.ask.bridge import LEGS
-from clinical_scd2.ask.steps import COLUMN, as_rows, exact_amounts
-from clinical_scd2.config.spec import Config
+from clinical_scd2.config.dimension import Config
 from clinical_scd2.frames.columns import DAY, END, START, col, day
+from clinical_scd2.queries.bridge import COLUMN, LEGS, as_rows, exact_amounts
 from clinical_scd2.report.model.records import DayTotals, Group, Legs
 from clinical_scd2.report.model.sums import EXACT
 

@@ -8,12 +8,10 @@ from operator import add
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from clinical_scd2.ask.bridge import LEGS
-from clinical_scd2.ask.steps import ADDED, COLUMN
-from clinical_scd2.config.spec import Config
-from clinical_scd2.frames.columns import DAY, END, START, col, cols, day
-from clinical_scd2.frames.joins import join_on
-from clinical_scd2.replay.log_entries import own_name
+from clinical_scd2.config.dimension import Config
+from clinical_scd2.frames.building import join_on
+from clinical_scd2.frames.columns import DAY, END, START, col, cols, day, own_name
+from clinical_scd2.queries.bridge import ADDED, COLUMN, LEGS
 from clinical_scd2.report.gather.rows import keyed_rows
 from clinical_scd2.report.model.records import MASTER_OPS, Ahead, Change, Legs, Movement, Version
 

@@ -6,11 +6,10 @@ from zoneinfo import ZoneInfo
 
 from pyspark.sql import DataFrame
 
-from clinical_scd2.ask.bridge import movements
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.types import is_numeric
-from clinical_scd2.frames.columns import DAY, END, START, col, cols, day, master_columns, types_of
-from clinical_scd2.replay.log_entries import own_name
+from clinical_scd2.frames.columns import DAY, END, START, col, cols, day, master_columns, own_name, types_of
+from clinical_scd2.queries.bridge import movements
 from clinical_scd2.report.gather import lists
 from clinical_scd2.report.gather.figures import breakdowns, daily_totals
 from clinical_scd2.report.gather.rows import keyed_rows, plain_rows, wall_clock

@@ -17,8 +17,8 @@ from pyspark.sql import types as T
 
 from clinical_scd2.core.errors import InputError, Scd2Error
 from clinical_scd2.core.location import Location, remove_folder
+from clinical_scd2.frames.building import empty_frame
 from clinical_scd2.frames.columns import col, type_text, types_of
-from clinical_scd2.frames.literals import empty_frame
 from clinical_scd2.storage.files import read_parquet, save_parquet, schema_text
 from clinical_scd2.storage.logs.commits import COMPACTION
 from clinical_scd2.storage.logs.folder import Action, FolderLog

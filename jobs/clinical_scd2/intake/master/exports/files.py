@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from clinical_scd2.core.findings import Finding, noted, refused
 from clinical_scd2.core.location import Location, entries
 from clinical_scd2.core.text import encodable
-from clinical_scd2.intake.context import Intake, IntakeResult
 from clinical_scd2.intake.fingerprints import Fingerprints
-from clinical_scd2.intake.master.candidates import content_id
+from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.exports.parts import PARQUET, is_parted, sha256_of
+from clinical_scd2.intake.master.new_state import content_id
 from clinical_scd2.intake.refusals import refusing
 from clinical_scd2.readers.files import inbox_files
 from clinical_scd2.readers.names import date_in_name

@@ -8,19 +8,19 @@ from dataclasses import replace
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from clinical_scd2.config.spec import kept_columns
+from clinical_scd2.config.dimension import kept_columns
 from clinical_scd2.core.findings import Finding, about, noted, warned
 from clinical_scd2.core.location import Location, remove_folder
 from clinical_scd2.core.text import encodable, name_form, nearest
 from clinical_scd2.frames.columns import types_of
-from clinical_scd2.intake.context import Intake, IntakeResult
-from clinical_scd2.intake.master.candidates import CONTENT, ROW, NewState, Offer, content_id
-from clinical_scd2.intake.master.checks.layouts import has_table
+from clinical_scd2.intake.intake import Intake, IntakeResult
+from clinical_scd2.intake.master.checks.form import has_table
 from clinical_scd2.intake.master.columns import as_master, check_drop_cols
 from clinical_scd2.intake.master.exports.files import ExportFile, refusing_export
 from clinical_scd2.intake.master.exports.parquet import parquet_rows, widened
 from clinical_scd2.intake.master.exports.parts import copy_export, is_parquet
-from clinical_scd2.ledger.master_records import MasterState
+from clinical_scd2.intake.master.new_state import CONTENT, ROW, NewState, Offer, content_id
+from clinical_scd2.ledger.records import MasterState
 from clinical_scd2.readers.export.read import stage_export
 from clinical_scd2.storage.errors import writing_to
 from clinical_scd2.storage.files import read_parquet

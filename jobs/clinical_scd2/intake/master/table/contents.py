@@ -16,13 +16,13 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.core.location import make_folder
 from clinical_scd2.frames.columns import types_of
-from clinical_scd2.frames.digests import row_hash
-from clinical_scd2.intake.context import Intake
-from clinical_scd2.intake.master.candidates import content_id
-from clinical_scd2.intake.master.changes import content_rows
+from clinical_scd2.frames.row_hashes import row_hash
+from clinical_scd2.intake.intake import Intake
 from clinical_scd2.intake.master.columns import as_master, drop_cols_of, with_steady_keys
+from clinical_scd2.intake.master.differences import content_rows
+from clinical_scd2.intake.master.new_state import content_id
 from clinical_scd2.intake.master.table.source import TableContent, known_contents
-from clinical_scd2.ledger.master_records import MasterState
+from clinical_scd2.ledger.records import MasterState
 from clinical_scd2.storage.errors import is_out_of_reach
 from clinical_scd2.storage.logs.commits import TableCommit
 

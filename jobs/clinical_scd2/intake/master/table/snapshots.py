@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from clinical_scd2.frames.columns import cols
-from clinical_scd2.intake.context import Intake, IntakeResult
-from clinical_scd2.intake.master.candidates import CONTENT, NewState, Offer, content_id
+from clinical_scd2.intake.intake import Intake, IntakeResult
+from clinical_scd2.intake.master.new_state import CONTENT, NewState, Offer, content_id
 from clinical_scd2.intake.master.table.dated_rows import DatedRows
 from clinical_scd2.intake.master.table.source import Source, TableContent, known_contents
-from clinical_scd2.ledger.master_records import MasterState
+from clinical_scd2.ledger.records import MasterState
 
 
 class Snapshots(Source):

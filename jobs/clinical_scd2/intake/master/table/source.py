@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from pyspark.sql import DataFrame
 
-from clinical_scd2.config.spec import kept_columns
+from clinical_scd2.config.dimension import kept_columns
 from clinical_scd2.frames.columns import cols
-from clinical_scd2.intake.context import Intake, IntakeResult
-from clinical_scd2.intake.master.candidates import Offer
+from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.columns import drop_cols_of
-from clinical_scd2.ledger.master_records import MasterState
+from clinical_scd2.intake.master.new_state import Offer
+from clinical_scd2.ledger.records import MasterState
 from clinical_scd2.storage.logs.commits import TableCommit
 
 

@@ -1,1 +1,0 @@
-"""Ask: what can be read from a ledger and its history."""

@@ -1,0 +1,61 @@
+"""Finds rows that break rule 2, and rows in which a stored table differs from what it should hold."""
+
+from collections.abc import Sequence
+from functools import reduce
+from operator import or_
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from clinical_scd2.frames.columns import ACTIVE, END, START, UPDATED, active_flag, col, cols, comparable, types_of
+from clinical_scd2.frames.row_hashes import row_hash
+
+
+def lacks_key(keys: Sequence[str]) -> Column:
+    return reduce(or_, [key.isNull() for key in cols(keys)])
+
+
+def is_malformed(keys: Sequence[str]) -> Column:
+    """A row that cannot be a version: it lacks a key or a date, or holds on no day."""
+    return lacks_key(keys) | ~F.coalesce(F.col(START) < F.col(END), F.lit(False))
+
+
+def well_formed(history_df: DataFrame, keys: Sequence[str]) -> DataFrame:
+    """Without the rows that only a hand edit leaves: malformed ones, and second ones for a study and start."""
+    rank = F.row_number().over(Window.partitionBy(*cols(keys), START).orderBy(END))
+    return (
+        history_df.where(~is_malformed(keys)).withColumn("_scd2_rank", rank).where("_scd2_rank = 1").drop("_scd2_rank")
+    )
+
+
+def violation(keys: Sequence[str], compare_cols: Sequence[str], types: dict[str, str]) -> Column:
+    """What is wrong with a version, or NULL."""
+    timeline = Window.partitionBy(*cols(keys)).orderBy(START)
+    content = F.struct(*[comparable(col(name), types[name]).alias(f"c{at}") for at, name in enumerate(compare_cols)])
+    previous_end = F.lag(END).over(timeline)
+    repeats_previous = (previous_end == F.col(START)) & F.lag(content).over(timeline).eqNullSafe(content)
+    return (
+        F.when(is_malformed(keys), "it is empty or has no key")
+        .when(previous_end > F.col(START), "it overlaps the version before it")
+        .when(repeats_previous, "it equals the version before it")
+        .when(~F.col(ACTIVE).eqNullSafe(active_flag(F.col(END))), "only an open version is active")
+    )
+
+
+def odd_columns(stored_df: DataFrame, expected_df: DataFrame) -> list[tuple[str, str]]:
+    """The names and types that only one side has."""
+    return sorted(set(types_of(stored_df).items()) ^ set(types_of(expected_df).items()))
+
+
+def odd_rows(stored_df: DataFrame, expected_df: DataFrame, identity: Sequence[str]) -> DataFrame:
+    """The `identity` of the stored rows that are wrong, and in which way. When a row was written does not count."""
+    types = {name: kind for name, kind in types_of(expected_df).items() if name != UPDATED}
+
+    def weighed(df: DataFrame, weight: int) -> DataFrame:
+        return df.select(*cols(identity), row_hash(types).alias("_scd2_digest"), F.lit(weight).alias("_scd2_weight"))
+
+    rows = weighed(stored_df, 1).union(weighed(expected_df, -1)).groupBy(*cols(identity), "_scd2_digest")
+    unmatched = rows.agg(F.sum("_scd2_weight").alias("_scd2_extra")).where("_scd2_extra != 0")
+    extra = F.col("_scd2_extra")
+    verdict = F.when(F.min(extra) > 0, "should not be there").when(F.max(extra) < 0, "is missing").otherwise("differs")
+    return unmatched.groupBy(*cols(identity)).agg(verdict)

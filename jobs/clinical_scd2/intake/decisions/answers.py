@@ -1,0 +1,120 @@
+"""Takes in answers, from a command or from a filled-in sheet of questions."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.findings import Finding, about, noted, refusals, refused, warned
+from clinical_scd2.core.text import did_you_mean, nearest
+from clinical_scd2.intake.intake import Intake, IntakeResult
+from clinical_scd2.intake.workbooks.inbox import SentFile
+from clinical_scd2.intake.workbooks.take import refusing_files, staged_files
+from clinical_scd2.ledger.index import LedgerIndex
+from clinical_scd2.ledger.records import AnswerFile, Inputs
+from clinical_scd2.readers.answers import AnswerRow, parse_verdict
+from clinical_scd2.replay.replay import Replay, ReplayedCell
+from clinical_scd2.rules.answers import answered, spelled_verdict
+from clinical_scd2.rules.question import Answer, Question
+from clinical_scd2.wording.findings import RefusalError
+
+
+def answer(intake: Intake) -> IntakeResult:
+    request = intake.request
+    intake.require_reason("answered")
+    if intake.is_repeat:
+        return IntakeResult()
+    given = request.answers or dict.fromkeys((question.id for question in _open(intake)), request.verdict)
+    if not given:
+        return IntakeResult(findings=[noted("nothing_to_answer")])
+    verdicts = {id.strip().lower(): parse_verdict(text, intake.config.decimal_mark) for id, text in given.items()}
+    answers, findings, found = [], [], set()
+    for (cell, _), ids in cells_with(intake, verdicts):
+        own, faults = answered(cell, verdicts, intake.header.by, intake.header.at, request.reason)
+        answers += own
+        findings += faults
+        found |= ids
+    if unknown := sorted(verdicts.keys() - found):
+        known = [question.id for _, result in intake.replay.replayed_cells() for question in result.questions]
+        findings += [refused("answer_unknown", id=id, nearest=nearest(id, known)) for id in unknown[:20]]
+    if findings:
+        raise RefusalError(findings)
+    return IntakeResult(Inputs(answers=answers))
+
+
+def _open(intake: Intake) -> list[Question]:
+    """The open questions: all, or those about the file that the request names."""
+    name = intake.request.target
+    seen = Replay(intake.base, intake.batches)  # not those that an upgrade raises only now
+    questions = [each for _, result in seen.replayed_cells() for each in result.questions if each.status == "open"]
+    own = [each for each in questions if not name or name in (*each.files, each.subject.source)]
+    if name and not own:
+        hint = did_you_mean(name, {file for each in questions for file in (*each.files, each.subject.source)})
+        raise InputError(f'Nothing was answered: no open question is about "{name}".{hint}')
+    return own
+
+
+def cells_with(intake: Intake, wanted: Mapping[str, object]) -> Iterator[tuple[ReplayedCell, set[str]]]:
+    for cell, result in intake.replay.replayed_cells() if intake.base.commits and wanted else ():
+        ids = [each.id for each in result.questions] + [each.id for each in result.additions]
+        if own := {id for id in ids if id in wanted}:
+            yield (cell, result), own
+
+
+def take_answer_files(intake: Intake, files: Sequence[SentFile]) -> IntakeResult:
+    """Each whole or not at all. They are judged against the ledger as it was, before this run's other inputs."""
+    taken, news = IntakeResult(), {file: _news(intake.base, file) for file in files}
+    for file, (rows, remarks) in news.items():
+        answers, findings = _from_sheet(intake.after(taken), file, rows)
+        findings += remarks + [
+            refused("answers_differ", row.cell, id=id, other=other.name)
+            for other, (theirs, _) in news.items()
+            for id, row in rows.items()
+            if id in theirs and theirs[id].covers == row.covers and _said(theirs[id]) != _said(row)
+        ]
+        if faults := refusals(findings) or intake.objections.get(file.name):
+            taken += refusing_files("answers", {file: faults})
+        elif intake.base.commits:
+            record = AnswerFile(name=file.name, sha256=file.sha256, answers=[each.id for each in answers])
+            taken += IntakeResult(Inputs(answers=answers, answer_files=[record]), findings=about(file.name, findings))
+            taken += staged_files(intake, [(record.id, file.data, ())])
+    return taken
+
+
+def _news(base: LedgerIndex, file: SentFile) -> tuple[dict[str, AnswerRow], list[Finding]]:
+    """The rows by id, but for those that a sheet has said before and that a later answer has replaced."""
+    assert file.answers
+    latest: dict[str, Answer] = {}
+    by_a_sheet: dict[str, Answer] = {}
+    by_this_name: dict[str, Answer] = {}
+    for commit in base.commits:
+        latest |= {each.id: each for each in commit.answers}
+        for sheet in commit.answer_files:
+            by_a_sheet |= (own := {id: latest[id] for id in sheet.answers})
+            by_this_name |= own if sheet.name == file.name else {}
+    earlier = by_a_sheet | by_this_name
+    rows, findings = {}, list(file.answers.findings)
+    for row in file.answers.verdicts:
+        if row.id in earlier and _said(row) == _said(earlier[row.id]) != _said(now := latest[row.id]):
+            findings.append(warned("answer_replaced", row.cell, id=row.id, by=now.by, verdict=now.verdict))
+        else:
+            rows[row.id] = row
+    return rows, findings if file.answers.verdicts or findings else [noted("no_answers")]
+
+
+def _said(answer: Answer | AnswerRow) -> tuple[str, str]:
+    return spelled_verdict(answer.verdict), answer.covers
+
+
+def _from_sheet(intake: Intake, file: SentFile, rows: dict[str, AnswerRow]) -> tuple[list[Answer], list[Finding]]:
+    answers, findings, found = [], [], set()
+    for (cell, result), ids in cells_with(intake, rows):
+        covers = {question.id: question.covers for question in result.questions}
+        current = {id: rows[id].verdict for id in ids if covers.get(id) == rows[id].covers}
+        findings += [warned("answer_outdated", rows[id].cell, id=id) for id in sorted(ids - current.keys())]
+        own, faults = answered(cell, current, file.name, intake.header.at, f"answered in {file.name}")
+        findings += [replace(fault, place=rows[fault.facts["id"]].cell) for fault in faults]
+        for each in own:
+            row = rows.get(each.id)
+            answers.append(replace(each, by=row.by or each.by, reason=row.reason or each.reason) if row else each)
+        found |= ids
+    return answers, findings + [warned("answer_gone", row.cell, id=id) for id, row in rows.items() if id not in found]

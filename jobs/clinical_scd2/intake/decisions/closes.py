@@ -1,0 +1,142 @@
+"""Closes the days up to one, opens them again, and tells what was restated in between."""
+
+import datetime as dt
+from decimal import Decimal
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from clinical_scd2.compare.dated_values import changed_days
+from clinical_scd2.core.edit import Key
+from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.findings import Finding, noted, warned
+from clinical_scd2.core.text import counted
+from clinical_scd2.frames.building import small_frame
+from clinical_scd2.frames.columns import col, day, in_force, types_of
+from clinical_scd2.frames.conversion import as_text, conformed
+from clinical_scd2.frames.studies import key_texts
+from clinical_scd2.intake.intake import Intake, IntakeResult
+from clinical_scd2.intake.master.exports.files import new_in_folder
+from clinical_scd2.intake.workbooks.inbox import new_files
+from clinical_scd2.ledger.index import LedgerIndex
+from clinical_scd2.ledger.records import Close, Commit, Inputs
+from clinical_scd2.replay.closed_days import digest_of, require_signed_figures, totals_on
+from clinical_scd2.replay.replay import Replay
+from clinical_scd2.rules.answers import settlements
+
+STUDIES_LISTED = 20
+
+
+def close(intake: Intake) -> IntakeResult:
+    day, header, reason = _day(intake), intake.header, intake.request.reason
+    intake.require_reason("closed")
+    if standing := intake.base.close_covering(day):
+        return IntakeResult(findings=[noted("already_closed", day=standing[1].day, seal=standing[0].sha256)])
+    if intake.is_repeat:
+        return IntakeResult()
+    if day >= intake.today:
+        raise InputError(f"Nothing was closed: {day} is not over (today is {intake.today}). Close an earlier day.")
+    if day < intake.base.baseline:
+        raise InputError(f"Nothing was closed: the history begins on {intake.base.baseline}. Close a later day.")
+
+    answers, asked = [], []
+    for cell, result in intake.replay.replayed_cells():
+        asked += [each for each in result.questions if each.status == "open" and each.date <= day]
+        if any(each.status == "settled" for each in result.questions):
+            answers += settlements(cell, day, header.by, header.at, reason)
+    if asked:
+        ids = ", ".join(sorted(each.id for each in asked)[:10]) + (", ..." if len(asked) > 10 else "")
+        raise InputError(
+            f"Nothing was closed: {counted(len(asked), 'question is', 'questions are')} open up to {day} ({ids}). "
+            + "Today's rules raise some of them, so first `scd2 run`. " * bool(intake.taken.findings)
+            + "`scd2 questions` lists them, and `scd2 answer` settles them."
+        )
+    history_df = intake.workspace.read(intake.workspace.save("closed", intake.replay.dated_values()))
+    require_signed_figures(intake.replay, history_df)
+    studies, totals = totals_on(history_df, intake.index.additive, day)
+    record = Close(
+        day=day, reason=reason, studies=studies, totals=totals, digest=digest_of(history_df, intake.index, day)
+    )
+    findings = [*_gaps(intake, day), *restated_since_last_close(intake, history_df, day)]
+    return IntakeResult(Inputs(answers=answers, closes=[record]), findings=findings)
+
+
+def reopen(intake: Intake) -> IntakeResult:
+    day, closed = _day(intake), intake.base.closed_through
+    intake.require_reason("reopened")
+    if intake.is_repeat:
+        return IntakeResult()
+    if closed is None or day > closed:
+        return IntakeResult(findings=[noted("not_closed", day=day)])
+    return IntakeResult(Inputs(closes=[Close(day=day, reason=intake.request.reason, reopens=True)]))
+
+
+def _day(intake: Intake) -> dt.date:
+    assert intake.request.date
+    return intake.request.date
+
+
+def _gaps(intake: Intake, day: dt.date) -> list[Finding]:
+    """What the closed totals may lack."""
+    files, _ = new_files(intake, day)
+    findings = [warned("unapplied_at_close", name=file.name, day=file.date) for file in files if not file.answers]
+    exports, faulty = new_in_folder(intake, day)
+    unread = [(each.path.name, each.date) for each in exports] + [
+        (each.name, each.date) for each in faulty.inputs.refusals
+    ]
+    findings += [warned("unapplied_at_close", name=name, day=on) for name, on in unread if on]
+    seen = intake.base.last_seen
+    return findings + ([warned("master_unseen_at_close", seen=seen, day=day)] if seen < day else [])
+
+
+def restated_since_last_close(intake: Intake, history_df: DataFrame, closing: dt.date) -> list[Finding]:
+    """Nothing, unless days were reopened since."""
+    index = intake.index
+    if not (reopened := _reopened_close(intake.base, closing)):
+        return []
+    commit, on = reopened
+    then = Replay(intake.base.until(commit.sequence), intake.batches).dated_values()
+    then = conformed(then, types_of(history_df))
+    cells = changed_days(then, history_df, index.config.keys, index.compared, on)
+    first = cells.groupBy("study").agg(F.min("since").alias("since")).orderBy("since", "study").take(STUDIES_LISTED + 1)
+    changes = {tuple(study): since for study, since in first}
+    if not changes:
+        return [noted("restated_nothing", day=on)]
+
+    old, new = (totals_on(df, index.additive, on)[1] for df in (then, history_df))
+    findings = [
+        warned("restated_total", column=name, day=on, old=old[name], new=new[name], change=new[name] - old[name])
+        for name in new
+    ]
+    before, now = (_values(df, index, list(changes), on) for df in (then, history_df))
+    for study, since in list(changes.items())[:STUDIES_LISTED]:
+        had, has = before.get(study), now.get(study)
+        old_values, new_values = _only_in(had, has), _only_in(has, had)
+        code = "restated_study" if had != has else "restated_between"
+        findings.append(warned(code, study=study, since=since, day=on, old=old_values, new=new_values))
+    return findings + ([warned("restated_more", since=commit.at.date())] if len(changes) > STUDIES_LISTED else [])
+
+
+def _reopened_close(base: LedgerIndex, closing: dt.date) -> tuple[Commit, dt.date] | None:
+    """The reopened close that this one renews, and the last day that both cover."""
+    unrenewed: list[tuple[Commit, dt.date]] = []
+    for commit, close, is_reopened in base.closes:
+        unrenewed = [each for each in unrenewed if each[1] > close.day] + [(commit, close.day)] * is_reopened
+    covered = [(commit, min(day, closing)) for commit, day in reversed(unrenewed)]
+    return max(covered, key=lambda each: each[1], default=None)
+
+
+def _only_in(values: list[str] | None, others: list[str] | None) -> list[str]:
+    return ["no version"] if values is None else [each for each in values if each not in (others or ())]
+
+
+def _values(history_df: DataFrame, index: LedgerIndex, studies: list[Key], on: dt.date) -> dict[Key, list[str]]:
+    wanted = small_frame(history_df.sparkSession, {"study": "array<string>"}, [[study] for study in studies])
+    texts = [F.coalesce(as_text(col(name), kind), F.lit("NULL")) for name, kind in index.compared_types.items()]
+    rows = history_df.where(in_force(day(on))).select(key_texts(index.key_types).alias("study"), F.array(*texts))
+
+    def named(name: str, text: str) -> str:
+        return f"{name} {Decimal(text):,f}" if name in index.additive and text != "NULL" else f"{name} {text}"
+
+    found = rows.join(F.broadcast(wanted), "study").collect()
+    return {tuple(study): list(map(named, index.compared, values)) for study, values in found}

@@ -1,0 +1,111 @@
+"""What every part of intake is given, and what it returns. Neither is ever changed."""
+
+import datetime as dt
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+from clinical_scd2.config.dimension import Config
+from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.findings import Finding, refused
+from clinical_scd2.core.text import name_form
+from clinical_scd2.intake.request import Request
+from clinical_scd2.ledger.batches import Batches, Staged
+from clinical_scd2.ledger.index import LedgerIndex
+from clinical_scd2.ledger.records import Commit, Inputs
+from clinical_scd2.ledger.store import Store
+from clinical_scd2.replay.replay import Replay
+from clinical_scd2.storage.workspace import Workspace
+
+# What a trial replay has against new inputs, by a file's name or a state's `trial_name`.
+Objections = Mapping[str, Sequence[Finding]]
+
+
+def trial_name(date: dt.date, content: str) -> str:
+    """Name a new state of the master alike in every trial. One content may be offered for several dates."""
+    return f"{date} {content}"
+
+
+@dataclass(frozen=True)
+class IntakeResult:
+    """Good inputs, their rows, and what was found on the way."""
+
+    inputs: Inputs = field(default_factory=Inputs)
+    staged: Sequence[Staged] = ()
+    findings: Sequence[Finding] = ()
+
+    def __add__(self, other: "IntakeResult") -> "IntakeResult":
+        return IntakeResult(
+            self.inputs + other.inputs, [*self.staged, *other.staged], [*self.findings, *other.findings]
+        )
+
+
+@dataclass(frozen=True)
+class Intake:
+    store: Store
+    workspace: Workspace
+    request: Request
+    base: LedgerIndex  # the ledger as it was read
+    header: Commit  # the next commit, without inputs
+    objections: Objections
+    taken: IntakeResult = field(default_factory=IntakeResult)  # by the parts that came before
+
+    def after(self, taken: IntakeResult) -> Self:
+        return replace(self, taken=self.taken + taken)
+
+    def with_header(self, **fields: object) -> Self:
+        return replace(self, header=self.header.model_copy(update=fields))
+
+    @property
+    def config(self) -> Config:
+        return self.store.config
+
+    @property
+    def today(self) -> dt.date:
+        return self.config.day_of(self.header.at)
+
+    @property
+    def commit(self) -> Commit:
+        return self.header + self.taken.inputs
+
+    @cached_property
+    def index(self) -> LedgerIndex:
+        """The ledger as it will be."""
+        return self.base.plus(self.commit)
+
+    @cached_property
+    def batches(self) -> Batches:
+        return Batches(self.store, self.workspace, self.taken.staged)
+
+    @cached_property
+    def replay(self) -> Replay:
+        return Replay(self.index, self.batches)
+
+    @property
+    def is_repeat(self) -> bool:
+        """This very request is in the ledger already, as when an old Airflow task is cleared."""
+        return any(commit.run_id == self.request.run_id for commit in self.base.commits)
+
+    def require_reason(self, nothing_done: str) -> None:
+        if not self.request.reason.strip():
+            raise InputError(f"Nothing was {nothing_done}: the log needs a reason. Give one.")
+
+    def date_findings(self, day: dt.date, place: str = "") -> list[Finding]:
+        """Why no input may be dated `day`."""
+        if day > self.today:
+            return [refused("future_date", place, day=day, today=self.today, timezone=self.config.timezone)]
+        if self.header.baseline and day <= self.header.baseline:
+            return [refused("before_baseline", place, day=day, baseline=self.header.baseline)]
+        return []
+
+    def spelled(self, names: Iterable[str]) -> list[str]:
+        """Column names as the ledger or the configuration already spells them."""
+        known = [
+            *(name for content in self.base.contents.values() for name in content.columns),
+            *self.config.named_columns,
+        ]
+        by_form = {name_form(name): name for name in reversed(known)}
+        given = list(names)
+        usual = [name if name in known else by_form.get(name_form(name), name) for name in given]
+        return [new if usual.count(new) == 1 else old for old, new in zip(given, usual, strict=True)]

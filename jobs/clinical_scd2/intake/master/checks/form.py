@@ -1,0 +1,108 @@
+"""Checks that a new state has the columns that are needed, one row for each key, and types that lose no value."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from pyspark.sql import functions as F
+
+from clinical_scd2.core.findings import Finding, noted, refused
+from clinical_scd2.core.text import nearest
+from clinical_scd2.core.types import is_numeric
+from clinical_scd2.frames.building import join_on
+from clinical_scd2.frames.columns import METADATA, RESERVED_PREFIX, cols
+from clinical_scd2.frames.conversion import can_convert, is_lost
+from clinical_scd2.frames.row_hashes import CONFLICTING
+from clinical_scd2.intake.intake import Intake, trial_name
+from clinical_scd2.intake.master.differences import EMPTY_KEY, Comparison
+from clinical_scd2.intake.master.new_state import CONTENT, ROW, NewState, Rejected
+from clinical_scd2.ledger.rows import stored_name
+
+KEYS_NAMED = 20
+
+
+def bad_layouts(trial: Intake, new_states: Sequence[NewState]) -> Rejected:
+    def findings(new_state: NewState) -> Iterator[Finding]:
+        yield from layout_findings(trial, new_state.columns, is_newest=new_state.state is trial.index.states[-1])
+        for name in trial.config.additive_cols if new_state.state.origin == "export" else ():
+            if not is_numeric(new_state.columns.get(name, "int")) and not has_table(trial):
+                yield refused("additive_not_number", column=name, type=new_state.columns[name])
+        yield from trial.objections.get(trial_name(new_state.state.date, new_state.state.content), ())
+
+    return {new_state: found for new_state in new_states if (found := list(findings(new_state)))}
+
+
+def layout_findings(intake: Intake, columns: Collection[str], *, is_newest: bool) -> Iterator[Finding]:
+    config = intake.config
+    for name in [*config.keys, *(_compared(intake) if is_newest else ())]:
+        if name not in columns:
+            near = nearest(name, set(columns) - set(config.keys) - set(intake.base.columns) or columns)
+            if name in config.keys or not config.compares_all:
+                yield refused("lacks_column", column=name, is_key=name in config.keys, nearest=near)
+            else:
+                yield refused("lacks_one_of_all", column=name, nearest=near)
+    for name in columns:
+        if name.lower() in METADATA or name.lower().startswith(RESERVED_PREFIX):
+            yield refused("reserved_column", column=name)
+
+
+def has_table(intake: Intake) -> bool:
+    return intake.config.master is not None and intake.store.tables.exists(intake.config.master)
+
+
+def _compared(intake: Intake) -> list[str]:
+    """With "*", each column that the master has had, unless the ledger has already seen it go."""
+    config, base = intake.config, intake.base
+    if not config.compares_all:
+        return config.compare_cols
+    gone = base.columns.keys() - base.contents[base.states[-1].content].columns if base.states else set()
+    return [name for name in config.compared(intake.index.columns) if name not in gone]
+
+
+def bad_rows(trial: Intake, comparison: Comparison, new_states: Sequence[NewState]) -> Rejected:
+    slots = {link.state.content: slot for slot, link in reversed(comparison.links.items())}
+
+    def findings(new_state: NewState, slot: int) -> Iterator[Finding]:
+        counts = comparison.links[slot].counts
+        if counts[EMPTY_KEY]:
+            yield refused("empty_key", keys=" or ".join(trial.config.keys))
+        elif comparison.studies[new_state.state.content] == 0:
+            yield refused("empty_master")
+        if counts[CONFLICTING]:
+            yield from _conflicts(trial.config.keys, comparison, slot, new_state)
+
+    new = [each for each in new_states if each.state.content in slots and not trial.index.holds(each.state.content)]
+    return {each: found for each in new if (found := list(findings(each, slots[each.state.content])))}
+
+
+def _conflicts(keys: list[str], comparison: Comparison, slot: int, new_state: NewState) -> Iterator[Finding]:
+    assert new_state.rows is not None
+    rows = new_state.rows.where(F.col(CONTENT) == new_state.state.content)
+    named = comparison.studies_with(CONFLICTING, slot).select(*cols(keys)).distinct().orderBy(*cols(keys))
+    rows = join_on(rows, named.limit(KEYS_NAMED), keys, "left_semi")
+    numbers = F.slice(F.sort_array(F.collect_list(ROW if new_state.place else F.lit(0))), 1, 5)
+    found = rows.groupBy(*cols(keys)).agg(numbers).orderBy(*cols(keys)).collect()
+    for *key, at in found:
+        yield refused("key_twice", ", ".join(map(new_state.place, at)) if new_state.place else "", study=key)
+    if len(found) == KEYS_NAMED:
+        yield refused("keys_twice_in_all", rows=comparison.links[slot].counts[CONFLICTING])
+
+
+def type_findings(intake: Intake) -> list[Finding]:
+    """A note for each column whose type changes, or the refusal of the first with a value that does not fit."""
+    index, base, findings = intake.index, intake.base, []
+    arrived = [index.contents[state.content].columns for state in intake.taken.inputs.states]
+    layouts = [index.contents[state.content].columns for state in index.states]
+    for name, kind in index.columns.items():
+        if base.columns.get(name, kind) == kind and all(columns.get(name, kind) == kind for columns in arrived):
+            continue
+        master = intake.batches.rows("master", index.master_batches)
+        edits = intake.batches.rows("edit", [span.batch for span in index.edit_spans])
+        others = sorted({columns.get(name, kind) for columns in layouts} - {kind})
+        stored = [(master, F.col(stored_name(name, other)), other) for other in others]
+        for df, value, other in [*stored, (edits.where(F.col("column_name") == name), F.col("value"), "string")]:
+            is_key = name in intake.config.keys
+            lost = is_lost(value, other, kind, is_key=is_key) if can_convert(other, kind) else F.lit(True)
+            for (example,) in df.where(value.isNotNull() & lost).select(value.cast("string")).take(1):
+                return [refused("type_loses_value", column=name, type=kind, value=example)]
+        if others or name in base.columns:
+            findings.append(noted("type_changed", column=name, old=others or [base.columns[name]], type=kind))
+    return findings

@@ -1,0 +1,318 @@
+"""What the ledger's commits add up to: the inputs that count, and the batches that hold them."""
+
+import datetime as dt
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple, Self, get_args
+from zoneinfo import ZoneInfo
+
+from clinical_scd2.config.dimension import Config
+from clinical_scd2.core.edit import Key
+from clinical_scd2.core.types import is_numeric
+from clinical_scd2.ledger.records import (
+    FORMAT,
+    Close,
+    Commit,
+    Difference,
+    MasterState,
+    Origin,
+    Refusal,
+    RowSet,
+    Workbook,
+)
+from clinical_scd2.rules.cell import RULES
+from clinical_scd2.rules.question import Answer
+
+_RANK = {origin: rank for rank, origin in enumerate(get_args(Origin))}
+_REPLAY_SETTINGS = (
+    "name",
+    "history",
+    "keys",
+    "compare_cols",
+    "ignore_cols",
+    "additive_cols",
+    "master_books_additions",
+    "timezone",
+)
+
+
+class Withdrawal(NamedTuple):
+    status: str  # replaced or retracted
+    commit: Commit
+    reason: str | None = None
+
+
+class Span(NamedTuple):
+    """A batch that counts, and the days that it speaks of."""
+
+    batch: str
+    first_day: dt.date
+    last_day: dt.date
+    rows: int
+
+
+class ClosedDays(NamedTuple):
+    """The days up to `through`, and the close that covers them. That is the close's day, unless some were reopened."""
+
+    through: dt.date
+    commit: Commit
+    close: Close
+
+
+class LedgerIndex:
+    def __init__(self, commits: Sequence[Commit]) -> None:
+        self.commits = list(commits)
+        self.contents: dict[str, RowSet] = {}
+        self.differences: dict[tuple[str, str | None], Difference] = {}
+        self.inputs: dict[str, MasterState | Workbook] = {}
+        self.recorded_in: dict[str, Commit] = {}
+        self.withdrawn: dict[str, Withdrawal] = {}
+        self.skipped: set[str] = set()
+        self.latest_states: dict[tuple[dt.date, str], MasterState] = {}
+        self.saves: dict[str, list[Workbook]] = {}  # of each workbook, since it was last retracted
+        self.answers: dict[tuple[Key, str], list[Answer]] = {}  # by cell, oldest first
+        self.closed: list[ClosedDays] = []  # oldest first
+        self.refused_now: dict[str, Refusal] = {}  # by name, until that is accepted or the file is taken away
+        self.answer_files = {each.sha256: each for commit in commits for each in commit.answer_files}
+        self._first_differences: dict[str, Difference] = {}
+        for commit in commits:
+            self._add(commit)
+        for state in self.states:  # the table's state counts again once the export that outranked it is retracted
+            self.withdrawn.pop(state.id, None)
+
+    def _add(self, commit: Commit) -> None:
+        self.contents |= {content.id: content for content in commit.contents}
+        self.skipped.update(commit.skipped)
+        for difference in commit.differences:
+            self.differences[difference.content, difference.base] = difference
+            self._first_differences.setdefault(difference.content, difference)
+        for state in commit.states:
+            self.inputs[state.id], self.recorded_in[state.id] = state, commit
+            for origin in (origin for origin in _RANK if _RANK[origin] <= _RANK[state.origin]):
+                if earlier := self.latest_states.get((state.date, origin)):
+                    self.withdrawn.setdefault(earlier.id, Withdrawal("replaced", commit))
+            self.latest_states[state.date, state.origin] = state
+        for workbook in commit.workbooks:
+            self.inputs[workbook.id], self.recorded_in[workbook.id] = workbook, commit
+            saves = self.saves.get(workbook.name, [])
+            if saves and self.is_retracted(saves[-1].id):
+                saves = []
+            if saves:
+                self.withdrawn[saves[-1].id] = Withdrawal("replaced", commit)
+            self.saves[workbook.name] = [*saves, workbook]
+        for retraction in commit.retractions:
+            self.withdrawn[retraction.input] = Withdrawal("retracted", commit, retraction.reason)
+            if retraction.came_early:
+                self._forget(self.inputs[retraction.input])
+        for name in (*commit.cleared, *commit.file_names, *(state.name for state in commit.states)):
+            self.refused_now.pop(name, None)
+        self.refused_now |= {each.name: each for each in commit.refusals if each.kind != "table"}
+        for answer in commit.answers:
+            self.answers.setdefault((answer.keys, answer.column), []).append(answer)
+        for close in commit.closes:
+            if close.reopens:
+                self._reopen(close.day, commit)
+            elif close.day > (self.closed_through or dt.date.min):
+                self.closed.append(ClosedDays(close.day, commit, close))
+
+    def _forget(self, early: MasterState | Workbook) -> None:
+        if isinstance(early, MasterState):
+            del self.latest_states[early.date, early.origin]
+        else:
+            del self.saves[early.name]
+
+    def _reopen(self, day: dt.date, commit: Commit) -> None:
+        eve = day - dt.timedelta(days=1)
+        kept = [each for each in self.closed if each.through < eve]
+        cut = [each._replace(through=eve) for each in self.closed if each.through >= eve][:1]
+        self.closed = kept + cut if commit.baseline and day > commit.baseline else []
+
+    def until(self, sequence: int) -> Self:
+        return type(self)(self.commits[:sequence])
+
+    def known_at(self, moment: dt.datetime) -> Self:
+        """Return the ledger as it stood at a moment. A commit that a wrong clock dated later precedes the next."""
+        return self.until(max((commit.sequence for commit in self.commits if commit.at <= moment), default=0))
+
+    def plus(self, commit: Commit | None) -> Self:
+        return type(self)([*self.commits, commit]) if commit else self
+
+    def newest_save(self, name: str) -> Workbook | None:
+        return self.saves[name][-1] if name in self.saves else None
+
+    def is_retracted(self, input_id: str) -> bool:
+        return input_id in self.withdrawn and self.withdrawn[input_id].status == "retracted"
+
+    @property
+    def sequence(self) -> int:
+        return len(self.commits)
+
+    @property
+    def format(self) -> int:
+        return self.commits[-1].format if self.commits else FORMAT
+
+    @property
+    def rules(self) -> int:
+        return self.commits[-1].rules if self.commits else RULES
+
+    @property
+    def closed_through(self) -> dt.date | None:
+        return self.closed[-1].through if self.closed else None
+
+    @property
+    def closed_under(self) -> list[tuple[dt.date, int]]:
+        """The last day of each stretch of closed days, with the version of the rules that it was closed under."""
+        return [(each.through, each.commit.rules) for each in self.closed]
+
+    @cached_property
+    def signed(self) -> list[str]:
+        """The columns that were compared at the last close, and whose closed days so may not change."""
+        if not self.closed:
+            return []
+        _, commit, close = self.closed[-1]
+        return close.digest.signed if close.digest else self.until(commit.sequence).compared
+
+    @property
+    def baseline(self) -> dt.date:
+        baseline = self.commits[-1].baseline
+        assert baseline is not None
+        return baseline
+
+    @cached_property
+    def config(self) -> Config:
+        """The settings that shape the replay, as the newest commit was made under them."""
+        recorded = self.commits[-1].config
+        return Config.model_validate({name: recorded[name] for name in _REPLAY_SETTINGS if name in recorded})
+
+    @cached_property
+    def states(self) -> list[MasterState]:
+        """The master's states by date. Of one date's, an export outranks the table."""
+        ranked = sorted(self.latest_states.values(), key=lambda state: (state.date, _RANK[state.origin]))
+        return list({state.date: state for state in ranked if not self.is_retracted(state.id)}.values())
+
+    @cached_property
+    def workbooks(self) -> list[Workbook]:
+        """The workbooks that count, in the order in which a day's edits apply."""
+        newest = [saves[-1] for saves in self.saves.values() if not self.is_retracted(saves[-1].id)]
+        return sorted(newest, key=lambda workbook: (workbook.sha256 is not None, workbook.date, workbook.name))
+
+    @cached_property
+    def columns(self) -> dict[str, str]:
+        """The master's columns in the order that they came, each in its newest type."""
+        return {name: kind for state in self.states for name, kind in self.contents[state.content].columns.items()}
+
+    @property
+    def key_types(self) -> dict[str, str]:
+        return {key: self.columns[key] for key in self.config.keys}
+
+    @property
+    def compared(self) -> list[str]:
+        return self.config.compared(self.columns)
+
+    @property
+    def uncompared(self) -> list[str]:
+        return [name for name in self.columns if name not in self.config.keys and not self.config.compared([name])]
+
+    @property
+    def compared_types(self) -> dict[str, str]:
+        return {name: self.columns[name] for name in self.compared}
+
+    @property
+    def additive(self) -> dict[str, str]:
+        """The additive columns that hold numbers, with their types."""
+        return {
+            name: self.columns[name] for name in self.config.additive_cols if is_numeric(self.columns.get(name, ""))
+        }
+
+    @property
+    def is_live(self) -> bool:
+        """The master is a table that speaks for every day on which it is looked at, and has not been refused since."""
+        newest = self.states[-1]
+        since = (
+            each for commit in self.commits[self.recorded_in[newest.id].sequence - 1 :] for each in commit.refusals
+        )
+        is_refused = any(each.kind == "table" and (each.date or newest.date) >= newest.date for each in since)
+        return newest.origin == "table" and not is_refused and not self.commits[-1].config.get("snapshot_column")
+
+    @property
+    def last_seen(self) -> dt.date:
+        """The last day for which the ledger knows the master."""
+        newest, last_run = self.states[-1].date, self.commits[-1].last_run
+        return max(newest, last_run) if self.is_live and last_run else newest
+
+    @property
+    def closes(self) -> list[tuple[Commit, Close, bool]]:
+        """Each close with its commit, and whether its day was reopened since."""
+        decided = [(commit, close) for commit in self.commits for close in commit.closes]
+        return [
+            (commit, close, any(later.reopens and later.day <= close.day for _, later in decided[at:]))
+            for at, (commit, close) in enumerate(decided)
+            if not close.reopens
+        ]
+
+    def close_covering(self, day: dt.date) -> tuple[Commit, Close] | None:
+        """The first close that covers `day`, and has not been reopened."""
+        return next(
+            ((commit, close) for commit, close, is_open in self.closes if close.day >= day and not is_open), None
+        )
+
+    @property
+    def adopted_on(self) -> dt.date | None:
+        """The day on which an adopted past ends: that of its adoption, or of an earlier export that came with it."""
+        first = self.commits[0]
+        if first.command != "adopt":
+            return None
+        day = first.at.astimezone(ZoneInfo(first.config["timezone"])).date()
+        return min([day, *(state.date for state in first.states if state.origin != "adopted")])
+
+    @property
+    def studies(self) -> int:
+        """How many the master has now."""
+        return self.contents[self.states[-1].content].studies
+
+    @cached_property
+    def links(self) -> list[tuple[MasterState, str | None]]:
+        """Each state with the content before it."""
+        return list(zip(self.states, [None, *(state.content for state in self.states)], strict=False))
+
+    def day_of(self, state: MasterState) -> dt.date:
+        """Rule 5: the earliest state holds from the baseline. An adopted past keeps its own dates."""
+        return self.baseline if state is self.states[0] and state.origin != "adopted" else state.date
+
+    @cached_property
+    def master_spans(self) -> list[Span]:
+        dated = [(self.day_of(state), self.differences.get((state.content, base))) for state, base in self.links]
+        return [Span(each.batch, day, day, each.rows) for day, each in dated if each and each.rows]
+
+    @property
+    def master_batches(self) -> list[str]:
+        """Those of `master_spans`, known even before there is a baseline."""
+        linked = [self.differences.get((state.content, base)) for state, base in self.links]
+        return [each.batch for each in linked if each and each.rows]
+
+    @cached_property
+    def edit_spans(self) -> list[Span]:
+        return [Span(book.id, book.first_day, book.last_day, book.edits) for book in self.workbooks if book.edits]
+
+    def lacking(self) -> dict[str, list[dt.date]]:
+        """For each column that the master lost at some time, the days of the states without it."""
+        layouts = [self.contents[state.content].columns.keys() for state in self.states]
+        lost = {name for before, after in pairwise(layouts) for name in before - after}
+        dated = list(zip(map(self.day_of, self.states), layouts, strict=True))
+        return {name: [day for day, layout in dated if name not in layout] for name in lost}
+
+    def holds(self, content: str) -> bool:
+        return content in self._first_differences
+
+    def batches_of(self, content: str | None) -> list[str]:
+        """The batches that, laid over one another in this order, give `content`."""
+        batches = []
+        while content is not None:
+            difference = self._first_differences[content]
+            batches.append(difference.batch)
+            content = difference.base
+        return batches[::-1]
+
+    def types_ever(self, name: str) -> list[str]:
+        return sorted({content.columns[name] for content in self.contents.values() if name in content.columns})

@@ -1,1 +1,0 @@
-"""Publish: the only writes to tables."""

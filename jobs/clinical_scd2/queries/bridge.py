@@ -1,0 +1,197 @@
+"""Explains why the total in force on one day differs from that on another.
+
+What workbooks do not explain of a cell's step is the study's entry, its leaving, or the master's own move. `added_df`
+has the keys, DAY, COLUMN and ADDED (a decimal's text), with one row for each edit that moved a cell.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from datetime import date
+from functools import reduce
+from operator import and_, or_
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.text import did_you_mean, name_form
+from clinical_scd2.core.types import scale_of, sum_type
+from clinical_scd2.frames.building import small_frame
+from clinical_scd2.frames.columns import (
+    DAY,
+    END,
+    OPEN_END,
+    START,
+    col,
+    cols,
+    comparable,
+    day,
+    in_force,
+    master_columns,
+    type_of,
+)
+from clinical_scd2.frames.conversion import converted
+
+COLUMN = "_scd2_column"
+ADDED = "_scd2_added"
+BEFORE, AFTER = "_scd2_before", "_scd2_after"
+OLD_GROUP, NEW_GROUP = "_scd2_old_group", "_scd2_new_group"
+GROUP, KIND, AMOUNT = "_scd2_group", "_scd2_kind", "_scd2_amount"
+# Each leg's name in a bridge, and in `movements`, where it stands beside the keys.
+LEGS = {"entered": "_scd2_entered", "left": "_scd2_left", "added": ADDED, "master_moves": "_scd2_master_moves"}
+FIGURES = ("opening", *LEGS, "closing")
+
+
+def cell_steps(
+    history_df: DataFrame, added_df: DataFrame, keys: Sequence[str], additive: Mapping[str, str], by: str | None
+) -> DataFrame:
+    """Each cell's amount before and after a day of change, NULL while its study is absent, and what edits added."""
+    edges = [
+        (col(edge), F.lit(name), F.lit(kind), amount)
+        for kind, edge in ((AFTER, START), (BEFORE, END))
+        for name, amount in exact_amounts(additive).items()
+    ]
+    fields = {DAY: "date", COLUMN: "string", KIND: "string", AMOUNT: money_type(additive)}
+    versions = history_df.select(*cols(keys), group_of(history_df, by).alias(GROUP), as_rows(fields, edges))
+    edits = _with_group(added_df.where(F.col(COLUMN).isin(*additive)), history_df, keys, by)
+    added = F.col(ADDED).cast(money_type(additive)).alias(AMOUNT)
+    entries = versions.where(col(DAY) < day(OPEN_END)).unionByName(
+        edits.select(*cols(keys), GROUP, DAY, COLUMN, F.lit(ADDED).alias(KIND), added)
+    )
+    kind = F.col(KIND)
+    return entries.groupBy(*cols(keys), DAY, COLUMN).agg(
+        *[F.sum(F.when(kind == name, F.col(AMOUNT))).alias(name) for name in (BEFORE, AFTER, ADDED)],
+        F.max(F.when(kind == BEFORE, F.col(GROUP))).alias(OLD_GROUP),
+        F.max(F.when(kind != BEFORE, F.col(GROUP))).alias(NEW_GROUP),
+    )
+
+
+def step_legs(money: str) -> dict[str, Column]:
+    """The legs of a row of `cell_steps`. Each result is cast back, or Spark would drop a decimal to make room."""
+    zero = F.lit(0).cast(money)
+    before, after, added = (F.coalesce(F.col(name).cast(money), zero) for name in (BEFORE, AFTER, ADDED))
+    rest = ((after - before).cast(money) - added).cast(money)
+    was_there, is_there = F.col(BEFORE).isNotNull(), F.col(AFTER).isNotNull()
+    return {
+        "entered": F.when(is_there & ~was_there, rest).otherwise(zero),
+        "left": F.when(was_there & ~is_there, rest).otherwise(zero),
+        "added": added,
+        "master_moves": F.when(was_there == is_there, rest).otherwise(zero),
+    }
+
+
+def group_of(history_df: DataFrame, by: str | None) -> Column:
+    return F.lit("") if by is None else comparable(col(by), type_of(history_df, by))
+
+
+def money_type(additive: Mapping[str, str]) -> str:
+    """All columns share one decimal type: that of the one with the most decimals."""
+    return sum_type(max(additive.values(), key=scale_of, default="int"))
+
+
+def exact_amounts(additive: Mapping[str, str]) -> dict[str, Column]:
+    """NULL, NaN and infinity count as nothing. An amount too large to sum fails the query, and is never left out."""
+    money = money_type(additive)
+
+    def exact(value: Column, kind: str) -> Column:
+        amount = converted(value, kind, money)
+        is_number = F.abs(value.cast("double")) < F.lit(math.inf)
+        too_large = F.raise_error(f"An amount does not fit {money}, in which totals are summed.")
+        return F.when(amount.isNotNull(), amount).when(is_number, too_large).otherwise(F.lit(0)).cast(money)
+
+    return {name: exact(col(name), kind) for name, kind in additive.items()}
+
+
+def as_rows(types: Mapping[str, str], rows: Sequence[Sequence[Column]]) -> Column:
+    """Several rows from each one. Sail needs the structs of an array in one type, nullability included."""
+    row_type = f"struct<{','.join(f'{name}:{kind}' for name, kind in types.items())}>"
+    structs = [F.struct(*[value.alias(name) for name, value in zip(types, row, strict=True)]) for row in rows]
+    return F.inline(F.array(*[struct.cast(row_type) for struct in structs]))
+
+
+def _with_group(edits_df: DataFrame, history_df: DataFrame, keys: Sequence[str], by: str | None) -> DataFrame:
+    """Each edit with the group of the version in force on its day, which need not start on that day."""
+    if by is None:
+        return edits_df.withColumn(GROUP, group_of(history_df, by))
+    others = {key: f"_scd2_key{place}" for place, key in enumerate(keys)}
+    renamed = [col(key).alias(other) for key, other in others.items()]
+    versions = history_df.select(*renamed, START, END, group_of(history_df, by).alias(GROUP))
+    same_study = reduce(and_, [col(key) == col(other) for key, other in others.items()])
+    return edits_df.join(versions, same_study & in_force(col(DAY)), "left")
+
+
+def movements(
+    history_df: DataFrame, added_df: DataFrame, keys: Sequence[str], additive: Mapping[str, str]
+) -> DataFrame:
+    """The keys, DAY, COLUMN and the LEGS of each study, day and additive column on which something moved."""
+    steps = cell_steps(history_df, added_df, keys, additive, None)
+    legs = {LEGS[name]: amount for name, amount in step_legs(money_type(additive)).items()}
+    has_moved = reduce(or_, [amount != 0 for amount in legs.values()]) | F.col(ADDED).isNotNull()
+    return steps.where(has_moved).select(*cols(keys), DAY, COLUMN, *[leg.alias(name) for name, leg in legs.items()])
+
+
+def bridge(
+    history_df: DataFrame,
+    added_df: DataFrame,
+    keys: Sequence[str],
+    additive: Mapping[str, str],
+    start: date,
+    end: date,
+    by: str | None = None,
+) -> DataFrame:
+    """`column`, `by` and the FIGURES, for the days after `start` up to and including `end`.
+
+    A study whose `by` changes carries the day before's amount to its new group, where that day's changes count.
+    A `by` that is called like one of the other columns gets the prefix `by_`.
+    """
+    _check(additive, start, end)
+    by = None if by is None else _spelling(by, history_df)
+    money = money_type(additive)
+    steps = cell_steps(history_df, added_df, keys, additive, by).where((col(DAY) > day(start)) & (col(DAY) <= day(end)))
+
+    old, new, before = F.col(OLD_GROUP), F.col(NEW_GROUP), F.col(BEFORE)
+    carried = F.when(F.col(AFTER).isNotNull() & ~old.eqNullSafe(new), before)
+    group = F.when(before.isNotNull() & F.col(AFTER).isNull(), old).otherwise(new)
+    legs = [(group, name, amount) for name, amount in step_legs(money).items()]
+    legs += [(old, "left", -carried), (new, "entered", carried)]
+    moved = [(F.col(COLUMN), of, F.lit(name), amount) for of, name, amount in legs]
+    own_group = group_of(history_df, by)
+    standing = [
+        (F.lit(name), own_group, F.lit(kind), F.when(_holds(on), amount))
+        for kind, on in (("opening", start), ("closing", end))
+        for name, amount in exact_amounts(additive).items()
+    ]
+    fields = {COLUMN: "string", GROUP: type_of(steps, NEW_GROUP), KIND: "string", AMOUNT: money}
+    entries = steps.select(as_rows(fields, moved)).unionByName(history_df.select(as_rows(fields, standing)))
+    entries = entries.where(F.col(AMOUNT).isNotNull())
+
+    sums = [F.sum(F.when(F.col(KIND) == name, F.col(AMOUNT))).alias(name) for name in FIGURES]
+    totals = entries.groupBy(COLUMN, GROUP).agg(*sums)
+    shown = [] if by is None else [f"by_{by}" if by.lower() in ("column", *FIGURES) else by]
+    if by is None:  # a column has its row even if no study is in force
+        every_column = small_frame(history_df.sparkSession, {COLUMN: "string"}, [[name] for name in additive])
+        totals = every_column.join(totals, COLUMN, "left")
+    figures = [F.coalesce(F.col(name), F.lit(0).cast(money)).cast(money).alias(name) for name in FIGURES]
+    result = totals.select(F.col(COLUMN).alias("column"), *[F.col(GROUP).alias(name) for name in shown], *figures)
+    return result.orderBy(*[F.col("column") != name for name in additive], *cols(shown))
+
+
+def _holds(on: date) -> Column:
+    """An open version holds on 9999-12-31 too."""
+    return in_force(day(min(on, OPEN_END.replace(day=30))))
+
+
+def _check(additive: Mapping[str, str], start: date, end: date) -> None:
+    if not additive:
+        raise InputError("A bridge explains a total, and no column is additive. Name one in additive_cols.")
+    if start > end:
+        raise InputError(f"The bridge's first day, {start}, is after its last, {end}. Swap them.")
+
+
+def _spelling(name: str, history_df: DataFrame) -> str:
+    known = master_columns(history_df)
+    for column in sorted(known, key=lambda column: column != name):
+        if name_form(column) == name_form(name):
+            return column
+    hint = did_you_mean(name, known) or f" The columns are: {', '.join(known)}."
+    raise InputError(f'There is no column "{name}" to group by.{hint}')

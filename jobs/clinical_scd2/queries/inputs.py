@@ -1,0 +1,99 @@
+"""Each file and state that was ever offered, and what became of it."""
+
+import datetime as dt
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import NamedTuple
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from clinical_scd2.core.findings import Finding
+from clinical_scd2.core.types import sum_type
+from clinical_scd2.frames.building import small_frame
+from clinical_scd2.frames.conversion import try_cast
+from clinical_scd2.ledger.batches import Batches
+from clinical_scd2.ledger.index import LedgerIndex
+from clinical_scd2.ledger.records import Workbook
+from clinical_scd2.wording.findings import outline, sentence
+from clinical_scd2.wording.summary import amounts_text
+
+
+class OfferedInput(NamedTuple):
+    name: str
+    kind: str
+    date: dt.date | None
+    status: str  # accepted, replaced, retracted or refused
+    net: str | None
+    sha256: str | None
+    recorded_at: dt.datetime
+    recorded_by: str
+    withdrawn_at: dt.datetime | None = None
+    withdrawn_by: str | None = None
+    reason: str | None = None  # why it was retracted or refused
+    batch: str | None = None  # of its bytes
+
+
+_FIELDS = dict.fromkeys(OfferedInput._fields[:-1], "string") | {
+    "date": "date",
+    "recorded_at": "timestamp",
+    "withdrawn_at": "timestamp",
+}
+
+
+def offered(index: LedgerIndex, batches: Batches) -> list[OfferedInput]:
+    """In the order in which they were recorded."""
+    return sorted(_offered(index, batches), key=lambda each: (each.recorded_at, each.date or dt.date.max, each.name))
+
+
+def inputs_frame(index: LedgerIndex, batches: Batches) -> DataFrame:
+    return small_frame(batches.store.spark, _FIELDS, [each[:-1] for each in offered(index, batches)])
+
+
+def sent_bytes(batches: Batches, batch: str) -> bytes:
+    return bytes(batches.rows("file", [batch]).select("bytes").collect()[0][0])
+
+
+def _offered(index: LedgerIndex, batches: Batches) -> Iterator[OfferedInput]:
+    nets = _format_1_nets(index, batches)
+    for each in index.inputs.values():
+        commit, gone = index.recorded_in[each.id], index.withdrawn.get(each.id)
+        status = gone.status if gone else "accepted"
+        row = OfferedInput(each.title, "workbook", each.date, status, None, each.sha256, commit.at, commit.by)
+        if gone:
+            row = row._replace(withdrawn_at=gone.commit.at, withdrawn_by=gone.commit.by, reason=gone.reason)
+        if isinstance(each, Workbook):
+            yield row._replace(net=amounts_text(each.net or nets.get(each.id)) or None, batch=each.sha256 and each.id)
+        else:
+            yield row._replace(kind=each.origin)
+    for commit in index.commits:
+        day = index.config.day_of(commit.at)
+        for file in commit.answer_files:
+            yield OfferedInput(
+                file.name, "answers", day, "accepted", None, file.sha256, commit.at, commit.by, batch=file.id
+            )
+        for bad in commit.refusals:
+            why = " ".join(f"{finding.place} {_stored_sentence(finding)}".strip() for finding in bad.findings)
+            sha256 = bad.content if len(bad.content) == 64 else None
+            yield OfferedInput(
+                bad.name, bad.kind, bad.date, "refused", None, sha256, commit.at, commit.by, reason=why, batch=bad.batch
+            )
+
+
+def _stored_sentence(finding: Finding) -> str:
+    """The ledger outlives the wording of the release that recorded a refusal."""
+    try:
+        return sentence(finding) if finding.facts else outline(finding)
+    except KeyError:
+        return finding.code.replace("_", " ")
+
+
+def _format_1_nets(index: LedgerIndex, batches: Batches) -> dict[str, dict[str, Decimal]]:
+    """Its records do not have them."""
+    lacking = [each.id for each in index.inputs.values() if isinstance(each, Workbook) and each.net is None]
+    nets: dict[str, dict[str, Decimal]] = {}
+    for name, kind in index.additive.items() if lacking else ():
+        additions = batches.rows("edit", lacking).where((F.col("op") == "add") & (F.col("column_name") == name))
+        for batch, total in additions.groupBy("batch").agg(F.sum(try_cast(F.col("value"), sum_type(kind)))).collect():
+            nets.setdefault(batch, {})[name] = total
+    return nets

@@ -1,0 +1,71 @@
+"""Checks the ledger's chain, and compares the published tables with a replay of the whole ledger."""
+
+import re
+
+from pyspark.sql import DataFrame
+
+from clinical_scd2.compare.soundness import odd_columns, odd_rows
+from clinical_scd2.core.errors import InputError, MismatchError
+from clinical_scd2.core.findings import Finding
+from clinical_scd2.core.text import counted, key_text, printable
+from clinical_scd2.frames.columns import START, cols, own_name
+from clinical_scd2.frames.gold import gold_records
+from clinical_scd2.ledger.batches import Batches
+from clinical_scd2.ledger.index import LedgerIndex
+from clinical_scd2.ledger.records import FORMAT, Commit
+from clinical_scd2.ledger.store import Store
+from clinical_scd2.ledger.table import Records
+from clinical_scd2.queries.published import Published
+from clinical_scd2.replay.closed_days import late_changes, require_signed_figures
+from clinical_scd2.replay.log import change_log
+
+_ROWS_NAMED = 20
+
+
+def verify(records: Records, batches: Batches, seal: str | None) -> list[Finding]:
+    """Raise MismatchError for the first fault. Return the late changes of columns that were not signed."""
+    store = batches.store
+    store.ledger.check_rows(records.index.commits)
+    if seal is not None:
+        sealed_commit(records.index, seal)
+    replay = Published.read(records, batches).replay
+    index = replay.index
+    _compare(store, store.config.history, replay.history(index.commits[-1].at))
+    history = store.tables.read(store.config.history)
+    require_signed_figures(replay, history)
+    if store.config.gold:
+        _compare(store, store.config.gold, gold_records(history, store.config, index.baseline))
+    if store.config.log and index.format == FORMAT:  # an older log table is written anew with the upgrade
+        _compare(store, store.config.log, change_log(replay), "change", own_name("effective_date", replay.keys))
+    return late_changes(replay)
+
+
+def sealed_commit(index: LedgerIndex, seal: str) -> Commit:
+    """The commit that a seal, or its first 16 digits or more, names."""
+    digits = seal.strip().lower()
+    if not re.fullmatch(r"[0-9a-f]{16,64}", digits):
+        raise InputError(f'"{seal}" is not a seal. Give the 64 digits that `scd2 close` printed, or the first 16.')
+    for commit in index.commits:
+        if commit.format > 1 and commit.sha256 and commit.sha256.startswith(digits):
+            return commit
+    raise MismatchError(
+        f"The ledger {index.config.ledger} holds no commit with the seal {digits}. If the seal is typed rightly, the "
+        "ledger was rewritten or cut back since that close. Restore it from a backup."
+    )
+
+
+def _compare(store: Store, name: str, expected: DataFrame, what: str = "version", dated_by: str = START) -> None:
+    if not store.tables.exists(name):
+        raise _mismatch(name, ["the table is missing"])
+    stored, identity = store.tables.read(name), [*store.config.keys, dated_by]
+    if odd := odd_columns(stored, expected):
+        raise _mismatch(name, [f'only one side has the column "{column}" as {kind}' for column, kind in odd])
+    found = odd_rows(stored, expected, identity).orderBy(*cols(identity))
+    if first := found.take(_ROWS_NAMED + 1):
+        lines = [f'the {what} of "{key_text(key)}" from {day} {fault}' for *key, day, fault in first[:_ROWS_NAMED]]
+        raise _mismatch(name, lines + ([f"... {counted(found.count(), what)} in all"] if first[_ROWS_NAMED:] else []))
+
+
+def _mismatch(name: str, lines: list[str]) -> MismatchError:
+    listed = "".join(f"  {printable(line)}\n" for line in lines)
+    return MismatchError(f"{name} differs from a replay of its ledger:\n{listed}`scd2 rebuild` repairs it.")

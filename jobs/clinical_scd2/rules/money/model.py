@@ -1,0 +1,187 @@
+"""Describes an additive cell: its additions and moves with their ids, and its balance at the end of a day."""
+
+import datetime as dt
+from collections.abc import Sequence
+from decimal import Decimal
+from hashlib import blake2b
+from typing import Literal, NamedTuple
+
+from clinical_scd2.rules.cell import CellTimeline, FiledEdit
+from clinical_scd2.rules.days import CellDay, is_kept
+from clinical_scd2.rules.numbers import ZERO, Numbers, plain
+from clinical_scd2.rules.question import NO, YES, Answer, DuplicateReason, Mention, Status
+
+_LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"  # no i, l, o or u
+_PAIRS = [first + second for first in _LETTERS for second in _LETTERS]
+Bookings = dict[str, Decimal]  # how much of each addition, by id
+_MOST_SUMS = 4096
+
+
+def id_of(*parts: str) -> str:
+    """60 bits after a `q`, which keeps a spreadsheet from taking them for a number or a date."""
+    bits = int.from_bytes(_digest(parts), "big")
+    return "q" + "".join([_PAIRS[bits >> shift & 1023] for shift in (50, 40, 30, 20, 10, 0)])
+
+
+def fingerprint(*parts: str) -> str:
+    """The same for the same parts, in any order."""
+    return "c" + _digest(tuple(sorted(parts))).hex()
+
+
+def _digest(parts: tuple[str, ...]) -> bytes:
+    return blake2b("\0".join(parts).encode("utf-8", "surrogatepass"), digest_size=8).digest()
+
+
+class Addition(NamedTuple):
+    id: str
+    date: dt.date
+    counts_on: dt.date  # later, if the study was absent
+    value: Decimal  # what it adds, or what it sets
+    is_set: bool
+    sent: FiledEdit
+
+    def mention(self, amount: Decimal) -> Mention:
+        return Mention(self.id, self.date, amount, self.sent.file, self.sent.edit.cell, self.sent.edit.reason)
+
+
+class Move(NamedTuple):
+    id: str
+    date: dt.date
+    before: Decimal
+    amount: Decimal
+    source: str
+
+    def mention(self, amount: Decimal) -> Mention:
+        return Mention(self.id, self.date, amount, self.source)
+
+
+class MoneyDay(NamedTuple):
+    """What one day brings."""
+
+    date: dt.date
+    master: str | None
+    level: Decimal  # the master's last value that was a number. NULL counts as 0
+    rows: Sequence[Addition]
+    move: Move | None
+    is_adoption: bool
+
+
+def money_days(cell: CellTimeline, days: Sequence[CellDay], numbers: Numbers) -> list[MoneyDay]:
+    entries: list[MoneyDay] = []
+    equal_rows: dict[tuple[str, ...], int] = {}
+    level = ZERO
+    for day in days:
+        move = None
+        if (now := numbers.amount(day.master)).is_finite():
+            if entries and (amount := now - level):
+                id = id_of(*cell.keys, cell.column, day.date.isoformat(), "move", plain(amount))
+                move = Move(id, day.date, level, amount, day.source)
+            level = now
+        rows = []
+        for sent in day.edits:
+            edit, value = sent.edit, numbers.amount(sent.edit.value)
+            content = (edit.effective_date.isoformat(), edit.op, plain(value), sent.file)
+            equal_rows[content] = count = equal_rows.get(content, 0) + 1
+            id = id_of(*cell.keys, cell.column, *content, str(count))
+            rows.append(Addition(id, edit.effective_date, day.date, value, edit.op == "set", sent))
+        entries.append(MoneyDay(day.date, day.master, level, rows, move, any(map(is_kept, day.edits))))
+    return entries
+
+
+class OwnMove(NamedTuple):
+    """A move of the master, with the part of it that booked no addition."""
+
+    at: int  # the place of its day
+    move: Move
+    amount: Decimal
+
+
+class OpenAddition(NamedTuple):
+    """An addition that the master has not booked, or not all of it."""
+
+    row: Addition
+    amount: Decimal
+    left: Decimal
+
+
+class TrialAnswer(NamedTuple):
+    """A verdict that is not in the ledger: a settlement, or an answer that is being given or tried."""
+
+    verdict: str
+    bookings: Bookings | None = None  # where the verdict alone does not say
+    status: Status = "answered"
+
+
+class Decision(NamedTuple):
+    """What became of one row or one move."""
+
+    subject: Addition | Move
+    amount: Decimal
+    status: Status | Literal["unasked"]
+    moved: Decimal  # by how much it moved the value shown
+    verdict: str | None = None
+    reasons: tuple[DuplicateReason, ...] = ()  # against a row
+    open: tuple[OpenAddition, ...] = ()  # before a move
+    bookings: Bookings | None = None
+    lapsed: Answer | None = None
+
+    def covers(self) -> str:
+        """The fingerprint of what an answer to this is about. An id does not hold the amount of a set."""
+        about = [why.other.id if why.other else why.code for why in self.reasons]
+        about += [each.row.id + plain(each.amount) if each.row.is_set else each.row.id for each in self.open]
+        return fingerprint(self.subject.id + plain(self.amount), *about)
+
+    def allows(self, verdict: str) -> bool:
+        """The rules never decide against a person's answer, even one that has lapsed: they ask again."""
+        return not self.lapsed or self.lapsed.origin != "person" or self.lapsed.verdict == verdict
+
+    def may_book_whole(self, in_doubt: Sequence[Decimal]) -> bool:
+        """Whether this move might book whole additions, had an earlier move that had a choice chosen otherwise."""
+        if not in_doubt:
+            return False
+        sums = {ZERO}
+        for amount in (*in_doubt, *(each.amount for each in self.open)):
+            sums |= {total + amount for total in sums}
+            if self.amount in sums or len(sums) > _MOST_SUMS:
+                return True
+        return False
+
+
+class DayBalance(NamedTuple):
+    total: Decimal  # the value shown
+    open: tuple[OpenAddition, ...] = ()  # oldest first
+    own_moves: tuple[OwnMove, ...] = ()  # the recent ones
+    # What was booked since a move could have booked other amounts than it did. Empty once nothing is open.
+    in_doubt: tuple[Decimal, ...] = ()
+    rows: Sequence[Decision] = ()
+    move: Decision | None = None
+    cancelled: Sequence[tuple[str, dt.date]] = ()  # the ids that rule 6 closed since the day before, and when
+
+    def decisions(self) -> list[Decision]:
+        return [*self.rows, self.move] if self.move else [*self.rows]
+
+
+def sum_left(additions: Sequence[OpenAddition]) -> Decimal:
+    return sum([each.left for each in additions], ZERO)
+
+
+def bookings_for(verdict: str, additions: Sequence[OpenAddition]) -> Bookings | None:
+    """Rule 7: an amount comes off the oldest additions of its sign. None if it is beyond their sum."""
+    if verdict in (YES, NO):
+        return {each.row.id: each.left for each in additions if verdict == YES}
+    bookings, rest = {}, Decimal(verdict)
+    for each in additions:
+        if not rest:
+            break
+        if (each.left > 0) == (rest > 0):
+            bookings[each.row.id] = part = min(each.left, rest, key=abs)
+            rest -= part
+    return None if rest else bookings
+
+
+def after_booking(additions: Sequence[OpenAddition], bookings: Bookings) -> tuple[OpenAddition, ...]:
+    return tuple(
+        each if part is None else each._replace(left=each.left - part)
+        for each in additions
+        if (part := bookings.get(each.row.id)) is None or part != each.left
+    )

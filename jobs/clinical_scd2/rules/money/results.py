@@ -1,0 +1,181 @@
+"""Turns an additive cell's account into its values by day, its log and its questions."""
+
+import datetime as dt
+from collections import ChainMap
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+from clinical_scd2.rules.cell import AdditionBalance, CellResult, LogEntry
+from clinical_scd2.rules.money.account import Account, without_cancelled
+from clinical_scd2.rules.money.duplicates import MOST_MENTIONED
+from clinical_scd2.rules.money.model import Addition, DayBalance, Decision, MoneyDay, Move, TrialAnswer, sum_left
+from clinical_scd2.rules.numbers import ZERO
+from clinical_scd2.rules.question import NO, YES, Answer, Question
+
+_MOST_ROWS_TRIED = 20  # on a day with more, an answer's total leaves out what it does to the day's other decisions
+
+
+class _OverflowError(Exception):
+    def __init__(self, step: LogEntry) -> None:
+        self.step = step
+
+
+def result_of(account: Account) -> CellResult:
+    result = CellResult(questions=questions_of(account), additions=_additions(account))
+    if account.days:
+        shown = _Shown(account)
+        try:
+            for day, balance in zip(account.days, account.balances, strict=True):
+                if account.master_is_first(day) or not day.move:
+                    result.steps += shown.after_master(day, balance) + shown.after_rows(day, balance)
+                else:
+                    rows = shown.after_rows(day, balance)
+                    result.steps += shown.after_master(day, balance) + rows
+                result.days.append((day.date, shown.text, day.master))
+        except _OverflowError as overflow:
+            return CellResult(overflow=overflow.step)
+    result.steps += account.waiting
+    return result
+
+
+class _Shown:
+    """The value shown, which a total alone does not give: 0 may be NULL, and a master of doubles may say NaN."""
+
+    def __init__(self, account: Account) -> None:
+        first, self._numbers, self._answers = account.days[0], account.numbers, account.answers
+        self._total = first.level
+        self._master = self.text = first.master
+        self._edited_on: dt.date | None = None
+
+    def after_master(self, day: MoneyDay, balance: DayBalance) -> list[LogEntry]:
+        if day.master == self._master:
+            return []
+        move, before, was = balance.move, self.text, self._master
+        self._master, moved = day.master, move.moved if move else ZERO
+        self._total += moved
+        is_level = self._total == day.level and (bool(moved) or self._edited_on != day.date)
+        if is_level or not self._is_number(day.master):
+            self.text = day.master
+        elif moved or not self._is_number(before):
+            self.text = self._numbers.total_text(self._total)
+            if self.text is None:
+                raise _OverflowError(LogEntry(day.date, 0, None, before, None, "applied"))
+        if move and move.status == "open":
+            return [LogEntry(day.date, 0, None, was, day.master, "held")]
+        answer = self._answers.get(move.subject.id) if move and move.status == "answered" else None
+        own = LogEntry(day.date, 0, None, before, self.text, "applied", answer=answer)
+        if not move or not move.bookings:
+            return [own]
+        # A move that books additions and also moves the history is two steps.
+        start = self._numbers.total_text(day.level - move.amount + moved) if moved else was
+        return [own] * bool(moved) + [LogEntry(day.date, 0, None, start, day.master, "caught up", answer=answer)]
+
+    def after_rows(self, day: MoneyDay, balance: DayBalance) -> list[LogEntry]:
+        return [self._after_row(at, *each) for at, each in enumerate(zip(day.rows, balance.rows, strict=True), 1)]
+
+    def _after_row(self, position: int, row: Addition, decision: Decision) -> LogEntry:
+        date, before, moved = row.counts_on, self.text, decision.moved
+        if decision.amount and not moved:
+            is_held = decision.status == "open"
+            return LogEntry(date, position, row.sent, before, before, "held" if is_held else "included", ZERO)
+        self._total += moved
+        self._edited_on = date
+        if row.is_set and moved == decision.amount:
+            self.text = self._numbers.spelled(row.sent.edit.value)
+        else:
+            self.text = self._numbers.total_text(self._total) if self._is_number(before) else None
+            if self.text is None:
+                raise _OverflowError(LogEntry(date, position, row.sent, before, None, "applied", moved))
+        return LogEntry(date, position, row.sent, before, self.text, "applied", moved)
+
+    @staticmethod
+    def _is_number(text: str | None) -> bool:
+        return text is None or Decimal(text).is_finite()
+
+
+def _additions(account: Account) -> list[AdditionBalance]:
+    additions: dict[str, AdditionBalance] = {}
+
+    def close(cancelled: Sequence[tuple[str, dt.date]], earliest: dt.date) -> None:
+        for id, date in cancelled:
+            additions[id].balances.append((max(date, earliest), ZERO))
+
+    yesterday = dt.date.min
+    for day, balance in zip(account.days, account.balances, strict=True):
+        close(balance.cancelled, yesterday)
+        for row, decision in zip(day.rows, balance.rows, strict=True):
+            if decision.moved:
+                additions[row.id] = AdditionBalance(row.id, decision.amount, row.sent, [(day.date, decision.moved)])
+        for id, part in balance.move.bookings.items() if balance.move and balance.move.bookings else ():
+            balances = additions[id].balances
+            balances.append((day.date, balances[-1][1] - part))
+        yesterday = day.date
+    if len(additions) > 1:
+        close(without_cancelled(account.balances[-1].open, dt.date.max)[1], yesterday)
+    return list(additions.values())
+
+
+def questions_of(account: Account) -> list[Question]:
+    asked = [
+        (at, each)
+        for at, balance in enumerate(account.balances)
+        for each in balance.decisions()
+        if each.status != "unasked"
+    ]
+    orphans = _answers_of_rows_gone(account) if asked and account.answers else {}
+    return [_question(account, at, decision, orphans) for at, decision in asked]
+
+
+def _question(account: Account, at: int, decision: Decision, orphans: dict[tuple[str, str], Answer]) -> Question:
+    subject, cell = decision.subject, account.cell
+    assert decision.status != "unasked"
+    is_recorded = decision.status == "answered" and subject.id not in account.trial_answers
+    facts: dict[str, Any] = {"lapsed": decision.lapsed}
+    if isinstance(subject, Move):
+        facts |= {
+            "kind": "move",
+            "files": tuple(dict.fromkeys([each.row.sent.file for each in decision.open])),
+            "master_before": subject.before,
+            "additions": tuple(each.row.mention(each.left) for each in decision.open[:MOST_MENTIONED]),
+            "open_count": len(decision.open),
+            "open_total": sum_left(decision.open),
+        }
+    else:
+        facts |= {"kind": "addition", "files": (subject.sent.file,), "reasons": decision.reasons}
+        facts["is_set"] = subject.is_set
+        if decision.status == "open" and not decision.lapsed:
+            facts["lapsed"] = orphans.get((subject.sent.file, subject.date.isoformat()))
+    return Question(
+        id=subject.id,
+        keys=cell.keys,
+        column=cell.column,
+        date=subject.date,
+        amount=decision.amount,
+        status=decision.status,
+        covers=decision.covers(),
+        subject=subject.mention(decision.amount),
+        total=account.balances[at].total,
+        total_if_yes=_total_if(account, at, decision, YES),
+        total_if_no=_total_if(account, at, decision, NO),
+        counts_on=account.days[at].date,
+        verdict=decision.verdict,
+        answer=account.answers[subject.id] if is_recorded else None,
+        **facts,
+    )
+
+
+def _total_if(account: Account, at: int, decision: Decision, verdict: str) -> Decimal:
+    day, subject = account.days[at], decision.subject
+    if (isinstance(subject, Addition) or day.is_adoption) and len(day.rows) <= _MOST_ROWS_TRIED:
+        trial_answers = ChainMap({subject.id: TrialAnswer(verdict)}, account.trial_answers)
+        return account.after(account.before(at), at, trial_answers).total
+    total_if_no = account.balances[at].total - decision.moved + decision.amount
+    included = sum_left(decision.open) if isinstance(subject, Move) else decision.amount
+    return total_if_no - included if verdict == YES else total_if_no
+
+
+def _answers_of_rows_gone(account: Account) -> dict[tuple[str, str], Answer]:
+    """By file and date: a row whose amount was corrected has another id."""
+    ids = {row.id for day in account.days for row in day.rows}
+    return {(each.file, each.date): each for each in account.answers.values() if each.file and each.id not in ids}

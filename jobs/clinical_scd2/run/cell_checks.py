@@ -1,0 +1,195 @@
+"""Looks at each replayed cell once, for its open questions, its waiting edits and its limits."""
+
+import datetime as dt
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from decimal import Decimal
+from functools import cached_property
+from itertools import islice
+
+from clinical_scd2.config.sections import Limits
+from clinical_scd2.core.edit import Key
+from clinical_scd2.core.findings import Finding, about, refused, warned
+from clinical_scd2.core.types import is_numeric
+from clinical_scd2.replay.replay import Replay
+from clinical_scd2.rules.answers import shown_questions
+from clinical_scd2.rules.cell import CellResult, CellTimeline, FiledEdit, LogEntry
+from clinical_scd2.rules.question import Question
+from clinical_scd2.rules.replay_cell import replay_cell
+from clinical_scd2.run.blame import Objection, sheets_about, states_until
+from clinical_scd2.run.plan import StageOutput
+from clinical_scd2.run.trial import Trial
+
+EDITS_LISTED = 1000
+
+
+class RunFindings:
+    """Is shown each cell once, as the cells stream by."""
+
+    def __init__(self, trial: Trial) -> None:
+        self._trial = trial
+        self._objections = CellChecks(trial)
+        self._findings: list[Finding] = []
+        self._questions: list[Question] = []
+        self._watched: set[str] = set()
+        self._unlisted = 0
+        self.cells = 0
+
+    def add(self, cell: CellTimeline, result: CellResult) -> None:
+        self.cells += 1
+        self._objections.add(cell, result)
+        if asked := shown_questions(cell, result, only_open=True):
+            self._questions += asked
+            self._watched.add(max(cell.edits, key=lambda sent: (sent.edit.effective_date, sent.file)).batch)
+        for step in result.steps:
+            if step.sent and step.status == "waiting":
+                self._watched.add(step.sent.batch)
+                self._list("edit_waits", step)
+            elif step.overridden_on and step.overridden_on >= self._trial.scope.earliest:
+                self._list("edit_overridden", step, on=step.overridden_on)
+
+    def output(self) -> StageOutput:
+        more = [warned("more_edits", count=self._unlisted)] if self._unlisted else []
+        return StageOutput(
+            findings=sorted(self._findings, key=_order) + more,
+            open_questions=sorted(self._questions, key=lambda each: (each.date, each.keys, each.column, each.id)),
+            watched_batches=sorted(self._watched),
+            objections=self._objections.objections(),
+        )
+
+    def _list(self, code: str, step: LogEntry, **facts: object) -> None:
+        assert step.sent
+        edit = step.sent.edit
+        if len(self._findings) == EDITS_LISTED:
+            self._unlisted += 1
+            return
+        facts |= {"study": edit.keys, "column": edit.column_name, "day": edit.effective_date}
+        finding = warned(code, edit.cell or "", adds=edit.op == "add", value=edit.value, **facts)
+        self._findings += about(step.sent.file, [finding])
+
+
+def _order(finding: Finding) -> tuple[object, ...]:
+    return finding.code, finding.facts["study"], finding.facts["column"], finding.facts["day"], finding.source
+
+
+class CellChecks:
+    """Is shown each replayed cell once, and collects the objections to them."""
+
+    def __init__(self, trial: Trial) -> None:
+        self._trial, self._commit = trial, trial.plan.commit
+        workbooks = self._commit.workbooks if self._commit else ()
+        self._new = {each.id: each for each in workbooks if each.sha256}  # not the values that `adopt` keeps
+        self._found: list[Objection] = []
+        self._additions: Counter[tuple[str, str]] = Counter()  # under a plain header, by file and column
+        self._equal_to_total: Counter[tuple[str, str]] = Counter()
+
+    def add(self, cell: CellTimeline, result: CellResult) -> None:
+        if step := result.overflow:
+            finding = refused("total_too_large", column=cell.column, study=cell.keys, day=step.day, type=cell.type)
+            states = states_until(self._trial.index, dt.date.max) if self._commit else {}
+            self._found.append(Objection(finding, states | self._suspects(cell, step.day)))
+        elif self._commit and is_numeric(cell.type):
+            self._count_totals(cell, result)
+            if limits := self._trial.store.config.limits.get(cell.column):
+                self._found += self._too_large(cell, result, limits)
+                before = self._without_decisions(cell)
+                for day, beyond in islice(_out_of_range(before, cell, result, limits), 1) if before else ():
+                    self._found.append(Objection(beyond, self._suspects(cell, day)))
+
+    def objections(self) -> list[Objection]:
+        exports = [
+            Objection(refused("totals_as_additions", column=column, equal=equal, count=count), {file: ""})
+            for (file, column), equal in self._equal_to_total.items()
+            if equal > 1 and 2 * equal > (count := self._additions[file, column])
+        ]
+        return exports + self._found
+
+    def _too_large(self, cell: CellTimeline, result: CellResult, limits: Limits) -> Iterator[Objection]:
+        for step in result.steps if limits.max_change is not None else ():
+            if step.sent and step.sent.batch in self._new and abs(change := _change(step)) > (limits.max_change or 0):
+                facts = {"column": cell.column, "study": cell.keys, "change": change, "limit": limits.max_change}
+                yield Objection(refused("change_too_large", **facts), {step.sent.file: step.sent.edit.cell})
+
+    def _without_decisions(self, cell: CellTimeline) -> CellTimeline | None:
+        """Return the cell with this run's master, but without what people did in it. None if they did nothing.
+
+        An answer about a move only lets the master's own figure through, so it counts as the master's.
+        """
+        ledger, commit = self._trial.before, self._trial.index.commits[-1]
+        config = ledger.config if ledger.commits else self._trial.store.config
+        before = replace(
+            cell,
+            edits=[sent for sent in cell.edits if sent.batch not in self._new] + self._withdrawn_edits(cell),
+            answers=[
+                each for each in cell.answers if not (each.file and each.origin == "person" and each in commit.answers)
+            ],
+            additive=cell.column in config.additive_cols,
+            master_books=config.master_books_additions,
+        )
+        return None if before == replace(cell, edits=list(cell.edits), answers=list(cell.answers)) else before
+
+    def _withdrawn_edits(self, cell: CellTimeline) -> list[FiledEdit]:
+        return self._withdrawn.get((cell.keys, cell.column), [])
+
+    @cached_property
+    def _withdrawn(self) -> dict[tuple[Key, str], list[FiledEdit]]:
+        """By cell, the edits of the saves that this run replaces or retracts."""
+        trial = self._trial
+        gone = {each.id for each in trial.before.workbooks} - {each.id for each in trial.index.workbooks}
+        cells = Replay(trial.before, trial.batches, trial.narrowed).cells() if gone else ()
+        return {(cell.keys, cell.column): [sent for sent in cell.edits if sent.batch in gone] for cell in cells}
+
+    def _suspects(self, cell: CellTimeline, day: dt.date) -> dict[str, str]:
+        """Return the new files that bear on a cell by `day`, each with its last row there."""
+        if not self._commit:
+            return {}
+        files = {sent.file: "" for sent in self._withdrawn_edits(cell)}
+        for sent in sorted(cell.edits, key=lambda sent: (sent.edit.effective_date, sent.edit.position)):
+            files |= {sent.file: sent.edit.cell} if sent.batch in self._new and sent.edit.effective_date <= day else {}
+        names = [each.name for each in self._new.values() if each.name in files]
+        return sheets_about(self._commit, cell.keys) | {name: files[name] for name in names}
+
+    def _count_totals(self, cell: CellTimeline, result: CellResult) -> None:
+        """An export that was put in the inbox adds to each study what that has already."""
+        masters = {day: master for day, _, master in result.days}
+        for step in result.steps:
+            workbook = self._new.get(step.sent.batch) if step.sent else None
+            if step.sent and workbook and workbook.plain_amounts and step.sent.edit.op == "add":
+                amount = Decimal(step.sent.edit.value or 0)
+                totals = [Decimal(total) for total in (step.old, masters.get(step.day)) if total]
+                self._additions[workbook.name, cell.column] += bool(amount)
+                self._equal_to_total[workbook.name, cell.column] += bool(amount) and amount in totals
+
+
+def _out_of_range(
+    before: CellTimeline, cell: CellTimeline, result: CellResult, limits: Limits
+) -> Iterator[tuple[dt.date, Finding]]:
+    """Yield each day whose total is further out of range than it was, and is not the master's own value.
+
+    The total is tried with and without the new rows that are held or waiting, since those may come to count.
+    """
+    old = {day: value for day, value, _ in replay_cell(before).days}
+    new = {day: (value, master) for day, value, master in result.days}
+    known, pending = set(before.edits), defaultdict[dt.date, Decimal](Decimal)
+    for step in result.steps:
+        if step.sent and step.sent not in known and step.status in ("held", "waiting"):
+            pending[step.day] += _change(step)
+    was, value, master, unshown = None, None, None, Decimal(0)
+    for day in sorted({*old, *new, *pending}):
+        was, (value, master), unshown = old.get(day, was), new.get(day, (value, master)), unshown + pending[day]
+        totals = [Decimal(value)] if value is not None and value != master else []
+        for total in filter(Decimal.is_finite, totals + [Decimal(value or 0) + unshown] * bool(unshown)):
+            start = Decimal(was) if was is not None and Decimal(was).is_finite() else None
+            facts = {"column": cell.column, "study": cell.keys, "total": total, "day": day}
+            if limits.min is not None and total < limits.min and (start is None or total < start):
+                yield day, refused("below_min", limit=limits.min, **facts)
+            if limits.max is not None and total > limits.max and (start is None or total > start):
+                yield day, refused("above_max", limit=limits.max, **facts)
+
+
+def _change(step: LogEntry) -> Decimal:
+    assert step.sent
+    value = Decimal(step.sent.edit.value or 0)
+    change = value if step.sent.edit.op == "add" else value - Decimal(step.old or 0)
+    return change if change.is_finite() else Decimal(0)

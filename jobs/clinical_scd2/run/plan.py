@@ -1,0 +1,117 @@
+"""Holds what the first task decides, and works out which studies a run must replay."""
+
+import datetime as dt
+from collections.abc import Iterator
+
+from pydantic import BaseModel, Field
+
+from clinical_scd2.core.findings import Finding
+from clinical_scd2.core.ids import new_id
+from clinical_scd2.ledger.batches import Staged
+from clinical_scd2.ledger.index import LedgerIndex, Span
+from clinical_scd2.ledger.records import Commit, Difference, MasterState, Publication
+from clinical_scd2.rules.question import Question
+from clinical_scd2.run.blame import Objection
+from clinical_scd2.storage.workspace import Part
+
+
+class Scope(BaseModel):
+    everything: bool = False
+    master_batches: list[str] = []  # otherwise, the studies with rows in these batches
+    edit_batches: list[str] = []
+    rows: int = 0
+    studies: list[list[str]] | None = None  # their keys, if they are few, as `is_one_of` takes them
+    since: dt.date | None = None  # if no touched study has an edit, the source may start on this day
+    earliest: dt.date = dt.date.max  # of the inputs that came or went
+    opening: bool = False  # there is no history yet, and the master's earliest state stands in for it
+
+
+def first_scope(index: LedgerIndex) -> Scope:
+    master = index.master_spans
+    if not master or master[0].first_day != index.baseline:
+        return Scope(everything=True, earliest=dt.date.min)
+    since = None if index.lacking() else index.baseline + dt.timedelta(days=1)
+    return _touching(master[1:], index.edit_spans).model_copy(update={"since": since, "opening": True})
+
+
+def scope_since(publication: Publication, index: LedgerIndex) -> Scope:
+    """The studies in the batches that came or went after `publication`."""
+    published = index.until(publication.sequence)
+    master = sorted(set(published.master_spans) ^ set(index.master_spans))
+    edits = sorted(set(published.edit_spans) ^ set(index.edit_spans))
+    scope = _touching(master, edits)
+    if _shape(published) != _shape(index):
+        return Scope(everything=True, earliest=scope.earliest)
+    if _only_follows(published, index) and not edits and not index.lacking():
+        scope.since = scope.earliest
+    for difference in _relabelled(published, index):
+        if difference.batch not in scope.master_batches:
+            scope.master_batches.append(difference.batch)
+            scope.rows += difference.rows
+    # Each run lists what waits or is asked about. A decision or an upgrade may bear on any edited cell.
+    later = index.commits[publication.sequence :]
+    is_decided = published.rules != index.rules or any(commit.answers or commit.closes for commit in later)
+    for span in set(index.edit_spans) - set(edits):
+        if is_decided or span.batch in publication.watched_batches:
+            scope.edit_batches.append(span.batch)
+            scope.rows += span.rows
+    return scope
+
+
+def _touching(master: list[Span], edits: list[Span]) -> Scope:
+    return Scope(
+        master_batches=[span.batch for span in master],
+        edit_batches=[span.batch for span in edits],
+        rows=sum(span.rows for span in master + edits),
+        earliest=min((span.first_day for span in master + edits), default=dt.date.max),
+    )
+
+
+def _relabelled(published: LedgerIndex, index: LedgerIndex) -> Iterator[Difference]:
+    """The rows of the states that came or went. Even where the history stays, the log names those states."""
+    before, now = ({state.id: (state.content, base) for state, base in each.links} for each in (published, index))
+    for id, each in index.inputs.items():
+        if isinstance(each, MasterState) and (id not in published.inputs or (id in before) != (id in now)):
+            links = {(each.content, each.base), before.get(id), now.get(id)}
+            yield from (index.differences[link] for link in links if link and link in index.differences)
+
+
+def _only_follows(published: LedgerIndex, index: LedgerIndex) -> bool:
+    known = {state.id for state in published.states}
+    arrived = [
+        each for each in index.inputs.values() if isinstance(each, MasterState) and each.id not in published.inputs
+    ]
+    counting = {state.id for state in index.states}
+    return counting == known | {each.id for each in arrived} and all(
+        each.date > published.states[-1].date for each in arrived
+    )
+
+
+def _shape(index: LedgerIndex) -> object:
+    return list(index.columns.items()), index.compared, index.baseline
+
+
+class Plan(BaseModel):
+    trial: str = Field(default_factory=new_id)
+    now: dt.datetime
+    config: str
+    commits: list[Commit]  # the ledger as it was read
+    commit: Commit | None  # what goes into it
+    staged: list[Staged]
+    findings: list[Finding]
+    publication: Publication | None
+    raised_before: list[str] = []  # the questions that an earlier try of this run has raised
+    versions: dict[str, int] = {}  # the pinned outputs that exist, by table
+    outdated: list[str] = []  # settings that name an output which is not what the receipt says
+    damaged: list[str] = []  # those of them that cannot be read
+    scope: Scope = Scope()
+    is_idle: bool = False  # the outputs hold all that the ledger does, and nothing is new
+    rewrite: bool = False  # the history's columns change, or it holds rows that no MERGE can address
+
+
+class StageOutput(BaseModel):
+    part: Part | None = None  # the stage's DataFrame, if another process needs it
+    findings: list[Finding] = []
+    open_questions: list[Question] = []
+    watched_batches: list[str] = []
+    objections: list[Objection] = []  # if there are any, intake starts again

@@ -1,0 +1,110 @@
+"""The first stage: take in what is new, pin the published tables, and decide what to replay."""
+
+import json
+import re
+
+from pyspark.sql import functions as F
+
+from clinical_scd2.compare.soundness import lacks_key, well_formed
+from clinical_scd2.config.dimension import Config
+from clinical_scd2.core.findings import noted
+from clinical_scd2.frames.columns import col, types_of
+from clinical_scd2.frames.conversion import as_text
+from clinical_scd2.intake.commands import take_in
+from clinical_scd2.intake.intake import Intake, Objections
+from clinical_scd2.intake.request import Request
+from clinical_scd2.intake.settings import next_header
+from clinical_scd2.ledger.records import Publication
+from clinical_scd2.ledger.store import Store, is_table_damaged
+from clinical_scd2.run.plan import Plan, Scope, first_scope, scope_since
+from clinical_scd2.run.trial import Trial
+from clinical_scd2.storage.workspace import Workspace
+
+STUDIES_LISTED = 100
+_EDITS_A_STUDY = 5
+_SPELLED_EXACTLY = re.compile(r"(string|(tiny|small|big)?int|date)$|decimal")
+
+
+def gold_settings(config: Config) -> str:
+    return json.dumps([config.name, config.unknown_text, sorted(config.additive_cols)])
+
+
+def snapshot_historical(store: Store, workspace: Workspace, request: Request, objections: Objections) -> Trial:
+    records = store.records(may_be_older=request.older_ledger)
+    if records.broken:
+        raise records.broken
+    base, publication = records.index, records.publications[-1] if records.publications else None
+    versions, outdated = _pinned(store, publication)
+    is_rebuild = request.command == "rebuild"
+    if is_rebuild or request.command == "close" or "history" in outdated:
+        store.ledger.check_rows(base.commits)
+    header = next_header(store, base, request)
+    commit, taken = take_in(Intake(store, workspace, request, base, header, objections))
+    damaged = [each for each, name in store.outputs.items() if is_rebuild and is_table_damaged(store, name)]
+    plan = Plan(
+        now=header.at,
+        config=store.config.model_dump_json(),
+        commits=base.commits,
+        commit=commit,
+        staged=list(taken.staged),
+        findings=[*taken.findings, *(noted("table_damaged", table=store.outputs[setting]) for setting in damaged)],
+        publication=publication,
+        raised_before=[id for each in records.publications if each.run_id == request.run_id for id in each.raised],
+        versions=versions,
+        outdated=sorted({*outdated, *damaged}),
+        damaged=damaged,
+    )
+    trial = Trial(store, workspace, plan)
+    plan.scope, plan.is_idle = _scope(trial, is_rebuild=is_rebuild)
+    if not plan.scope.everything:
+        plan.scope.studies = _few_studies(trial)
+    elif store.config.history in versions:
+        plan.rewrite = "history" in damaged or _needs_rewrite(trial)
+        plan.findings += [noted("commit_without_receipt")] if "history" in outdated else []
+    return trial
+
+
+def _pinned(store: Store, publication: Publication | None) -> tuple[dict[str, int], list[str]]:
+    """Any data commit without a receipt is a kill, a race or a hand edit. All three are repaired alike."""
+    receipted = publication.versions if publication else {}
+    versions, outdated = {}, []
+    for setting, name in store.outputs.items():
+        foreign = 0
+        if store.tables.exists(name):
+            versions[name], foreign = store.tables.data_commits_after(name, receipted.get(name, -1))
+        is_reshaped = setting == "gold" and publication and publication.gold_settings != gold_settings(store.config)
+        if foreign or is_reshaped or name not in versions or name not in receipted:
+            outdated.append(setting)
+    return versions, outdated
+
+
+def _scope(trial: Trial, *, is_rebuild: bool) -> tuple[Scope, bool]:
+    """What to replay, and whether the run is idle."""
+    plan, index = trial.plan, trial.index
+    if not index.commits:
+        return Scope(), True
+    if trial.store.config.history not in plan.versions:
+        return first_scope(index), False
+    if is_rebuild or plan.publication is None or "history" in plan.outdated:
+        return Scope(everything=True), False
+    return scope_since(plan.publication, index), not plan.outdated and plan.publication.sequence == index.sequence
+
+
+def _few_studies(trial: Trial) -> list[list[str]] | None:
+    if trial.scope.rows == 0:
+        return []
+    is_exact = all(map(_SPELLED_EXACTLY.match, trial.index.key_types.values()))
+    if trial.scope.rows > _EDITS_A_STUDY * STUDIES_LISTED or not is_exact:
+        return None
+    touched = trial.touched_studies.where(~lacks_key(trial.keys))
+    texts = touched.select(*[F.hex(as_text(col(key), kind)) for key, kind in trial.index.key_types.items()])
+    studies = sorted(set(map(tuple, texts.collect())))
+    return list(map(list, studies)) if len(studies) <= STUDIES_LISTED else None
+
+
+def _needs_rewrite(trial: Trial) -> bool:
+    history = trial.store.config.history
+    stored = trial.store.tables.read(history, trial.plan.versions[history])
+    if list(types_of(stored).items()) != list(trial.layout.items()):
+        return True
+    return "history" in trial.plan.outdated and well_formed(stored, trial.keys).count() != stored.count()

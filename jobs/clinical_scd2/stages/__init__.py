@@ -1,1 +1,0 @@
-"""The stages of a run before `publish`. They write only under `runs/`."""
