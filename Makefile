@@ -4,7 +4,7 @@ PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11; do \
 BIN := .venv/bin
 WORKERS := --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 15
 PYTEST := $(BIN)/pytest $(WORKERS)
-CORE_TESTS := $(addprefix tests/,ask compare frames intake job ledger publish replay)
+CORE_TESTS := $(addprefix tests/,compare frames intake job ledger queries replay run)
 
 .PHONY: install spark demo airflow lint test test-slow bench requirements
 

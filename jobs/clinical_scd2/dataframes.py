@@ -7,7 +7,6 @@ from pathlib import Path
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from clinical_scd2.compare.actions import Scd2Result, scd2
 from clinical_scd2.compare.soundness import lacks_key
 from clinical_scd2.core.edit import Edit
 from clinical_scd2.core.errors import InputError
@@ -39,6 +38,7 @@ from clinical_scd2.readers.workbook.read import read_workbook
 from clinical_scd2.readers.workbook.schema import WorkbookSchema
 from clinical_scd2.replay.cells import SHOWN_FIELDS, edit_events, edited_cells, edited_states, with_typed_keys
 from clinical_scd2.rules.replay_cell import replay_cell
+from clinical_scd2.run.steps import Scd2Result
 from clinical_scd2.wording.findings import refusal
 
 Names = str | Sequence[str]
@@ -100,7 +100,7 @@ def apply_scd2(historical_df: DataFrame, updated_source_df: DataFrame, keys: Nam
     # Spark's own union widens each column to a type that holds both sides.
     both = types_of(historical_df.unionByName(source, allowMissingColumns=True))
     layout = {name: kind for name, kind in both.items() if name not in METADATA} | METADATA
-    return scd2(conformed(historical_df, layout), conformed(source, layout), keys, compare_cols, now)
+    return Scd2Result(conformed(historical_df, layout), conformed(source, layout), keys, compare_cols, layout, now)
 
 
 def _columns(df: DataFrame, names: str | Iterable[str]) -> list[str]:

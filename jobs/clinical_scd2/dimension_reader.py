@@ -20,7 +20,6 @@ from clinical_scd2.engine import open_session
 from clinical_scd2.frames.building import empty_frame
 from clinical_scd2.frames.columns import METADATA
 from clinical_scd2.frames.gold import gold_records, looked_up
-from clinical_scd2.ledger.batches import Batches
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.store import Store, naming_damage
 from clinical_scd2.ledger.table import Records
@@ -32,7 +31,6 @@ from clinical_scd2.queries.published import Published
 from clinical_scd2.queries.verify import verify
 from clinical_scd2.replay.log import change_log, entries_since
 from clinical_scd2.replay.replay import Replay
-from clinical_scd2.storage.workspace import Workspace
 from clinical_scd2.wording.findings import sentence
 
 Day = dt.date | str
@@ -150,7 +148,7 @@ class DimensionReader:
             records = self._records(store)
             if records.broken:
                 raise records.broken
-            return list(map(sentence, verify(records, self._batches(store), seal)))
+            return list(map(sentence, verify(store, records, seal)))
 
     def replay(self, known_at: Moment | None = None) -> Replay:
         """The ledger as it is published, or all that it held at a moment."""
@@ -169,20 +167,17 @@ class DimensionReader:
             raise InputError(f"There is no history {where} yet. Start with `scd2 run` or `scd2 load`, or check --home.")
         return records
 
-    def _batches(self, store: Store) -> Batches:
-        return Batches(store, Workspace(store.spark, self.config.runs_folder(self.home), new_id()))
-
     def _published(self, known_at: Moment | None = None) -> Published:
         store = self._store()
         with naming_damage(store):
             records = self._records(store)
         if known_at is None:
-            return Published.read(records, self._batches(store))
+            return Published.read(store, records)
         known = records.index.known_at(as_moment(known_at, self.config.timezone))
         if not known.commits:
             first = records.index.commits[0].at.astimezone(ZoneInfo(self.config.timezone))
             raise _NothingKnownError(f"Nothing was known at that time: the first run was at {first:%Y-%m-%d %H:%M:%S}.")
-        return Published(Replay(known, self._batches(store)))
+        return Published(Replay(known, store.batches(new_id())))
 
     def _versions(self, as_of: Day | None, known_at: Moment | None) -> tuple[DataFrame, LedgerIndex]:
         on = self._day(as_of)

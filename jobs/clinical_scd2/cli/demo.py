@@ -24,8 +24,8 @@ def demo(
     home = Path(context.obj.home) if show_only else DEMO_HOME
     dimension = Settings(DEFAULT_CONFIG, str(home), context.obj.engine).dimension()
     if not show_only:
+        from clinical_scd2.run.summary import input_lines
         from clinical_scd2.samples import seed
-        from clinical_scd2.wording.summary import input_lines
 
         seed(dimension.spark, home)
         print(*input_lines(dimension.run()), sep="\n", end="\n\n")

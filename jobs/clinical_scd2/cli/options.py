@@ -56,9 +56,10 @@ class Settings:
 def _hide_quick_stages() -> None:
     """A log wants each stage's name. A person wants them only once the run takes a while."""
     until = time.monotonic() + _QUIET_SECONDS
-    logging.getLogger("clinical_scd2.run.runner").addFilter(
-        lambda record: time.monotonic() > until or not record.getMessage().endswith("...")
-    )
+    for name in ("runner", "trial"):
+        logging.getLogger(f"clinical_scd2.run.{name}").addFilter(
+            lambda record: time.monotonic() > until or not record.getMessage().endswith("...")
+        )
 
 
 def _date(text: str) -> dt.date:

@@ -1,7 +1,8 @@
 """Users' text: how names are matched, and how it is shown without being obeyed."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from difflib import get_close_matches
 
 # Control characters, line separators and the marks that reorder a line.
@@ -44,3 +45,7 @@ def counted(number: int, singular: str, plural: str | None = None) -> str:
 
 def key_text(key: Iterable[object]) -> str:
     return ", ".join(map(str, key))
+
+
+def amounts_text(amounts: Mapping[str, Decimal] | None) -> str:
+    return ", ".join(f"{name} {amount:+,f}" for name, amount in (amounts or {}).items())

@@ -17,7 +17,7 @@ class Fingerprints:
     """Kept under `runs/`. Without that file, everything is simply hashed again."""
 
     def __init__(self, intake: Intake, name: str = "exports") -> None:
-        self._file = intake.config.runs_folder(intake.store.home) / f"{name}-hashes.json"
+        self._file = intake.config.runs_folder(intake.home) / f"{name}-hashes.json"
         self._before: dict[str, list[str]] = {}
         self._now: dict[str, list[str]] = {}
         with suppress(OSError, ValueError):

@@ -6,16 +6,17 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
+from pyspark.sql import SparkSession
+
 from clinical_scd2.config.dimension import Config
-from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import Finding, refused
+from clinical_scd2.core.location import Location
 from clinical_scd2.core.text import name_form
-from clinical_scd2.intake.request import Request
 from clinical_scd2.ledger.batches import Batches, Staged
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import Commit, Inputs
-from clinical_scd2.ledger.store import Store
 from clinical_scd2.replay.replay import Replay
+from clinical_scd2.storage.tables import TableReader
 from clinical_scd2.storage.workspace import Workspace
 
 # What a trial replay has against new inputs, by a file's name or a state's `trial_name`.
@@ -43,12 +44,16 @@ class IntakeResult:
 
 @dataclass(frozen=True)
 class Intake:
-    store: Store
-    workspace: Workspace
-    request: Request
+    """The next commit as it grows, with what its parts may read. It has no way to write a table."""
+
+    config: Config
+    home: Location
+    tables: TableReader  # for the master, and for a table to adopt
+    ledger_rows: Batches
     base: LedgerIndex  # the ledger as it was read
     header: Commit  # the next commit, without inputs
     objections: Objections
+    allow_removals: bool = False
     taken: IntakeResult = field(default_factory=IntakeResult)  # by the parts that came before
 
     def after(self, taken: IntakeResult) -> Self:
@@ -58,8 +63,12 @@ class Intake:
         return replace(self, header=self.header.model_copy(update=fields))
 
     @property
-    def config(self) -> Config:
-        return self.store.config
+    def spark(self) -> SparkSession:
+        return self.ledger_rows.spark
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.ledger_rows.workspace
 
     @property
     def today(self) -> dt.date:
@@ -76,7 +85,7 @@ class Intake:
 
     @cached_property
     def batches(self) -> Batches:
-        return Batches(self.store, self.workspace, self.taken.staged)
+        return self.ledger_rows.with_staged(self.taken.staged)
 
     @cached_property
     def replay(self) -> Replay:
@@ -85,11 +94,7 @@ class Intake:
     @property
     def is_repeat(self) -> bool:
         """This very request is in the ledger already, as when an old Airflow task is cleared."""
-        return any(commit.run_id == self.request.run_id for commit in self.base.commits)
-
-    def require_reason(self, nothing_done: str) -> None:
-        if not self.request.reason.strip():
-            raise InputError(f"Nothing was {nothing_done}: the log needs a reason. Give one.")
+        return any(commit.run_id == self.header.run_id for commit in self.base.commits)
 
     def date_findings(self, day: dt.date, place: str = "") -> list[Finding]:
         """Why no input may be dated `day`."""

@@ -4,6 +4,7 @@ from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import Finding, warned
 from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.ledger.records import Close, Inputs, MasterState, Retraction, Workbook
+from clinical_scd2.ledger.store import PublishedFrom
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.rules.cell import RULES
 from clinical_scd2.rules.upgrade import upgraded
@@ -27,11 +28,10 @@ def upgrade(intake: Intake) -> IntakeResult:
     return IntakeResult(Inputs(answers=answers), findings=findings)
 
 
-def accept_older_ledger(intake: Intake) -> IntakeResult:
+def accept_older_ledger(intake: Intake, lost: PublishedFrom) -> IntakeResult:
     """Record that the history was published from commits that the ledger no longer has."""
-    lost = intake.store.lost_commit(intake.base)
     at = f"{intake.base.commits[-1].at:%Y-%m-%d %H:%M}"
-    return _recorded(warned("older_ledger_accepted", sequence=lost.sequence, at=at)) if lost else IntakeResult()
+    return _recorded(warned("older_ledger_accepted", sequence=lost.sequence, at=at))
 
 
 def accept_clock(intake: Intake) -> IntakeResult:

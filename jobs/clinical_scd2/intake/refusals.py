@@ -8,6 +8,7 @@ from dataclasses import replace
 from clinical_scd2.core.findings import Finding, about
 from clinical_scd2.core.text import encodable
 from clinical_scd2.intake.intake import Intake, IntakeResult
+from clinical_scd2.intake.request import RunCommand
 from clinical_scd2.ledger.records import InputKind, Inputs, Refusal
 
 _FINDINGS_RECORDED = 5
@@ -22,23 +23,21 @@ def refusing(
     return IntakeResult(Inputs(refusals=[record]), findings=named)
 
 
-def with_changed_refusals(intake: Intake, *, has_news: bool) -> IntakeResult:
+def with_changed_refusals(intake: Intake, run: RunCommand | None, *, has_news: bool) -> IntakeResult:
     """Return what was taken, with only the refusals that are new, and with those that have ended."""
-    base, request, inputs = intake.base, intake.request, intake.taken.inputs
+    base, inputs = intake.base, intake.taken.inputs
     known = {(each.name, each.content) for each in base.refused_now.values()}
     known |= {(each.name, each.content) for commit in base.commits for each in commit.refusals if each.kind == "table"}
-    named = {encodable(path.name) for path in request.files}
+    named = {encodable(path.name) for path in run.workbooks} if run else set()
     now = {
-        (each.name, each.content): each.model_copy(
-            update={"in_folder": request.command == "run" and each.name not in named}
-        )
+        (each.name, each.content): each.model_copy(update={"in_folder": bool(run) and each.name not in named})
         for each in inputs.refusals
     }
     new = inputs.model_copy(update={"refusals": [each for identity, each in now.items() if identity not in known]})
 
     # Only a run that could read the folders knows what has left them.
-    if request.command == "run" and all(each.code != "folder_cannot_open" for each in intake.taken.findings):
-        still, run_date = {name for name, _ in now}, request.date or intake.today
+    if run and all(each.code != "folder_cannot_open" for each in intake.taken.findings):
+        still, run_date = {name for name, _ in now}, run.date or intake.today
         gone = [each for each in base.refused_now.values() if each.name not in still]
         gone = [each for each in gone if run_date == intake.today or (each.date or dt.date.max) <= run_date]
         if has_news or not new.is_empty or any(each.in_folder for each in gone):

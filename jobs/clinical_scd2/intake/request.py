@@ -1,10 +1,10 @@
-"""What a run is asked to do."""
+"""Describes what a run is asked to do, with one class for each command that writes."""
 
 import datetime as dt
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Literal
+from typing import ClassVar, Literal
 
 from clinical_scd2.core.ids import new_id
 from clinical_scd2.core.location import Location
@@ -13,7 +13,25 @@ Verdict = str | int | float | Decimal  # yes, no or an amount, as it was given
 
 
 @dataclass(frozen=True)
-class Adoption:
+class RunCommand:
+    name: ClassVar[str] = "run"
+    date: dt.date | None = None
+    workbooks: tuple[Location, ...] = ()  # beside those in the inbox
+    allow_removals: bool = False
+    replaces: tuple[str, ...] = ()  # the workbooks whose new saves are meant to replace all that they said
+
+
+@dataclass(frozen=True)
+class LoadCommand:
+    name: ClassVar[str] = "load"
+    exports: tuple[Location, ...]
+    date: dt.date | None = None
+    allow_removals: bool = False
+
+
+@dataclass(frozen=True)
+class AdoptCommand:
+    name: ClassVar[str] = "adopt"
     table: str
     start: str
     end: str
@@ -25,19 +43,58 @@ class Adoption:
 
 
 @dataclass(frozen=True)
-class Request:
-    command: Literal["run", "load", "retract", "rebuild", "adopt", "answer", "close", "reopen"]
-    date: dt.date | None = None
-    files: tuple[Location, ...] = ()  # workbooks for `run`, exports for `load`
-    dry_run: bool = False
-    target: str = ""  # what to retract, or the file whose open questions get the `verdict`
-    reason: str = ""
-    adoption: Adoption | None = None
-    answers: Mapping[str, Verdict] = field(default_factory=dict)  # verdicts by id
-    verdict: Verdict = ""  # for all open questions, or those of `target`
-    allow_removals: bool = False
-    replaces: tuple[str, ...] = ()  # the names of workbooks whose new saves are meant to replace all that they said
+class AnswerCommand:
+    name: ClassVar[str] = "answer"
+    answers: Mapping[str, Verdict] | Verdict  # by id, or one verdict for all open questions
+    reason: str
+    file: str = ""  # narrows "all" to the questions about this file
+
+
+@dataclass(frozen=True)
+class RetractCommand:
+    name: ClassVar[str] = "retract"
+    target: str  # a file's name, or the date of a state
+    reason: str
+
+
+@dataclass(frozen=True)
+class CloseCommand:
+    name: ClassVar[str] = "close"
+    day: dt.date
+    reason: str
+
+
+@dataclass(frozen=True)
+class ReopenCommand:
+    name: ClassVar[str] = "reopen"
+    day: dt.date
+    reason: str
+
+
+@dataclass(frozen=True)
+class RebuildCommand:
+    name: ClassVar[str] = "rebuild"
     older_ledger: bool = False
     clock_was_ahead: bool = False
-    by: str = ""
-    run_id: str = field(default_factory=new_id)
+
+
+Command = (
+    RunCommand
+    | LoadCommand
+    | AdoptCommand
+    | AnswerCommand
+    | RetractCommand
+    | CloseCommand
+    | ReopenCommand
+    | RebuildCommand
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    """A command, with who gives it."""
+
+    command: Command
+    dry_run: bool = False
+    by: str = ""  # the login, if empty
+    run_id: str = field(default_factory=new_id)  # the same for each try of one request

@@ -8,7 +8,7 @@ from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import refused
 from clinical_scd2.core.text import did_you_mean
-from clinical_scd2.intake.request import Request
+from clinical_scd2.intake.request import RebuildCommand, Request
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import Commit
 from clinical_scd2.ledger.store import Store
@@ -22,7 +22,7 @@ _CLOCK_SLACK = dt.timedelta(minutes=10)
 def next_header(store: Store, base: LedgerIndex, request: Request) -> Commit:
     last = base.commits[-1] if base.commits else None
     now = dt.datetime.now(dt.UTC)
-    if last and not request.clock_was_ahead:
+    if last and not (isinstance(request.command, RebuildCommand) and request.command.clock_was_ahead):
         if now < last.at - _CLOCK_SLACK:
             times = {"now": f"{now:%Y-%m-%d %H:%M}", "at": f"{last.at:%Y-%m-%d %H:%M}"}
             raise InputError(sentence(refused("clock_behind", **times)))
@@ -34,7 +34,7 @@ def next_header(store: Store, base: LedgerIndex, request: Request) -> Commit:
         at=now,
         engine=store.tables.engine,
         by=request.by or _user(store),
-        command=request.command,
+        command=request.command.name,
         run_id=request.run_id,
         package_version=__version__,
         config=store.config.model_dump(mode="json", exclude={"airflow"}),

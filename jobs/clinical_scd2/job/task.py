@@ -11,7 +11,16 @@ from clinical_scd2.core.errors import InputError, Scd2Error
 from clinical_scd2.core.location import located
 from clinical_scd2.core.text import printable
 from clinical_scd2.engine import open_session
-from clinical_scd2.intake.request import Request
+from clinical_scd2.intake.request import (
+    AnswerCommand,
+    CloseCommand,
+    Command,
+    RebuildCommand,
+    ReopenCommand,
+    Request,
+    RetractCommand,
+    RunCommand,
+)
 from clinical_scd2.job.protocol import ALL_STAGES, FIRST_STAGE, LAST_STAGE, MIDDLE_STAGES, Change, Reply, Task
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.run.runner import Run
@@ -76,32 +85,34 @@ if __name__ == "__main__":
 
 def run_stage(store: Store, task: Task) -> Reply:
     _refuse_outdated_decision(store, task)
-    run = Run(store, _request(task))
+    run = Run(store, Request(_command(task), task.form.dry_run, task.by, task.run_id))
     if task.stage == FIRST_STAGE:
         summary = run.snapshot_historical()
         return Reply(skip=_idle_stages(store, task), attention=_report(summary)) if summary else Reply()
     if task.stage in (ALL_STAGES, LAST_STAGE):
         summary = run.whole() if task.stage == ALL_STAGES else run.publish()
         return Reply(attention=_report(summary), change=_change(store, task))
-    if not run.middle_stage(task.stage):
+    if not run.middle_task(task.stage):
         log.info("This run is over, or its inputs are out of date. `publish` does whatever is missing.")
     return Reply()
 
 
-def _request(task: Task) -> Request:
+def _command(task: Task) -> Command:
     form = task.form
-    return Request(
-        form.action,
-        task.date if form.action == "run" else form.day,
-        dry_run=form.dry_run,
-        allow_removals=form.allow_removals,
-        target=form.target,
-        answers=dict.fromkeys(form.question_ids, form.verdict),
-        verdict="" if form.question_ids else form.verdict,
-        reason=form.reason,
-        by=task.by,
-        run_id=task.run_id,
-    )
+    match form.action:
+        case "run":
+            return RunCommand(task.date, allow_removals=form.allow_removals)
+        case "answer":
+            return AnswerCommand(
+                dict.fromkeys(form.question_ids, form.verdict) or form.verdict, form.reason, form.target
+            )
+        case "retract":
+            return RetractCommand(form.target, form.reason)
+        case "close" | "reopen":
+            assert form.day
+            return (CloseCommand if form.action == "close" else ReopenCommand)(form.day, form.reason)
+        case "rebuild":
+            return RebuildCommand()
 
 
 def _refuse_outdated_decision(store: Store, task: Task) -> None:

@@ -1,7 +1,7 @@
 """The ledger's rows by batch: those that it holds, and those that a run has staged for it."""
 
 import datetime as dt
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
 from pydantic import BaseModel
@@ -12,8 +12,8 @@ from clinical_scd2.config.dimension import kept_columns
 from clinical_scd2.frames.building import empty_frame, union_all
 from clinical_scd2.frames.columns import cols, types_of
 from clinical_scd2.ledger.rows import LEDGER_FIELDS, master_rows
-from clinical_scd2.ledger.store import Store
 from clinical_scd2.storage.errors import VersionGoneError
+from clinical_scd2.storage.tables import TableReader
 from clinical_scd2.storage.workspace import Part, Workspace
 
 
@@ -28,17 +28,19 @@ class StagedVersion(BaseModel):
     """A version of the master table that goes in whole, as one batch. It is not copied, but read again."""
 
     batches: list[str]
+    table: str
     version: int
     at: dt.datetime  # of its commit, which tells it from that version of a table that was made again
     names: list[str]
+    keys: list[str]
+    drop_cols: list[str]
 
 
 Staged = StagedFile | StagedVersion
 
 
-def require_version(store: Store, version: int, at: dt.datetime) -> None:
-    """Raises VersionGoneError unless the master's `version` is still the one that was committed `at` that time."""
-    tables, master = store.tables, str(store.config.master)
+def require_version(tables: TableReader, master: str, version: int, at: dt.datetime) -> None:
+    """Raise VersionGoneError unless the master's `version` is still the one that was committed `at` that time."""
 
     def is_among(newest: int | None) -> bool:
         return any((commit.version, commit.at) == (version, at) for commit in tables.commits(master, newest))
@@ -51,11 +53,20 @@ def require_version(store: Store, version: int, at: dt.datetime) -> None:
 
 
 class Batches:
-    def __init__(self, store: Store, workspace: Workspace, staged: Sequence[Staged] = ()) -> None:
-        self.store = store
+    """Reads the ledger's rows by batch, with the `staged` ones as if they were committed already."""
+
+    def __init__(
+        self, tables: TableReader, ledger: Callable[[], DataFrame], workspace: Workspace, staged: Sequence[Staged] = ()
+    ) -> None:
+        self.spark = tables.spark
         self.workspace = workspace
+        self._tables = tables
+        self._ledger = ledger
         self._staged = staged
         self._is_checked = False
+
+    def with_staged(self, staged: Sequence[Staged]) -> "Batches":
+        return Batches(self._tables, self._ledger, self.workspace, staged)
 
     def rows(self, kind: str, batches: Collection[str]) -> DataFrame:
         """Reads only where these batches are, since even a scan that finds nothing has to be planned."""
@@ -67,7 +78,7 @@ class Batches:
         # After the commit the ledger has the staged batches too, and they must not count twice.
         if unstaged:
             frames.append(_of_batches(self._stored, kind, unstaged))
-        return union_all(frames) if frames else empty_frame(self.store.spark, LEDGER_FIELDS)
+        return union_all(frames) if frames else empty_frame(self.spark, LEDGER_FIELDS)
 
     def staged(self) -> list[DataFrame]:
         """All staged rows, for the ledger's commit. Their versions are checked anew, since the stages take time."""
@@ -78,22 +89,21 @@ class Batches:
         """Raises VersionGoneError if a staged version of the master is no longer the one that intake has judged."""
         for each in self._staged:
             if isinstance(each, StagedVersion):
-                require_version(self.store, each.version, each.at)
+                require_version(self._tables, each.table, each.version, each.at)
         self._is_checked = True
 
     @cached_property
     def _stored(self) -> DataFrame:
-        return self.store.ledger.rows()
+        return self._ledger()
 
     def _read(self, staged: Staged) -> DataFrame:
         if isinstance(staged, StagedFile):
             return self.workspace.read(staged.part)
         if not self._is_checked:
             self.check_versions()
-        config = self.store.config
-        master = self.store.tables.read(str(config.master), staged.version)
-        master = master.select(*cols(kept_columns(master.columns, config.drop_cols))).toDF(*staged.names)
-        return master_rows(master, types_of(master), config.keys, F.lit(staged.batches[0]))
+        master = self._tables.read(staged.table, staged.version)
+        master = master.select(*cols(kept_columns(master.columns, staged.drop_cols))).toDF(*staged.names)
+        return master_rows(master, types_of(master), staged.keys, F.lit(staged.batches[0]))
 
 
 def _of_batches(rows_df: DataFrame, kind: str, batches: Collection[str]) -> DataFrame:

@@ -13,11 +13,13 @@ from clinical_scd2.core.findings import refused
 from clinical_scd2.core.location import Location, located
 from clinical_scd2.frames.columns import types_of
 from clinical_scd2.frames.row_hashes import row_hash
+from clinical_scd2.ledger.batches import Batches
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.table import OWNER, Ledger, Records, not_ours
 from clinical_scd2.storage.errors import is_damaged
 from clinical_scd2.storage.lock import Lock
 from clinical_scd2.storage.tables import Tables
+from clinical_scd2.storage.workspace import Workspace
 from clinical_scd2.wording.findings import sentence
 
 
@@ -46,6 +48,11 @@ class Store:
         """The tables that are derived from the ledger, by the setting that names them."""
         named = {"history": self.config.history, "gold": self.config.gold, "log": self.config.log}
         return {setting: name for setting, name in named.items() if name}
+
+    def batches(self, run_id: str) -> Batches:
+        """Return a reader of the ledger's rows, with that run's workspace."""
+        workspace = Workspace(self.spark, self.config.runs_folder(self.home), run_id)
+        return Batches(self.tables, self.ledger.rows, workspace)
 
     def lock(self) -> AbstractContextManager[object]:
         """Keeps the writers of folder tables apart. A catalog has no lock: its writes are fenced."""

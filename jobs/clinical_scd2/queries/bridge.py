@@ -156,13 +156,13 @@ def bridge(
     legs += [(old, "left", -carried), (new, "entered", carried)]
     moved = [(F.col(COLUMN), of, F.lit(name), amount) for of, name, amount in legs]
     own_group = group_of(history_df, by)
-    standing = [
+    in_force_on = [
         (F.lit(name), own_group, F.lit(kind), F.when(_holds(on), amount))
         for kind, on in (("opening", start), ("closing", end))
         for name, amount in exact_amounts(additive).items()
     ]
     fields = {COLUMN: "string", GROUP: type_of(steps, NEW_GROUP), KIND: "string", AMOUNT: money}
-    entries = steps.select(as_rows(fields, moved)).unionByName(history_df.select(as_rows(fields, standing)))
+    entries = steps.select(as_rows(fields, moved)).unionByName(history_df.select(as_rows(fields, in_force_on)))
     entries = entries.where(F.col(AMOUNT).isNotNull())
 
     sums = [F.sum(F.when(F.col(KIND) == name, F.col(AMOUNT))).alias(name) for name in FIGURES]

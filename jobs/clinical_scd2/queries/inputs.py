@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.core.findings import Finding
+from clinical_scd2.core.text import amounts_text
 from clinical_scd2.core.types import sum_type
 from clinical_scd2.frames.building import small_frame
 from clinical_scd2.frames.conversion import try_cast
@@ -16,7 +17,6 @@ from clinical_scd2.ledger.batches import Batches
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import Workbook
 from clinical_scd2.wording.findings import outline, sentence
-from clinical_scd2.wording.summary import amounts_text
 
 
 class OfferedInput(NamedTuple):
@@ -47,7 +47,7 @@ def offered(index: LedgerIndex, batches: Batches) -> list[OfferedInput]:
 
 
 def inputs_frame(index: LedgerIndex, batches: Batches) -> DataFrame:
-    return small_frame(batches.store.spark, _FIELDS, [each[:-1] for each in offered(index, batches)])
+    return small_frame(batches.spark, _FIELDS, [each[:-1] for each in offered(index, batches)])
 
 
 def sent_bytes(batches: Batches, batch: str) -> bytes:

@@ -7,38 +7,36 @@ from typing import Self
 
 from pyspark.sql import DataFrame
 
+from clinical_scd2.core.ids import new_id
 from clinical_scd2.core.text import name_form
 from clinical_scd2.frames.building import join_on
 from clinical_scd2.frames.columns import METADATA, cols, day, in_force
-from clinical_scd2.ledger.batches import Batches
+from clinical_scd2.ledger.store import Store
 from clinical_scd2.ledger.table import Records
 from clinical_scd2.replay.replay import Replay
 
 
 @dataclass(frozen=True)
 class Published:
-    """A ledger, and the `version` of the history table that holds its replay, if one does."""
+    """A ledger, and the stored history if that is its replay."""
 
     replay: Replay
-    version: int | None = None
+    stored_df: DataFrame | None = None
 
     @classmethod
-    def read(cls, records: Records, batches: Batches) -> Self:
-        """Pair the stored history with the ledger as of its receipt. If it was written since, use the ledger alone."""
-        tables, history = batches.store.tables, batches.store.config.history
-        publication = records.publications[-1] if records.publications else None
-        if publication and history in publication.versions and tables.exists(history):
-            version, later_commits = tables.data_commits_after(history, publication.versions[history])
+    def read(cls, store: Store, records: Records) -> Self:
+        """Pair the stored history with the ledger as last published. If it was written since, use the ledger alone."""
+        tables, history, batches = store.tables, store.config.history, store.batches(new_id())
+        last = records.publications[-1] if records.publications else None
+        if last and history in last.versions and tables.exists(history):
+            version, later_commits = tables.data_commits_after(history, last.versions[history])
             if not later_commits:
-                return cls(Replay(records.index.until(publication.sequence), batches), version)
+                return cls(Replay(records.index.until(last.sequence), batches), tables.read(history, version))
         return cls(Replay(records.index, batches))
 
     @cached_property
     def history(self) -> DataFrame:
-        store = self.replay.batches.store
-        if self.version is None:
-            return self.replay.history(self.replay.index.commits[-1].at)
-        return store.tables.read(store.config.history, self.version)
+        return self.replay.history(self.replay.index.commits[-1].at) if self.stored_df is None else self.stored_df
 
     def on(self, on: dt.date) -> DataFrame:
         """Return the versions in force on a day, with each column as it was on that day, compared or not."""

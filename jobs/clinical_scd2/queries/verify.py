@@ -10,7 +10,6 @@ from clinical_scd2.core.findings import Finding
 from clinical_scd2.core.text import counted, key_text, printable
 from clinical_scd2.frames.columns import START, cols, own_name
 from clinical_scd2.frames.gold import gold_records
-from clinical_scd2.ledger.batches import Batches
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import FORMAT, Commit
 from clinical_scd2.ledger.store import Store
@@ -22,13 +21,12 @@ from clinical_scd2.replay.log import change_log
 _ROWS_NAMED = 20
 
 
-def verify(records: Records, batches: Batches, seal: str | None) -> list[Finding]:
+def verify(store: Store, records: Records, seal: str | None) -> list[Finding]:
     """Raise MismatchError for the first fault. Return the late changes of columns that were not signed."""
-    store = batches.store
     store.ledger.check_rows(records.index.commits)
     if seal is not None:
         sealed_commit(records.index, seal)
-    replay = Published.read(records, batches).replay
+    replay = Published.read(store, records).replay
     index = replay.index
     _compare(store, store.config.history, replay.history(index.commits[-1].at))
     history = store.tables.read(store.config.history)

@@ -41,7 +41,7 @@ class Replay:
         self.index = index
         self.batches = batches
         self.narrowed = narrowed
-        self.spark = batches.store.spark
+        self.spark = batches.spark
         self.keys = index.config.keys
         self._edits = sum(workbook.edits for workbook in index.workbooks)
         edited = {name for workbook in index.workbooks for name in workbook.columns}

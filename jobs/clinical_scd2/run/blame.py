@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 
 from clinical_scd2.core.errors import InputError, Scd2Error
 from clinical_scd2.core.findings import Finding
+from clinical_scd2.intake.commands import PAST_TENSES
 from clinical_scd2.intake.intake import trial_name
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import Commit
 from clinical_scd2.wording.findings import sentence
-
-_NOTHING_DONE = {"retract": "retracted", "answer": "answered", "rebuild": "rebuilt"}
 
 
 @dataclass(frozen=True)
@@ -59,9 +58,7 @@ class Blame:
             raise Scd2Error(sentence(objection.finding))
         names = [name for name in objection.suspects if name not in self.left_out]
         if not names:
-            raise InputError(
-                f"Nothing was {_NOTHING_DONE.get(commit.command, 'changed')}: {sentence(objection.finding)}"
-            )
+            raise InputError(f"Nothing was {PAST_TENSES.get(commit.command, 'changed')}: {sentence(objection.finding)}")
         return [name for name in names if name not in self._harmless] or names[-1:]
 
 

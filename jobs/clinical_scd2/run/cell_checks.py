@@ -18,13 +18,13 @@ from clinical_scd2.rules.cell import CellResult, CellTimeline, FiledEdit, LogEnt
 from clinical_scd2.rules.question import Question
 from clinical_scd2.rules.replay_cell import replay_cell
 from clinical_scd2.run.blame import Objection, sheets_about, states_until
-from clinical_scd2.run.plan import StageOutput
+from clinical_scd2.run.plan import CellReport
 from clinical_scd2.run.trial import Trial
 
 EDITS_LISTED = 1000
 
 
-class RunFindings:
+class CellInspector:
     """Is shown each cell once, as the cells stream by."""
 
     def __init__(self, trial: Trial) -> None:
@@ -49,9 +49,9 @@ class RunFindings:
             elif step.overridden_on and step.overridden_on >= self._trial.scope.earliest:
                 self._list("edit_overridden", step, on=step.overridden_on)
 
-    def output(self) -> StageOutput:
+    def report(self) -> CellReport:
         more = [warned("more_edits", count=self._unlisted)] if self._unlisted else []
-        return StageOutput(
+        return CellReport(
             findings=sorted(self._findings, key=_order) + more,
             open_questions=sorted(self._questions, key=lambda each: (each.date, each.keys, each.column, each.id)),
             watched_batches=sorted(self._watched),
@@ -91,7 +91,7 @@ class CellChecks:
             self._found.append(Objection(finding, states | self._suspects(cell, step.day)))
         elif self._commit and is_numeric(cell.type):
             self._count_totals(cell, result)
-            if limits := self._trial.store.config.limits.get(cell.column):
+            if limits := self._trial.config.limits.get(cell.column):
                 self._found += self._too_large(cell, result, limits)
                 before = self._without_decisions(cell)
                 for day, beyond in islice(_out_of_range(before, cell, result, limits), 1) if before else ():
@@ -117,7 +117,7 @@ class CellChecks:
         An answer about a move only lets the master's own figure through, so it counts as the master's.
         """
         ledger, commit = self._trial.before, self._trial.index.commits[-1]
-        config = ledger.config if ledger.commits else self._trial.store.config
+        config = ledger.config if ledger.commits else self._trial.config
         before = replace(
             cell,
             edits=[sent for sent in cell.edits if sent.batch not in self._new] + self._withdrawn_edits(cell),

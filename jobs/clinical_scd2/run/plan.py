@@ -109,9 +109,17 @@ class Plan(BaseModel):
     rewrite: bool = False  # the history's columns change, or it holds rows that no MERGE can address
 
 
-class StageOutput(BaseModel):
-    part: Part | None = None  # the stage's DataFrame, if another process needs it
+class CellReport(BaseModel):
+    """What the rules found in the replayed cells."""
+
     findings: list[Finding] = []
     open_questions: list[Question] = []
     watched_batches: list[str] = []
-    objections: list[Objection] = []  # if there are any, intake starts again
+    objections: list[Objection] = []
+
+
+class TaskOutput(BaseModel):
+    """What one task of the DAG leaves for the next."""
+
+    part: Part
+    report: CellReport = CellReport()

@@ -1,4 +1,8 @@
-"""The only writes: the ledger's commit, then the history, the tables derived from it, and the receipt."""
+"""Writes a trial that has passed its checks. These are the only writes to tables.
+
+The ledger's commit comes first, and from there on any run would publish the same history. Then come the history, the
+tables that are derived from it, and the publication, which records that they hold the ledger.
+"""
 
 import datetime as dt
 import logging
@@ -11,58 +15,58 @@ from clinical_scd2.frames.building import union_all
 from clinical_scd2.frames.columns import START
 from clinical_scd2.frames.gold import gold_records, key_name, with_surrogate_key
 from clinical_scd2.ledger.records import Publication
+from clinical_scd2.ledger.store import Store
 from clinical_scd2.replay.log import change_log
 from clinical_scd2.replay.replay import Replay
-from clinical_scd2.run.snapshot import gold_settings
-from clinical_scd2.run.steps import final_scd2_df
-from clinical_scd2.run.summary import Summary
+from clinical_scd2.run.effect import Effect
+from clinical_scd2.run.planning import gold_settings
+from clinical_scd2.run.steps import Scd2Result
+from clinical_scd2.run.summary import WRITES, Summary
 from clinical_scd2.run.trial import Trial
 from clinical_scd2.storage.tables import DELETE, TARGET, MergeSource
-from clinical_scd2.wording.summary import WRITES
 
 log = logging.getLogger(__name__)
 COMPACT_EVERY = 16  # commits of the ledger
 _FEW_CHANGES = 250_000  # ledger rows. Each may bring several wide rows, and a hash join cannot spill them
 
 
-def is_current(trial: Trial) -> bool:
-    """No other run has moved the ledger or an output since the snapshot."""
-    store, plan = trial.store, trial.plan
-    if store.ledger.records().index.sequence != len(plan.commits):
-        return False
-    return _versions(trial, written=set()) is not None
+def is_current(store: Store, trial: Trial) -> bool:
+    """Tell whether no other run has moved the ledger or an output since the trial was planned."""
+    is_same_ledger = store.ledger.records().index.sequence == len(trial.plan.commits)
+    return is_same_ledger and _versions(store, trial, written=set()) is not None
 
 
-def commit_ledger(trial: Trial) -> bool:
-    """The commit point. From here on any run would publish the same history. False if another run came first."""
+def commit_ledger(store: Store, trial: Trial) -> bool:
+    """Append the trial's commit. Return False if another run came first."""
     plan = trial.plan
-    return plan.commit is None or trial.store.ledger.commit(plan.commit, plan.commits, trial.batches.staged())
+    return plan.commit is None or store.ledger.commit(plan.commit, plan.commits, trial.batches.staged())
 
 
 def changes_history(trial: Trial, summary: Summary) -> bool:
     return _is_written_whole(trial) or any(summary.counts[name] for name in WRITES)
 
 
-def write_outputs(trial: Trial, summary: Summary) -> dict[str, int] | None:
-    """Brings the history, gold and log up to the ledger. Gives their versions, unless another writer came between."""
-    store, plan, history = trial.store, trial.plan, trial.store.config.history
+def write_outputs(store: Store, effect: Effect, summary: Summary) -> dict[str, int] | None:
+    """Bring the history, gold and log up to the ledger. Return their versions, unless another writer came between."""
+    trial, plan, history = effect.trial, effect.trial.plan, store.config.history
     written = {"history"} if changes_history(trial, summary) else set()
     pinned = None if "history" in plan.damaged else plan.versions.get(history)
     store.label_history(trial.index)
     if _is_written_whole(trial):
-        store.write_whole("history", final_scd2_df(trial), trial.index, pinned)
+        store.write_whole("history", effect.steps.final_scd2_df, trial.index, pinned)
         store.label_history(trial.index)
     elif written:
-        store.tables.merge(history, _for_merge(trial, _changes(trial)), [*trial.keys, START], pinned)
-    if store.config.gold and _refresh_gold(trial, has_changes=bool(written)):
+        store.tables.merge(history, _for_merge(trial, _changes(effect.steps)), [*trial.keys, START], pinned)
+    if store.config.gold and _refresh_gold(store, effect, has_changes=bool(written)):
         written.add("gold")
-    if store.config.log and _refresh_log(trial):
+    if store.config.log and _refresh_log(store, trial):
         written.add("log")
-    return _versions(trial, written)
+    trial.batches.check_versions()  # a master that was made again meanwhile may have given these writes other rows
+    return _versions(store, trial, written)
 
 
-def add_publication(trial: Trial, summary: Summary, versions: dict[str, int], run_id: str) -> None:
-    plan, sequence = trial.plan, trial.index.sequence
+def add_publication(store: Store, effect: Effect, summary: Summary, versions: dict[str, int], run_id: str) -> None:
+    trial, plan, sequence = effect.trial, effect.trial.plan, effect.trial.index.sequence
     if versions == plan.versions and not plan.outdated and plan.publication and plan.publication.sequence == sequence:
         return
     publication = Publication(
@@ -70,33 +74,33 @@ def add_publication(trial: Trial, summary: Summary, versions: dict[str, int], ru
         at=dt.datetime.now(dt.UTC),
         run_id=run_id,
         versions=versions,
-        gold_settings=gold_settings(trial.store.config),
+        gold_settings=gold_settings(store.config),
         counts=summary.counts if changes_history(trial, summary) else {},
         history_rows=summary.counts["versions"],
-        watched_batches=trial.output("build_source").watched_batches,
+        watched_batches=effect.cells.watched_batches,
         open_questions=[question.id for question in summary.open_questions],
         raised=[question.id for question in summary.new_questions],
         outbox_behind=trial.told if any(each.code == "outbox_unwritable" for each in summary.findings) else None,
     )
-    trial.store.ledger.add_publication(publication)
+    store.ledger.add_publication(publication)
 
 
-def compact(trial: Trial) -> None:
-    """Joins small files now and then. It changes no row, and deletes no file that time travel needs."""
+def compact(store: Store, trial: Trial) -> None:
+    """Join small files now and then. This changes no row, and deletes no file that time travel needs."""
     if trial.plan.commit and trial.index.sequence % COMPACT_EVERY == 0:
         log.info("Compacting small files ...")
-        for name in (trial.store.ledger.name, *trial.store.outputs.values()):
-            trial.store.tables.compact(name)
+        for name in (store.ledger.name, *store.outputs.values()):
+            store.tables.compact(name)
 
 
 def _is_written_whole(trial: Trial) -> bool:
-    return trial.plan.rewrite or trial.store.config.history not in trial.plan.versions
+    return trial.plan.rewrite or trial.config.history not in trial.plan.versions
 
 
-def _changes(trial: Trial) -> DataFrame:
-    """How `final_scd2_df` differs from the pinned history."""
-    written = trial.frame("expire").unionByName(trial.frame("insert"))
-    return written.withColumn(DELETE, F.lit(False)).unionByName(trial.frame("preserve"))
+def _changes(steps: Scd2Result) -> DataFrame:
+    """Return the rows by which `final_scd2_df` differs from the stored history, so that a MERGE can write it."""
+    written = steps.expired_records.unionByName(steps.new_records).unionByName(steps.refreshed_records)
+    return written.withColumn(DELETE, F.lit(False)).unionByName(steps.withdrawn_records.withColumn(DELETE, F.lit(True)))
 
 
 def _for_merge(trial: Trial, changes_df: DataFrame) -> MergeSource:
@@ -104,25 +108,25 @@ def _for_merge(trial: Trial, changes_df: DataFrame) -> MergeSource:
     return MergeSource(changes_df, trial.may_be_touched(TARGET), not scope.everything and scope.rows <= _FEW_CHANGES)
 
 
-def _refresh_gold(trial: Trial, *, has_changes: bool) -> bool:
-    store, config, baseline = trial.store, trial.store.config, trial.index.baseline
+def _refresh_gold(store: Store, effect: Effect, *, has_changes: bool) -> bool:
+    trial, config, baseline = effect.trial, store.config, effect.trial.index.baseline
     is_outdated = "gold" in trial.plan.outdated or "history" in trial.plan.outdated
     if is_outdated or trial.scope.everything:
         gold_df = gold_records(store.tables.read(config.history), config, baseline)
-        return _write_whole(trial, "gold", gold_df, surely=is_outdated or has_changes)
+        return _write_whole(store, trial, "gold", gold_df, surely=is_outdated or has_changes)
     if has_changes:
-        changes = with_surrogate_key(_changes(trial), config, baseline)
+        changes = with_surrogate_key(_changes(effect.steps), config, baseline)
         gold = store.outputs["gold"]
         store.tables.merge(gold, _for_merge(trial, changes), [key_name(config)], trial.plan.versions[gold])
     return has_changes
 
 
-def _refresh_log(trial: Trial) -> bool:
-    store, plan, scope = trial.store, trial.plan, trial.scope
+def _refresh_log(store: Store, trial: Trial) -> bool:
+    plan, scope = trial.plan, trial.scope
     has_news = plan.publication is None or plan.publication.sequence != trial.index.sequence
     if "log" in plan.outdated or scope.everything or trial.published.rules != trial.index.rules:
         log_df = change_log(Replay(trial.index, trial.batches))
-        return _write_whole(trial, "log", log_df, surely=has_news or "log" in plan.outdated)
+        return _write_whole(store, trial, "log", log_df, surely=has_news or "log" in plan.outdated)
     if not has_news or not scope.rows:
         return False
     old = trial.touched_studies.distinct().withColumn(DELETE, F.lit(True))
@@ -132,9 +136,8 @@ def _refresh_log(trial: Trial) -> bool:
     return True
 
 
-def _write_whole(trial: Trial, setting: str, df: DataFrame, *, surely: bool) -> bool:
+def _write_whole(store: Store, trial: Trial, setting: str, df: DataFrame, *, surely: bool) -> bool:
     """Unless `surely`, only if the table differs, so that a rebuild of sound tables commits nothing."""
-    store = trial.store
     if not surely:
         stored = store.tables.read(store.outputs[setting])
         if not odd_columns(stored, df) and odd_rows(stored, df, trial.keys).isEmpty():
@@ -143,10 +146,10 @@ def _write_whole(trial: Trial, setting: str, df: DataFrame, *, surely: bool) -> 
     return True
 
 
-def _versions(trial: Trial, written: set[str]) -> dict[str, int] | None:
+def _versions(store: Store, trial: Trial, written: set[str]) -> dict[str, int] | None:
     """The outputs' versions, unless one has a data commit since its pin besides this run's own."""
-    tables, pinned, versions = trial.store.tables, trial.plan.versions, {}
-    for setting, name in trial.store.outputs.items():
+    tables, pinned, versions = store.tables, trial.plan.versions, {}
+    for setting, name in store.outputs.items():
         if not tables.exists(name):
             if name in pinned:
                 return None

@@ -1,134 +1,140 @@
-"""One run, stage by stage. Airflow calls each stage in a process of its own; `whole` chains them."""
+"""Drives a run: takes the lock, and makes trials until one passes its checks and is published."""
 
 import logging
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.intake.request import Request
 from clinical_scd2.ledger.store import Store, naming_damage
 from clinical_scd2.run import publish
-from clinical_scd2.run.blame import Blame, Objection
-from clinical_scd2.run.closed_days import check_closed_days
+from clinical_scd2.run.blame import Blame
+from clinical_scd2.run.checks import first_objections
+from clinical_scd2.run.effect import Effect, idle_summary
 from clinical_scd2.run.outbox.update import update_outbox
 from clinical_scd2.run.plan import Plan
-from clinical_scd2.run.review import review
-from clinical_scd2.run.snapshot import snapshot_historical
-from clinical_scd2.run.steps import MIDDLE_STAGES
+from clinical_scd2.run.steps import snapshot, steps_of
 from clinical_scd2.run.summary import Summary
 from clinical_scd2.run.trial import Trial
 from clinical_scd2.storage.errors import is_lost_race, is_out_of_reach
-from clinical_scd2.storage.workspace import Workspace
 
 log = logging.getLogger(__name__)
 MAX_RACES = 8
 _PLAN = "snapshot_historical"
+# For each task between the first and the last: the task whose work it needs, and the DataFrame that it saves.
+_MIDDLE_TASKS = {
+    "build_source": (None, "updated_source_df"),
+    "detect_changes": ("build_source", "actions_df"),
+    "expire": ("detect_changes", "expired_records"),
+    "insert": ("detect_changes", "new_records"),
+    "preserve": ("detect_changes", "refreshed_records"),
+}
 
 
 class Run:
+    """One request. A command calls `whole`. The DAG calls the other three methods, each task in its own process."""
+
     def __init__(self, store: Store, request: Request) -> None:
         self._store = store
         self._request = request
-        self._workspace = Workspace(store.spark, store.config.runs_folder(store.home), request.run_id)
+        self._ledger_rows = store.batches(request.run_id)
+        self._workspace = self._ledger_rows.workspace
         self._blame = Blame()
+        self._committed: Summary | None = None  # of the trial whose commit is in the ledger
         if request.dry_run:
             log.info("Dry run: this shows what would happen, and nothing is committed.")
 
     def whole(self) -> Summary:
-        with self._lock(), naming_damage(self._store):
-            return self._complete(self._snapshot())
+        with self._locked():
+            return self._until_published(None)
 
     def snapshot_historical(self) -> Summary | None:
-        """The summary, if nothing is new and the run is over."""
+        """Plan the run for the later tasks. If nothing is new, finish it at once and return its summary."""
         with naming_damage(self._store):
-            trial = self._snapshot()
-            if trial.plan.is_idle:
-                with self._lock():
-                    return self._complete(trial if publish.is_current(trial) else self._snapshot())
-        self._workspace.mark(_PLAN, trial.plan)
-        return None
+            trial = self._new_trial()
+        if not trial.plan.is_idle:
+            self._workspace.mark(_PLAN, trial.plan)
+            return None
+        with self._locked():
+            return self._until_published(trial if publish.is_current(self._store, trial) else None)
 
-    def middle_stage(self, name: str) -> bool:
-        """False if its input is gone or out of date. That is no failure: `publish` does what is missing."""
-        trial, needs = self._saved_attempt(), MIDDLE_STAGES[name].needs
-        if trial is None or (needs and not trial.has(needs)):
+    def middle_task(self, task: str) -> bool:
+        """Save one task's DataFrame. Return False if its input is gone or objected to, and `publish` must do it."""
+        trial, (needs, dataframe) = self._saved_trial(), _MIDDLE_TASKS[task]
+        if trial is None or (needs and not trial.saved(needs)):
             return False
+        trial.saves = {task}
         try:
-            self._stage(trial, name, saved=True)
+            getattr(steps_of(trial)[0], dataframe)
         except Exception as error:
             if not is_out_of_reach(error):
                 raise
-            return False
-        return not trial.output(name).objections
+        return trial.saved(task) is not None
 
     def publish(self) -> Summary:
-        with self._lock(), naming_damage(self._store):
-            trial = self._saved_attempt()
-            if trial is None or not publish.is_current(trial):
-                log.info("The stages' outputs are gone or out of date, so they are made again.")
-                trial = self._snapshot()
-            return self._complete(trial)
+        with self._locked():
+            trial = self._saved_trial()
+            if trial is None or not publish.is_current(self._store, trial):
+                log.info("The earlier tasks' work is gone or out of date, so it is done again.")
+                trial = None
+            return self._until_published(trial)
 
-    def _complete(self, trial: Trial) -> Summary:
-        """Runs the stages that are missing and publishes. Starts again whenever another run came between."""
-        committed: Summary | None = None
-        for race in range(MAX_RACES):
+    def _until_published(self, trial: Trial | None) -> Summary:
+        """The one retry loop. It starts again without an input that was objected to, and after another writer."""
+        races = 0
+        while races < MAX_RACES:
             try:
-                trial = self._through_the_stages(trial)
-                summary = review(trial, self._request)
-                if trial.plan.is_idle or summary.dry_run:
-                    summary.findings += [] if summary.dry_run else update_outbox(trial, summary, self._request)
-                    return self._finish(committed or summary)
-                log.info("publish ...")
-                if publish.commit_ledger(trial):
-                    committed = committed or summary
-                    committed.published |= publish.changes_history(trial, summary)
-                    if versions := publish.write_outputs(trial, summary):
-                        # Before the receipt, so that after a kill the next run writes the outbox.
-                        committed.findings += update_outbox(trial, summary, self._request)
-                        publish.add_publication(trial, summary, versions, self._request.run_id)
-                        publish.compact(trial)
-                        return self._finish(committed)
+                trial = trial or self._new_trial()
+                effect = None if trial.plan.is_idle else Effect(trial)
+                if not self._blame.needs_another_trial(first_objections(effect) if effect else [], trial.plan.commit):
+                    if summary := self._published(effect) if effect else self._idle(trial):
+                        self._workspace.finish()
+                        return summary
+                    races += 1
             except Exception as error:
-                if not is_lost_race(error) and not (race == 0 and is_out_of_reach(error)):
+                if not is_lost_race(error) and not (races == 0 and is_out_of_reach(error)):
                     raise
-            trial = self._snapshot()
+                races += 1
+            trial = None
         raise Scd2Error(f"Other runs came between {MAX_RACES} times. Nothing is half applied: run this again.")
 
-    def _through_the_stages(self, trial: Trial) -> Trial:
-        """Takes the inputs in again until no stage objects to any."""
-        while self._blame.needs_another_trial(self._objections(trial), trial.plan.commit):
-            trial = self._snapshot()
-        return trial
+    def _published(self, effect: Effect) -> Summary | None:
+        """Write a trial that has passed its checks. Return None if another writer came between."""
+        store, trial, summary = self._store, effect.trial, effect.summary(self._request)
+        if summary.dry_run:
+            return summary
+        log.info("publish ...")
+        if not publish.commit_ledger(store, trial):
+            return None
+        self._committed = self._committed or summary
+        self._committed.published |= publish.changes_history(trial, summary)
+        if not (versions := publish.write_outputs(store, effect, summary)):
+            return None
+        # The outbox comes before the publication, so that after a kill the next run writes it.
+        remarks = update_outbox(trial, store.home, summary, self._request.command)
+        summary.findings += remarks
+        self._committed.findings += remarks if self._committed is not summary else []
+        publish.add_publication(store, effect, summary, versions, self._request.run_id)
+        publish.compact(store, trial)
+        return self._committed
 
-    def _objections(self, trial: Trial) -> list[Objection]:
-        if trial.plan.is_idle:
-            return []
-        for name, stage in MIDDLE_STAGES.items():
-            if not trial.has(name):
-                self._stage(trial, name, saved=stage.is_shared)
-            if objections := trial.output(name).objections:
-                return objections
-        objections, late_changes = check_closed_days(trial)
-        trial.plan.findings += late_changes
-        return objections
+    def _idle(self, trial: Trial) -> Summary:
+        summary = idle_summary(trial, self._request)
+        if not summary.dry_run:
+            summary.findings += update_outbox(trial, self._store.home, summary, self._request.command)
+        return self._committed or summary
 
-    def _snapshot(self) -> Trial:
+    def _new_trial(self) -> Trial:
         log.info("%s ...", _PLAN)
         self._workspace.reopen()
-        return snapshot_historical(self._store, self._workspace, self._request, self._blame.left_out)
+        return snapshot(self._store, self._request, self._blame.left_out)
 
-    def _saved_attempt(self) -> Trial | None:
-        plan = None if self._workspace.is_finished else self._workspace.marker(_PLAN, Plan)
-        is_usable = plan is not None and plan.config == self._store.config.model_dump_json()
-        return Trial(self._store, self._workspace, plan) if plan and is_usable else None
+    def _saved_trial(self) -> Trial | None:
+        store, plan = self._store, None if self._workspace.is_finished else self._workspace.marker(_PLAN, Plan)
+        is_usable = plan is not None and plan.config == store.config.model_dump_json()
+        return Trial(store.config, store.tables, self._ledger_rows, plan) if plan and is_usable else None
 
-    def _stage(self, trial: Trial, name: str, *, saved: bool) -> None:
-        log.info("%s ...", name)
-        trial.keep(name, *MIDDLE_STAGES[name].make(trial), saved=saved)
-
-    def _finish(self, summary: Summary) -> Summary:
-        self._workspace.finish()
-        return summary
-
-    def _lock(self) -> AbstractContextManager[object]:
-        return nullcontext() if self._request.dry_run else self._store.lock()
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        with nullcontext() if self._request.dry_run else self._store.lock(), naming_damage(self._store):
+            yield

@@ -1,93 +1,178 @@
-"""The five stages between the snapshot and the publish. Each makes one DataFrame."""
+"""The job from top to bottom, in ten steps. A command, the DAG's tasks and `apply_scd2` all go through this file.
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+| task                | steps                                                      |
+| ------------------- | ---------------------------------------------------------- |
+| snapshot_historical | 1 read the master, 2 read the workbooks, 3 `historical_df` |
+| build_source        | 4 `updated_source_df`                                      |
+| detect_changes      | 5 `joined_df`, 6 `changed_df`                              |
+| expire              | 7 `expired_records`                                        |
+| insert              | 8 `new_records`                                            |
+| preserve            | 9 `unchanged_records`                                      |
+| publish             | 10 `final_scd2_df`, which `publish.py` writes              |
+"""
 
-from pyspark.sql import DataFrame
+import datetime as dt
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from clinical_scd2.compare import actions
-from clinical_scd2.compare.pairs import join_source
-from clinical_scd2.frames.building import broadcast_if_small
-from clinical_scd2.frames.columns import as_source, cols
+from clinical_scd2.compare.actions import (
+    EXPIRING,
+    INSERT,
+    INSERTING,
+    REFRESH,
+    RESTATE,
+    SHORTEN,
+    WITHDRAW,
+    has_action,
+    version_changes,
+)
+from clinical_scd2.compare.pairs import join_source, side
+from clinical_scd2.compare.soundness import well_formed
+from clinical_scd2.frames.building import empty_frame, join_on
+from clinical_scd2.frames.columns import ACTIVE, END, START, UPDATED, as_source, cols, moment, opened, unpacked
+from clinical_scd2.frames.conversion import conformed
+from clinical_scd2.intake.commands import take_in
+from clinical_scd2.intake.intake import Intake, Objections
+from clinical_scd2.intake.request import Request
+from clinical_scd2.intake.settings import next_header
+from clinical_scd2.ledger.store import Store
 from clinical_scd2.replay.cells import SHOWN_FIELDS, from_the_start, shown_rows, with_typed_keys
-from clinical_scd2.run.cell_checks import RunFindings
-from clinical_scd2.run.plan import StageOutput
+from clinical_scd2.replay.replay import Replay
+from clinical_scd2.run.cell_checks import CellInspector
+from clinical_scd2.run.plan import CellReport
+from clinical_scd2.run.planning import planned, read_ledger
 from clinical_scd2.run.trial import Trial
-from clinical_scd2.storage.tables import DELETE
-
-Made = tuple[DataFrame, StageOutput]
 
 
-def build_source(trial: Trial) -> Made:
-    """`updated_source_df`: the touched studies, replayed, with one state for each date."""
-    scope, replay, index, tally = trial.scope, trial.replay, trial.index, RunFindings(trial)
+def snapshot(store: Store, request: Request, left_out: Objections) -> Trial:
+    """Steps 1 and 2: read what is new in the master and the workbooks, and pin the tables that it will change."""
+    ledger = read_ledger(store, request.command)
+    header, rows = next_header(store, ledger.records.index, request), store.batches(request.run_id)
+    intake = Intake(store.config, store.home, store.tables, rows, ledger.records.index, header, left_out)
+    commit, taken = take_in(intake, request.command, ledger.lost)
+    return planned(store, ledger, header, commit, taken)
 
-    def shown() -> Iterator[tuple[object, ...]]:
+
+def historical_df(trial: Trial) -> DataFrame:
+    """Step 3: the published history. Before there is one, it is the master's first state as open versions."""
+    plan = trial.plan
+    if plan.scope.opening:
+        earliest = Replay(trial.index, trial.batches).dated_rows(trial.index.master_spans[:1])
+        return opened(earliest, trial.index.baseline, plan.now)
+    if trial.pinned_history is None:
+        return empty_frame(trial.batches.spark, trial.layout)
+    if plan.rewrite:
+        return well_formed(conformed(trial.pinned_history, trial.layout), trial.keys)
+    return trial.pinned_history
+
+
+def updated_source_df(trial: Trial, historical_df: DataFrame) -> tuple[DataFrame, CellReport]:
+    """Step 4: the touched studies on each day, with the workbooks' amounts added and their values set.
+
+    The rules run in Python, on the edited cells alone. The report tells what they found there.
+    """
+    scope, replay, index, inspector = trial.scope, trial.replay, trial.index, CellInspector(trial)
+
+    def shown_values() -> Iterator[tuple[object, ...]]:
         for cell, result in replay.replayed_cells():
-            tally.add(cell, result)
+            inspector.add(cell, result)
             yield from shown_rows(cell, result)
 
-    part = trial.workspace.write("shown", SHOWN_FIELDS, shown()) if replay.edited else None
-    if scope.since and not tally.cells:
-        # Only the master has moved, and after all that was published: its earlier rows need not be read.
+    part = trial.workspace.write("shown", SHOWN_FIELDS, shown_values()) if replay.edited else None
+    if scope.since and not inspector.cells:
+        # Only the master has moved, and after all that was published, so its earlier rows need not be read.
         states = replay.dated_rows([span for span in index.master_spans if span.first_day >= scope.since])
     else:
-        shown_df = with_typed_keys(trial.workspace.read(part), index.key_types) if part and tally.cells else None
-        studies = trial.historical_df.select(*cols(trial.keys)) if scope.everything else trial.touched_studies
+        shown_df = with_typed_keys(trial.workspace.read(part), index.key_types) if part and inspector.cells else None
+        studies = historical_df.select(*cols(trial.keys)) if scope.everything else trial.touched_studies
         states = from_the_start(replay.states(shown_df), studies)
-    return as_source(states, trial.plan.now), tally.output()
+    return as_source(states, trial.plan.now), inspector.report()
 
 
-def standing(trial: Trial) -> StageOutput:
-    """What an idle run has to repeat: the open questions, and the edits that wait."""
-    tally = RunFindings(trial)
-    for cell, result in trial.replay.replayed_cells() if trial.scope.rows else ():
-        tally.add(cell, result)
-    return tally.output()
+@dataclass(frozen=True)
+class Scd2Result:
+    """Steps 5 to 10. Each DataFrame is built when it is first asked for."""
+
+    historical_df: DataFrame
+    updated_source_df: DataFrame
+    keys: Sequence[str]
+    compare_cols: Sequence[str]
+    types: Mapping[str, str]  # of both DataFrames
+    now: dt.datetime
+    touched: Callable[[DataFrame], DataFrame] = lambda df: df  # keeps the rows of the source's studies
+    hinted: Callable[[DataFrame], DataFrame] = lambda df: df  # tells the engine if the changes are few
+    handed_on: Callable[[str, Callable[[], DataFrame]], DataFrame] = lambda task, make: make()  # saves a task's work
+
+    @cached_property
+    def joined_df(self) -> DataFrame:
+        """Step 5: each version of the source, `new`, beside the stored version that it meets, `hist`."""
+        return join_source(self.touched(self.historical_df), self.updated_source_df, self.keys, self.compare_cols)
+
+    @cached_property
+    def actions_df(self) -> DataFrame:
+        """Step 6: the pairs that call for a write, each with its action. The next three steps share them out."""
+        return self.handed_on("detect_changes", lambda: version_changes(self.joined_df, self.compare_cols, self.types))
+
+    @cached_property
+    def changed_df(self) -> DataFrame:
+        """Those pairs as `new` and `hist`: new keys, removals, corrections, and rows whose compared values differ."""
+        return unpacked(self.actions_df.where(~has_action(REFRESH)), F.struct("new", "hist"))
+
+    @cached_property
+    def expired_records(self) -> DataFrame:
+        """Step 7: the stored versions that end, on their successor's start or on the day that their study left."""
+        ended = F.when(has_action(SHORTEN), _continued()).otherwise(F.col("hist").withField(END, side("new", START)))
+        inactive = {ACTIVE: F.lit(0), UPDATED: moment(self.now)}
+        return self.handed_on("expire", lambda: self._records(EXPIRING, ended).withColumns(inactive))
+
+    @cached_property
+    def new_records(self) -> DataFrame:
+        """Step 8: the versions that begin. After a correction, one may restate or lengthen a stored version."""
+        version = F.when(has_action(RESTATE), _continued()).otherwise(F.col("new"))
+        return self.handed_on("insert", lambda: self._records((*INSERTING, RESTATE), version))
+
+    @cached_property
+    def unchanged_records(self) -> DataFrame:
+        """Step 9: all other versions. Their dates and compared values stay."""
+        stored = [side("hist", name).alias(name) for name in (*self.keys, START)]
+        superseded = self.hinted(self.actions_df.where(~has_action(INSERT)).select(*stored))
+        untouched = join_on(self.historical_df, superseded, [*self.keys, START], "left_anti")
+        return untouched.unionByName(self.refreshed_records)
+
+    @cached_property
+    def refreshed_records(self) -> DataFrame:
+        """Those of them that get newer values in columns that are not compared. A MERGE writes only these."""
+        return self.handed_on("preserve", lambda: self._records((REFRESH,), _continued()))
+
+    @cached_property
+    def final_scd2_df(self) -> DataFrame:
+        """Step 10: the new history."""
+        return self.unchanged_records.unionByName(self.expired_records).unionByName(self.new_records)
+
+    @cached_property
+    def withdrawn_records(self) -> DataFrame:
+        """The stored versions that a correction leaves out of it."""
+        return self._records((WITHDRAW,), F.col("hist"))
+
+    def _records(self, actions: Sequence[str], record: Column) -> DataFrame:
+        return unpacked(self.actions_df.where(has_action(*actions)), record)
 
 
-def detect_changes(trial: Trial) -> Made:
-    """The rows of `joined_df` that call for a write, each with its action. `changed_df` is a view of them."""
-    compare_cols, stored = trial.index.compared, trial.narrowed(trial.historical_df)
-    joined_df = join_source(stored, trial.frame("build_source"), trial.keys, compare_cols)
-    return actions.version_changes(joined_df, compare_cols, trial.layout), StageOutput()
+def steps_of(trial: Trial) -> tuple[Scd2Result, CellReport]:
+    """Chain the steps for a run. What an earlier task of the DAG has saved is read, and not made again."""
+    history = historical_df(trial)
+    source, report = trial.source_handed_on(lambda: updated_source_df(trial, history))
+    compared, now = trial.index.compared, trial.plan.now
+    steps = Scd2Result(
+        history, source, trial.keys, compared, trial.layout, now, trial.narrowed, trial.hinted, trial.handed_on
+    )
+    return steps, report
 
 
-def expire(trial: Trial) -> Made:
-    return actions.expired_records(trial.frame("detect_changes"), trial.plan.now), StageOutput()
-
-
-def insert(trial: Trial) -> Made:
-    return actions.new_records(trial.frame("detect_changes")), StageOutput()
-
-
-def preserve(trial: Trial) -> Made:
-    """`unchanged_records` stay in the pinned history. These are the exceptions: rows to refresh, and to withdraw."""
-    decided_df = trial.frame("detect_changes")
-    refreshed = actions.refreshed_records(decided_df).withColumn(DELETE, F.lit(False))
-    withdrawn = actions.withdrawn_records(decided_df).withColumn(DELETE, F.lit(True))
-    return refreshed.unionByName(withdrawn), StageOutput()
-
-
-def final_scd2_df(trial: Trial) -> DataFrame:
-    superseded = actions.superseded_versions(trial.frame("detect_changes"), trial.keys)
-    superseded = superseded if trial.scope.everything else broadcast_if_small(superseded, 2 * trial.scope.rows)
-    refreshed = trial.frame("preserve").where(~F.col(DELETE)).drop(DELETE)
-    unchanged = actions.unchanged_records(trial.historical_df, superseded, refreshed, trial.keys)
-    return actions.final_records(unchanged, trial.frame("expire"), trial.frame("insert"))
-
-
-class Stage(NamedTuple):
-    make: Callable[[Trial], Made]
-    needs: str | None = None
-    is_shared: bool = False  # several steps read its DataFrame, so that even one process saves it
-
-
-MIDDLE_STAGES = {
-    "build_source": Stage(build_source),
-    "detect_changes": Stage(detect_changes, "build_source", is_shared=True),
-    "expire": Stage(expire, "detect_changes"),
-    "insert": Stage(insert, "detect_changes"),
-    "preserve": Stage(preserve, "detect_changes"),
-}
+def _continued() -> Column:
+    """Return the `new` side, from the start of the stored version that it carries on."""
+    return F.col("new").withField(START, side("hist", START))

@@ -1,18 +1,28 @@
-"""What a run has done, as data."""
+"""Tells what a run has done, as data and as text: what came in, then what is at risk, then what changed."""
 
 import datetime as dt
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.edit import Key
-from clinical_scd2.core.findings import Finding, refusals
+from clinical_scd2.core.findings import Finding, Severity, refusals
+from clinical_scd2.core.text import amounts_text, counted, key_text, printable
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import Commit, Inputs
 from clinical_scd2.rules.question import Question
-from clinical_scd2.wording import summary as wording
-from clinical_scd2.wording.findings import RefusalError, refusal_texts
+from clinical_scd2.wording.findings import RefusalError, refusal_texts, sentence
+from clinical_scd2.wording.questions import questions_overview
+from clinical_scd2.wording.tabular import table_lines
+
+VERSIONS_SHOWN = 60
+STALE_KEYS_LISTED = 5000
+WRITES = ("inserted", "expired", "restated", "withdrawn", "refreshed")
+_INPUTS_LISTED = 30
+_ALIKE_LISTED = 20
 
 
 class ShownVersion(NamedTuple):
@@ -23,6 +33,7 @@ class ShownVersion(NamedTuple):
     start: str
     end: str
     change: str
+    fault: str | None  # how it breaks rule 2
 
 
 class StaleKey(NamedTuple):
@@ -88,18 +99,18 @@ class Summary:
     @property
     def attention(self) -> str:
         """What somebody must act on: the refusals, and the questions that the run has raised."""
-        return wording.attention_text(self)
+        return _attention_text(self)
 
     @property
     def changes(self) -> list[str]:
-        return wording.change_lines(self)
+        return _change_lines(self)
 
     @property
     def notes(self) -> list[str]:
-        return wording.note_lines(self)
+        return _note_lines(self)
 
     def __repr__(self) -> str:
-        return wording.summary_text(self)
+        return _summary_text(self)
 
 
 class PartlyRefusedError(RefusalError):
@@ -108,3 +119,106 @@ class PartlyRefusedError(RefusalError):
     def __init__(self, summary: Summary) -> None:
         super().__init__(summary.refused)
         self.summary = summary
+
+
+def _summary_text(summary: Summary) -> str:
+    blocks = [
+        input_lines(summary) or ["Nothing new was taken in."],
+        _finding_lines(summary.findings, Severity.WARNING),
+        questions_overview(summary.open_questions),
+        _change_lines(summary),
+        _version_lines(summary),
+        _stale_key_lines(summary),
+        _finding_lines(summary.findings, Severity.NOTE) + ["Dry run: nothing was committed."] * summary.dry_run,
+    ]
+    return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
+
+
+def _attention_text(summary: Summary) -> str:
+    questions = "\n".join(map(printable, questions_overview(summary.new_questions)))
+    return "\n".join(filter(None, [*summary.refusals, questions]))
+
+
+def input_lines(summary: Summary) -> list[str]:
+    index, taken, lines = summary.index, summary.taken, []
+    for state in taken.states:
+        studies = counted(index.contents[state.content].studies, "study", "studies")
+        lines.append(f"Master of {state.date}: {state.title}, {studies}")
+    for workbook in taken.workbooks:
+        net = f", {amounts_text(workbook.net)}" if workbook.net else ""
+        replaces = ", replacing its earlier content" if len(index.saves[workbook.name]) > 1 else ""
+        lines.append(
+            f"Workbook of {workbook.date}: {workbook.name}, {counted(workbook.edits, 'change')}{net}{replaces}"
+        )
+    if len(lines) > _INPUTS_LISTED:
+        lines[3:-20] = [f"... {len(lines) - 23:,} more: see `scd2 inputs` ..."]
+    return lines + _decision_lines(summary)
+
+
+def _decision_lines(summary: Summary) -> list[str]:
+    taken, would = summary.taken, summary.dry_run
+    retracted = [summary.index.inputs[retraction.input] for retraction in taken.retractions]
+    lines = [f"{'Would retract' if would else 'Retracted'} {each.name} of {each.date}" for each in retracted]
+    lines += [f"No longer refused: {name}" for name in taken.cleared if name not in taken.file_names]
+    if given := sum(answer.origin == "person" for answer in taken.answers):
+        files = "".join(f", from {file.name}" for file in taken.answer_files)
+        lines.append(f"{'Would record' if would else 'Recorded'} {counted(given, 'answer')}{files}")
+    for close in taken.closes:
+        if close.reopens:
+            lines.append(f"{'Would reopen' if would else 'Reopened'} {close.day} and the days after it")
+        else:
+            totals = "".join(f", {name} {total:,f}" for name, total in close.totals.items())
+            studies = counted(close.studies, "study", "studies")
+            lines.append(f"{'Would close' if would else 'Closed'} the days up to {close.day}: {studies}{totals}")
+    return lines + ([f"Seal: {summary.seal}"] if summary.seal else [])
+
+
+def _change_lines(summary: Summary) -> list[str]:
+    counts, lines = summary.counts, []
+    if not counts:
+        return []
+    if summary.opened:
+        lines.append(f"Opened {counted(summary.opened, 'study', 'studies')} on {summary.index.baseline}.")
+    size = f"The history has {counted(counts['versions'], 'version')}."
+    done = ", ".join(f"{counts[name]:,} {name}" for name in WRITES if counts[name])
+    if counts["studies_changed"]:
+        lines.append(f"{counted(counts['studies_changed'], 'study', 'studies')} changed: {done}. {size}")
+        lines += [f"Net change of {name}: {net:+,f}" for name, net in summary.net_change.items()]
+    else:
+        lines.append(size if summary.opened else f"No study changed{f' ({done})' if done else ''}. {size}")
+    return lines + ([f"The past is restated from {summary.restated_from}."] if summary.restated_from else [])
+
+
+def _note_lines(summary: Summary) -> list[str]:
+    warnings, notes = (_finding_lines(summary.findings, each) for each in (Severity.WARNING, Severity.NOTE))
+    return warnings + _stale_key_lines(summary) + notes
+
+
+def _finding_lines(findings: Iterable[Finding], severity: Severity) -> list[str]:
+    lines, seen = [], Counter[str]()
+    for finding in (each for each in findings if each.severity is severity):
+        seen[finding.code] += 1
+        if seen[finding.code] <= _ALIKE_LISTED:
+            is_remark = finding.source and severity is Severity.NOTE
+            lines.append(f"{finding.source}: {sentence(finding)}" if is_remark else sentence(finding))
+    unlisted = sum(max(0, count - _ALIKE_LISTED) for count in seen.values())
+    return lines + ([f"... and {unlisted:,} more like these."] if unlisted else [])
+
+
+def _version_lines(summary: Summary) -> list[str]:
+    if not summary.versions:
+        return []
+    headers = ["change", *summary.config.keys, "from", "until", *summary.index.compared]
+    rows = [(each.change, *each.study, each.start, each.end, *each.values) for each in summary.versions]
+    more = ["... and more: see `scd2 show`."] if len(rows) > VERSIONS_SHOWN else []
+    return [*table_lines(headers, rows[:VERSIONS_SHOWN], separators=True), *more]
+
+
+def _stale_key_lines(summary: Summary) -> list[str]:
+    if len(summary.stale_keys) > STALE_KEYS_LISTED:
+        return [f"Look up all facts dated {summary.restated_from} or later again: too many keys changed to list them."]
+    lines = [
+        f'  {key}  "{key_text(study)}" from {start}: {"removed" if is_removed else "split or shortened"}'
+        for study, start, key, is_removed in summary.stale_keys
+    ]
+    return [f"Look up facts with these values of {summary.config.name}_key again:", *lines] if lines else []

@@ -1,31 +1,36 @@
-"""One try at a plan: what its stages read, and what they have made."""
+"""Holds one try at a run: the ledger as it would be, the studies that this touches, and what its tasks have saved."""
 
+import logging
+from collections.abc import Callable
 from functools import cached_property
 
 from pyspark.sql import DataFrame
 
-from clinical_scd2.compare.soundness import well_formed
-from clinical_scd2.frames.building import broadcast_if_small, empty_frame, join_on
-from clinical_scd2.frames.columns import METADATA, opened
-from clinical_scd2.frames.conversion import conformed
+from clinical_scd2.config.dimension import Config
+from clinical_scd2.frames.building import broadcast_if_small, join_on
+from clinical_scd2.frames.columns import METADATA
 from clinical_scd2.frames.studies import is_one_of
 from clinical_scd2.ledger.batches import Batches
 from clinical_scd2.ledger.index import LedgerIndex
-from clinical_scd2.ledger.store import Store
 from clinical_scd2.replay.replay import Replay
-from clinical_scd2.run.plan import Plan, Scope, StageOutput
-from clinical_scd2.storage.workspace import Workspace
+from clinical_scd2.run.plan import CellReport, Plan, Scope, TaskOutput
+from clinical_scd2.storage.tables import TableReader
+
+log = logging.getLogger(__name__)
 
 
 class Trial:
-    def __init__(self, store: Store, workspace: Workspace, plan: Plan) -> None:
-        self.store = store
-        self.workspace = workspace
+    """A plan, ready to be carried out. It reads tables, and writes only into its workspace."""
+
+    def __init__(self, config: Config, tables: TableReader, ledger_rows: Batches, plan: Plan) -> None:
+        self.config = config
+        self.keys = config.keys
         self.plan = plan
         self.index = LedgerIndex(plan.commits).plus(plan.commit)
-        self.batches = Batches(store, workspace, plan.staged)
-        self.keys = store.config.keys
-        self._made: dict[str, tuple[DataFrame, StageOutput]] = {}
+        self.batches = ledger_rows.with_staged(plan.staged)
+        self.workspace = ledger_rows.workspace
+        self.saves = {"detect_changes"}  # the tasks whose work is saved. Several steps read this one's
+        self._tables = tables
 
     @property
     def scope(self) -> Scope:
@@ -37,7 +42,7 @@ class Trial:
 
     @cached_property
     def published(self) -> LedgerIndex:
-        """The ledger as the last receipt has it."""
+        """The ledger as it was last published."""
         return self.index.until(self.plan.publication.sequence if self.plan.publication else 0)
 
     @cached_property
@@ -66,16 +71,18 @@ class Trial:
         return Replay(self.index, self.batches, self.narrowed)
 
     @cached_property
-    def historical_df(self) -> DataFrame:
-        """The published history, pinned. Before there is one: the master's earliest state, from the baseline."""
-        if self.scope.opening:
-            earliest = Replay(self.index, self.batches).dated_rows(self.index.master_spans[:1])
-            return opened(earliest, self.index.baseline, self.plan.now)
-        history = self.store.config.history
-        if history not in self.plan.versions or "history" in self.plan.damaged:
-            return empty_frame(self.store.spark, self.layout)
-        stored = self.store.tables.read(history, self.plan.versions[history])
-        return well_formed(conformed(stored, self.layout), self.keys) if self.plan.rewrite else stored
+    def pinned_history(self) -> DataFrame | None:
+        """The stored history, unless there is none that can be read."""
+        version = self.plan.versions.get(self.config.history)
+        return (
+            None
+            if version is None or "history" in self.plan.damaged
+            else self._tables.read(self.config.history, version)
+        )
+
+    def hinted(self, changes_df: DataFrame) -> DataFrame:
+        """Have the engine broadcast the changed versions if they are few."""
+        return changes_df if self.scope.everything else broadcast_if_small(changes_df, 2 * self.scope.rows)
 
     def narrowed(self, df: DataFrame) -> DataFrame:
         """The rows of `df` for the touched studies."""
@@ -89,25 +96,22 @@ class Trial:
         """A SQL condition that lets a scan skip most of a large table, if the touched studies are few."""
         return "true" if self.scope.studies is None else is_one_of(self.index.key_types, self.scope.studies, table)
 
-    def keep(self, stage: str, df: DataFrame, output: StageOutput, *, saved: bool) -> None:
-        """Notes what a stage has made. Only what is `saved` is there for other processes."""
-        if saved and not output.objections:
-            output.part = self.workspace.save(stage, df)
-            self.workspace.mark(f"{stage}-{self.plan.trial}", output)
-            df = self.workspace.read(output.part)
-        self._made[stage] = df, output
+    def saved(self, task: str) -> TaskOutput | None:
+        return self.workspace.marker(f"{task}-{self.plan.trial}", TaskOutput)
 
-    def has(self, stage: str) -> bool:
-        if stage not in self._made:
-            output = self.workspace.marker(f"{stage}-{self.plan.trial}", StageOutput)
-            if output and output.part:
-                self._made[stage] = self.workspace.read(output.part), output
-        return stage in self._made
+    def handed_on(self, task: str, make: Callable[[], DataFrame]) -> DataFrame:
+        """Return a task's DataFrame as it was saved, or else make it, and save it if other steps need that."""
+        return self.source_handed_on(lambda: (make(), CellReport()), task)[0]
 
-    def frame(self, stage: str) -> DataFrame:
-        assert self.has(stage), f"{stage} has not run"
-        return self._made[stage][0]
-
-    def output(self, stage: str) -> StageOutput:
-        assert self.has(stage), f"{stage} has not run"
-        return self._made[stage][1]
+    def source_handed_on(
+        self, make: Callable[[], tuple[DataFrame, CellReport]], task: str = "build_source"
+    ) -> tuple[DataFrame, CellReport]:
+        """Do the same for a DataFrame with a report. What is objected to is never saved."""
+        if not (output := self.saved(task)):
+            log.info("%s ...", task)
+            df, report = make()
+            if task not in self.saves or report.objections:
+                return df, report
+            output = TaskOutput(part=self.workspace.save(task, df), report=report)
+            self.workspace.mark(f"{task}-{self.plan.trial}", output)
+        return self.workspace.read(output.part), output.report

@@ -37,14 +37,13 @@ class MergeSource(NamedTuple):
     fits_in_memory: bool = False
 
 
-class Tables:
-    """With a `warehouse`, tables are its folders. Without, names resolve in the catalog."""
+class TableReader:
+    """Reads tables by name. With a `warehouse` they are its folders, and without it they are in the catalog."""
 
     def __init__(self, spark: SparkSession, warehouse: Location | None) -> None:
         self.spark = spark
         self.warehouse = warehouse
         self.engine = "sail" if is_sail(spark) else "spark"
-        self.lock: Lock | None = None  # checked before each write
         if warehouse is None and is_sail(spark):
             raise InputError("Sail has no catalog that outlives the process. Use --engine spark.")
 
@@ -124,6 +123,16 @@ class Tables:
 
     def properties(self, name: str) -> dict[str, str]:
         return self._log(name).properties
+
+    def _log(self, name: str) -> FolderLog | CatalogLog:
+        folder = self.folder(name)
+        return FolderLog(folder) if folder else CatalogLog(self.spark, self.sql_name(name))
+
+
+class Tables(TableReader):
+    """Also writes them."""
+
+    lock: Lock | None = None  # checked before each write
 
     def create(self, name: str, df: DataFrame, properties: Mapping[str, str]) -> None:
         """Makes the table with its rows in one commit. Fails if it exists."""
@@ -211,10 +220,6 @@ class Tables:
         if pinned is None or isinstance(self.warehouse, Path):
             return df
         return fenced(df, self.read(name), self.read(name, pinned))
-
-    def _log(self, name: str) -> FolderLog | CatalogLog:
-        folder = self.folder(name)
-        return FolderLog(folder) if folder else CatalogLog(self.spark, self.sql_name(name))
 
     def _writer(self, name: str) -> SparkWriter:
         if self.lock:

@@ -28,7 +28,7 @@ def question_text(question: Question) -> str:
         f"No (it is separate money) makes it {_amount(question.total_if_no)}. "
         "If only a part is included, answer with that amount."
     )
-    parts = [f'{question.column} of "{key_text(question.keys)}": {facts}', _standing(question), outcomes]
+    parts = [f'{question.column} of "{key_text(question.keys)}": {facts}', _meanwhile(question), outcomes]
     if any(ground.code == "same date" for ground in question.reasons):
         parts.append("If this workbook replaces the other, retract the other instead of answering.")
     if lapsed := question.lapsed:
@@ -100,7 +100,7 @@ def _ground(ground: DuplicateReason) -> str:
     return _GROUNDS[ground.code].format(date=ground.date, others=others, **facts)
 
 
-def _standing(question: Question) -> str:
+def _meanwhile(question: Question) -> str:
     if question.status == "open":
         return (
             f"Until this is answered, the {_signed(question.amount)} is held out and the total is "

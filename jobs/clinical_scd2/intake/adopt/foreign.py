@@ -18,7 +18,7 @@ from clinical_scd2.frames.gold import day_of
 from clinical_scd2.frames.row_hashes import ADDED, CHANGE, CHANGED, HASH, REMOVED, row_hash
 from clinical_scd2.intake.intake import Intake
 from clinical_scd2.intake.master.columns import is_flagged
-from clinical_scd2.intake.request import Adoption
+from clinical_scd2.intake.request import AdoptCommand
 from clinical_scd2.wording.findings import refusal
 
 _BOOKKEEPING = re.compile(
@@ -30,7 +30,7 @@ _NEXT_FROM = "_scd2_next_from"
 
 
 def data_of(
-    intake: Intake, adoption: Adoption, old: DataFrame, in_master: Collection[str] | None
+    intake: Intake, adoption: AdoptCommand, old: DataFrame, in_master: Collection[str] | None
 ) -> tuple[DataFrame, dict[str, str]]:
     """The rows that are versions, and the columns that are data. The master tells which, or else their names."""
     config, types = intake.config, types_of(old)
@@ -53,17 +53,17 @@ def data_of(
     return old.where(~is_deleted), columns
 
 
-def column_of(adoption: Adoption, df: DataFrame, name: str) -> str:
+def column_of(adoption: AdoptCommand, df: DataFrame, name: str) -> str:
     for column in (column for column in df.columns if name_form(column) == name_form(name)):
         return column
     raise refused_table(adoption, "adopt_no_column", column=name, nearest=nearest(name, df.columns))
 
 
-def refused_table(adoption: Adoption, code: str, **facts: object) -> InputError:
+def refused_table(adoption: AdoptCommand, code: str, **facts: object) -> InputError:
     return refusal(adoption.table, [refused(code, **facts)])
 
 
-def _deleted_flag(adoption: Adoption, old: DataFrame, others: list[str]) -> str | None:
+def _deleted_flag(adoption: AdoptCommand, old: DataFrame, others: list[str]) -> str | None:
     """The column that marks a row as standing for a gap. dbt lets its users give it any name."""
     if adoption.deleted:
         return column_of(adoption, old, adoption.deleted)

@@ -17,16 +17,15 @@ from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.columns import named
 from clinical_scd2.intake.master.differences import Changes
 from clinical_scd2.intake.master.new_state import CONTENT
-from clinical_scd2.intake.request import Adoption
+from clinical_scd2.intake.request import AdoptCommand
 from clinical_scd2.ledger.records import Inputs, MasterState
 from clinical_scd2.wording.findings import refusal
 
 _FAULTS_NAMED = 20
 
 
-def adopt(intake: Intake) -> IntakeResult:
-    adoption, tables, config = intake.request.adoption, intake.store.tables, intake.config
-    assert adoption is not None
+def adopt(intake: Intake, adoption: AdoptCommand) -> IntakeResult:
+    tables, config = intake.tables, intake.config
     if intake.is_repeat:
         return IntakeResult()
     if intake.base.commits:
@@ -54,7 +53,7 @@ def adopt(intake: Intake) -> IntakeResult:
     return past + join_master(intake.after(past), adoption, master.export)
 
 
-def _checked_versions(intake: Intake, adoption: Adoption, old: DataFrame, start: str, end: str) -> DataFrame:
+def _checked_versions(intake: Intake, adoption: AdoptCommand, old: DataFrame, start: str, end: str) -> DataFrame:
     keys = intake.config.keys
     for name in (start, end):
         if type_of(old, name) not in ("date", "timestamp", "timestamp_ntz", "string"):
@@ -74,7 +73,7 @@ def _checked_versions(intake: Intake, adoption: Adoption, old: DataFrame, start:
     return versions.withColumn(foreign.UNTIL, F.date_add(foreign.UNTIL, 1)) if adoption.end_inclusive else versions
 
 
-def _states(intake: Intake, adoption: Adoption, rows: DataFrame, columns: dict[str, str]) -> IntakeResult:
+def _states(intake: Intake, adoption: AdoptCommand, rows: DataFrame, columns: dict[str, str]) -> IntakeResult:
     """One state for each day on which the table changed. Its rows already are the differences."""
     prefix = new_id()
     content = F.concat(F.lit(prefix), F.regexp_replace(F.col(DAY).cast("string"), "-", ""))

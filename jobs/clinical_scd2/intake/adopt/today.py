@@ -21,7 +21,7 @@ from clinical_scd2.intake.master.exports.files import ExportFile, dated_in_folde
 from clinical_scd2.intake.master.exports.read import offer_exports
 from clinical_scd2.intake.master.table.take import take_table
 from clinical_scd2.intake.master.take import take_files
-from clinical_scd2.intake.request import Adoption
+from clinical_scd2.intake.request import AdoptCommand
 from clinical_scd2.ledger.batches import StagedFile
 from clinical_scd2.ledger.records import Inputs, Workbook
 from clinical_scd2.ledger.rows import EDIT_FIELDS
@@ -37,11 +37,11 @@ class TodaysMaster(NamedTuple):
     export: Location | None = None
 
 
-def todays_master(intake: Intake, adoption: Adoption) -> TodaysMaster | None:
+def todays_master(intake: Intake, adoption: AdoptCommand) -> TodaysMaster | None:
     """The export that is named, else the master table, else the newest export in the folder."""
     export = adoption.master
     if export is None and has_table(intake):
-        return TodaysMaster(intake.store.tables.read(str(intake.config.master)).columns)
+        return TodaysMaster(intake.tables.read(str(intake.config.master)).columns)
     due = [paths[0] for day, paths in dated_in_folder(intake).items() if day <= intake.today]
     if not (export := export or next(reversed(due), None)):
         return None
@@ -61,7 +61,7 @@ class UndecidedError(InputError):
     """The adopted table's open versions differ from the master, and nobody has said which side to keep."""
 
 
-def join_master(intake: Intake, adoption: Adoption, export: Location | None) -> IntakeResult:
+def join_master(intake: Intake, adoption: AdoptCommand, export: Location | None) -> IntakeResult:
     """Takes in the master's `export`, or its table. Values kept stand on top of it, as a workbook's would."""
     last, workspace = intake.index.states[-1], intake.workspace
     taken = take_export(intake, export, last.date) if export else take_table(intake, intake.today)
@@ -79,7 +79,7 @@ def join_master(intake: Intake, adoption: Adoption, export: Location | None) -> 
 
 
 def _kept(
-    intake: Intake, adoption: Adoption, differences: DataFrame, counts: dict[str, int], day: dt.date
+    intake: Intake, adoption: AdoptCommand, differences: DataFrame, counts: dict[str, int], day: dt.date
 ) -> IntakeResult:
     kept = Workbook(
         name=f"adopted {adoption.table}",
@@ -130,7 +130,7 @@ def _differences(intake: Intake, adopted: str, master: str) -> DataFrame:
     return lone.unionByName(both.where(on_both).select("keys", cell).where(~F.col("value").eqNullSafe(F.col("master"))))
 
 
-def _undecided(adoption: Adoption, differences: DataFrame, count: int) -> UndecidedError:
+def _undecided(adoption: AdoptCommand, differences: DataFrame, count: int) -> UndecidedError:
     shown = differences.select(F.array_join("keys", ", ").alias("study"), *cols(["column_name", "value", "master"]))
     first = shown.orderBy("study", "column_name")
     lines = table_lines(["study", "column", "table", "master"], first.take(_DIFFERENCES_LISTED))

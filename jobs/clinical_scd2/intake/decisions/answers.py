@@ -7,6 +7,7 @@ from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import Finding, about, noted, refusals, refused, warned
 from clinical_scd2.core.text import did_you_mean, nearest
 from clinical_scd2.intake.intake import Intake, IntakeResult
+from clinical_scd2.intake.request import AnswerCommand
 from clinical_scd2.intake.workbooks.inbox import SentFile
 from clinical_scd2.intake.workbooks.take import refusing_files, staged_files
 from clinical_scd2.ledger.index import LedgerIndex
@@ -18,18 +19,18 @@ from clinical_scd2.rules.question import Answer, Question
 from clinical_scd2.wording.findings import RefusalError
 
 
-def answer(intake: Intake) -> IntakeResult:
-    request = intake.request
-    intake.require_reason("answered")
+def answer(intake: Intake, command: AnswerCommand) -> IntakeResult:
     if intake.is_repeat:
         return IntakeResult()
-    given = request.answers or dict.fromkeys((question.id for question in _open(intake)), request.verdict)
+    given = command.answers
+    if not isinstance(given, Mapping):
+        given = dict.fromkeys((question.id for question in _open(intake, command.file)), given)
     if not given:
         return IntakeResult(findings=[noted("nothing_to_answer")])
     verdicts = {id.strip().lower(): parse_verdict(text, intake.config.decimal_mark) for id, text in given.items()}
     answers, findings, found = [], [], set()
     for (cell, _), ids in cells_with(intake, verdicts):
-        own, faults = answered(cell, verdicts, intake.header.by, intake.header.at, request.reason)
+        own, faults = answered(cell, verdicts, intake.header.by, intake.header.at, command.reason)
         answers += own
         findings += faults
         found |= ids
@@ -41,9 +42,8 @@ def answer(intake: Intake) -> IntakeResult:
     return IntakeResult(Inputs(answers=answers))
 
 
-def _open(intake: Intake) -> list[Question]:
-    """The open questions: all, or those about the file that the request names."""
-    name = intake.request.target
+def _open(intake: Intake, name: str) -> list[Question]:
+    """The open questions: all, or those about the file `name`."""
     seen = Replay(intake.base, intake.batches)  # not those that an upgrade raises only now
     questions = [each for _, result in seen.replayed_cells() for each in result.questions if each.status == "open"]
     own = [each for each in questions if not name or name in (*each.files, each.subject.source)]

@@ -27,11 +27,10 @@ from clinical_scd2.rules.answers import settlements
 STUDIES_LISTED = 20
 
 
-def close(intake: Intake) -> IntakeResult:
-    day, header, reason = _day(intake), intake.header, intake.request.reason
-    intake.require_reason("closed")
-    if standing := intake.base.close_covering(day):
-        return IntakeResult(findings=[noted("already_closed", day=standing[1].day, seal=standing[0].sha256)])
+def close(intake: Intake, day: dt.date, reason: str) -> IntakeResult:
+    header = intake.header
+    if covering := intake.base.close_covering(day):
+        return IntakeResult(findings=[noted("already_closed", day=covering[1].day, seal=covering[0].sha256)])
     if intake.is_repeat:
         return IntakeResult()
     if day >= intake.today:
@@ -61,19 +60,13 @@ def close(intake: Intake) -> IntakeResult:
     return IntakeResult(Inputs(answers=answers, closes=[record]), findings=findings)
 
 
-def reopen(intake: Intake) -> IntakeResult:
-    day, closed = _day(intake), intake.base.closed_through
-    intake.require_reason("reopened")
+def reopen(intake: Intake, day: dt.date, reason: str) -> IntakeResult:
+    closed = intake.base.closed_through
     if intake.is_repeat:
         return IntakeResult()
     if closed is None or day > closed:
         return IntakeResult(findings=[noted("not_closed", day=day)])
-    return IntakeResult(Inputs(closes=[Close(day=day, reason=intake.request.reason, reopens=True)]))
-
-
-def _day(intake: Intake) -> dt.date:
-    assert intake.request.date
-    return intake.request.date
+    return IntakeResult(Inputs(closes=[Close(day=day, reason=reason, reopens=True)]))
 
 
 def _gaps(intake: Intake, day: dt.date) -> list[Finding]:

@@ -13,19 +13,18 @@ from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import Inputs, MasterState, Retraction, Workbook
 
 
-def retract(intake: Intake) -> IntakeResult:
-    request, base = intake.request, intake.base
-    intake.require_reason("retracted")
+def retract(intake: Intake, target: str, reason: str) -> IntakeResult:
+    base = intake.base
     if intake.is_repeat:  # it must not withdraw what has come in under the same name since
         return IntakeResult()
-    found = _matching([*base.workbooks, *base.states], request.target)
+    found = _matching([*base.workbooks, *base.states], target)
     if not found:
-        _require_retracted(base, request.target)
-        return IntakeResult(findings=[noted("already_retracted", target=request.target)])
+        _require_retracted(base, target)
+        return IntakeResult(findings=[noted("already_retracted", target=target)])
     if len(found) > 1:
         dates = ", ".join(str(each.date) for each in found[:10])
-        raise InputError(f"Nothing was retracted: {request.target} was taken in for {dates}. Retract one by its date.")
-    taken = IntakeResult(Inputs(retractions=[Retraction(input=found[0].id, reason=request.reason)]))
+        raise InputError(f"Nothing was retracted: {target} was taken in for {dates}. Retract one by its date.")
+    taken = IntakeResult(Inputs(retractions=[Retraction(input=found[0].id, reason=reason)]))
     intake = intake.after(taken)
     if not intake.index.states:
         raise InputError("Nothing was retracted: this is the master's only state. Load the right one first.")

@@ -76,7 +76,17 @@ class Comparison:
             is_whole = link.difference.base is None and not link.counts[REPEATED]
             if is_whole and state.version is not None and state.version_at and state.content in verbatim:
                 names = list(self._trial.contents[state.content].columns)
-                staged.append(StagedVersion(batches=[batch], version=state.version, at=state.version_at, names=names))
+                staged.append(
+                    StagedVersion(
+                        table=state.name,
+                        keys=self._keys,
+                        drop_cols=self._intake.config.drop_cols,
+                        batches=[batch],
+                        version=state.version,
+                        at=state.version_at,
+                        names=names,
+                    )
+                )
             elif link.difference.rows:
                 copied[slot] = batch
         if copied:
@@ -120,7 +130,7 @@ class Comparison:
         own = {name: kind for frame in frames for name, kind in types_of(frame).items() if name.startswith("m_")}
         layout = {"kind": "string", "batch": "string", "present": "boolean", **own, "digest": "bigint"}
         rows = union_all(conformed(frame, layout) for frame in frames)
-        placing = small_frame(intake.store.spark, {_BATCH: "string", SLOT: "int", DEPTH: "int"}, places)
+        placing = small_frame(intake.spark, {_BATCH: "string", SLOT: "int", DEPTH: "int"}, places)
         packed = rows.select(
             *master_values(rows, self._trial, self._trial.key_types),
             F.col("batch").alias(_BATCH),
@@ -193,7 +203,7 @@ def content_rows(
     """The studies of a content that the ledger holds, or those that `narrowed` keeps, in the columns `types`."""
     batches = intake.index.batches_of(content)
     rows = intake.batches.rows("master", batches)
-    depths = small_frame(intake.store.spark, {DEPTH: "int", "batch": "string"}, list(enumerate(batches)))
+    depths = small_frame(intake.spark, {DEPTH: "int", "batch": "string"}, list(enumerate(batches)))
     values = master_values(rows, intake.index, types)
     layers = narrowed(rows.join(F.broadcast(depths), "batch").select(*values, DEPTH, F.col("present").alias(PRESENT)))
     rank = F.row_number().over(Window.partitionBy(*cols(intake.config.keys)).orderBy(F.desc(DEPTH)))

@@ -25,7 +25,7 @@ def take_offer(intake: Intake, offer: Offer) -> tuple[IntakeResult, Rejected]:
     intake = intake.after(found)
     good, rejected = judge(intake, new_states)
     is_unused = all(finding.code != "removals_allowed" for finding in intake.taken.findings)
-    if intake.request.allow_removals and is_unused and (allowed := _to_allow(intake.after(good), rejected)):
+    if intake.allow_removals and is_unused and (allowed := _to_allow(intake.after(good), rejected)):
         good, rejected = judge(intake, new_states, allowed)
         if allowed not in rejected:
             good += IntakeResult(findings=[warned("removals_allowed", title=allowed.title)])

@@ -9,6 +9,7 @@ from clinical_scd2.intake.master.exports.files import ExportFile, named_files, n
 from clinical_scd2.intake.master.exports.read import offer_exports
 from clinical_scd2.intake.master.states import refused_or_skipped, take_offer
 from clinical_scd2.intake.master.table.take import resume_table, take_table
+from clinical_scd2.intake.request import LoadCommand
 
 
 def take_master(intake: Intake, run_date: dt.date) -> IntakeResult:
@@ -19,8 +20,8 @@ def take_master(intake: Intake, run_date: dt.date) -> IntakeResult:
     return taken + _without_table(intake.after(taken), is_explained=bool(refusals(taken.findings)), run_date=run_date)
 
 
-def take_exports(intake: Intake) -> IntakeResult:
-    files, taken = named_files(intake)
+def take_exports(intake: Intake, command: LoadCommand) -> IntakeResult:
+    files, taken = named_files(intake, command)
     taken += take_files(intake.after(taken), files)
     if taken.inputs.states and intake.header.first_run and has_table(intake):
         taken += resume_table(intake.after(taken), max(state.date for state in taken.inputs.states))
@@ -37,9 +38,9 @@ def take_files(intake: Intake, files: list[ExportFile]) -> IntakeResult:
 def _without_table(intake: Intake, run_date: dt.date, *, is_explained: bool) -> IntakeResult:
     """Exports can stand in for a table that does not exist, but not for one that has gone."""
     config, states = intake.config, intake.index.states
-    folder = config.exports_folder(intake.store.home)
+    folder = config.exports_folder(intake.home)
     if config.master and (states[-1].origin == "table" if states else not is_explained):
-        missing = refused("no_master_table", table=intake.store.tables.describe(config.master), folder=folder)
+        missing = refused("no_master_table", table=intake.tables.describe(config.master), folder=folder)
         return IntakeResult(findings=about(config.master, [missing]))
     return (
         IntakeResult()

@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -24,13 +24,13 @@ class Save(NamedTuple):
     edits: list[Edit]
 
 
-def clashes(intake: Intake, new: Sequence[Save]) -> dict[str, list[Finding]]:
+def clashes(intake: Intake, new: Sequence[Save], replaces: Collection[str]) -> dict[str, list[Finding]]:
     """The findings of the `new` saves that clash with the ledger or with an earlier one of them, by name."""
     base = intake.base
     held = [saves for saves in base.saves.values() if saves[-1].sha256 and not base.is_retracted(saves[-1].id)]
     stored = _stored_saves(intake, [record for saves in held for record in saves], new)
     newest = {saves[-1].id for saves in held}
-    found = _strangers(intake, new)
+    found = _strangers(intake, [save for save in new if save.record.name not in replaces])
     while True:
         # A workbook that is saved again is judged without the content that it replaces, and so are the others.
         replaced = {save.record.name for save in new} - found.keys()
@@ -97,7 +97,7 @@ def _words(text: str | None) -> str:
 
 def _strangers(intake: Intake, new: Sequence[Save]) -> dict[str, list[Finding]]:
     """Find the saves that are too unlike the workbook that they would replace: another sender has used its name."""
-    names = {save.record.name for save in new} - set(intake.request.replaces)
+    names = {save.record.name for save in new}
     earlier = {each.id: each.name for each in intake.base.workbooks if each.name in names and each.edits}
     if not earlier:
         return {}
@@ -128,7 +128,7 @@ def _stored_saves(intake: Intake, records: Iterable[Workbook], new: Sequence[Sav
     near = [id for id, (record, _) in stored.items() if any(record.first_day <= day <= record.last_day for day in days)]
     if near:
         fields = {"keys": "array<string>", "effective_date": "date", "column_name": "string"}
-        wanted = F.broadcast(small_frame(intake.store.spark, fields, list(targets)))
+        wanted = F.broadcast(small_frame(intake.spark, fields, list(targets)))
         edits = intake.batches.rows("edit", near).join(wanted, list(fields), "left_semi")
         held = [name for name in EDIT_FIELDS if name in edits.columns]  # format 1 lacks the last two
         for batch, keys, *rest in edits.select("batch", *held).collect():

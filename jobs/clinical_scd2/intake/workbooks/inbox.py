@@ -2,6 +2,7 @@
 
 import datetime as dt
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from clinical_scd2.core.findings import Finding, noted, refused, warned
@@ -28,11 +29,13 @@ class SentFile:
     answers: AnswerSheet | None = None
 
 
-def new_files(intake: Intake, run_date: dt.date) -> tuple[list[SentFile], IntakeResult]:
+def new_files(
+    intake: Intake, run_date: dt.date, workbooks: Sequence[Location] = ()
+) -> tuple[list[SentFile], IntakeResult]:
     """The files to read, and what is said of the others. An original comes before its `(1)` or `_v2`."""
     inbox = _Inbox(intake, run_date)
     named: dict[str, list[Location]] = {}
-    for path in intake.request.files:
+    for path in workbooks:
         named.setdefault(encodable(path.name), []).append(path)
     files, others = [], IntakeResult(findings=inbox.findings)
     for name in sorted({*inbox.paths, *named}):
@@ -64,7 +67,7 @@ class _Inbox:
         self.fingerprints = Fingerprints(intake, "inbox")
         self.hashes: dict[str, str] = {}
         self.paths: dict[str, Location] = {}
-        folder = self._config.inbox_folder(intake.store.home)
+        folder = self._config.inbox_folder(intake.home)
         try:
             paths = inbox_files(folder, may_be_absent=self._config.inbox is None)
             self.paths = {encodable(path.name): path for path in paths}

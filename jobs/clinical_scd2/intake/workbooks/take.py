@@ -25,7 +25,9 @@ log = logging.getLogger(__name__)
 _FIELDS = {"kind": "string", "batch": "string", "bytes": "binary", **EDIT_FIELDS}
 
 
-def take_workbooks(intake: Intake, files: Sequence[SentFile]) -> tuple[IntakeResult, dt.date | None]:
+def take_workbooks(
+    intake: Intake, files: Sequence[SentFile], replaces: Sequence[str]
+) -> tuple[IntakeResult, dt.date | None]:
     """What is taken, and the earliest date of its additions."""
     schema = WorkbookSchema.of(intake.config, intake.index.columns)
     read: dict[SentFile, ParsedWorkbook] = {}
@@ -47,7 +49,7 @@ def take_workbooks(intake: Intake, files: Sequence[SentFile]) -> tuple[IntakeRes
             faults[file] = in_sheet_order(found)
         else:
             saves[file] = _save(file, keys.edits(reading), reading.plain_amounts, schema.types)
-    clashing = clashes(intake, list(saves.values()))
+    clashing = clashes(intake, list(saves.values()), replaces)
     faults |= {file: clashing[file.name] for file in saves if file.name in clashing}
     saves = {file: save for file, save in saves.items() if file not in faults}
 

@@ -72,7 +72,7 @@ def decide_row(
     asked: Decision, tried_answer: TrialAnswer | None, answer: Answer | None, master_books: bool
 ) -> Decision:
     """Rules 4 and 7."""
-    if tried_answer := tried_answer or _standing(asked, answer):
+    if tried_answer := tried_answer or _if_it_covers(asked, answer):
         included = {YES: asked.amount, NO: ZERO}.get(tried_answer.verdict)
         included = Decimal(tried_answer.verdict) if included is None else included
         if 0 <= included / asked.amount <= 1:
@@ -97,7 +97,7 @@ def decide_move(
     """Rules 1, 3 and 7, for a move while additions are open. Also whether it could have booked other amounts."""
     if tried_answer:
         return _ruled(asked, tried_answer), False
-    if (tried_answer := _standing(asked, answer)) and (decision := _ruled(asked, tried_answer)).status != "open":
+    if (tried_answer := _if_it_covers(asked, answer)) and (decision := _ruled(asked, tried_answer)).status != "open":
         return decision, False
     asked = asked._replace(lapsed=answer)
     left = [each.left for each in asked.open]
@@ -115,7 +115,7 @@ def decide_move(
     return _ruled(asked, TrialAnswer(verdict, {each.row.id: each.left for each in booked}, "matched")), had_a_choice
 
 
-def _standing(asked: Decision, answer: Answer | None) -> TrialAnswer | None:
+def _if_it_covers(asked: Decision, answer: Answer | None) -> TrialAnswer | None:
     if answer is None or answer.covers != asked.covers():
         return None
     return TrialAnswer(answer.verdict, {id: Decimal(amount) for id, amount in answer.booked} or None)

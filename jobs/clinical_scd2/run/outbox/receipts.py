@@ -10,7 +10,7 @@ from clinical_scd2.core.findings import Finding, Severity
 from clinical_scd2.core.text import counted, key_text, printable
 from clinical_scd2.core.types import is_numeric, zero_of
 from clinical_scd2.frames.building import join_on
-from clinical_scd2.intake.request import Request
+from clinical_scd2.intake.request import Command, RunCommand
 from clinical_scd2.ledger.records import Workbook
 from clinical_scd2.replay.replay import Replay, ReplayedCell
 from clinical_scd2.rules.cell import LogEntry
@@ -41,7 +41,7 @@ class Receipt(NamedTuple):
 
 
 def due_receipts(
-    trial: Trial, summary: Summary, request: Request, status_of: Callable[[str], str | None]
+    trial: Trial, summary: Summary, command: Command, status_of: Callable[[str], str | None]
 ) -> dict[str, Receipt]:
     """By the file's name. `status_of` tells what its receipt in the outbox says."""
     index, published = trial.index, trial.index.until(trial.told)
@@ -57,7 +57,7 @@ def due_receipts(
         if workbook.id not in published.inputs:
             return True
         if said in ("refused", "unread"):  # that save has been taken back
-            return request.command == "run" and workbook.date <= (request.date or workbook.date)
+            return isinstance(command, RunCommand) and workbook.date <= (command.date or workbook.date)
         return (not trial.plan.is_idle or published.sequence < index.sequence) and (
             said == "held" or workbook.name in held
         )

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from clinical_scd2.core.findings import Finding, warned
 from clinical_scd2.core.ids import new_id
 from clinical_scd2.core.location import Location, entries, make_folder, write_whole
-from clinical_scd2.intake.request import Request
+from clinical_scd2.intake.request import Command, RunCommand
 from clinical_scd2.readers.answers import read_answers
 from clinical_scd2.run.outbox.receipts import STATUSES, Receipt, due_receipts
 from clinical_scd2.run.summary import Summary
@@ -16,9 +16,9 @@ QUESTIONS = "questions.xlsx"
 _LONGEST_NAME = 240  # bytes
 
 
-def update_outbox(trial: Trial, summary: Summary, request: Request) -> list[Finding]:
+def update_outbox(trial: Trial, home: Location, summary: Summary, command: Command) -> list[Finding]:
     """An outbox that cannot be written holds no run back."""
-    config, home = trial.store.config, trial.store.home
+    config = trial.config
     folder = config.outbox_folder(home)
     try:
         if summary.commit and config.inbox is None:
@@ -28,9 +28,9 @@ def update_outbox(trial: Trial, summary: Summary, request: Request) -> list[Find
         def status_of(name: str) -> str | None:
             return next((status for status in STATUSES if _file_name(name, status) in present), None)
 
-        receipts = due_receipts(trial, summary, request, status_of)
+        receipts = due_receipts(trial, summary, command, status_of)
         _write_receipts(folder, present, receipts)
-        if request.command == "run":  # the receipt of a file that was taken away may quote it
+        if isinstance(command, RunCommand):  # the receipt of a file that was taken away may quote it
             lying = [*receipts, *trial.index.refused_now]
             kept = {_file_name(name, status) for name in lying for status in STATUSES}
             for name in (name for name in present - kept if name.endswith((".refused.txt", ".unread.txt"))):

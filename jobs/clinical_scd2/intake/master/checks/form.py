@@ -45,7 +45,7 @@ def layout_findings(intake: Intake, columns: Collection[str], *, is_newest: bool
 
 
 def has_table(intake: Intake) -> bool:
-    return intake.config.master is not None and intake.store.tables.exists(intake.config.master)
+    return intake.config.master is not None and intake.tables.exists(intake.config.master)
 
 
 def _compared(intake: Intake) -> list[str]:

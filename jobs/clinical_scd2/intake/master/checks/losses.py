@@ -135,7 +135,7 @@ def _changes(trial: Intake, linked: dict[int, Difference], checked: dict[int, Di
     index, keys = trial.index, trial.config.keys
     earlier = [(each.batch, slot) for slot, each in linked.items() if slot <= max(checked)]
     rows = trial.batches.rows("master", {batch for batch, _ in earlier})
-    slots = small_frame(trial.store.spark, {"batch": "string", SLOT: "int"}, earlier)
+    slots = small_frame(trial.spark, {"batch": "string", SLOT: "int"}, earlier)
     values = master_values(rows, index, index.key_types | index.compared_types)
     filled = F.concat(*[F.when(col(name).isNull(), "0").otherwise("1") for name in index.compared])
     amounts = {name: f"_scd2_amount{at}" for at, name in enumerate(index.additive)}

@@ -13,6 +13,7 @@ from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.exports.parts import PARQUET, is_parted, sha256_of
 from clinical_scd2.intake.master.new_state import content_id
 from clinical_scd2.intake.refusals import refusing
+from clinical_scd2.intake.request import LoadCommand
 from clinical_scd2.readers.files import inbox_files
 from clinical_scd2.readers.names import date_in_name
 from clinical_scd2.wording.findings import RefusalError, refusal
@@ -31,7 +32,7 @@ def new_in_folder(intake: Intake, run_date: dt.date) -> tuple[list[ExportFile], 
     """The exports that are due and that the ledger has not seen, oldest first."""
     config, base, fingerprints = intake.config, intake.base, Fingerprints(intake)
     try:
-        paths = folder_exports(config.exports_folder(intake.store.home), may_be_absent=config.exports is None)
+        paths = folder_exports(config.exports_folder(intake.home), may_be_absent=config.exports is None)
     except RefusalError as error:
         return [], IntakeResult(findings=error.findings)
     by_date, taken = _by_date(paths, lambda path: _date_in_folder(intake, path, run_date))
@@ -54,16 +55,16 @@ def new_in_folder(intake: Intake, run_date: dt.date) -> tuple[list[ExportFile], 
     return files, taken
 
 
-def named_files(intake: Intake) -> tuple[list[ExportFile], IntakeResult]:
+def named_files(intake: Intake, command: LoadCommand) -> tuple[list[ExportFile], IntakeResult]:
     """The files of a `load`, oldest first. A folder that is not itself an export stands for those in it."""
-    request, fingerprints = intake.request, Fingerprints(intake)
+    fingerprints = Fingerprints(intake)
     paths = [
         each
-        for path in request.files
+        for path in command.exports
         for each in (path.is_dir() and not is_parted(path) and folder_exports(path)) or [path]
     ]
     order = intake.config.date_order
-    by_date, taken = _by_date(paths, lambda path: request.date or date_in_name(path.name, order) or intake.today)
+    by_date, taken = _by_date(paths, lambda path: command.date or date_in_name(path.name, order) or intake.today)
     files, in_folder = [], dated_in_folder(intake)
     for day, same_day in by_date.items():
         hashed, unread = _hashed(same_day, fingerprints) if len(same_day) > 1 else ({"": same_day[0]}, IntakeResult())
@@ -76,7 +77,7 @@ def named_files(intake: Intake) -> tuple[list[ExportFile], IntakeResult]:
 def dated_in_folder(intake: Intake) -> dict[dt.date, list[Location]]:
     """The folder's files by date, for commands that leave its faults to `run`."""
     with suppress(RefusalError):
-        paths = folder_exports(intake.config.exports_folder(intake.store.home))
+        paths = folder_exports(intake.config.exports_folder(intake.home))
         return _by_date(paths, lambda path: _date_in_folder(intake, path, intake.today))[0]
     return {}
 

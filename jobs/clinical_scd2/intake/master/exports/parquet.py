@@ -32,7 +32,7 @@ def parquet_rows(intake: Intake, path: Location, declared: Mapping[str, str]) ->
     """In the `declared` types where there are any, with text keys trimmed. `path` is the run's own copy."""
     plain = for_engines(path, intake.workspace.new_path("parquet"), intake.config.drop_cols)
     with reading_parquet(path.name):
-        df = read_parquet(intake.store.spark, plain)
+        df = read_parquet(intake.spark, plain)
         df = as_master(intake, df.toDF(*(name.strip() for name in df.columns)))  # a partition may be dropped too
         own = types_of(df)
     # A column of instants stays one, as it would in a CSV export.

@@ -124,11 +124,7 @@ def _declared_types(intake: Intake) -> dict[str, str]:
     """The master table's types, else those of [types]."""
     config = intake.config
     declared = dict(zip(intake.spelled(config.types), config.types.values(), strict=True))
-    told = (
-        types_of(as_master(intake, intake.store.tables.read(config.master)))
-        if config.master and has_table(intake)
-        else {}
-    )
+    told = types_of(as_master(intake, intake.tables.read(config.master))) if config.master and has_table(intake) else {}
     forms = set(map(name_form, told))
     return {name: kind for name, kind in declared.items() if name_form(name) not in forms} | told
 
@@ -138,6 +134,6 @@ def _typed(intake: Intake, paths: list[Location], columns: dict[str, str], label
     fields = ", ".join(["label int", "row bigint", *(f"c{at} string" for at in range(len(columns)))])
     content = F.get(F.split(F.lit(",".join(labels)), ","), F.col("label"))
     values = [F.col(f"c{at}").cast(kind).alias(name) for at, (name, kind) in enumerate(columns.items())]
-    return read_parquet(intake.store.spark, *paths, schema=fields).select(
+    return read_parquet(intake.spark, *paths, schema=fields).select(
         *values, content.alias(CONTENT), F.col("row").alias(ROW)
     )

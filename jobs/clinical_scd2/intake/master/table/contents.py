@@ -124,7 +124,7 @@ class _Comparisons:
             return False
         columns = intake.base.contents[content].columns
         try:
-            df = intake.store.tables.read(str(intake.config.master), stretch.commits[-1].version)
+            df = intake.tables.read(str(intake.config.master), stretch.commits[-1].version)
             df = with_steady_keys(intake, as_master(intake, df, drop_cols_of(commit)))
             if types_of(df) != columns:
                 return False

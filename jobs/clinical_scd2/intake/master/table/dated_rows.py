@@ -80,7 +80,7 @@ class DatedRows:
 
     def on_days(self, rows_df: DataFrame, contents: Mapping[dt.date, str]) -> DataFrame:
         """The rows of the days in `contents`, each with its CONTENT."""
-        days = small_frame(self._intake.store.spark, {DAY: "date", CONTENT: "string"}, list(contents.items()))
+        days = small_frame(self._intake.spark, {DAY: "date", CONTENT: "string"}, list(contents.items()))
         return rows_df.where(F.col(DAY).between(day(min(contents)), day(max(contents)))).join(F.broadcast(days), DAY)
 
     def _dropped_by(self, drop_cols: Collection[str]) -> tuple[str, ...]:
@@ -97,7 +97,7 @@ class DatedRows:
 
 def _pinned(intake: Intake) -> tuple[DataFrame, list[TableCommit]]:
     """Rows that stay the same however often they are read: a version, with the commits up to it, or else a copy."""
-    tables, table = intake.store.tables, str(intake.config.master)
+    tables, table = intake.tables, str(intake.config.master)
     commits = tables.commits(table)
     return named(intake, tables.read(table, commits[-1].version) if commits else copy_of_master(intake)), commits
 
@@ -175,7 +175,7 @@ def daily_checksums(
 
 def _files(intake: Intake, rows_df: DataFrame) -> dict[dt.date | None, str]:
     """Delta never changes a file, so a day whose studies are in the same files is the same. This reads few columns."""
-    if intake.store.tables.engine == "spark":
+    if intake.tables.engine == "spark":
         with suppress(AnalysisException):  # not every kind of table tells its files
             return _sums(rows_df, F.xxhash64("_metadata.file_path", *cols(intake.config.keys)))
     return {}

@@ -34,7 +34,7 @@ def known_contents(intake: Intake) -> set[str]:
 def copy_of_master(intake: Intake) -> DataFrame:
     """Copies a table without time travel. A dropped column is copied only if an earlier checksum may cover it."""
     always = frozenset.intersection(*map(drop_cols_of, [*intake.base.commits, intake.header]))
-    df, workspace = intake.store.tables.read(str(intake.config.master)), intake.workspace
+    df, workspace = intake.tables.read(str(intake.config.master)), intake.workspace
     return workspace.read(workspace.save("master", df.select(*cols(kept_columns(df.columns, always)))))
 
 

@@ -49,7 +49,7 @@ def _take_states(intake: Intake, last_day: dt.date) -> IntakeResult:
     intake = intake.after(taken)
     taken += source.progress(intake) + refused_or_skipped(intake, rejected)
     if source.pinned and not taken.inputs.is_empty:  # the rows were read several times, by their version's number
-        require_version(intake.store, source.pinned.version, source.pinned.at)
+        require_version(intake.tables, name, source.pinned.version, source.pinned.at)
     return taken
 
 
@@ -78,7 +78,7 @@ def _source(intake: Intake, last_day: dt.date) -> Source:
         return Feed(intake, config.feed)
     if config.snapshot_column:
         return Snapshots(intake, config.snapshot_column)
-    if commits := intake.store.tables.commits(str(config.master)):
+    if commits := intake.tables.commits(str(config.master)):
         return Versions(intake, commits)
     return TodaysContent(intake, is_due=last_day == intake.today or not intake.index.states)
 

@@ -57,7 +57,7 @@ class Versions(Source):
         if stored := intake.index.contents.get(state.content):
             return NewState(state, stored.columns), IntakeResult()
         try:
-            df = as_master(intake, intake.store.tables.read(self._table, state.version))
+            df = as_master(intake, intake.tables.read(self._table, state.version))
             columns = types_of(df)
         except Exception as error:
             return None, _out_of_reach(state, error)
@@ -123,7 +123,7 @@ def _whole(intake: Intake, state: MasterState, df: DataFrame) -> NewState:
 
 def changes_between(intake: Intake, base: RowSet, content: str, commits: Sequence[TableCommit]) -> IntakeResult | None:
     """`content` as its difference from `base`. None where only the whole table can tell, or tells it sooner."""
-    tables, table, keys = intake.store.tables, str(intake.config.master), intake.config.keys
+    tables, table, keys = intake.tables, str(intake.config.master), intake.config.keys
     # A column that is dropped and added again loses its values, and the feed has no row for that.
     if not commits or not all(commit.keeps_columns for commit in commits):
         return None

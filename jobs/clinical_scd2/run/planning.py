@@ -1,7 +1,8 @@
-"""The first stage: take in what is new, pin the published tables, and decide what to replay."""
+"""Plans a trial: pins the published tables, and decides which studies to replay and how to write them."""
 
 import json
 import re
+from typing import NamedTuple
 
 from pyspark.sql import functions as F
 
@@ -10,15 +11,13 @@ from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.findings import noted
 from clinical_scd2.frames.columns import col, types_of
 from clinical_scd2.frames.conversion import as_text
-from clinical_scd2.intake.commands import take_in
-from clinical_scd2.intake.intake import Intake, Objections
-from clinical_scd2.intake.request import Request
-from clinical_scd2.intake.settings import next_header
-from clinical_scd2.ledger.records import Publication
-from clinical_scd2.ledger.store import Store, is_table_damaged
+from clinical_scd2.intake.intake import IntakeResult
+from clinical_scd2.intake.request import CloseCommand, Command, RebuildCommand
+from clinical_scd2.ledger.records import Commit, Publication
+from clinical_scd2.ledger.store import PublishedFrom, Store, is_table_damaged
+from clinical_scd2.ledger.table import Records
 from clinical_scd2.run.plan import Plan, Scope, first_scope, scope_since
 from clinical_scd2.run.trial import Trial
-from clinical_scd2.storage.workspace import Workspace
 
 STUDIES_LISTED = 100
 _EDITS_A_STUDY = 5
@@ -29,51 +28,63 @@ def gold_settings(config: Config) -> str:
     return json.dumps([config.name, config.unknown_text, sorted(config.additive_cols)])
 
 
-def snapshot_historical(store: Store, workspace: Workspace, request: Request, objections: Objections) -> Trial:
-    records = store.records(may_be_older=request.older_ledger)
+class PinnedLedger(NamedTuple):
+    """The ledger's records, and the tables that were derived from it, as a trial finds them."""
+
+    records: Records
+    versions: dict[str, int]
+    outdated: list[str]
+    lost: PublishedFrom | None
+
+
+def read_ledger(store: Store, command: Command) -> PinnedLedger:
+    """Read and check the ledger. Its rows are checked too before a close, and before the history is made anew."""
+    may_be_older = isinstance(command, RebuildCommand) and command.older_ledger
+    records = store.records(may_be_older=may_be_older)
     if records.broken:
         raise records.broken
-    base, publication = records.index, records.publications[-1] if records.publications else None
-    versions, outdated = _pinned(store, publication)
-    is_rebuild = request.command == "rebuild"
-    if is_rebuild or request.command == "close" or "history" in outdated:
-        store.ledger.check_rows(base.commits)
-    header = next_header(store, base, request)
-    commit, taken = take_in(Intake(store, workspace, request, base, header, objections))
+    versions, outdated = _pinned(store, records.publications[-1] if records.publications else None)
+    if isinstance(command, RebuildCommand | CloseCommand) or "history" in outdated:
+        store.ledger.check_rows(records.index.commits)
+    return PinnedLedger(records, versions, outdated, store.lost_commit(records.index) if may_be_older else None)
+
+
+def planned(store: Store, ledger: PinnedLedger, header: Commit, commit: Commit | None, taken: IntakeResult) -> Trial:
+    (records, versions, outdated, _), is_rebuild = ledger, header.command == RebuildCommand.name
     damaged = [each for each, name in store.outputs.items() if is_rebuild and is_table_damaged(store, name)]
     plan = Plan(
         now=header.at,
         config=store.config.model_dump_json(),
-        commits=base.commits,
+        commits=records.index.commits,
         commit=commit,
         staged=list(taken.staged),
         findings=[*taken.findings, *(noted("table_damaged", table=store.outputs[setting]) for setting in damaged)],
-        publication=publication,
-        raised_before=[id for each in records.publications if each.run_id == request.run_id for id in each.raised],
+        publication=records.publications[-1] if records.publications else None,
+        raised_before=[id for each in records.publications if each.run_id == header.run_id for id in each.raised],
         versions=versions,
         outdated=sorted({*outdated, *damaged}),
         damaged=damaged,
     )
-    trial = Trial(store, workspace, plan)
+    trial = Trial(store.config, store.tables, store.batches(header.run_id), plan)
     plan.scope, plan.is_idle = _scope(trial, is_rebuild=is_rebuild)
     if not plan.scope.everything:
         plan.scope.studies = _few_studies(trial)
     elif store.config.history in versions:
-        plan.rewrite = "history" in damaged or _needs_rewrite(trial)
+        plan.rewrite = _needs_rewrite(trial)
         plan.findings += [noted("commit_without_receipt")] if "history" in outdated else []
     return trial
 
 
 def _pinned(store: Store, publication: Publication | None) -> tuple[dict[str, int], list[str]]:
-    """Any data commit without a receipt is a kill, a race or a hand edit. All three are repaired alike."""
-    receipted = publication.versions if publication else {}
+    """Any data commit that no publication names is a kill, a race or a hand edit. All three are repaired alike."""
+    published = publication.versions if publication else {}
     versions, outdated = {}, []
     for setting, name in store.outputs.items():
         foreign = 0
         if store.tables.exists(name):
-            versions[name], foreign = store.tables.data_commits_after(name, receipted.get(name, -1))
+            versions[name], foreign = store.tables.data_commits_after(name, published.get(name, -1))
         is_reshaped = setting == "gold" and publication and publication.gold_settings != gold_settings(store.config)
-        if foreign or is_reshaped or name not in versions or name not in receipted:
+        if foreign or is_reshaped or name not in versions or name not in published:
             outdated.append(setting)
     return versions, outdated
 
@@ -83,7 +94,7 @@ def _scope(trial: Trial, *, is_rebuild: bool) -> tuple[Scope, bool]:
     plan, index = trial.plan, trial.index
     if not index.commits:
         return Scope(), True
-    if trial.store.config.history not in plan.versions:
+    if trial.config.history not in plan.versions:
         return first_scope(index), False
     if is_rebuild or plan.publication is None or "history" in plan.outdated:
         return Scope(everything=True), False
@@ -103,8 +114,7 @@ def _few_studies(trial: Trial) -> list[list[str]] | None:
 
 
 def _needs_rewrite(trial: Trial) -> bool:
-    history = trial.store.config.history
-    stored = trial.store.tables.read(history, trial.plan.versions[history])
-    if list(types_of(stored).items()) != list(trial.layout.items()):
+    stored = trial.pinned_history
+    if stored is None or list(types_of(stored).items()) != list(trial.layout.items()):
         return True
     return "history" in trial.plan.outdated and well_formed(stored, trial.keys).count() != stored.count()

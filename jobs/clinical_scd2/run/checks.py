@@ -1,48 +1,90 @@
-"""Holds a run's effect to the closes, whatever has caused it: the ledger must give the same closed days as before."""
+"""Lists the checks that a trial must pass. Each looks at its effect, whatever input has caused that."""
 
 import datetime as dt
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 
 from pyspark.sql import functions as F
 
-from clinical_scd2.compare.actions import changed_on
 from clinical_scd2.compare.dated_values import PRESENCE, changed_days
 from clinical_scd2.core.edit import Key
-from clinical_scd2.core.findings import Finding, refused, warned
+from clinical_scd2.core.errors import Scd2Error
+from clinical_scd2.core.findings import Finding, refusals, refused, warned
+from clinical_scd2.core.text import key_text
 from clinical_scd2.frames.building import small_frame
 from clinical_scd2.frames.columns import day, types_of
 from clinical_scd2.frames.conversion import conformed
 from clinical_scd2.replay.closed_days import require_signed_figures
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.run.blame import Objection, sheets_about, states_until
-from clinical_scd2.run.steps import final_scd2_df
+from clinical_scd2.run.effect import Effect
 from clinical_scd2.run.trial import Trial
 
 _CELLS_NAMED = 200
 
 
-def check_closed_days(trial: Trial) -> tuple[list[Objection], list[Finding]]:
-    """Object to each change of a signed figure, and name the changes of other columns on closed days."""
-    index, commit, scope = trial.index, trial.plan.commit, trial.scope
-    if not index.closed_through or not trial.before.closed_through:
-        return [], []
-    closed = min(index.closed_through, trial.before.closed_through)
-    writes_closed_days = scope.everything or scope.opening or _writes_until(trial, closed)
-    late: list[Finding] = []
-    if commit and (writes_closed_days or commit.answers or scope.earliest <= closed):
-        changed, late = _compared(trial, closed)
-        if changed:
-            return list(_objections(trial, changed, closed)), []
-    if writes_closed_days:  # no input explains that, so the digests must show that it repairs the history
-        require_signed_figures(Replay(index, trial.batches), final_scd2_df(trial))
-    return [], late
+def cells_fit(effect: Effect) -> list[Objection]:
+    """Object to a total that its column cannot hold or that is beyond [limits], and to an export sent as additions."""
+    return effect.cells.objections
 
 
-def _writes_until(trial: Trial, closed: dt.date) -> bool:
-    first_day = changed_on(trial.index.compared, trial.layout)
-    return not trial.frame("detect_changes").where(first_day <= day(closed)).isEmpty()
+def closed_days_stay(effect: Effect) -> list[Objection]:
+    """Compare the closed days with and without the new inputs. A change of a column that was not signed only warns."""
+    trial, commit = effect.trial, effect.trial.plan.commit
+    if not commit or not (closed := _closed_through(trial)):
+        return []
+    if not (commit.answers or trial.scope.earliest <= closed or _writes_closed_days(effect, closed)):
+        return []
+    changed, late = _compared(trial, closed)
+    return list(_objections(trial, changed, closed)) or [Objection(finding, {}) for finding in late]
+
+
+def signed_figures_hold(effect: Effect) -> list[Objection]:
+    """Fail if closed days are written and then lack their digests, which no input explains, but a changed rule may."""
+    trial = effect.trial
+    if (closed := _closed_through(trial)) and _writes_closed_days(effect, closed):
+        require_signed_figures(Replay(trial.index, trial.batches), effect.steps.final_scd2_df)
+    return []
+
+
+def versions_are_sound(effect: Effect) -> list[Objection]:
+    """Fail if a changed study's versions would break rule 2, as they may after an edit behind Delta's back."""
+    if effect.changed_versions and (first := effect.changed_versions[0]).fault:
+        raise Scd2Error(
+            f'Nothing was published: the version of "{key_text(first.study)}" from {first.start} is unsound, '
+            f"as {first.fault}. Run `scd2 verify` and `scd2 rebuild`."
+        )
+    return []
+
+
+CHECKS: list[Callable[[Effect], list[Objection]]] = [
+    cells_fit,
+    closed_days_stay,
+    signed_figures_hold,
+    versions_are_sound,
+]
+
+
+def first_objections(effect: Effect) -> list[Objection]:
+    """Run the checks until one objects. What only warns goes among the trial's findings."""
+    for check in CHECKS:
+        found = check(effect)
+        if refusals(each.finding for each in found):
+            return found
+        effect.trial.plan.findings += [each.finding for each in found]
+    return []
+
+
+def _closed_through(trial: Trial) -> dt.date | None:
+    """Return the last day that is closed both before and after the trial."""
+    before, after = trial.before.closed_through, trial.index.closed_through
+    return min(before, after) if before and after else None
+
+
+def _writes_closed_days(effect: Effect, closed: dt.date) -> bool:
+    scope = effect.trial.scope
+    return scope.everything or scope.opening or (effect.totals["earliest"] or dt.date.max) <= closed
 
 
 def _compared(trial: Trial, closed: dt.date) -> tuple[dict[Key, dt.date], list[Finding]]:
@@ -96,7 +138,7 @@ def _rows_until(trial: Trial, studies: list[Key], closed: dt.date) -> dict[Key, 
     names = {save.id: save.name for save in (*earlier, *new) if save.first_day <= closed}
     if not names:
         return {}
-    wanted = F.broadcast(small_frame(trial.store.spark, {"keys": "array<string>"}, [[study] for study in studies]))
+    wanted = F.broadcast(small_frame(trial.batches.spark, {"keys": "array<string>"}, [[study] for study in studies]))
     edits = trial.batches.rows("edit", names).where(F.col("effective_date") <= day(closed))
     found = edits.join(wanted, "keys", "left_semi").select("keys", "batch", "position", "cell").collect()
     order, gone = {batch: at for at, batch in enumerate(names)}, {save.id for save in earlier}
