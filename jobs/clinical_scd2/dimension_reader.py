@@ -26,7 +26,7 @@ from clinical_scd2.ledger.table import Records
 from clinical_scd2.queries import cells
 from clinical_scd2.queries.bridge import bridge
 from clinical_scd2.queries.cells import cells_ahead
-from clinical_scd2.queries.inputs import inputs_frame
+from clinical_scd2.queries.inputs import inputs_frame, still_refused
 from clinical_scd2.queries.published import Published
 from clinical_scd2.queries.verify import verify
 from clinical_scd2.replay.log import change_log, entries_since
@@ -126,7 +126,7 @@ class DimensionReader:
             questions=cells.questions(replay, everything=False),
             unbooked=cells.unbooked_additions(replay, on),
             inputs=inputs_frame(index, replay.batches),
-            refused=list(index.refused_now),
+            refused=still_refused(index, self.config, self.home) if known_at is None else list(index.refused_now),
             closes=[
                 Close(close.day, commit.at, commit.by, close.reason, commit.sha256 or "", close.totals, is_reopened)
                 for commit, close, is_reopened in index.closes

@@ -60,9 +60,9 @@ def story(seed):
         site.dim.run(april(20))
 
     return [
-        lambda site: site.dim.load([export(site, 1, first[:-1]), export(site, 9, second[1:])]),
+        lambda site: site.dim.load([export(site, 1, first[:-1]), export(site, 9, second[1:])], allow_removals=True),
         lambda site: send(site, edits[1:]),
-        lambda site: site.dim.load(export(site, 5, first)),
+        lambda site: site.dim.load(export(site, 5, first), allow_removals=True),
         lambda site: send(site, edits[1:5]),
     ]
 

@@ -37,7 +37,7 @@ def test_the_original_goes_before_its_copy_and_either_may_stay(loaded):
     copy = shutil.copy(original, loaded.inbox / "f_2026-04-05 (1).xlsx")
     assert refused(loaded) == [(copy.name, "copy_of_workbook")]
     original.unlink()
-    assert not loaded.dim.run().published
+    assert not loaded.dim.run().changed
     copy.rename(loaded.inbox / "f_2026-04-28.xlsx")
     assert refused(loaded) == [("f_2026-04-28.xlsx", "copy_of_workbook")]
     assert active(loaded) == [110, 200]

@@ -70,7 +70,6 @@ def test_nothing_is_kept_of_a_refused_file_and_its_refusal_ends_when_it_goes(loa
         loaded.dim.run()
     assert loaded.dim.replay().index.refused_now.keys() == {stray.name}
     stray.unlink()
-    assert f"No longer refused: {stray.name}" in str(loaded.dim.run())
     assert not loaded.dim.run().changed
 
     assert "Secret" not in str(loaded.table("p.history_ledger").collect())
@@ -79,6 +78,8 @@ def test_nothing_is_kept_of_a_refused_file_and_its_refusal_ends_when_it_goes(loa
     assert (listed.name, len(listed.sha256), "A2 no study" in listed.reason) == (stray.name, 64, True)
     loaded.dim.report(tmp_path / "report.html")
     assert "1 refused and since mended" in (tmp_path / "report.html").read_text()
+    loaded.workbook("a_2026-04-05.csv", ADD, ("S-1", 5, ""))
+    assert not loaded.dim.run().index.refused_now
 
 
 def test_a_file_that_is_not_read_gets_a_receipt(loaded):

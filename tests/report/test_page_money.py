@@ -104,7 +104,7 @@ def test_a_refused_file_needs_no_look_once_it_is_mended():
     mended = refused._replace(status="accepted", recorded_at=refused.recorded_at.replace(hour=13))
 
     assert 'class="alert"' in render_page(replace(EMPTY, inputs=[refused], refused=[refused.name]))
-    assert 'class="alert"' not in render_page(replace(EMPTY, inputs=[refused, mended]))
+    assert 'class="alert"' not in render_page(replace(EMPTY, inputs=[refused, mended], refused=[]))
 
 
 def test_an_empty_portfolio_is_small_enough_to_mail_and_opens(visit):

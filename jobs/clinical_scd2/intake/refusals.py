@@ -40,7 +40,7 @@ def with_changed_refusals(intake: Intake, run: RunCommand | None, *, has_news: b
         still, run_date = {name for name, _ in now}, run.date or intake.today
         gone = [each for each in base.refused_now.values() if each.name not in still]
         gone = [each for each in gone if run_date == intake.today or (each.date or dt.date.max) <= run_date]
-        if has_news or not new.is_empty or any(each.in_folder for each in gone):
+        if has_news or not new.is_empty:  # this alone is not worth a commit
             new.cleared = [each.name for each in gone]
     return replace(intake.taken, inputs=new)
 

@@ -2,20 +2,24 @@
 
 import datetime as dt
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 from typing import NamedTuple
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from clinical_scd2.config.dimension import Config
+from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.core.findings import Finding
-from clinical_scd2.core.text import amounts_text
+from clinical_scd2.core.location import Location, entries
+from clinical_scd2.core.text import amounts_text, encodable
 from clinical_scd2.core.types import sum_type
 from clinical_scd2.frames.building import small_frame
 from clinical_scd2.frames.conversion import try_cast
 from clinical_scd2.ledger.batches import Batches
 from clinical_scd2.ledger.index import LedgerIndex
-from clinical_scd2.ledger.records import Workbook
+from clinical_scd2.ledger.records import Refusal, Workbook
 from clinical_scd2.wording.findings import outline, sentence
 
 
@@ -48,6 +52,18 @@ def offered(index: LedgerIndex, batches: Batches) -> list[OfferedInput]:
 
 def inputs_frame(index: LedgerIndex, batches: Batches) -> DataFrame:
     return small_frame(batches.spark, _FIELDS, [each[:-1] for each in offered(index, batches)])
+
+
+def still_refused(index: LedgerIndex, config: Config, home: Location) -> list[str]:
+    """Return the names of the refused files that were neither accepted since, nor taken out of their folder."""
+
+    def is_gone(refusal: Refusal) -> bool:
+        folder = config.exports_folder(home) if refusal.kind == "export" else config.inbox_folder(home)
+        with suppress(Scd2Error, OSError):  # whoever reads the tables may have no right to the folder
+            return folder.exists() and refusal.name not in {encodable(each.name) for each in entries(folder)}
+        return False
+
+    return [name for name, refusal in index.refused_now.items() if not (refusal.in_folder and is_gone(refusal))]
 
 
 def sent_bytes(batches: Batches, batch: str) -> bytes:

@@ -159,7 +159,6 @@ def _decision_lines(summary: Summary) -> list[str]:
     taken, would = summary.taken, summary.dry_run
     retracted = [summary.index.inputs[retraction.input] for retraction in taken.retractions]
     lines = [f"{'Would retract' if would else 'Retracted'} {each.name} of {each.date}" for each in retracted]
-    lines += [f"No longer refused: {name}" for name in taken.cleared if name not in taken.file_names]
     if given := sum(answer.origin == "person" for answer in taken.answers):
         files = "".join(f", from {file.name}" for file in taken.answer_files)
         lines.append(f"{'Would record' if would else 'Recorded'} {counted(given, 'answer')}{files}")

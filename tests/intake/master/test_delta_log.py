@@ -8,11 +8,11 @@ from clinical_scd2 import InputError
 from clinical_scd2.intake.master.differences import Comparison
 from clinical_scd2.intake.master.table import contents
 from clinical_scd2.intake.master.table.contents import stretches_of
-from clinical_scd2.intake.request import Request
+from clinical_scd2.intake.request import Request, RunCommand
+from clinical_scd2.job.protocol import MIDDLE_STAGES
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.run import publish
 from clinical_scd2.run.runner import Run
-from clinical_scd2.run.steps import MIDDLE_STAGES
 from clinical_scd2.storage.errors import VersionGoneError
 from clinical_scd2.storage.logs.catalog import CatalogLog
 from clinical_scd2.storage.logs.commits import COMPACTION, table_commit
@@ -191,7 +191,7 @@ def test_a_wider_type_or_a_moved_column_is_a_change(site):
 
 
 def stages(site):
-    return Run(Store(site.spark, site.dim.config, site.home), Request("run", run_id="monday"))
+    return Run(Store(site.spark, site.dim.config, site.home), Request(RunCommand(), run_id="monday"))
 
 
 def make_again(site, rows):
@@ -208,10 +208,10 @@ def test_a_master_that_is_made_again_between_the_stages_is_judged_anew(site, sta
     site.write_table([("S-1", 1, "A"), *STEADY])
     stages(site).snapshot_historical()
     for name in list(MIDDLE_STAGES)[:stages_done]:
-        assert stages(site).middle_stage(name)
+        assert stages(site).middle_task(name)
     make_again(site, [("S-1", 100, "A"), ("S-1", 999, "A"), (None, 5, "A")])
     for name in list(MIDDLE_STAGES)[stages_done:]:
-        stages(site).middle_stage(name)
+        stages(site).middle_task(name)
     assert {finding.code for finding in stages(site).publish().refused} == {"empty_key", "key_twice"}
     assert not site.tables.exists("p.history_ledger")
 
@@ -224,10 +224,10 @@ def test_the_staged_version_is_checked_again_before_the_ledgers_commit(site, mon
     site.write_table([("S-1", 1, "A"), *STEADY])
     commit_ledger, pending = publish.commit_ledger, [[("S-1", 100, "A"), *STEADY]]
 
-    def interrupted(attempt):
+    def interrupted(store, trial):
         if pending:
             make_again(site, pending.pop())
-        return commit_ledger(attempt)
+        return commit_ledger(store, trial)
 
     monkeypatch.setattr(publish, "commit_ledger", interrupted)
     (state,) = site.dim.run().taken.states

@@ -7,6 +7,7 @@ from clinical_scd2.core.findings import Finding, warned
 from clinical_scd2.core.ids import new_id
 from clinical_scd2.core.location import Location, entries, make_folder, write_whole
 from clinical_scd2.intake.request import Command, RunCommand
+from clinical_scd2.queries.inputs import still_refused
 from clinical_scd2.readers.answers import read_answers
 from clinical_scd2.run.outbox.receipts import STATUSES, Receipt, due_receipts
 from clinical_scd2.run.summary import Summary
@@ -31,7 +32,7 @@ def update_outbox(trial: Trial, home: Location, summary: Summary, command: Comma
         receipts = due_receipts(trial, summary, command, status_of)
         _write_receipts(folder, present, receipts)
         if isinstance(command, RunCommand):  # the receipt of a file that was taken away may quote it
-            lying = [*receipts, *trial.index.refused_now]
+            lying = [*receipts, *still_refused(trial.index, config, home)]
             kept = {_file_name(name, status) for name in lying for status in STATUSES}
             for name in (name for name in present - kept if name.endswith((".refused.txt", ".unread.txt"))):
                 (folder / name).unlink(missing_ok=True)
