@@ -112,7 +112,7 @@ def test_what_is_written_after_the_commit_counts_its_rows_once(site, outbox):
     site.dim.run()
     site.configure(log="p.log")
     site.workbook("b_2026-04-07.csv", ("id", "budget", "status"), ("S-1", 7, "B"))
-    request = Request("run")
+    request = Request(RunCommand())
     for stage in (Run.snapshot_historical, partial(Run.middle_task, task="build_source"), Run.publish):
         stage(Run(Store(site.spark, site.dim.config, site.home), request))
     assert "Net amount of budget: +7\n" in (outbox / "b_2026-04-07.csv.accepted.txt").read_text()

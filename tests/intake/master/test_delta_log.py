@@ -13,7 +13,6 @@ from clinical_scd2.job.protocol import MIDDLE_STAGES
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.run import publish
 from clinical_scd2.run.runner import Run
-from clinical_scd2.storage.errors import VersionGoneError
 from clinical_scd2.storage.logs.catalog import CatalogLog
 from clinical_scd2.storage.logs.commits import COMPACTION, table_commit
 from support.masters import Feed, Snapshots, backdate
@@ -246,18 +245,17 @@ def test_a_master_that_is_dropped_between_the_stages_is_named(site):
 def test_a_master_that_is_made_again_while_it_is_read_is_not_recorded(site, monkeypatch):
     write(site, 1, 3)
     site.write_table([("S-1", 2, "A"), *STEADY])
-    staged, commits = Comparison.staged, [name for name in site.commits() if "master" not in name]
+    staged, states = Comparison.staged, len(site.dim.replay().index.states)
 
     def interrupted(comparison):
         make_again(site, STEADY)
         site.write_table([("S-1", 100, "A"), ("S-1", 999, "A"), *STEADY])
         return staged(comparison)
 
-    with monkeypatch.context() as patch, pytest.raises(Exception) as error:
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="different rows"):
         patch.setattr(Comparison, "staged", interrupted)
         site.dim.run()
-    assert error.type is VersionGoneError or site.tables.engine == "spark"  # which misses the version's files
-    assert [name for name in site.commits() if "master" not in name] == commits
+    assert len(site.dim.replay().index.states) == states
     with pytest.raises(InputError, match='different rows have the key "S-1"'):
         site.dim.run()
 
