@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from clinical_scd2 import InputError
-from clinical_scd2.intake.request import Request
+from clinical_scd2.intake.request import Request, RunCommand
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.run.runner import Run
 from support.sheets import fill_in
