@@ -1,4 +1,4 @@
-"""One Airflow DAG for each TOML file that SCD2_CONFIG names."""
+"""The Airflow DAGs of each TOML file that SCD2_CONFIG names."""
 
 import os
 

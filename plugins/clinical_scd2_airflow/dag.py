@@ -1,61 +1,90 @@
-"""The DAG of a dimension."""
+"""The two DAGs of a dimension: the main one, which takes in what is new, and the one for previews and decisions."""
 
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from airflow.sdk import DAG, Asset, CronTriggerTimetable, chain
+from airflow.sdk import DAG, Asset, AssetAlias, CronTriggerTimetable, chain
 
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.config.sections import MANUAL
 from clinical_scd2.core.location import Location
 from clinical_scd2.job.protocol import ALL_STAGES
-from clinical_scd2_airflow.descriptions import TASK_DOCS, dag_doc
-from clinical_scd2_airflow.dimensions import job_home, read_dimensions
+from clinical_scd2_airflow.descriptions import TASK_DOCS, actions_doc, main_doc
+from clinical_scd2_airflow.dimensions import actions_dag_id, job_home, main_dag_id, read_dimensions
 from clinical_scd2_airflow.form import form_params
 from clinical_scd2_airflow.operators import operator_for
 from clinical_scd2_airflow.operators.attention import NEEDS_ATTENTION, NeedsAttentionOperator
 from clinical_scd2_airflow.operators.stage import StageOperator
 
-# By default Airflow starts a daily DAG that is first unpaused up to 2.4 hours after its time, even by a dry run.
+# By default Airflow starts a daily DAG that is first unpaused up to 2.4 hours after its time.
 _FIRST_RUN_GRACE = timedelta(minutes=5)
 
 
 def scd2_dags(config: str | Path, home: str | Path) -> list[DAG]:
-    """One DAG for the TOML file `config`, or for each one in that folder."""
-    return [_dag(each, job_home(each, home)) for each in read_dimensions(Path(config))]
+    """Define the DAGs of the TOML file `config`, or of each one in that folder, and return the main ones.
+
+    The list has one DAG for each dimension, so a DAG file may unpack it. Airflow finds the actions DAGs by itself,
+    as it does every DAG that is made in a `with` block.
+    """
+    main_dags = []
+    for each in read_dimensions(Path(config)):
+        main_dags.append(_main_dag(each, job_home(each, home)))
+        _actions_dag(each, job_home(each, home))
+    return main_dags
 
 
-def _dag(config: Config, home: Location) -> DAG:
-    settings = config.airflow
-    operator = operator_for(settings.engine)
-
-    def task(stage: str, **options: Any) -> StageOperator:
-        return operator(
-            task_id="run" if stage == ALL_STAGES else stage,
-            stage=stage,
-            config=config,
-            home=home,
-            doc_md=TASK_DOCS[stage],
-            **options,
+def _main_dag(config: Config, home: Location) -> DAG:
+    """Define the scheduled DAG. It has no params: Airflow's backfill form would show them, and then not send them."""
+    timetable = None
+    if config.airflow.schedule != MANUAL:
+        timetable = CronTriggerTimetable(
+            config.airflow.schedule, timezone=config.timezone, run_immediately=_FIRST_RUN_GRACE
         )
-
-    def publishing_task(stage: str) -> StageOperator:
-        # As an inlet, the asset lets the task see which changes it has announced before.
-        return task(stage, inlets=[Asset(config.history)], outlets=[Asset(config.history)], trigger_rule="none_failed")
-
     with DAG(
-        dag_id=f"scd2_{config.name}",
+        dag_id=main_dag_id(config),
         description=f"Keeps {config.history}, the Type 2 history of a master and its change workbooks",
-        doc_md=dag_doc(config, home),
-        tags=["scd2"],
-        schedule=None
-        if settings.schedule == MANUAL
-        else CronTriggerTimetable(settings.schedule, timezone=config.timezone, run_immediately=_FIRST_RUN_GRACE),
-        catchup=False,
-        max_active_runs=1,
+        doc_md=main_doc(config, home),
+        schedule=timetable,
+        **_shared_settings(config),
+    ) as dag:
+        if config.airflow.one_task:
+            chain(_publishing_task(config, home, ALL_STAGES, Asset(config.history)), _attention_task(config))
+        else:
+            chain(
+                _task(config, home, "snapshot_historical"),
+                _task(config, home, "build_source"),
+                _task(config, home, "detect_changes"),
+                [_task(config, home, stage) for stage in ("expire", "insert", "preserve")],
+                _publishing_task(config, home, "publish", Asset(config.history)),
+                _attention_task(config),
+            )
+    return dag
+
+
+def _actions_dag(config: Config, home: Location) -> DAG:
+    """Define the DAG with the trigger form. It has no schedule, so Airflow cannot backfill it."""
+    with DAG(
+        dag_id=actions_dag_id(config),
+        description=f"Dry runs, answers, retractions, closes and rebuilds of {config.history}",
+        doc_md=actions_doc(config),
+        schedule=None,
         params=form_params(),
-        default_args={
+        is_paused_upon_creation=False,  # A decision that was queued while paused would act at some unknown later time.
+        **_shared_settings(config),
+    ) as dag:
+        # Airflow refuses to materialize an asset that is the outlet of two DAGs, so this one emits through an alias.
+        chain(_publishing_task(config, home, ALL_STAGES, AssetAlias(dag.dag_id)), _attention_task(config))
+    return dag
+
+
+def _shared_settings(config: Config) -> dict[str, Any]:
+    settings = config.airflow
+    return {
+        "tags": ["scd2"],
+        "catchup": False,
+        "max_active_runs": 1,
+        "default_args": {
             "retries": settings.retries,
             "retry_delay": timedelta(seconds=settings.retry_delay_seconds),
             "retry_exponential_backoff": 2.0,
@@ -66,19 +95,30 @@ def _dag(config: Config, home: Location) -> DAG:
             # Finish a run before starting the next: its stages go stale when another run publishes.
             "weight_rule": "upstream",
         },
-    ) as dag:
-        attention = NeedsAttentionOperator(
-            task_id=NEEDS_ATTENTION, doc_md=TASK_DOCS[NEEDS_ATTENTION], trigger_rule="none_failed", retries=0
-        )
-        if settings.one_task:
-            chain(publishing_task(ALL_STAGES), attention)
-        else:
-            chain(
-                task("snapshot_historical"),
-                task("build_source"),
-                task("detect_changes"),
-                [task("expire"), task("insert"), task("preserve")],
-                publishing_task("publish"),
-                attention,
-            )
-    return dag
+    }
+
+
+def _task(config: Config, home: Location, stage: str, **options: Any) -> StageOperator:
+    return operator_for(config.airflow.engine)(
+        task_id="run" if stage == ALL_STAGES else stage,
+        stage=stage,
+        config=config,
+        home=home,
+        doc_md=TASK_DOCS[stage],
+        **options,
+    )
+
+
+def _publishing_task(config: Config, home: Location, stage: str, outlet: Asset | AssetAlias) -> StageOperator:
+    # As an inlet, the asset lets the task see which changes it has announced before.
+    return _task(config, home, stage, inlets=[Asset(config.history)], outlets=[outlet], trigger_rule="none_failed")
+
+
+def _attention_task(config: Config) -> NeedsAttentionOperator:
+    return NeedsAttentionOperator(
+        task_id=NEEDS_ATTENTION,
+        actions_dag_id=actions_dag_id(config),
+        doc_md=TASK_DOCS[NEEDS_ATTENTION],
+        trigger_rule="none_failed",
+        retries=0,
+    )

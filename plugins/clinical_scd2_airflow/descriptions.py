@@ -1,4 +1,4 @@
-"""What Airflow's UI says about the DAG and its tasks."""
+"""What Airflow's UI says about the DAGs and their tasks."""
 
 import re
 
@@ -6,29 +6,34 @@ from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.location import Location
 from clinical_scd2.core.text import printable
 from clinical_scd2.job.protocol import ALL_STAGES
+from clinical_scd2_airflow.dimensions import actions_dag_id, main_dag_id
 from clinical_scd2_airflow.operators.attention import NEEDS_ATTENTION
 
 TASK_DOCS = {
-    "snapshot_historical": "Checks the new inputs and pins `historical_df`. With nothing new, the rest is skipped.",
-    "build_source": "`updated_source_df`: the touched studies, with amounts added and values set.",
-    "detect_changes": "`joined_df` and `changed_df`: new keys, and rows that differ in a compared column.",
-    "expire": "`expired_records`: the versions that end.",
-    "insert": "`new_records`: the versions that begin.",
-    "preserve": "`unchanged_records`: all other versions, pinned and counted.",
-    "publish": "Checks `final_scd2_df` and makes it the history in one Delta commit. The log shows what changed.",
-    ALL_STAGES: "All seven stages in one session. The log shows what changed.",
+    "snapshot_historical": "Reads and checks the master and the new workbooks. With nothing new, the rest is skipped.",
+    "build_source": "Works out the values of each study that the new inputs touch, day by day.",
+    "detect_changes": "Compares those values with the history, to find the studies that are new, changed or gone.",
+    "expire": "Lists the versions that end.",
+    "insert": "Lists the versions that begin.",
+    "preserve": "Lists the stored versions to bring up to date or to withdraw. All others stay as they are.",
+    "publish": "Checks the result, changes the history in one step, and writes the receipts. Its log has the changes.",
+    ALL_STAGES: "Does all the work of a run, from reading the inputs to writing the receipts. Its log has the changes.",
     NEEDS_ATTENTION: "Fails if the run refused an input or raised a question, and lists them. The rest is published.",
 }
 
 
-def dag_doc(config: Config, home: Location) -> str:
-    master = _code(config.master) if config.master else f"the exports in {_code(config.exports_folder(home))}"
+def main_doc(config: Config, home: Location) -> str:
     columns = "any other column of the master" if config.compares_all else _code(*config.compare_cols)
     adds = (
         f" An amount under {_code(*config.additive_cols)} is **added** to the study's." if config.additive_cols else ""
     )
     return f"""\
-Keeps {_code(config.history)}, the Type 2 history of {master} and of the workbooks that change it.
+Keeps {_code(config.history)}, the history of the master, which lists the studies, and of the workbooks that change it.
+Each run takes in what is dated up to its own day, in {config.timezone}. **Trigger** starts one now.
+
+**To give it the master**
+
+{_master_doc(config, home)}
 
 **To send changes**
 
@@ -36,17 +41,51 @@ Keeps {_code(config.history)}, the Type 2 history of {master} and of the workboo
    The command `scd2 template finance_2026-04-11.xlsx` writes one to fill in.
 2. Give each study a row.{adds} Other values are set, and an empty cell changes nothing.
 3. Put the day on which it takes effect in the file's name, as in `finance_2026-04-11.xlsx`.
-4. Save it in {_code(config.inbox_folder(home))}. A run takes in what is dated up to its own day, in {config.timezone}.
-5. Read its receipt in {_code(config.outbox_folder(home))}.
+4. Save it in {_code(config.inbox_folder(home))}. Make that folder if it is not there yet.
+5. After the next run, read its receipt in {_code(config.outbox_folder(home))}.
 
 **When `{NEEDS_ATTENTION}` is red,** its log lists what was refused or asked. All else was published.
 
 - Correct a refused file and save it under the same name.
-- Answer questions in `questions.xlsx` from the receipts' folder, and put that with the workbooks. Or use **Trigger**.
+- Answer questions in `questions.xlsx` from the receipts' folder, and put that with the workbooks.
 
-**Trigger** also offers a dry run, and can retract a file, close or reopen a period, and rebuild the history.
-Any task of any run may be cleared, and dates may be backfilled in any order.
+**For a dry run,** or to answer, retract, close, reopen or rebuild, trigger {_link(actions_dag_id(config))}.
+
+Any task of any run may be cleared, and dates may be backfilled in any order. **A backfill is never a dry run.**
 """
+
+
+def actions_doc(config: Config) -> str:
+    return f"""\
+Dry runs and decisions for {_code(config.history)}. Press **Trigger**, choose an action, and fill in its fields.
+With **Dry run** on, any action shows what it would change, and changes nothing. The result is in the log of `run`.
+
+| action | fill in | it does |
+| --- | --- | --- |
+| `run` | | takes in what is new, up to the day of the Logical Date |
+| `answer` | the questions, the answer and a reason | says whether a move of the master includes an addition |
+| `retract` | what to retract, and a reason | withdraws a file, or the master's state of one day |
+| `close` | the **last** day to close, and a reason | fixes the figures of that day and all before it |
+| `reopen` | the **first** day to open, and a reason | opens that day and all after it |
+| `rebuild` | | works the whole history out again |
+
+The page of {_link(main_dag_id(config))} says where workbooks and exports go.
+"""
+
+
+def _master_doc(config: Config, home: Location) -> str:
+    export = (
+        "an export of all studies, as CSV or Excel, with its day in its name, as in `studies_2026-04-10.csv`, "
+        f"in {_code(config.exports_folder(home))}. Make that folder if it is not there yet."
+    )
+    if config.master:
+        return f"Each run reads the table {_code(config.master)}. While there is no such table, save {export}"
+    return f"Save {export} Add another whenever the master has changed. Workbooks wait for the first one."
+
+
+def _link(dag_id: str) -> str:
+    """Link to a DAG's page. The address is relative, since Airflow may be served under any path."""
+    return f"[{_code(dag_id)}](dags/{dag_id})"
 
 
 def _code(*names: object) -> str:

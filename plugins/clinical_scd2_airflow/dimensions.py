@@ -1,6 +1,7 @@
-"""The dimensions that a file or a folder configures."""
+"""The dimensions that a file or a folder configures, with the ids of their DAGs and their folders."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from croniter import croniter
@@ -9,7 +10,7 @@ from clinical_scd2.config.dimension import Config
 from clinical_scd2.config.sections import MANUAL
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import Finding, refused
-from clinical_scd2.core.location import Location, is_url, located
+from clinical_scd2.core.location import Location, is_url, located, make_folder
 from clinical_scd2.wording.findings import refusal
 
 _VOLUME = re.compile(r"/Volumes(/[^/]+){3}")
@@ -31,6 +32,15 @@ def read_dimensions(place: Path) -> list[Config]:
     return list(configs.values())
 
 
+def main_dag_id(config: Config) -> str:
+    return f"scd2_{config.name}"
+
+
+def actions_dag_id(config: Config) -> str:
+    """Return the id of the DAG for previews and decisions. No dimension's name has a dot, so no other DAG has it."""
+    return f"{main_dag_id(config)}.actions"
+
+
 def job_home(config: Config, home: str | Path) -> Location:
     """The home as the job sees it. Databricks cannot see the worker's, so there it is the folder around `runs`."""
     if config.airflow.engine == "databricks":
@@ -39,6 +49,17 @@ def job_home(config: Config, home: str | Path) -> Location:
     if not is_url(home) and is_url(str(home).replace(":/", "://", 1)):
         raise InputError(f"The home {home} was a URL until Path() took a slash from it. Pass it to scd2_dags as text.")
     return located(home)
+
+
+def make_input_folders(config: Config, home: Location) -> None:
+    """Make the default inbox and exports folder, so that a newcomer finds what the DAG's page names.
+
+    A folder that the TOML file sets is left alone: it may be a share that is not mounted, which a run must report.
+    """
+    for setting, folder in ((config.inbox, config.inbox_folder(home)), (config.exports, config.exports_folder(home))):
+        if setting is None:
+            with suppress(OSError):  # A run does not need them.
+                make_folder(folder)
 
 
 def _clashes(config: Config, others: dict[Path, Config]) -> list[Finding]:

@@ -1,6 +1,7 @@
-"""The trigger form: what a person may ask of a run."""
+"""What a person may ask of a run: in the trigger form of the actions DAG, or in the conf of either DAG."""
 
 import datetime as dt
+import json
 import re
 from collections.abc import Mapping
 from typing import Any, NoReturn
@@ -30,14 +31,18 @@ _TEXT_FIELDS = {
     "questions": ("Questions to answer", f"Their ids, or a workbook's file name, or the word {_ALL_QUESTIONS}."),
     "answer": ("Answer", "yes: it is included, and counts once. no: it is separate money. Or the amount included."),
     "target": ("What to retract", "A file's name, or the date of a state of the master, such as 2026-04-11."),
-    "day": ("Day to close or reopen", "Such as 2026-03-31. Closing it also closes all days before."),
+    "day": (
+        "Last day to close, or first day to open",
+        "close with 2026-03-31 closes March and all before it. reopen with 2026-03-01 opens March and all after it.",
+    ),
     "reason": ("Reason", "Needed to answer, retract, close or reopen. The ledger keeps it, with your name."),
 }
 
 
 def form_params() -> dict[str, Param]:
     actions = "run takes in what is new. rebuild replays the whole ledger. The others use the fields below."
-    params = {"action": Param("run", enum=list(_NEEDS), title="Action", description=actions)}
+    # With a type, the form itself says that an emptied Action is required, and does not send it.
+    params = {"action": Param("run", type="string", enum=list(_NEEDS), title="Action", description=actions)}
     for name, (title, description) in _TICK_BOXES.items():
         params[name] = Param(False, type="boolean", title=title, description=description)
     for name, (title, description) in _TEXT_FIELDS.items():
@@ -47,9 +52,7 @@ def form_params() -> dict[str, Param]:
 
 def read_form(conf: Mapping[str, Any]) -> Form:
     """A slip must not turn into a real run, so a field that the action does not use fails it too."""
-    known = list(form_params())
-    for name in (name for name in conf if name not in known):
-        _slip("form_field_unknown", name=name, nearest=nearest(name, known), known=known)
+    _check_fields(conf)
     action = conf.get("action", "run")
     typed = {name: (conf.get(name) or "").strip() for name in _TEXT_FIELDS}
     if missing := [name for name in _NEEDS[action] if not typed[name]]:
@@ -68,6 +71,33 @@ def read_form(conf: Mapping[str, Any]) -> Form:
         day=_day(typed["day"]) if typed["day"] else None,
         reason=typed["reason"],
     )
+
+
+def refuse_in_backfill(form: Form, actions_dag: str) -> None:
+    """Fail a backfill's run that asks for anything but a plain run.
+
+    Airflow keeps the conf of a run that it backfills again, and a task cannot tell that from a new conf. To obey it
+    would leave a day dry or repeat a decision, and to ignore it would commit what was meant as a dry run.
+    """
+    asked = [name for name in _TICK_BOXES if getattr(form, name)] + [form.action] * (form.action != "run")
+    if asked:
+        _slip("backfill_with_conf", asked=asked, actions_dag=actions_dag)
+
+
+def _check_fields(conf: Mapping[str, Any]) -> None:
+    """Check the names and the types, which Airflow does not do for a DAG without params."""
+    known = list(form_params())
+    for name, value in conf.items():
+        if name not in known:
+            _slip("form_field_unknown", name=name, nearest=nearest(name, known), known=known)
+        elif name == "action":
+            if value not in list(_NEEDS):
+                _slip("form_action_unknown", value=json.dumps(value), known=list(_NEEDS))
+        elif name in _TICK_BOXES:
+            if not isinstance(value, bool):
+                _slip("form_not_true_or_false", name=name, value=json.dumps(value))
+        elif not isinstance(value, str | None):
+            _slip("form_not_text", name=name, value=json.dumps(value))
 
 
 def _questions(text: str) -> tuple[str, list[str]]:

@@ -35,7 +35,11 @@ class PlainAirflow:
         self.pid = process.submit(_install, folder).result()
 
     def start(self, config, home, env=None, **options):
-        """Starts the DAG of `config`, with the options of `dag.test`, or `clear=(run, task ids)` to go on with one."""
+        """Starts the main DAG of `config`, or with `actions=True` its actions DAG.
+
+        The other options are those of `dag.test`, or `clear=(run, task ids)` to go on with a run, or
+        `backfill=(moment, conf)` to backfill a day whether it has a run or not.
+        """
         env = {"SCD2_CONFIG": str(config), "SCD2_HOME": str(home), **(env or {})}
         return self._process.submit(_run, env, self._log, options)
 
@@ -101,13 +105,16 @@ def _load(env, moment, folder):
             "retries": {(task.retries, task.retry_delay, task.retry_exponential_backoff) for task in stored.tasks},
             "next_run": first_run(stored.timetable) if moment and stored.timetable.can_be_scheduled else None,
             "doc": stored.doc_md,
+            "task_docs": [task.doc_md for task in stored.tasks],
+            "form": list(stored.params),
+            "can_backfill": stored.timetable.can_be_scheduled,
         }
 
     with pytest.MonkeyPatch.context() as patch:
         for name, value in env.items():
             patch.setenv(name, str(value))
         bag = DagBag(folder)
-    return {name: describe(dag) for name, dag in bag.dags.items()}, "\n".join(bag.import_errors.values())
+    return {name: describe(bag.dags[name]) for name in sorted(bag.dags)}, "\n".join(bag.import_errors.values())
 
 
 def _run(env, log, options):
@@ -126,10 +133,13 @@ def _run(env, log, options):
             patch.setenv(name, value)
         bag = DagBag(DAGS)
         assert not bag.import_errors, bag.import_errors
-        (dag,) = bag.dags.values()
+        main, actions = (bag.dags[name] for name in sorted(bag.dags))
+        dag = actions if options.pop("actions", False) else main
         patch.setattr(supervisor, "run_task_in_process", run_task)
         if "clear" in options:
             _clear_and_resume(patch, *options.pop("clear"))
+        if "backfill" in options:
+            _backfill_and_resume(patch, *options.pop("backfill"))
         run = dag.test(**options)
     return _outcome(run, errors, log.read_text())
 
@@ -144,6 +154,34 @@ def _clear_and_resume(patch, earlier, task_ids):
         run = session.query(dagrun.DagRun).filter_by(dag_id=dag.dag_id, run_id=earlier.run_id).one()
         cleared = [task for task in run.get_task_instances(session=session) if task.task_id in task_ids]
         clear_task_instances(cleared, session, dag_run_state=DagRunState.RUNNING)
+        session.commit()
+        run.dag = dag
+        return run
+
+    patch.setattr(dagrun, "get_or_create_dagrun", resume)
+
+
+def _backfill_and_resume(patch, moment, conf):
+    """Makes the next `dag.test` do the run that Airflow's own backfill makes, or reuses, for `moment`."""
+    from airflow.models import dagrun
+    from airflow.models.backfill import Backfill, ReprocessBehavior, _create_backfill
+    from airflow.utils.state import DagRunState
+
+    def resume(dag, session, **_):
+        session.query(Backfill).update({"completed_at": moment})  # Only one may be under way.
+        session.commit()
+        _create_backfill(
+            dag_id=dag.dag_id,
+            from_date=moment,
+            to_date=moment,
+            max_active_runs=1,
+            reverse=False,
+            dag_run_conf=conf,
+            triggering_user_name="ana",
+            reprocess_behavior=ReprocessBehavior.COMPLETED,
+        )
+        run = session.query(dagrun.DagRun).filter_by(dag_id=dag.dag_id, logical_date=moment).populate_existing().one()
+        run.state = DagRunState.RUNNING
         session.commit()
         run.dag = dag
         return run

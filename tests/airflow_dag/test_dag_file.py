@@ -25,13 +25,14 @@ home = Path(os.environ.get("SCD2_HOME") or DEFAULT_HOME)
 
 globals().update({dag.dag_id: dag for dag in scd2_dags(config, home)})
 '''
+BOTH_DAGS = ["scd2_clinical_study", "scd2_clinical_study.actions"]
 NOON = datetime(2026, 4, 11, 12, tzinfo=UTC)
 
 
 def test_with_no_settings_eight_tasks_run_daily_and_retry_with_backoff(airflow):
     dags, errors = airflow.load({}, next_run_after=NOON)
 
-    assert (list(dags), errors) == (["scd2_clinical_study"], "")
+    assert (list(dags), errors) == (BOTH_DAGS, "")
     dag = dags["scd2_clinical_study"]
     assert dag["downstream"] == {
         "snapshot_historical": {"build_source"},
@@ -50,10 +51,26 @@ def test_with_no_settings_eight_tasks_run_daily_and_retry_with_backoff(airflow):
         "clinical_study_scd2",
         "inbox/clinical_study",
         "outbox/clinical_study",
+        "exports/clinical_study",
+        "scd2_clinical_study.actions",
         "study_roll_number",
         "template",
     ):
         assert told in dag["doc"]
+
+
+def test_only_the_dag_that_cannot_be_backfilled_has_a_form(airflow):
+    main, actions = airflow.load({})[0].values()
+
+    assert (main["can_backfill"], main["form"]) == (True, [])
+    assert not actions["can_backfill"]
+    assert {"action", "dry_run", "allow_removals"} < set(actions["form"])
+    assert actions["downstream"] == {"run": {"needs_attention"}, "needs_attention": set()}
+
+
+def test_tasks_are_described_without_names_from_the_code(airflow):
+    for dag in airflow.load({})[0].values():
+        assert [doc for doc in dag["task_docs"] if not doc or "_" in doc] == []
 
 
 def test_unpausing_an_hour_after_the_scheduled_time_starts_no_run(airflow):
@@ -68,7 +85,7 @@ def test_a_copy_of_the_released_dag_file_still_loads(airflow, tmp_path):
     dags, errors = airflow.load({}, folder=tmp_path)
     _, url_errors = airflow.load({"SCD2_HOME": "s3://bucket/scd2"}, folder=tmp_path)
 
-    assert (list(dags), errors) == (["scd2_clinical_study"], "")
+    assert (list(dags), errors) == (BOTH_DAGS, "")
     assert "Pass it to scd2_dags as text" in url_errors
 
 
@@ -94,7 +111,7 @@ def test_on_databricks_the_default_folders_lie_beside_runs(tmp_path, runs, outbo
     assert str(config.outbox_folder(job_home(config, tmp_path))) == outbox
 
 
-def test_a_folder_gives_one_dag_for_each_file_with_its_own_settings(airflow, tmp_path):
+def test_a_folder_gives_each_file_its_dags_with_its_own_settings(airflow, tmp_path):
     write_config(tmp_path / "a.toml", 'schedule = "0 6 * * *"\npool = "spark"', top='timezone = "Asia/Tokyo"')
     sites = write_config(tmp_path / "b.toml", 'schedule = "manual"\none_task = true')
     sites.write_text(sites.read_text().replace("clinical_study", "site"))
@@ -105,7 +122,9 @@ def test_a_folder_gives_one_dag_for_each_file_with_its_own_settings(airflow, tmp
     assert errors == ""
     assert {name: (len(dag["downstream"]), dag["next_run"], dag["limits"]) for name, dag in dags.items()} == {
         "scd2_clinical_study": (8, datetime(2026, 4, 11, 21, tzinfo=UTC), {(1, "spark")}),
+        "scd2_clinical_study.actions": (2, None, {(1, "spark")}),
         "scd2_site": (2, None, {(1, "default_pool")}),
+        "scd2_site.actions": (2, None, {(1, "default_pool")}),
     }
 
 

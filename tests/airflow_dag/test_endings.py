@@ -1,5 +1,7 @@
 """How a run ends: which tasks are skipped or red, and when the asset gets an event."""
 
+import pytest
+
 from airflow_dag.scripted_job import replies
 from clinical_scd2.job.protocol import MIDDLE_STAGES, STAGES, Change
 
@@ -7,6 +9,8 @@ TASKS = [*STAGES, "needs_attention"]
 ALL_SKIPPED = dict.fromkeys(TASKS, "skipped") | {"snapshot_historical": "success"}
 IDLE = [*MIDDLE_STAGES, "publish"]
 REFUSED = 'finance.xlsx was not applied; nothing changed.\n  Changes!B9  "12k %s {{ ds }}" is not an amount.'
+HISTORY = "purgo_playground.clinical_study_scd2"
+EITHER_DAG = pytest.mark.parametrize("actions", [False, True], ids=["main", "actions"])
 
 
 def versions(run):
@@ -25,6 +29,7 @@ def test_after_a_refusal_or_a_question_only_needs_attention_is_red_and_the_asset
     assert (run.state, run.states) == ("failed", {"run": "success", "needs_attention": "failed"})
     assert (run.tries["needs_attention"], run.errors, versions(run)) == (1, [REFUSED], [1])
     assert REFUSED in run.log
+    assert "trigger scd2_clinical_study.actions" in run.log
     assert "Traceback" not in run.log
 
 
@@ -59,18 +64,21 @@ def test_a_cleared_run_that_has_published_lets_publish_report_it(job):
     assert (run.state, versions(run)) == ("success", [4])
 
 
-def test_each_change_is_announced_once_however_often_its_run_is_cleared(job):
-    run = job.run(replies(change=Change(version=1)))
+@EITHER_DAG
+def test_each_change_is_announced_once_however_often_its_run_is_cleared(job, actions):
+    run = job.run(replies(change=Change(version=1, counts={"inserted": 2})), actions=actions)
+    assert [(asset, extra["action"], extra["inserted"]) for asset, extra in run.asset_events] == [(HISTORY, "run", 2)]
     assert job.tasks[0].first_asked is None
 
     for version in (1, 2, 2):
-        run = job.run(replies(change=Change(version=version)), clear=(run, ["run"]))
+        run = job.run(replies(change=Change(version=version)), clear=(run, ["run"]), actions=actions)
 
     assert (run.tries["run"], versions(run)) == (4, [1, 2])
     assert job.tasks[0].first_asked
 
 
-def test_a_run_that_publishes_nothing_wakes_no_downstream_dag(job):
-    run = job.run(run_conf={"dry_run": True})
+@EITHER_DAG
+def test_a_run_that_publishes_nothing_wakes_no_downstream_dag(job, actions):
+    run = job.run(run_conf={"dry_run": True}, actions=actions)
 
     assert (run.state, run.asset_events, job.tasks[0].form.dry_run) == ("success", [], True)

@@ -70,3 +70,17 @@ def test_a_connection_that_cannot_be_read_does_not_become_yarn(job, env):
 
     assert (run.state, job.calls) == ("failed", [])
     assert "cluster" in run.errors[-1]
+
+
+def test_a_real_run_makes_the_default_folders_for_inputs_and_none_that_is_set(job):
+    def made():
+        return {name for name in ("inbox/clinical_study", "exports/clinical_study", "share") if (home / name).is_dir()}
+
+    home = job.folder
+
+    job.run(run_conf={"dry_run": True})
+    assert made() == set()
+    job.run(top='inbox = "share"')
+    assert made() == {"exports/clinical_study"}
+    job.run()
+    assert made() == {"exports/clinical_study", "inbox/clinical_study"}

@@ -26,7 +26,15 @@ class AirflowApi:
     def trigger(self, dag, logical_date=None, **conf):
         """Waits for the run, and returns it."""
         run_id = self.call("POST", f"dags/{dag}/dagRuns", logical_date=logical_date, conf=conf)["dag_run_id"]
+        return self.finished_run(dag, run_id)
+
+    def finished_run(self, dag, run_id):
         return next(run for run in self.finished_runs(dag) if run["dag_run_id"] == run_id)
+
+    def finished_backfill(self, backfill):
+        """Waits until another backfill may start, and returns all backfill runs of the DAG."""
+        wait_for(lambda: self.call("GET", f"backfills/{backfill['id']}")["completed_at"])
+        return [run for run in self.finished_runs(backfill["dag_id"]) if run["run_type"] == "backfill"]
 
     def runs(self, dag):
         return self.call("GET", f"dags/{dag}/dagRuns?order_by=id")["dag_runs"]

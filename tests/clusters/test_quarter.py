@@ -63,7 +63,7 @@ class Team:
 
 
 def states(ui, run):
-    return {task["task_id"]: task["state"] for task in ui.api.tasks(ui.dag, run["dag_run_id"])}
+    return {task["task_id"]: task["state"] for task in ui.api.tasks(run["dag_id"], run["dag_run_id"])}
 
 
 def test_additions_bookings_questions_a_refusal_and_a_close(tmp_path):
@@ -76,7 +76,7 @@ def test_additions_bookings_questions_a_refusal_and_a_close(tmp_path):
         team.send("finance_2026-01-12.xlsx", ("S-1", 200), ("S-2", 33.33), ("S-3", 100), ("S-4", 500))
         team.send("finance_2026-01-19.xlsx", ("S-2", 500))
         team.export("01-23", 1200, 1033, 1040, 1000)
-        run = ui.trigger()
+        run = ui.run()
         assert states(ui, run) == RED
         assert "Traceback" not in ui.log(run, "needs_attention", until="S-3")
         assert team.verdict("finance_2026-01-19") == "accepted"
@@ -85,25 +85,25 @@ def test_additions_bookings_questions_a_refusal_and_a_close(tmp_path):
         team.answer_in_the_sheet("S-3", 40)
         team.export("02-20", 1200, 1033, 1040, 1012.5)
         team.send("sites_2026-03-02.xlsx", ("S-1", "12k"))
-        run = ui.trigger()
+        run = ui.run()
         log = ui.log(run, "needs_attention", until="S-4")
         assert (states(ui, run), team.verdict("sites_2026-03-02")) == (RED, "refused")
         assert "sites_2026-03-02.xlsx was not applied" in log
         assert team.budgets("03-31") == [1200, 1533, 1100, 1500]
 
         (question,) = set(re.findall(r"\bq\w{12}\b", log))
-        assert states(ui, ui.trigger("answer", questions=question, answer="no", reason="a fee")) == GREEN
+        assert states(ui, ui.act("answer", questions=question, answer="no", reason="a fee")) == GREEN
         assert not (team.outbox / "questions.xlsx").exists()
 
         team.send("sites_2026-03-02.xlsx", ("S-1", 12000))
-        assert (states(ui, ui.trigger()), team.verdict("sites_2026-03-02")) == (GREEN, "accepted")
+        assert (states(ui, ui.run()), team.verdict("sites_2026-03-02")) == (GREEN, "accepted")
 
-        run = ui.trigger("close", day="2026-03-31", reason="signed by the controller")
+        run = ui.act("close", day="2026-03-31", reason="signed by the controller")
         assert states(ui, run) == GREEN
         seal = re.search(r"\b[0-9a-f]{64}\b", ui.log(run, "run", until="17,345.50"))[0]
 
         team.send("late_2026-03-30.xlsx", ("S-3", 7))
-        assert (states(ui, ui.trigger()), team.verdict("late_2026-03-30")) == (RED, "refused")
+        assert (states(ui, ui.run()), team.verdict("late_2026-03-30")) == (RED, "refused")
 
     assert team.budgets("01-20") == [1200, Decimal("1533.33"), 1100, 1500]
     assert team.budgets("03-31") == [13200, 1533, 1100, Decimal("1512.50")]

@@ -15,7 +15,7 @@ from tools.laptop.environment import DAGS
 
 pytestmark = pytest.mark.slow
 
-DAG = "scd2_study"
+DAG, ACTIONS = "scd2_study", "scd2_study.actions"
 ON_SAIL = 'engine = "sail"\nretry_delay_seconds = 1\n'
 DAYS = [date(2026, 4, 11) + timedelta(days) for days in range(3)]
 DOWNSTREAM = """
@@ -65,7 +65,7 @@ def test_a_backfill_a_killed_job_and_clears_end_in_the_history_of_scd2_run(tmp_p
     ours.scd2("verify")
 
 
-def test_a_downstream_dag_is_woken_once_for_each_change(tmp_path):
+def test_a_downstream_dag_is_woken_once_for_each_change_of_either_dag(tmp_path):
     dimension = SmallDimension(tmp_path, ON_SAIL + "one_task = true")
     dags = shutil.copytree(DAGS, tmp_path / "dags")
     (dags / "dashboard.py").write_text(DOWNSTREAM)
@@ -80,11 +80,19 @@ def test_a_downstream_dag_is_woken_once_for_each_change(tmp_path):
         assert api.trigger(DAG)["state"] == "failed"
         dimension.send("finance_2026-04-13.csv", "S-3,5,\n")
         second = api.trigger(DAG)
-        woken = api.finished_runs("dashboard", at_least=2)
+        api.finished_runs("dashboard", at_least=2)
+        retraction = {"action": "retract", "target": "finance_2026-04-13.csv", "reason": "sent in error"}
+        assert api.trigger(ACTIONS, dry_run=True, **retraction)["state"] == "success"
+        third = api.trigger(ACTIONS, **retraction)
+        api.clear(ACTIONS, third["dag_run_id"], "run")
+        assert api.trigger(ACTIONS, action="close", day="2026-04-11", reason="signed")["state"] == "success"
+        (asset,) = api.call("GET", "assets")["assets"]
+        api.finished_run(DAG, api.call("POST", f"assets/{asset['id']}/materialize")["dag_run_id"])
+        woken = api.finished_runs("dashboard", at_least=3)
         events = api.call("GET", "assets/events?order_by=timestamp")["asset_events"]
 
-    assert [event["source_run_id"] for event in events] == [first["dag_run_id"], second["dag_run_id"]]
-    assert [run["state"] for run in woken] == ["success"] * 2
+    assert [event["source_run_id"] for event in events] == [run["dag_run_id"] for run in (first, second, third)]
+    assert [run["state"] for run in woken] == ["success"] * 3
 
 
 def test_a_run_goes_on_after_a_restart_and_loses_no_try_to_it(tmp_path):

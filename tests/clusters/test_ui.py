@@ -98,7 +98,7 @@ def test_a_scheduled_run_has_its_zones_date_and_a_clear_submits_it_again(server,
 
 
 def test_the_form_retracts_and_the_log_shows_the_refusal_and_the_link(ui, databricks):
-    run = ui.trigger("retract", dry_run=True, target="finance.xlsx", reason="sent {{ twice }}")
+    run = ui.act("retract", dry_run=True, target="finance.xlsx", reason="sent {{ twice }}")
 
     task = task_of(databricks.runs[-1].request)
     assert task.form == Form(action="retract", dry_run=True, target="finance.xlsx", reason="sent {{ twice }}")
@@ -110,17 +110,7 @@ def test_the_form_retracts_and_the_log_shows_the_refusal_and_the_link(ui, databr
 
 
 def test_the_form_backfills_by_the_zones_dates(ui, databricks):
-    api, page = ui.api, ui.page
-    before, form = len(api.runs(DAG)), ui.form()
-    form.get_by_text("Backfill", exact=True).click()
-    for day in ("2026/04/10", "2026/04/12"):  # in UTC, whose noon is midnight in Auckland
-        form.get_by_text("Select date and time").first.click()
-        page.get_by_placeholder("YYYY/MM/DD").last.fill(day)
-        page.get_by_placeholder("HH:mm").last.fill("00:00")
-        form.get_by_text("Date Range").click()
-    form.get_by_role("button", name="Run Backfill").click()
-
-    api.finished_runs(DAG, at_least=before + 2)
+    ui.backfill(ui.backfill_form(date(2026, 4, 10), date(2026, 4, 12)))  # in UTC, whose noon is midnight in Auckland
 
     assert [task_of(run.request).date for run in databricks.runs[-2:]] == [date(2026, 4, 11), date(2026, 4, 12)]
 

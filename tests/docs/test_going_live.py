@@ -1,5 +1,6 @@
 """The snippets of the pages on Airflow and Databricks, as far as they run without Docker or a workspace."""
 
+import json
 import re
 import stat
 import subprocess
@@ -24,7 +25,7 @@ def test_the_dag_files_load(airflow, tmp_path):
 
     dags, errors = airflow.load({}, folder=tmp_path)
 
-    assert (sorted(dags), errors) == (["scd2_clinical_study", "study_dashboard"], "")
+    assert (sorted(dags), errors) == (["scd2_clinical_study", "scd2_clinical_study.actions", "study_dashboard"], "")
 
 
 def test_the_secrets_for_compose_are_all_that_it_requires_and_are_private(tmp_path):
@@ -46,6 +47,17 @@ def test_the_backfill_makes_a_run_for_each_of_its_days(tmp_path):
     listed = shell("airflow dags list-runs scd2_clinical_study --output plain", tmp_path, env)
     days = re.findall(r"backfill__(\d{4}-\d\d-\d\d)", "\n".join(listed))
     assert sorted(days) == [f"2026-04-{day}" for day in range(11, 18)]
+
+
+@pytest.mark.slow
+def test_the_trigger_makes_a_dry_run_of_the_actions_dag(tmp_path):
+    env = airflow_environment(tmp_path / "airflow", DEFAULT_CONFIG, tmp_path / "home")
+    shell("airflow db migrate; airflow dags reserialize", tmp_path, env)
+
+    listed = shell(script_with("airflow.md", "dags trigger").strip() + " --output json", tmp_path, env)
+
+    (run,) = json.loads(next(line for line in listed if line.startswith("[{")))
+    assert (run["dag_id"], run["conf"]["dry_run"]) == ("scd2_clinical_study.actions", "True")
 
 
 @pytest.mark.slow

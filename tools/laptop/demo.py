@@ -10,9 +10,11 @@ from typing import Annotated, Any, TextIO
 
 import typer
 
+from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.runtime.jars import require_java
 from clinical_scd2.shipped import DEFAULT_CONFIG
+from clinical_scd2_airflow.dimensions import main_dag_id
 from tools.laptop.environment import AIRFLOW, DAGS, SEED_SAMPLES, airflow_environment, run_quietly
 from tools.laptop.redirect import output_to
 
@@ -43,7 +45,7 @@ def _run_dag(terminal: TextIO) -> list[str]:
     bag = DagBag(DAGS)
     if bag.import_errors:
         return list(bag.import_errors.values())
-    (dag,) = bag.dags.values()
+    dag = bag.dags[main_dag_id(Config.read(DEFAULT_CONFIG))]
     started: list[str] = []
     failures: list[str] = []
 

@@ -18,7 +18,7 @@ from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.core.location import Location
 from clinical_scd2.runtime.launch import CLASS_ARCHIVE
 from clinical_scd2.shipped import DEFAULT_CONFIG, DEFAULT_HOME
-from clinical_scd2_airflow.dimensions import job_home, read_dimensions
+from clinical_scd2_airflow.dimensions import actions_dag_id, job_home, main_dag_id, make_input_folders, read_dimensions
 from tools.laptop.environment import AIRFLOW, DAGS, SEED_SAMPLES, airflow_environment, run_quietly
 from tools.laptop.services import ALL_PARTS, Services, is_healthy
 
@@ -61,6 +61,8 @@ def serve(
     typer.echo("Starting Airflow", err=True)
     if on_samples and not Path(home, "warehouse").exists():
         run_quietly([*SEED_SAMPLES, home], env)
+    for each in (each for each in specs if each.airflow.engine != "databricks"):
+        make_input_folders(each, job_home(each, home))
     run_quietly([*AIRFLOW, "db", "migrate"], env)
     run_quietly([*AIRFLOW, "dags", "reserialize"], env)
 
@@ -80,10 +82,10 @@ def serve(
         if wait_until_healthy(*ALL_PARTS):
             typer.echo(f"Airflow is at {url}. Log in as admin, with the password in {passwords}.")
             for each in specs:
-                _show_folders(each, job_home(each, home))
+                _show_dags(each, job_home(each, home))
             if on_samples:
                 typer.echo(f"  It runs on the samples, as there is no {DEFAULT_HOME}. SCD2_HOME names your own data.")
-            typer.echo("A new DAG is paused until you switch it on or trigger it. Ctrl-C stops Airflow.")
+            typer.echo("No schedule runs until you switch its DAG on or trigger it. Ctrl-C stops Airflow.")
         while not stop.wait(1):
             services.check()
 
@@ -94,9 +96,11 @@ def _prepare_spark() -> None:
         raise typer.Exit(1)  # it has said why
 
 
-def _show_folders(config: Config, home: Location) -> None:
-    typer.echo(f"  scd2_{config.name} takes its workbooks from {config.inbox_folder(home)}")
+def _show_dags(config: Config, home: Location) -> None:
+    typer.echo(f"  {main_dag_id(config)} takes its workbooks from {config.inbox_folder(home)}")
+    typer.echo(f"    and exports of the master from {config.exports_folder(home)}")
     typer.echo(f"    and puts receipts and questions in {config.outbox_folder(home)}")
+    typer.echo(f"  {actions_dag_id(config)} is for dry runs, answers, retractions and closes")
 
 
 def hostname() -> str:

@@ -3,13 +3,14 @@
 from hashlib import sha256
 from typing import Any
 
-from airflow.sdk import BaseOperator, Context, SkipMixin
+from airflow.sdk import Asset, AssetAlias, BaseOperator, Context, SkipMixin
 
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.location import Location
 from clinical_scd2.job.protocol import LAST_STAGE, Change, Reply, Task
+from clinical_scd2_airflow.dimensions import actions_dag_id
 from clinical_scd2_airflow.failure import fail
-from clinical_scd2_airflow.form import read_form
+from clinical_scd2_airflow.form import read_form, refuse_in_backfill
 from clinical_scd2_airflow.operators.attention import ATTENTION_KEY, NEEDS_ATTENTION
 
 
@@ -45,6 +46,9 @@ class StageOperator(BaseOperator, SkipMixin):
 
     def _job_task(self, context: Context) -> Task:
         run = context["dag_run"]
+        form = read_form(run.conf or {})
+        if run.run_type == "backfill":
+            refuse_in_backfill(form, actions_dag_id(self.config))
         day = self.config.day_of(run.logical_date or run.run_after)
         # Airflow's run id alone can come back, once its run is deleted.
         fingerprint = sha256(f"{run.dag_id} {run.run_id} {run.run_after.timestamp()}".encode()).hexdigest()
@@ -54,7 +58,7 @@ class StageOperator(BaseOperator, SkipMixin):
             stage=self.stage,
             run_id=f"{day}_{fingerprint[:16]}",
             date=day,
-            form=read_form(run.conf or {}),
+            form=form,
             by=run.triggering_user_name or "airflow",
             first_asked=run.run_after if run.clear_number else None,
         )
@@ -65,8 +69,11 @@ class StageOperator(BaseOperator, SkipMixin):
             self.outlets = []  # or Airflow would wake downstream DAGs on any success
             return
         extra: dict[str, Any] = {"date": str(task.date), "action": task.form.action, "version": change.version}
-        for asset in self.outlets:
-            context["outlet_events"][asset].extra = extra | change.counts
+        for outlet in self.outlets:
+            if isinstance(outlet, AssetAlias):
+                context["outlet_events"][outlet].add(Asset(self.config.history), extra | change.counts)
+            else:
+                context["outlet_events"][outlet].extra = extra | change.counts
 
     def _announced_versions(self, context: Context) -> list[object]:
         run = context["dag_run"]

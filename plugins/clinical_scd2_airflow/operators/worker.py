@@ -7,6 +7,7 @@ from airflow.sdk import Context
 
 from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.job.protocol import Reply, Task
+from clinical_scd2_airflow.dimensions import make_input_folders
 from clinical_scd2_airflow.operators.stage import StageOperator
 
 
@@ -16,6 +17,8 @@ class WorkerStageOperator(StageOperator):
         raise NotImplementedError
 
     def run_job(self, task: Task, context: Context) -> Reply:
+        if not task.form.dry_run:
+            make_input_folders(self.config, self.home)
         with TemporaryDirectory() as folder:
             file = Path(folder, "reply")
             file.touch()
