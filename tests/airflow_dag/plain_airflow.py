@@ -139,7 +139,7 @@ def _run(env, log, options):
         if "clear" in options:
             _clear_and_resume(patch, *options.pop("clear"))
         if "backfill" in options:
-            _backfill_and_resume(patch, *options.pop("backfill"))
+            _backfill_and_resume(patch, dag, *options.pop("backfill"))
         run = dag.test(**options)
     return _outcome(run, errors, log.read_text())
 
@@ -161,13 +161,17 @@ def _clear_and_resume(patch, earlier, task_ids):
     patch.setattr(dagrun, "get_or_create_dagrun", resume)
 
 
-def _backfill_and_resume(patch, moment, conf):
+def _backfill_and_resume(patch, tested, moment, conf):
     """Makes the next `dag.test` do the run that Airflow's own backfill makes, or reuses, for `moment`."""
     from airflow.models import dagrun
     from airflow.models.backfill import Backfill, ReprocessBehavior, _create_backfill
+    from airflow.models.serialized_dag import SerializedDagModel
+    from airflow.serialization.serialized_objects import LazyDeserializedDAG
     from airflow.utils.state import DagRunState
 
     def resume(dag, session, **_):
+        # On Airflow 3.2, `dag.test` leaves the tasks of an earlier test in the database.
+        SerializedDagModel.write_dag(LazyDeserializedDAG.from_dag(tested), "dags-folder", session=session)
         session.query(Backfill).update({"completed_at": moment})  # Only one may be under way.
         session.commit()
         _create_backfill(

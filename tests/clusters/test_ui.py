@@ -110,9 +110,12 @@ def test_the_form_retracts_and_the_log_shows_the_refusal_and_the_link(ui, databr
 
 
 def test_the_form_backfills_by_the_zones_dates(ui, databricks):
+    before = len(databricks.runs)
+
     ui.backfill(ui.backfill_form(date(2026, 4, 10), date(2026, 4, 12)))  # in UTC, whose noon is midnight in Auckland
 
-    assert [task_of(run.request).date for run in databricks.runs[-2:]] == [date(2026, 4, 11), date(2026, 4, 12)]
+    tasks = [task_of(run.request) for run in databricks.runs[before:]]  # The latest scheduled run may be among them.
+    assert [task.date for task in tasks if task.by == "admin"] == [date(2026, 4, 11), date(2026, 4, 12)]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
