@@ -15,7 +15,7 @@ TASK_DOCS = {
     "detect_changes": "Compares those values with the history, to find the studies that are new, changed or gone.",
     "expire": "Lists the versions that end.",
     "insert": "Lists the versions that begin.",
-    "preserve": "Lists the stored versions to bring up to date or to withdraw. All others stay as they are.",
+    "preserve": "Keeps all other versions, and lists those that get newer values in columns that are not compared.",
     "publish": "Checks the result, changes the history in one step, and writes the receipts. Its log has the changes.",
     ALL_STAGES: "Does all the work of a run, from reading the inputs to writing the receipts. Its log has the changes.",
     NEEDS_ATTENTION: "Fails if the run refused an input or raised a question, and lists them. The rest is published.",
