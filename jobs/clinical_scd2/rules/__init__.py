@@ -1,1 +1,1 @@
-"""The rules for one cell, in plain Python: no Spark, no I/O, no clock."""
+"""Holds the rules for one cell, in plain Python: no Spark, no I/O, no clock."""

@@ -1,4 +1,4 @@
-"""The answers to record: those that a person gives, and the settlements that a close makes stand."""
+"""Makes the answers to record: those that a person gives, and the settlements that a close makes final."""
 
 import datetime as dt
 from collections.abc import Mapping, Sequence
@@ -19,10 +19,10 @@ _MOST_REPLAYED = 25  # in a cell with more questions, an answer's total leaves o
 def answered(
     cell: CellTimeline, verdicts: Mapping[str, str], by: str, at: dt.datetime, reason: str
 ) -> tuple[list[Answer], list[Finding]]:
-    """The answers to record for those of the ids that are this cell's, or why none can be.
+    """Return the answers to record for those of the ids that are this cell's, or the reasons why none can be.
 
     Each verdict is YES, NO or a plain number, and is judged with the earlier ones applied. One that repeats the
-    standing answer, or whose move no longer meets an open addition, records nothing. A YES whose move then meets
+    latest answer, or whose move no longer meets an open addition, records nothing. A YES whose move then meets
     more additions than it was asked about is recorded as it was given, and so lapses at once.
     """
     if not holds_money(cell):
@@ -35,15 +35,14 @@ def answered(
         if outgrown := [id for id in wanted if wanted[id] == YES and _open_ids(after[id]) - _open_ids(before[id])]:
             others, findings = answered(cell, {id: wanted[id] for id in wanted if id not in outgrown}, by, at, reason)
             lapsing = [before[id]._replace(verdict=YES, bookings=None) for id in outgrown]
-            return [
-                as_answer(cell, each, "person", by, at, reason) for each in lapsing if not findings
-            ] + others, findings
+            lapsed = [as_answer(cell, decision, "person", by, at, reason) for decision in lapsing if not findings]
+            return lapsed + others, findings
         problems = [_problem(cell, after[id], verdict, account.numbers) for id, verdict in wanted.items()]
         if any(problems):
             return [], [problem for problem in problems if problem]
         given = [as_answer(cell, after[id], "person", by, at, reason) for id in wanted if after[id].verdict]
         answers = [answer for answer in given if not _repeats(answer, account.answers.get(answer.id))]
-        recorded = _decisions(settled(_with(cell, answers)))
+        recorded = _decisions(settled(_with_answers(cell, answers)))
         if all(recorded[answer.id].status == "answered" for answer in given):
             return answers, []
         # They are about a state that some settlement made, and that it would not make again by itself.
@@ -55,29 +54,29 @@ def shown_questions(cell: CellTimeline, result: CellResult, *, only_open: bool) 
 
     An answer may settle another move or undo a settlement, and only a replay of the whole cell shows that.
     """
-    questions = [each for each in result.questions if each.status == "open" or not only_open]
-    may_settle = any(each.status in ("open", "settled") for each in result.questions)
+    questions = [question for question in result.questions if question.status == "open" or not only_open]
+    may_settle = any(question.status in ("open", "settled") for question in result.questions)
     if not may_settle or not 1 < len(result.questions) <= _MOST_REPLAYED:
         return questions
 
     def total_if(question: Question, verdict: str) -> Decimal:
         answers, _ = answered(cell, {question.id: verdict}, "", dt.datetime.min.replace(tzinfo=dt.UTC), "")
         with localcontext(EXACT):
-            account = settled(_with(cell, answers))
+            account = settled(_with_answers(cell, answers))
         return account.balances[[day.date for day in account.days].index(question.counts_on)].total
 
-    return [replace(each, total_if_yes=total_if(each, YES), total_if_no=total_if(each, NO)) for each in questions]
+    return [replace(asked, total_if_yes=total_if(asked, YES), total_if_no=total_if(asked, NO)) for asked in questions]
 
 
 def settlements(cell: CellTimeline, through: dt.date, by: str, at: dt.datetime, reason: str) -> list[Answer]:
-    """The settlements up to a day, as answers that give the very same history once that day is closed."""
+    """Return the settlements up to a day, as answers that give the very same history once that day is closed."""
     if not holds_money(cell):
         return []
     with localcontext(EXACT):
         account = settled(cell)
         if not (answers := _settlements(account, through, by, at, reason)):
             return []
-        closed = replace(_with(cell, answers), closed_through=max(through, cell.closed_through or through))
+        closed = replace(_with_answers(cell, answers), closed_through=max(through, cell.closed_through or through))
         if _results(settled(closed)) == _results(account):
             return answers
         # Some payments fall after the day, and do not add up without the others.
@@ -90,6 +89,7 @@ def _settlements(account: Account, through: dt.date, by: str, at: dt.datetime, r
 
 
 def _problem(cell: CellTimeline, decision: Decision, verdict: str, numbers: Numbers) -> Finding | None:
+    """Refuse an amount that has too many decimals or the wrong sign, or is more than what is open."""
     if verdict in (YES, NO):
         return None
     amount, subject = Decimal(verdict), decision.subject
@@ -99,13 +99,14 @@ def _problem(cell: CellTimeline, decision: Decision, verdict: str, numbers: Numb
     if decision.verdict:
         return None
     amounts = [each.left for each in decision.open] if isinstance(subject, Move) else [decision.amount]
-    most = sum((each for each in amounts if (each > 0) == (amount > 0)), ZERO)
+    most = sum((part for part in amounts if (part > 0) == (amount > 0)), ZERO)
     if not most and any(amounts):
         return refused("answer_wrong_sign", **facts, open=sum(amounts))
     return refused("answer_beyond_the_sum", **facts, most=most)
 
 
 def spelled_verdict(verdict: str) -> str:
+    """Return a verdict in its one spelling, in which an amount of 0 is NO."""
     if verdict in (YES, NO):
         return verdict
     return plain(amount) if (amount := Decimal(verdict)) else NO
@@ -116,10 +117,10 @@ def _repeats(answer: Answer, latest: Answer | None) -> bool:
 
 
 def _open_ids(decision: Decision) -> set[str]:
-    return {each.row.id for each in decision.open}
+    return {each.id for each in decision.open}
 
 
-def _with(cell: CellTimeline, answers: Sequence[Answer]) -> CellTimeline:
+def _with_answers(cell: CellTimeline, answers: Sequence[Answer]) -> CellTimeline:
     return replace(cell, answers=[*cell.answers, *answers])
 
 
@@ -128,7 +129,7 @@ def _decisions(account: Account) -> dict[str, Decision]:
 
 
 def _results(account: Account) -> list[object]:
-    return [(each.moved, each.bookings, each.status == "open") for each in _decisions(account).values()]
+    return [(made.moved, made.bookings, made.status == "open") for made in _decisions(account).values()]
 
 
 def as_answer(cell: CellTimeline, decision: Decision, origin: Origin, by: str, at: dt.datetime, reason: str) -> Answer:

@@ -1,4 +1,4 @@
-"""One cell, which is one column of one study: what is known of it, and what the rules make of that."""
+"""Describes one cell, which is one column of one study: what is known of it, and what the rules make of that."""
 
 import datetime as dt
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ RULES = 3
 
 
 class MasterValue(NamedTuple):
-    """The master's row of the study changed on `day`, perhaps only in other columns."""
+    """The master's value from `day` on. It may repeat the one before, if only other columns of the study changed."""
 
     day: dt.date
     present: bool
@@ -33,7 +33,10 @@ class FiledEdit(NamedTuple):
 
 @dataclass(frozen=True)
 class CellTimeline:
-    """Values are text. Equal values have equal text, except numbers, which the rules compare as numbers."""
+    """All that the ledger knows of one cell, which is what the rules take in.
+
+    Values are text. Equal values have equal text, except numbers, which the rules compare as numbers.
+    """
 
     keys: Key
     column: str
@@ -67,7 +70,7 @@ class LogEntry(NamedTuple):
 
 
 class AdditionBalance(NamedTuple):
-    """A row that counts in an additive cell."""
+    """An addition that counts, and how much of it was open over time."""
 
     id: str
     amount: Decimal  # for a set, the difference that it made
@@ -77,26 +80,28 @@ class AdditionBalance(NamedTuple):
 
 @dataclass
 class CellResult:
-    # Each day on which the study is present and the cell has a sighting or an edit: (day, shown, the master's value).
+    """What the rules make of one cell."""
+
+    # (day, the value shown, the master's value), for each `CellDay`.
     days: list[tuple[dt.date, str | None, str | None]] = field(default_factory=list)
     steps: list[LogEntry] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)  # by day
     additions: list[AdditionBalance] = field(default_factory=list)
-    overflow: LogEntry | None = None  # the first step whose total the column cannot hold. Nothing else is then of use
+    overflow: LogEntry | None = None  # the first total that the column cannot hold. Nothing else is then of use
 
 
 class UnbookedAddition(NamedTuple):
     id: str
-    date: dt.date  # the row's own
+    date: dt.date  # the addition's own
     amount: Decimal
     open: Decimal
     sent: FiledEdit
 
 
 def unbooked(result: CellResult, as_of: dt.date) -> list[UnbookedAddition]:
-    """Each addition that is open at the end of `as_of`, oldest first. One that is held or waiting is not open."""
+    """Return each addition that is open at the end of `as_of`, oldest first. One that is held or waits is not open."""
     return [
-        UnbookedAddition(each.id, each.sent.edit.effective_date, each.amount, left, each.sent)
-        for each in result.additions
-        if (left := next((left for day, left in reversed(each.balances) if day <= as_of), None))
+        UnbookedAddition(addition.id, addition.sent.edit.effective_date, addition.amount, left, addition.sent)
+        for addition in result.additions
+        if (left := next((left for day, left in reversed(addition.balances) if day <= as_of), None))
     ]

@@ -1,4 +1,4 @@
-"""On which day each edit of a cell counts, and in which order."""
+"""Places each edit of a cell on the day on which it counts, and orders the edits of a day."""
 
 import datetime as dt
 from collections.abc import Sequence
@@ -17,16 +17,11 @@ class CellDay(NamedTuple):
     date: dt.date
     master: str | None
     edits: Sequence[FiledEdit]  # in the order in which they count
-    source: str = ""  # of the master's value, if it was sighted on this day
-
-
-def is_kept(sent: FiledEdit) -> bool:
-    """Whether this is a value kept from an adopted table, and so no workbook's row."""
-    return sent.edit.cell is None and sent.file.startswith("adopted ")
+    source: str = ""  # of the master's value, if a state of this day gave it
 
 
 def days_of(cell: CellTimeline) -> tuple[list[CellDay], list[LogEntry]]:
-    """The cell's days, and a step for each edit that still waits for its study."""
+    """Return the cell's days, and a log entry for each edit that still waits for its study."""
     numbers = numbers_of(cell.type)
     edits = sorted(cell.edits, key=_order)
     days: list[CellDay] = []
@@ -43,16 +38,21 @@ def days_of(cell: CellTimeline) -> tuple[list[CellDay], list[LogEntry]]:
         while present and placed < len(edits) and (date := edits[placed].edit.effective_date) < end:
             days.append(CellDay(date, master, take(date)))
 
-    for seen in cell.master_values:
-        place_before(seen.day)
-        if present := seen.present:
-            master = numbers.spelled(seen.value) if numbers else seen.value
-            days.append(CellDay(seen.day, master, take(seen.day), seen.source))
+    for from_master in cell.master_values:
+        place_before(from_master.day)
+        if present := from_master.present:
+            master = numbers.spelled(from_master.value) if numbers else from_master.value
+            days.append(CellDay(from_master.day, master, take(from_master.day), from_master.source))
     place_before(dt.date.max)
     waiting = enumerate(edits[placed:], 1)
     return days, [
         LogEntry(sent.edit.effective_date, position, sent, None, None, "waiting") for position, sent in waiting
     ]
+
+
+def is_kept(sent: FiledEdit) -> bool:
+    """Tell whether an edit is a value kept from an adopted table, and so comes from no workbook."""
+    return sent.edit.cell is None and sent.file.startswith("adopted ")
 
 
 def _order(sent: FiledEdit) -> tuple[dt.date, bool, str, int]:

@@ -1,4 +1,4 @@
-"""The numbers of a column's type: which it holds, and how each is spelled."""
+"""Says which numbers a column's type holds, and how each is spelled."""
 
 import math
 import struct
@@ -13,7 +13,7 @@ ZERO = Decimal(0)
 
 
 class Numbers:
-    """Equal numbers get equal text, which casts exactly to the type."""
+    """The numbers of one type. Equal numbers get equal text, which casts exactly to the type."""
 
     def __init__(self, spark_type: str) -> None:
         self.type = spark_type
@@ -30,17 +30,17 @@ class Numbers:
             self._least = self._greatest.copy_negate()
 
     def amount(self, text: str | None) -> Decimal:
-        """A value as it enters a sum. NULL counts as 0."""
+        """Return a value as it enters a sum. NULL counts as 0."""
         return ZERO if text is None else EXACT.quantize(Decimal(text), self._unit)
 
     def spelled(self, text: str | None) -> str | None:
-        """A value that came from outside, in its one spelling."""
+        """Return a value that came from outside in its one spelling."""
         if text is None:
             return None
         return self._float_text(float(text)) if self._is_float else f"{EXACT.plus(self.amount(text)):f}"
 
     def total_text(self, total: Decimal) -> str | None:
-        """None if the type cannot hold this total."""
+        """Return a total as text, or None if the type cannot hold it."""
         if not (total.is_finite() and self._least <= total <= self._greatest):
             return None
         if not self._is_float:
@@ -58,17 +58,17 @@ class Numbers:
 
 @cache
 def numbers_of(spark_type: str) -> Numbers | None:
-    """None for a type that is no number."""
+    """Return the numbers of a type, or None if it is not numeric."""
     return Numbers(spark_type) if is_numeric(spark_type) else None
 
 
 def _shortest_single(value: float) -> str:
-    """The fewest digits that give the same 32-bit float."""
+    """Return the fewest digits that give the same 32-bit float."""
     single = struct.pack("f", value)
     (exact,) = struct.unpack("f", single)
     return next(text for digits in range(9) if struct.pack("f", float(text := f"{exact:.{digits}e}")) == single)
 
 
 def plain(amount: Decimal) -> str:
-    """An amount with no exponent and no zeros after the last decimal: the same text in any type."""
+    """Spell an amount with no exponent and no zeros after the last decimal, so that any type gives the same text."""
     return f"{amount.normalize(EXACT):f}" if amount else "0"

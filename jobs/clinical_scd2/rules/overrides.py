@@ -1,4 +1,4 @@
-"""A column that is set, such as a status: edits stand on top of the master until it catches up, or overrides them."""
+"""Replays a column that is set, such as a status: an edit holds until the master catches up, or overrides it."""
 
 import datetime as dt
 from collections.abc import Sequence
@@ -17,13 +17,14 @@ class _Unshown(NamedTuple):
 
 
 def catch_up_or_override(days: Sequence[CellDay], numbers: Numbers | None, *, edits_cancel: bool = True) -> CellResult:
+    """Replay a cell's days by rule 7 of docs/rules.md."""
     result = CellResult()
     unshown: list[_Unshown] = []
     master = shown = days[0].master if days else None
     for day in days:
         if edits_cancel and day.master != master:
             unshown = _without_cancelled(unshown, master, day.date)
-        edits = _edit_steps(shown, day, numbers)
+        edits = _edit_entries(shown, day, numbers)
         if day.master == master:
             unshown += _end_of_day(edits)
         elif day.master in (values := [each.value for each in unshown + _end_of_day(edits)]):
@@ -33,7 +34,7 @@ def catch_up_or_override(days: Sequence[CellDay], numbers: Numbers | None, *, ed
             if unshown:
                 _mark_overridden(result.steps, unshown[0].day, day.date)
             result.steps.append(LogEntry(day.date, 0, None, shown, day.master, "applied"))
-            shown, edits = day.master, _edit_steps(day.master, day, numbers)
+            shown, edits = day.master, _edit_entries(day.master, day, numbers)
             unshown = _end_of_day(edits)
         master = day.master
         if len(unshown) == 1 and unshown[0].value == master:  # an edit that repeats the master has nothing to lose
@@ -48,14 +49,14 @@ def catch_up_or_override(days: Sequence[CellDay], numbers: Numbers | None, *, ed
 
 
 def _without_cancelled(unshown: list[_Unshown], master: str | None, today: dt.date) -> list[_Unshown]:
-    """Edits that brought the cell back to the master's value, long enough ago, no longer wait for it."""
+    """Drop the edits that brought the cell back to the master's value long enough ago, and so no longer wait."""
     ends = [at for at, each in enumerate(unshown, 1) if each.value == master and today - each.day >= CANCELLED_AFTER]
     return unshown[max(ends, default=0) :]
 
 
-def _edit_steps(value: str | None, day: CellDay, numbers: Numbers | None) -> list[LogEntry]:
-    """The day's edits, one upon the other, from `value` and up to the first that overflows. NULL + x = x."""
-    steps = []
+def _edit_entries(value: str | None, day: CellDay, numbers: Numbers | None) -> list[LogEntry]:
+    """Apply the day's edits in turn to `value`, up to the first that overflows. NULL + x = x."""
+    entries = []
     for position, sent in enumerate(day.edits, 1):
         new, added = sent.edit.value, None
         if numbers:
@@ -67,24 +68,24 @@ def _edit_steps(value: str | None, day: CellDay, numbers: Numbers | None) -> lis
             added = added if added.is_finite() else None
         elif sent.edit.op == "add":
             new = None
-        steps.append(LogEntry(day.date, position, sent, value, new, "applied", added))
-        if _has_overflowed(steps[-1]):
+        entries.append(LogEntry(day.date, position, sent, value, new, "applied", added))
+        if _has_overflowed(entries[-1]):
             break
         value = new
-    return steps
+    return entries
 
 
-def _has_overflowed(step: LogEntry) -> bool:
-    return step.new is None and step.sent is not None and step.sent.edit.op == "add"
+def _has_overflowed(entry: LogEntry) -> bool:
+    return entry.new is None and entry.sent is not None and entry.sent.edit.op == "add"
 
 
 def _end_of_day(edits: Sequence[LogEntry]) -> list[_Unshown]:
     return [_Unshown(edits[-1].new, edits[-1].day)] if edits and not _has_overflowed(edits[-1]) else []
 
 
-def _mark_overridden(steps: list[LogEntry], since: dt.date, on: dt.date) -> None:
-    for at in reversed(range(len(steps))):
-        if steps[at].day < since:
+def _mark_overridden(entries: list[LogEntry], since: dt.date, on: dt.date) -> None:
+    for at in reversed(range(len(entries))):
+        if entries[at].day < since:
             break
-        if steps[at].sent:
-            steps[at] = steps[at]._replace(status="overridden", overridden_on=on)
+        if entries[at].sent:
+            entries[at] = entries[at]._replace(status="overridden", overridden_on=on)

@@ -1,4 +1,4 @@
-"""What the rules ask about money, and what they are told. All of it is plain data."""
+"""Defines the questions that the rules ask about money, and their answers, as plain data."""
 
 import datetime as dt
 from dataclasses import dataclass
@@ -17,14 +17,14 @@ Status = Literal["open", "answered", "settled", "matched"]
 
 @dataclass(frozen=True)
 class Answer:
-    """An input, as the ledger stores it. Every field is a JSON value."""
+    """A decision on a question, as the ledger stores it. Every field is a JSON value."""
 
     id: str
     keys: Key
     column: str
     verdict: str  # YES, NO or the amount that is included
     covers: str  # a fingerprint of the move and the additions that it is about
-    origin: Origin  # "close" is a settlement that was recorded, so that it stands
+    origin: Origin  # "close" is a settlement that a close has made final
     by: str
     at: str
     reason: str
@@ -36,7 +36,7 @@ class Answer:
 
 @dataclass(frozen=True)
 class Mention:
-    """A workbook's row or a move of the master, as a question names it."""
+    """An addition or a move, as a question names it."""
 
     id: str
     date: dt.date
@@ -60,14 +60,14 @@ class DuplicateReason:
         "same amount",
         "same date",
     ]
-    date: dt.date  # of the first sighting, the adoption, or `other`
+    date: dt.date  # on which the study was first seen, of the adoption, or of `other`
     other: Mention | None = None
-    together_with: tuple[Mention, ...] = ()  # the first of the other rows that make up the move
+    together_with: tuple[Mention, ...] = ()  # the first of the other additions that make up the move
 
 
 @dataclass(frozen=True)
 class Question:
-    """Does this move include the open additions? Or: is this addition counted already?"""
+    """A doubt whether a move includes the open additions, or whether an addition is counted already."""
 
     id: str
     keys: Key
@@ -84,7 +84,7 @@ class Question:
     total_if_no: Decimal
     counts_on: dt.date  # later than `date` if the study was absent then
     verdict: str | None = None  # the one in force
-    answer: Answer | None = None  # the one that stands
+    answer: Answer | None = None  # the recorded one that applies
     lapsed: Answer | None = None
     # For a move:
     master_before: Decimal | None = None

@@ -1,4 +1,4 @@
-"""What the rules make of one cell."""
+"""Replays one cell, under the rules for money or those for a column that is set."""
 
 from decimal import localcontext
 

@@ -1,4 +1,4 @@
-"""From older rules to today's.
+"""Carries a cell from older rules to today's.
 
 Version 1 treated an additive column as one that is set: a move caught up with the edits, or overrode them.
 """
@@ -36,12 +36,12 @@ def upgraded(
     answers = _implied(after, old, at) if has_guessed else []
     new = replay_cell(replace(after, answers=[*after.answers, *answers]))
     days = [then[0] for then, now in zip(old.days, new.days, strict=False) if then != now]
-    was, now = ({(each.date, each.id) for each in found.questions if each.status == "open"} for found in (old, new))
+    was, now = ({(asked.date, asked.id) for asked in found.questions if asked.status == "open"} for found in (old, new))
     return answers, min([*days, *(day for day, _ in was ^ now)], default=None)
 
 
 def replay_version_1(cell: CellTimeline) -> CellResult:
-    """The days and steps of the old rule, with the answers that it implied."""
+    """Return the days and the log that version 1 gave, with the answers that it implied."""
     old = _by_the_old_rule(cell)
     answers = _implied(cell, old, dt.datetime.min.replace(tzinfo=dt.UTC))
     new = replay_cell(replace(cell, answers=answers))
@@ -56,9 +56,10 @@ def _by_the_old_rule(cell: CellTimeline) -> CellResult:
 
 
 def _implied(cell: CellTimeline, old: CellResult, at: dt.datetime) -> list[Answer]:
+    """Return the answers under which today's rules give the figures of version 1."""
     if not holds_money(cell) or old.overflow:
         return []
-    caught_up = {step.day for step in old.steps if step.status == "caught up"}
+    caught_up = {entry.day for entry in old.steps if entry.status == "caught up"}
     answers = []
     with localcontext(EXACT):
         account = Account(cell)
@@ -66,8 +67,8 @@ def _implied(cell: CellTimeline, old: CellResult, at: dt.datetime) -> list[Answe
         for place, (day, (_, shown, _)) in enumerate(zip(account.days, old.days, strict=True)):
             before = account.before(place)
             balance = account.after(before, place, trial_answers)
-            while held := [row.subject.id for row in balance.rows if row.status == "open"]:
-                trial_answers |= dict.fromkeys(held, TrialAnswer(NO))  # the old rule counted every row
+            while held := [decision.subject.id for decision in balance.additions if decision.status == "open"]:
+                trial_answers |= dict.fromkeys(held, TrialAnswer(NO))  # the old rule counted every addition
                 balance = account.after(before, place, trial_answers)
             if (move := balance.move) and move.open:
                 if day.date in caught_up:
@@ -76,18 +77,18 @@ def _implied(cell: CellTimeline, old: CellResult, at: dt.datetime) -> list[Answe
                     included = sum_left(move.open)
                 else:
                     included = balance.total - move.moved + move.amount - account.numbers.amount(shown)
-                is_kept = move.status != "open" and included == move.amount - move.moved
-                if not is_kept and included.is_finite() and (tried_answer := _including(included, move)):
-                    trial_answers[move.subject.id] = tried_answer
+                agrees = move.status != "open" and included == move.amount - move.moved
+                if not agrees and included.is_finite() and (trial_answer := _including(included, move)):
+                    trial_answers[move.subject.id] = trial_answer
                     balance = account.after(before, place, trial_answers)
             account.balances.append(balance)
-            ruled = [each for each in balance.decisions() if each.subject.id in trial_answers and each.verdict]
-            answers += [as_answer(cell, each, "upgrade", _BY, at, _REASON) for each in ruled]
+            decided = [each for each in balance.decisions() if each.subject.id in trial_answers and each.verdict]
+            answers += [as_answer(cell, each, "upgrade", _BY, at, _REASON) for each in decided]
     return answers
 
 
 def _including(amount: Decimal, move: Decision) -> TrialAnswer | None:
-    """The ruling by which a move books exactly `amount`: the oldest additions, as the old rule did, if they make it."""
+    """Return the answer by which a move books exactly `amount`: the oldest additions, as in version 1, if they fit."""
     additions, verdict = move.open, plain(amount)
     if amount == sum_left(additions):
         return TrialAnswer(YES)
@@ -95,9 +96,9 @@ def _including(amount: Decimal, move: Decision) -> TrialAnswer | None:
         return TrialAnswer(NO)
     for count, total in enumerate(accumulate(each.left for each in additions), 1):
         if total == amount:
-            return TrialAnswer(verdict, {each.row.id: each.left for each in additions[:count]})
-    for count, each in enumerate(additions):
-        if each.row.is_set and each.row.counts_on == move.subject.date:  # it came after the move
-            earlier = {other.row.id: other.left for other in additions[:count]}
-            return TrialAnswer(verdict, earlier | {each.row.id: amount - sum_left(additions[:count])})
+            return TrialAnswer(verdict, {each.id: each.left for each in additions[:count]})
+    for count, unbooked in enumerate(additions):
+        if unbooked.addition.is_set and unbooked.addition.counts_on == move.subject.date:  # it came after the move
+            earlier = {other.id: other.left for other in additions[:count]}
+            return TrialAnswer(verdict, earlier | {unbooked.id: amount - sum_left(additions[:count])})
     return TrialAnswer(verdict) if bookings_for(verdict, additions) else None

@@ -1,4 +1,4 @@
-"""An additive cell from day to day: rules 1 to 4, and 6 to 8."""
+"""Carries an additive cell's balance from day to day, by rules 1 to 4 and 6 to 8."""
 
 import datetime as dt
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,7 +7,7 @@ from decimal import Decimal
 from clinical_scd2.rules.cell import CellTimeline
 from clinical_scd2.rules.days import CANCELLED_AFTER, days_of
 from clinical_scd2.rules.money.duplicates import SAME_MOVE_WITHIN, Duplicates
-from clinical_scd2.rules.money.matching import Rounding, as_rounded, decide_move, decide_row, roughly
+from clinical_scd2.rules.money.matching import Rounding, as_rounded, decide_addition, decide_move, roughly
 from clinical_scd2.rules.money.model import (
     DayBalance,
     Decision,
@@ -25,12 +25,11 @@ from clinical_scd2.rules.question import Answer
 TrialAnswers = Mapping[str, TrialAnswer]
 
 
-def holds_money(cell: CellTimeline) -> bool:
-    return cell.additive and numbers_of(cell.type) is not None
-
-
 class Account:
-    """`balances` has one for each of the `days` so far, under the `trial_answers`, which outrank the cell's answers."""
+    """An additive cell with its balances, one for each of the `days` worked through so far.
+
+    `trial_answers` outrank the cell's recorded answers. Here and nearby, `at` is an index into `days`.
+    """
 
     def __init__(self, cell: CellTimeline, trial_answers: TrialAnswers | None = None) -> None:
         numbers = numbers_of(cell.type)
@@ -39,7 +38,7 @@ class Account:
         self.numbers: Numbers = numbers
         days, self.waiting = days_of(cell)
         self.days = money_days(cell, days, numbers)
-        self.reasons = Duplicates(cell, self.days, roughly(numbers))
+        self.duplicates = Duplicates(cell, self.days, roughly(numbers))
         self.answers = _latest_answers(cell, self.days) if cell.answers else {}
         self.trial_answers = dict(trial_answers or {})
         self.balances: list[DayBalance] = []
@@ -48,13 +47,13 @@ class Account:
         return self.balances[at - 1] if at else DayBalance(self.days[0].level)
 
     def replayed(self, start: int, end: int, trial_answers: TrialAnswers) -> Iterator[DayBalance]:
-        """The books of some days, had there been other rulings."""
+        """Yield the balances that some days would have under other answers."""
         balance = self.before(start)
         for at in range(start, end):
             yield (balance := self.after(balance, at, trial_answers))
 
     def after(self, before: DayBalance, at: int, trial_answers: TrialAnswers) -> DayBalance:
-        """The book at the end of the day at `at`."""
+        """Return the balance at the end of a day, given the one `before` it."""
         day = self.days[at]
         additions, cancelled = without_cancelled(before.open, day.date)
         balance = DayBalance(
@@ -62,14 +61,14 @@ class Account:
         )
         if day.move and self.master_is_first(day):
             balance = self._with_move(balance, at, day.move, trial_answers)
-        if day.rows:
-            balance = self._with_rows(balance, at, trial_answers)
+        if day.additions:
+            balance = self._with_additions(balance, at, trial_answers)
         if day.move and not balance.move:
             balance = self._with_move(balance, at, day.move, trial_answers)
         return balance
 
     def master_is_first(self, day: MoneyDay) -> bool:
-        """An addition is open from the start of its day, so that the day's move can book it, if any move can."""
+        """Tell whether the day's move comes before its additions. Normally it follows them, so as to book them."""
         return day.is_adoption or not self.cell.master_books
 
     def rounding_on(self, day: dt.date) -> Rounding:
@@ -79,70 +78,68 @@ class Account:
         """Tell whether what a move did beyond its bookings is only rounding, and so no move of the master's own."""
         return not move.moved or self.rounding_on(move.subject.date)(move.amount, move.amount - move.moved)
 
-    def _with_rows(self, balance: DayBalance, at: int, trial_answers: TrialAnswers) -> DayBalance:
+    def _with_additions(self, balance: DayBalance, at: int, trial_answers: TrialAnswers) -> DayBalance:
         total, opened, decisions = balance.total, [], []
-        for row in self.days[at].rows:
-            amount = row.value - total if row.is_set else row.value
+        for addition in self.days[at].additions:
+            amount = addition.value - total if addition.is_set else addition.value
             if amount and amount.is_finite():
-                reasons = self.reasons.of(row, at, balance.own_moves)
-                asked = Decision(row, amount, "open", ZERO, None, reasons)
-                decision = decide_row(
-                    asked, trial_answers.get(row.id), self.answers.get(row.id), self.cell.master_books
-                )
+                reasons = self.duplicates.of(addition, at, balance.own_moves)
+                asked = Decision(addition, amount, "open", ZERO, None, reasons)
+                trial_answer, answer = trial_answers.get(addition.id), self.answers.get(addition.id)
+                decision = decide_addition(asked, trial_answer, answer, self.cell.master_books)
             else:
-                decision = Decision(row, ZERO, "unasked", ZERO)
+                decision = Decision(addition, ZERO, "unasked", ZERO)
             if decision.moved:
                 total += decision.moved
-                opened.append(OpenAddition(row, amount, decision.moved))
+                opened.append(OpenAddition(addition, amount, decision.moved))
             decisions.append(decision)
-        return DayBalance(
-            total,
-            (*balance.open, *opened),
-            balance.own_moves,
-            balance.in_doubt,
-            decisions,
-            balance.move,
-            balance.cancelled,
-        )
+        return balance._replace(total=total, open=(*balance.open, *opened), additions=decisions)
 
     def _with_move(self, balance: DayBalance, at: int, move: Move, trial_answers: TrialAnswers) -> DayBalance:
         additions, own_moves, in_doubt = balance.open, balance.own_moves, balance.in_doubt
         if additions and self.cell.master_books:
             asked = Decision(move, move.amount, "open", ZERO, open=additions)
-            tried_answer, answer = trial_answers.get(move.id), self.answers.get(move.id)
-            decision, had_a_choice = decide_move(asked, tried_answer, answer, self.rounding_on(move.date), in_doubt)
+            trial_answer, answer = trial_answers.get(move.id), self.answers.get(move.id)
+            decision, had_a_choice = decide_move(asked, trial_answer, answer, self.rounding_on(move.date), in_doubt)
         else:  # rules 2 and 8
             decision, had_a_choice = Decision(move, move.amount, "unasked", move.amount), False
         if bookings := decision.bookings:
             if had_a_choice or in_doubt:
-                in_doubt += tuple(each.amount for each in additions if bookings.get(each.row.id) == each.left)
+                in_doubt += tuple(each.amount for each in additions if bookings.get(each.id) == each.left)
             additions = after_booking(additions, bookings)
         is_rounding = bookings and self._is_rounding(decision)
         if decision.moved and not is_rounding and not self.master_is_first(self.days[at]):
-            recent = [each for each in own_moves if move.date - each.move.date < SAME_MOVE_WITHIN]
+            recent = [own for own in own_moves if move.date - own.move.date < SAME_MOVE_WITHIN]
             own_moves = (*recent, OwnMove(at, move, decision.moved))
         total = balance.total + decision.moved
         return DayBalance(
-            total, additions, own_moves, in_doubt if additions else (), balance.rows, decision, balance.cancelled
+            total, additions, own_moves, in_doubt if additions else (), balance.additions, decision, balance.cancelled
         )
+
+
+def holds_money(cell: CellTimeline) -> bool:
+    return cell.additive and numbers_of(cell.type) is not None
 
 
 def without_cancelled(
     additions: tuple[OpenAddition, ...], today: dt.date
 ) -> tuple[tuple[OpenAddition, ...], list[tuple[str, dt.date]]]:
-    """Rule 6: the additions that are still open today, and the ids of the others, each with the day that closed it."""
+    """Apply rule 6: return the additions still open today, and the others' ids with the day on which each ended."""
     cancelled: list[tuple[str, dt.date]] = []
-    ahead = Decimal(0)
-    for count, each in enumerate(additions, 1):
-        if today - each.row.date < CANCELLED_AFTER:
+    net = Decimal(0)
+    for count, last in enumerate(additions, 1):
+        if today - last.addition.date < CANCELLED_AFTER:
             break
-        if not (ahead := ahead + each.left):
-            cancelled += [(gone.row.id, each.row.date + CANCELLED_AFTER) for gone in additions[len(cancelled) : count]]
+        if not (net := net + last.left):
+            cancelled += [(gone.id, last.addition.date + CANCELLED_AFTER) for gone in additions[len(cancelled) : count]]
     return additions[len(cancelled) :], cancelled
 
 
 def _latest_answers(cell: CellTimeline, days: Sequence[MoneyDay]) -> dict[str, Answer]:
-    """By id. A move whose amount or date was corrected has another id, and inherits the answer as one that lapsed."""
+    """Return the latest answer for each id.
+
+    A move whose amount or date was corrected has another id, and inherits the answer as one that has lapsed.
+    """
     latest = {answer.id: answer for answer in cell.answers}
     moves = {day.move.id: day.move for day in days if day.move}
     inherited = {}
@@ -150,8 +147,8 @@ def _latest_answers(cell: CellTimeline, days: Sequence[MoneyDay]) -> dict[str, A
         if not answer.file and answer.id not in moves:
             date, amount = dt.date.fromisoformat(answer.date), Decimal(answer.amount)
             near = sorted(moves.values(), key=lambda move: abs(move.date - date))
-            like = (move for move in near if move.date == date or move.amount == amount)
-            heir = next(like, None)
+            alike = (move for move in near if move.date == date or move.amount == amount)
+            heir = next(alike, None)
             if heir and abs(heir.date - date) <= SAME_MOVE_WITHIN and heir.date > (cell.closed_through or dt.date.min):
                 inherited[heir.id] = answer
     return inherited | latest

@@ -1,4 +1,4 @@
-"""Rule 4: why an addition may be counted already."""
+"""Applies rule 4, which gives the reasons why an addition may be counted already."""
 
 import datetime as dt
 from collections.abc import Iterator, Sequence
@@ -23,92 +23,96 @@ class Duplicates:
         self._days = days
         self._rounding = rounding
         self._first_seen = max(cell.first_state_day, days[0].date) if days else dt.date.max
-        self._repeats = _repeats(cell, [row for day in days for row in day.rows]) if len(cell.edits) > 1 else {}
+        self._repeats = _repeats(cell, days) if len(cell.edits) > 1 else {}
         self._made_up: dict[tuple[OwnMove, int], dict[str, list[Addition]]] = {}
 
-    def of(self, row: Addition, at: int, own_moves: Sequence[OwnMove]) -> tuple[DuplicateReason, ...]:
-        """Against a row of the day at `at`."""
-        repeats = self._repeats.get(row.id, ())
-        if not self._cell.master_books or is_kept(row.sent):
+    def of(self, addition: Addition, at: int, own_moves: Sequence[OwnMove]) -> tuple[DuplicateReason, ...]:
+        """Return the reasons why an addition of the day at `at` may be counted already."""
+        repeats = self._repeats.get(addition.id, ())
+        if not self._cell.master_books or is_kept(addition.sent):
             return repeats
-        early = [why for own in own_moves if (why := self.shown_early(row, at, own))]
-        return *self._unseen(row), *early, *repeats
+        early = [reason for own in own_moves if (reason := self.shown_early(addition, at, own))]
+        return *self._before_first_seen(addition), *early, *repeats
 
-    def _unseen(self, row: Addition) -> tuple[DuplicateReason, ...]:
-        """4a."""
-        if (adopted := self._cell.adopted_until) and row.date < adopted:
+    def _before_first_seen(self, addition: Addition) -> tuple[DuplicateReason, ...]:
+        """Apply rule 4a: the master may have had the addition before its study was first seen."""
+        if (adopted := self._cell.adopted_until) and addition.date < adopted:
             return (DuplicateReason("adopted past", adopted),)
-        return (DuplicateReason("before first seen", self._first_seen),) if row.date < self._first_seen else ()
+        return (DuplicateReason("before first seen", self._first_seen),) if addition.date < self._first_seen else ()
 
-    def shown_early(self, row: Addition, at: int, own: OwnMove) -> DuplicateReason | None:
-        """4b."""
-        age, date = row.date - own.move.date, own.move.date
-        if row.is_set or not row.value or age > SAME_MOVE_WITHIN:
+    def shown_early(self, addition: Addition, at: int, own: OwnMove) -> DuplicateReason | None:
+        """Apply rule 4b: an own move of the master may have shown the addition before it was sent."""
+        age, date = addition.date - own.move.date, own.move.date
+        if addition.is_set or not addition.value or age > SAME_MOVE_WITHIN:
             return None
-        if self._rounding(own.amount, row.value):
+        if self._rounding(own.amount, addition.value):
             return DuplicateReason("same move", date, own.move.mention(own.amount))
-        if group := self._making_up(own, at).get(row.id):
-            others = [each.mention(each.value) for each in group[: MOST_MENTIONED + 1] if each is not row]
+        if group := self._making_up(own, at).get(addition.id):
+            others = [other.mention(other.value) for other in group[: MOST_MENTIONED + 1] if other is not addition]
             return DuplicateReason("same move", date, own.move.mention(own.amount), tuple(others[:MOST_MENTIONED]))
-        if age <= LARGER_MOVE_WITHIN and own.amount / row.value > 1:
+        if age <= LARGER_MOVE_WITHIN and own.amount / addition.value > 1:
             return DuplicateReason("larger move", date, own.move.mention(own.amount))
         return None
 
     def _making_up(self, own: OwnMove, at: int) -> dict[str, list[Addition]]:
-        """The rows since a move, through the day at `at`, that are needed in a group which adds up to it."""
+        """Return, by id, the additions from a move up to the day at `at` that a group needs to add up to that move."""
         if (own, at) not in self._made_up:
-            rows = [row for day in self._days[own.at + 1 : at + 1] for row in day.rows if not row.is_set]
-            groups = Groups([row.value for row in rows]).adding_up_to(own.amount, self._rounding)
-            least: list[set[int]] = []
+            since = self._days[own.at + 1 : at + 1]
+            additions = [addition for day in since for addition in day.additions if not addition.is_set]
+            groups = Groups([addition.value for addition in additions]).adding_up_to(own.amount, self._rounding)
+            smallest: list[set[int]] = []
             found = self._made_up[own, at] = {}
             for group in sorted(groups, key=len):
-                if len(group) == 1 or not any(map(set(group).issuperset, least)):
-                    least.append(set(group))
-                    members = [rows[place] for place in group]
-                    found |= {row.id: members for row in members if row.id not in found}
+                if len(group) == 1 or not any(map(set(group).issuperset, smallest)):
+                    smallest.append(set(group))
+                    members = [additions[place] for place in group]
+                    found |= {addition.id: members for addition in members if addition.id not in found}
         return self._made_up[own, at]
 
 
-def _repeats(cell: CellTimeline, rows: Sequence[Addition]) -> dict[str, tuple[DuplicateReason, ...]]:
-    """4c, by id: for each thing that a row shares with earlier rows, the latest of them."""
+def _repeats(cell: CellTimeline, days: Sequence[MoneyDay]) -> dict[str, tuple[DuplicateReason, ...]]:
+    """Apply rule 4c: return, by id, the latest earlier addition that shares each trait with this one."""
     latest: dict[tuple[Any, ...], Addition] = {}
     found = {}
 
-    def note(row: Addition, *trait: object) -> None:
-        latest[*trait, "any row"] = row
-        if not _words(row.sent.edit.reference):
-            latest[*trait, "no reference"] = row
+    def note(addition: Addition, *trait: object) -> None:
+        latest[*trait, "any"] = addition
+        if not _words(addition.sent.edit.reference):
+            latest[*trait, "no reference"] = addition
 
-    counted = (row for row in rows if (row.is_set or row.value) and not is_kept(row.sent))
-    for (date, _), grouped in groupby(counted, lambda row: (row.date, row.sent.file)):
-        of_file = list(grouped)
-        for row in of_file:
-            reference, reason = _words(row.sent.edit.reference), _words(row.sent.edit.reason)
-            # A row of the opposite sign corrects the one with its reference, and does not repeat it.
-            sign = None if cell.rules_on(row.counts_on) < 3 else row.value > 0
+    additions = (addition for day in days for addition in day.additions)
+    counted = (addition for addition in additions if (addition.is_set or addition.value) and not is_kept(addition.sent))
+    for (date, _), grouped in groupby(counted, lambda addition: (addition.date, addition.sent.file)):
+        in_workbook = list(grouped)
+        for addition in in_workbook:
+            reference, reason = _words(addition.sent.edit.reference), _words(addition.sent.edit.reason)
+            # An addition of the opposite sign corrects the one with its reference, and does not repeat it.
+            sign = None if cell.rules_on(addition.counts_on) < 3 else addition.value > 0
             traits: list[tuple[str, object]] = [("same reference", (reference, sign))] if reference else []
-            if not row.is_set:
-                traits += [("same reason", (row.value, reason))] if reason else []
-                traits.append(("same amount", row.value))
-                if reasons := tuple(_sharing(row, [*traits, ("same date", date)], latest, bool(reference))):
-                    found[row.id] = reasons
-            signs = (None, True, False) if row.is_set else (None, row.value > 0)
-            for trait in traits + [("same reference", (reference, each)) for each in signs if reference]:
-                note(row, *trait)
-        for row in of_file:  # only now, since a date counts between workbooks alone
-            if not row.is_set:
-                note(row, "same date", date)
+            if not addition.is_set:
+                traits += [("same reason", (addition.value, reason))] if reason else []
+                traits.append(("same amount", addition.value))
+                if reasons := tuple(_sharing(addition, [*traits, ("same date", date)], latest, bool(reference))):
+                    found[addition.id] = reasons
+            signs = (None, True, False) if addition.is_set else (None, addition.value > 0)
+            for trait in traits + [("same reference", (reference, either)) for either in signs if reference]:
+                note(addition, *trait)
+        for addition in in_workbook:  # only now, since a date counts between workbooks alone
+            if not addition.is_set:
+                note(addition, "same date", date)
     return found
 
 
 def _sharing(
-    row: Addition, traits: Sequence[tuple[Any, Any]], latest: dict[tuple[Any, ...], Addition], has_reference: bool
+    addition: Addition, traits: Sequence[tuple[Any, Any]], latest: dict[tuple[Any, ...], Addition], has_reference: bool
 ) -> Iterator[DuplicateReason]:
     named = set()
     for code, value in traits:
         # Two different references are two sums of money.
-        other = latest.get((code, value, "no reference" if has_reference and code != "same reference" else "any row"))
-        if other and other.id not in named and (code != "same amount" or row.date - other.date <= SAME_AMOUNT_WITHIN):
+        other = latest.get((code, value, "no reference" if has_reference and code != "same reference" else "any"))
+        if not other or other.id in named:
+            continue
+        if code != "same amount" or addition.date - other.date <= SAME_AMOUNT_WITHIN:
             named.add(other.id)
             yield DuplicateReason(code, other.date, other.mention(other.value))
 

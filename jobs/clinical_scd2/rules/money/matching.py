@@ -15,6 +15,85 @@ Rounding = Callable[[Decimal, Decimal], bool]  # whether a move may stand for a 
 _MOST_ROUNDED_AWAY = Decimal("0.02")  # as a share of the sum
 
 
+def decide_addition(
+    asked: Decision, trial_answer: TrialAnswer | None, answer: Answer | None, master_books: bool
+) -> Decision:
+    """Decide whether an addition counts, by rules 4 and 7."""
+    if trial_answer := trial_answer or _if_it_covers(asked, answer):
+        included = {YES: asked.amount, NO: ZERO}.get(trial_answer.verdict)
+        included = Decimal(trial_answer.verdict) if included is None else included
+        if 0 <= included / asked.amount <= 1:
+            return asked._replace(
+                status=trial_answer.status, moved=asked.amount - included, verdict=trial_answer.verdict
+            )
+        return asked
+    if answer:
+        asked = asked._replace(lapsed=answer)
+    if asked.reasons or (master_books and not asked.allows(NO)):
+        return asked
+    return Decision(asked.subject, asked.amount, "unasked", asked.amount, lapsed=answer)
+
+
+def decide_move(
+    asked: Decision,
+    trial_answer: TrialAnswer | None,
+    answer: Answer | None,
+    rounding: Rounding,
+    in_doubt: Sequence[Decimal],
+) -> tuple[Decision, bool]:
+    """Decide a move that meets open additions, by rules 1, 3 and 7, and tell whether it could have booked others."""
+    if trial_answer:
+        return _as_answered(asked, trial_answer), False
+    if (recorded := _if_it_covers(asked, answer)) and (decision := _as_answered(asked, recorded)).status != "open":
+        return decision, False
+    asked = asked._replace(lapsed=answer)
+    left = [each.left for each in asked.open]
+    if not (groups := Groups(left).adding_up_to(asked.amount, rounding)):
+        return asked, False
+    booked = [asked.open[place] for place in groups[0]]
+    total = sum_left(booked)
+    if total != asked.amount and asked.may_book_whole(in_doubt):  # exact goes before rounded
+        return asked, False
+    verdict = plain(total)
+    if not (asked.allows(verdict) or (len(booked) == len(left) and asked.allows(YES))):
+        return asked, False
+    choices = {tuple(sorted(left[place] for place in group)) for group in groups}
+    had_a_choice = sum(sum(amounts) == total for amounts in choices) > 1
+    return _as_answered(asked, TrialAnswer(verdict, {each.id: each.left for each in booked}, "matched")), had_a_choice
+
+
+def _if_it_covers(asked: Decision, answer: Answer | None) -> TrialAnswer | None:
+    """Return a recorded answer as one to apply, unless what it was about has changed."""
+    if answer is None or answer.covers != asked.covers():
+        return None
+    return TrialAnswer(answer.verdict, {id: Decimal(amount) for id, amount in answer.booked} or None)
+
+
+def _as_answered(asked: Decision, trial_answer: TrialAnswer) -> Decision:
+    """Decide a move as an answer says. It stays open if what the answer books is not there to be booked."""
+    bookings = trial_answer.bookings or bookings_for(trial_answer.verdict, asked.open)
+    if bookings is None or (
+        trial_answer.bookings and not _can_book(asked, bookings, trial_answer.status == "answered")
+    ):
+        return asked
+    moved = asked.amount - sum(bookings.values(), ZERO)
+    return asked._replace(status=trial_answer.status, moved=moved, verdict=trial_answer.verdict, bookings=bookings)
+
+
+def _can_book(asked: Decision, bookings: Bookings, is_answer: bool) -> bool:
+    """Tell whether each booked amount is open.
+
+    An answer of the upgrade may book a set of the move's own day beyond its amount, which puts it after the move.
+    """
+    bookable = [
+        (is_answer and each.addition.is_set and each.addition.counts_on == asked.subject.date)
+        or 0 < part / each.left <= 1
+        for each in asked.open
+        if (part := bookings.get(each.id))
+    ]
+    return bookable.count(True) == len(bookings)
+
+
 def exactly(move: Decimal, total: Decimal) -> bool:
     return move == total
 
@@ -38,7 +117,10 @@ def as_rounded(numbers: Numbers) -> Rounding:
 
 
 class Groups:
-    """Every group of up to MOST_COMBINED amounts. Of more, only each one alone, and each run from the oldest on."""
+    """The groups of some amounts that a move may book.
+
+    That is every group of up to MOST_COMBINED amounts. Of more: each one alone, and each run from the oldest on.
+    """
 
     def __init__(self, amounts: Sequence[Decimal]) -> None:
         self._count = len(amounts)
@@ -51,7 +133,7 @@ class Groups:
         self._by_sum = sorted(range(len(self._sums)), key=self._sums.__getitem__)
 
     def adding_up_to(self, target: Decimal, rounding: Rounding) -> list[Group]:
-        """Exact before rounded, then the fewest, then the oldest. Never one that sums to zero."""
+        """Return the nonzero groups that make `target`: exact before rounded, then the fewest, then the oldest."""
         sums, margin = self._sums, int(rounding is not exactly)
         first = bisect_left(self._by_sum, target - margin, key=sums.__getitem__)
         end = bisect_right(self._by_sum, target + margin, first, key=sums.__getitem__)
@@ -66,77 +148,3 @@ class Groups:
         if self._count <= MOST_COMBINED:
             return tuple(place for place in range(self._count) if at >> place & 1)
         return (at,) if at < self._count else tuple(range(at - self._count + 2))
-
-
-def decide_row(
-    asked: Decision, tried_answer: TrialAnswer | None, answer: Answer | None, master_books: bool
-) -> Decision:
-    """Rules 4 and 7."""
-    if tried_answer := tried_answer or _if_it_covers(asked, answer):
-        included = {YES: asked.amount, NO: ZERO}.get(tried_answer.verdict)
-        included = Decimal(tried_answer.verdict) if included is None else included
-        if 0 <= included / asked.amount <= 1:
-            return asked._replace(
-                status=tried_answer.status, moved=asked.amount - included, verdict=tried_answer.verdict
-            )
-        return asked
-    if answer:
-        asked = asked._replace(lapsed=answer)
-    if asked.reasons or (master_books and not asked.allows(NO)):
-        return asked
-    return Decision(asked.subject, asked.amount, "unasked", asked.amount, lapsed=answer)
-
-
-def decide_move(
-    asked: Decision,
-    tried_answer: TrialAnswer | None,
-    answer: Answer | None,
-    rounding: Rounding,
-    in_doubt: Sequence[Decimal],
-) -> tuple[Decision, bool]:
-    """Rules 1, 3 and 7, for a move while additions are open. Also whether it could have booked other amounts."""
-    if tried_answer:
-        return _ruled(asked, tried_answer), False
-    if (tried_answer := _if_it_covers(asked, answer)) and (decision := _ruled(asked, tried_answer)).status != "open":
-        return decision, False
-    asked = asked._replace(lapsed=answer)
-    left = [each.left for each in asked.open]
-    if not (groups := Groups(left).adding_up_to(asked.amount, rounding)):
-        return asked, False
-    booked = [asked.open[place] for place in groups[0]]
-    total = sum_left(booked)
-    if total != asked.amount and asked.may_book_whole(in_doubt):  # exact goes before rounded
-        return asked, False
-    verdict = plain(total)
-    if not (asked.allows(verdict) or (len(booked) == len(left) and asked.allows(YES))):
-        return asked, False
-    choices = {tuple(sorted(left[place] for place in group)) for group in groups}
-    had_a_choice = sum(sum(amounts) == total for amounts in choices) > 1
-    return _ruled(asked, TrialAnswer(verdict, {each.row.id: each.left for each in booked}, "matched")), had_a_choice
-
-
-def _if_it_covers(asked: Decision, answer: Answer | None) -> TrialAnswer | None:
-    if answer is None or answer.covers != asked.covers():
-        return None
-    return TrialAnswer(answer.verdict, {id: Decimal(amount) for id, amount in answer.booked} or None)
-
-
-def _ruled(asked: Decision, tried_answer: TrialAnswer) -> Decision:
-    """The move stays open if what the ruling books is not there to be booked."""
-    bookings = tried_answer.bookings or bookings_for(tried_answer.verdict, asked.open)
-    if bookings is None or (
-        tried_answer.bookings and not _can_book(asked, bookings, tried_answer.status == "answered")
-    ):
-        return asked
-    moved = asked.amount - sum(bookings.values(), ZERO)
-    return asked._replace(status=tried_answer.status, moved=moved, verdict=tried_answer.verdict, bookings=bookings)
-
-
-def _can_book(asked: Decision, bookings: Bookings, is_answer: bool) -> bool:
-    """The upgrade's answers may book a set of the move's own day beyond its amount, which puts it after the move."""
-    bookable = [
-        (is_answer and each.row.is_set and each.row.counts_on == asked.subject.date) or 0 < part / each.left <= 1
-        for each in asked.open
-        if (part := bookings.get(each.row.id))
-    ]
-    return bookable.count(True) == len(bookings)

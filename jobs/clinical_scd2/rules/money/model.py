@@ -18,17 +18,17 @@ _MOST_SUMS = 4096
 
 
 def id_of(*parts: str) -> str:
-    """60 bits after a `q`, which keeps a spreadsheet from taking them for a number or a date."""
-    bits = int.from_bytes(_digest(parts), "big")
+    """Return a question's id: 60 bits after a `q`, which keeps a spreadsheet from taking it for a number or a date."""
+    bits = int.from_bytes(_hash(parts), "big")
     return "q" + "".join([_PAIRS[bits >> shift & 1023] for shift in (50, 40, 30, 20, 10, 0)])
 
 
 def fingerprint(*parts: str) -> str:
-    """The same for the same parts, in any order."""
-    return "c" + _digest(tuple(sorted(parts))).hex()
+    """Return a hash that is the same for the same parts, in any order."""
+    return "c" + _hash(tuple(sorted(parts))).hex()
 
 
-def _digest(parts: tuple[str, ...]) -> bytes:
+def _hash(parts: tuple[str, ...]) -> bytes:
     return blake2b("\0".join(parts).encode("utf-8", "surrogatepass"), digest_size=8).digest()
 
 
@@ -56,36 +56,37 @@ class Move(NamedTuple):
 
 
 class MoneyDay(NamedTuple):
-    """What one day brings."""
+    """What one day brings to an additive cell."""
 
     date: dt.date
     master: str | None
     level: Decimal  # the master's last value that was a number. NULL counts as 0
-    rows: Sequence[Addition]
+    additions: Sequence[Addition]
     move: Move | None
     is_adoption: bool
 
 
 def money_days(cell: CellTimeline, days: Sequence[CellDay], numbers: Numbers) -> list[MoneyDay]:
-    entries: list[MoneyDay] = []
-    equal_rows: dict[tuple[str, ...], int] = {}
+    """Return the cell's days, with its edits as additions and the master's changes as moves."""
+    found: list[MoneyDay] = []
+    times_seen: dict[tuple[str, ...], int] = {}
     level = ZERO
     for day in days:
         move = None
         if (now := numbers.amount(day.master)).is_finite():
-            if entries and (amount := now - level):
+            if found and (amount := now - level):
                 id = id_of(*cell.keys, cell.column, day.date.isoformat(), "move", plain(amount))
                 move = Move(id, day.date, level, amount, day.source)
             level = now
-        rows = []
+        additions = []
         for sent in day.edits:
             edit, value = sent.edit, numbers.amount(sent.edit.value)
             content = (edit.effective_date.isoformat(), edit.op, plain(value), sent.file)
-            equal_rows[content] = count = equal_rows.get(content, 0) + 1
+            times_seen[content] = count = times_seen.get(content, 0) + 1
             id = id_of(*cell.keys, cell.column, *content, str(count))
-            rows.append(Addition(id, edit.effective_date, day.date, value, edit.op == "set", sent))
-        entries.append(MoneyDay(day.date, day.master, level, rows, move, any(map(is_kept, day.edits))))
-    return entries
+            additions.append(Addition(id, edit.effective_date, day.date, value, edit.op == "set", sent))
+        found.append(MoneyDay(day.date, day.master, level, additions, move, any(map(is_kept, day.edits))))
+    return found
 
 
 class OwnMove(NamedTuple):
@@ -99,9 +100,13 @@ class OwnMove(NamedTuple):
 class OpenAddition(NamedTuple):
     """An addition that the master has not booked, or not all of it."""
 
-    row: Addition
+    addition: Addition
     amount: Decimal
     left: Decimal
+
+    @property
+    def id(self) -> str:
+        return self.addition.id
 
 
 class TrialAnswer(NamedTuple):
@@ -113,30 +118,30 @@ class TrialAnswer(NamedTuple):
 
 
 class Decision(NamedTuple):
-    """What became of one row or one move."""
+    """What became of one addition or one move."""
 
     subject: Addition | Move
     amount: Decimal
     status: Status | Literal["unasked"]
     moved: Decimal  # by how much it moved the value shown
     verdict: str | None = None
-    reasons: tuple[DuplicateReason, ...] = ()  # against a row
+    reasons: tuple[DuplicateReason, ...] = ()  # against an addition
     open: tuple[OpenAddition, ...] = ()  # before a move
     bookings: Bookings | None = None
     lapsed: Answer | None = None
 
     def covers(self) -> str:
-        """The fingerprint of what an answer to this is about. An id does not hold the amount of a set."""
-        about = [why.other.id if why.other else why.code for why in self.reasons]
-        about += [each.row.id + plain(each.amount) if each.row.is_set else each.row.id for each in self.open]
+        """Return the fingerprint of what an answer to this is about. A set's amount is added, since its id lacks it."""
+        about = [reason.other.id if reason.other else reason.code for reason in self.reasons]
+        about += [each.id + plain(each.amount) if each.addition.is_set else each.id for each in self.open]
         return fingerprint(self.subject.id + plain(self.amount), *about)
 
     def allows(self, verdict: str) -> bool:
-        """The rules never decide against a person's answer, even one that has lapsed: they ask again."""
+        """Tell whether the rules may give this verdict. Rather than go against a person's lapsed answer, they ask."""
         return not self.lapsed or self.lapsed.origin != "person" or self.lapsed.verdict == verdict
 
     def may_book_whole(self, in_doubt: Sequence[Decimal]) -> bool:
-        """Whether this move might book whole additions, had an earlier move that had a choice chosen otherwise."""
+        """Tell whether this move might book whole additions, had an earlier move with a choice chosen otherwise."""
         if not in_doubt:
             return False
         sums = {ZERO}
@@ -148,17 +153,19 @@ class Decision(NamedTuple):
 
 
 class DayBalance(NamedTuple):
+    """An additive cell at the end of a day, with the decisions of that day."""
+
     total: Decimal  # the value shown
     open: tuple[OpenAddition, ...] = ()  # oldest first
     own_moves: tuple[OwnMove, ...] = ()  # the recent ones
     # What was booked since a move could have booked other amounts than it did. Empty once nothing is open.
     in_doubt: tuple[Decimal, ...] = ()
-    rows: Sequence[Decision] = ()
+    additions: Sequence[Decision] = ()
     move: Decision | None = None
-    cancelled: Sequence[tuple[str, dt.date]] = ()  # the ids that rule 6 closed since the day before, and when
+    cancelled: Sequence[tuple[str, dt.date]] = ()  # the ids that rule 6 ended since the day before, and when
 
     def decisions(self) -> list[Decision]:
-        return [*self.rows, self.move] if self.move else [*self.rows]
+        return [*self.additions, self.move] if self.move else [*self.additions]
 
 
 def sum_left(additions: Sequence[OpenAddition]) -> Decimal:
@@ -166,15 +173,15 @@ def sum_left(additions: Sequence[OpenAddition]) -> Decimal:
 
 
 def bookings_for(verdict: str, additions: Sequence[OpenAddition]) -> Bookings | None:
-    """Rule 7: an amount comes off the oldest additions of its sign. None if it is beyond their sum."""
+    """Return what a verdict books by rule 7: the oldest additions of its sign first. None if it is beyond their sum."""
     if verdict in (YES, NO):
-        return {each.row.id: each.left for each in additions if verdict == YES}
+        return {each.id: each.left for each in additions if verdict == YES}
     bookings, rest = {}, Decimal(verdict)
-    for each in additions:
+    for oldest in additions:
         if not rest:
             break
-        if (each.left > 0) == (rest > 0):
-            bookings[each.row.id] = part = min(each.left, rest, key=abs)
+        if (oldest.left > 0) == (rest > 0):
+            bookings[oldest.id] = part = min(oldest.left, rest, key=abs)
             rest -= part
     return None if rest else bookings
 
@@ -183,5 +190,5 @@ def after_booking(additions: Sequence[OpenAddition], bookings: Bookings) -> tupl
     return tuple(
         each if part is None else each._replace(left=each.left - part)
         for each in additions
-        if (part := bookings.get(each.row.id)) is None or part != each.left
+        if (part := bookings.get(each.id)) is None or part != each.left
     )

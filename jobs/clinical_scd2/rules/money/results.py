@@ -13,34 +13,34 @@ from clinical_scd2.rules.money.model import Addition, DayBalance, Decision, Mone
 from clinical_scd2.rules.numbers import ZERO
 from clinical_scd2.rules.question import NO, YES, Answer, Question
 
-_MOST_ROWS_TRIED = 20  # on a day with more, an answer's total leaves out what it does to the day's other decisions
-
-
-class _OverflowError(Exception):
-    def __init__(self, step: LogEntry) -> None:
-        self.step = step
+_MOST_TRIED = 20  # on a day with more, an answer's total leaves out what it does to the day's other decisions
 
 
 def result_of(account: Account) -> CellResult:
-    result = CellResult(questions=questions_of(account), additions=_additions(account))
+    result = CellResult(questions=questions_of(account), additions=_addition_balances(account))
     if account.days:
         shown = _Shown(account)
         try:
             for day, balance in zip(account.days, account.balances, strict=True):
                 if account.master_is_first(day) or not day.move:
-                    result.steps += shown.after_master(day, balance) + shown.after_rows(day, balance)
+                    result.steps += shown.after_master(day, balance) + shown.after_additions(day, balance)
                 else:
-                    rows = shown.after_rows(day, balance)
-                    result.steps += shown.after_master(day, balance) + rows
+                    edits = shown.after_additions(day, balance)
+                    result.steps += shown.after_master(day, balance) + edits
                 result.days.append((day.date, shown.text, day.master))
         except _OverflowError as overflow:
-            return CellResult(overflow=overflow.step)
+            return CellResult(overflow=overflow.entry)
     result.steps += account.waiting
     return result
 
 
+class _OverflowError(Exception):
+    def __init__(self, entry: LogEntry) -> None:
+        self.entry = entry
+
+
 class _Shown:
-    """The value shown, which a total alone does not give: 0 may be NULL, and a master of doubles may say NaN."""
+    """Follows the value shown, which a total alone does not give: 0 may be NULL, and a double may be NaN."""
 
     def __init__(self, account: Account) -> None:
         first, self._numbers, self._answers = account.days[0], account.numbers, account.answers
@@ -67,63 +67,66 @@ class _Shown:
         own = LogEntry(day.date, 0, None, before, self.text, "applied", answer=answer)
         if not move or not move.bookings:
             return [own]
-        # A move that books additions and also moves the history is two steps.
+        # A move that books additions and also moves the history is two entries.
         start = self._numbers.total_text(day.level - move.amount + moved) if moved else was
         return [own] * bool(moved) + [LogEntry(day.date, 0, None, start, day.master, "caught up", answer=answer)]
 
-    def after_rows(self, day: MoneyDay, balance: DayBalance) -> list[LogEntry]:
-        return [self._after_row(at, *each) for at, each in enumerate(zip(day.rows, balance.rows, strict=True), 1)]
+    def after_additions(self, day: MoneyDay, balance: DayBalance) -> list[LogEntry]:
+        decided = enumerate(zip(day.additions, balance.additions, strict=True), 1)
+        return [self._after_addition(position, addition, decision) for position, (addition, decision) in decided]
 
-    def _after_row(self, position: int, row: Addition, decision: Decision) -> LogEntry:
-        date, before, moved = row.counts_on, self.text, decision.moved
+    def _after_addition(self, position: int, addition: Addition, decision: Decision) -> LogEntry:
+        date, before, moved = addition.counts_on, self.text, decision.moved
         if decision.amount and not moved:
             is_held = decision.status == "open"
-            return LogEntry(date, position, row.sent, before, before, "held" if is_held else "included", ZERO)
+            return LogEntry(date, position, addition.sent, before, before, "held" if is_held else "included", ZERO)
         self._total += moved
         self._edited_on = date
-        if row.is_set and moved == decision.amount:
-            self.text = self._numbers.spelled(row.sent.edit.value)
+        if addition.is_set and moved == decision.amount:
+            self.text = self._numbers.spelled(addition.sent.edit.value)
         else:
             self.text = self._numbers.total_text(self._total) if self._is_number(before) else None
             if self.text is None:
-                raise _OverflowError(LogEntry(date, position, row.sent, before, None, "applied", moved))
-        return LogEntry(date, position, row.sent, before, self.text, "applied", moved)
+                raise _OverflowError(LogEntry(date, position, addition.sent, before, None, "applied", moved))
+        return LogEntry(date, position, addition.sent, before, self.text, "applied", moved)
 
     @staticmethod
     def _is_number(text: str | None) -> bool:
         return text is None or Decimal(text).is_finite()
 
 
-def _additions(account: Account) -> list[AdditionBalance]:
+def _addition_balances(account: Account) -> list[AdditionBalance]:
     additions: dict[str, AdditionBalance] = {}
 
-    def close(cancelled: Sequence[tuple[str, dt.date]], earliest: dt.date) -> None:
+    def cancel(cancelled: Sequence[tuple[str, dt.date]], earliest: dt.date) -> None:
         for id, date in cancelled:
             additions[id].balances.append((max(date, earliest), ZERO))
 
     yesterday = dt.date.min
     for day, balance in zip(account.days, account.balances, strict=True):
-        close(balance.cancelled, yesterday)
-        for row, decision in zip(day.rows, balance.rows, strict=True):
+        cancel(balance.cancelled, yesterday)
+        for addition, decision in zip(day.additions, balance.additions, strict=True):
             if decision.moved:
-                additions[row.id] = AdditionBalance(row.id, decision.amount, row.sent, [(day.date, decision.moved)])
-        for id, part in balance.move.bookings.items() if balance.move and balance.move.bookings else ():
-            balances = additions[id].balances
-            balances.append((day.date, balances[-1][1] - part))
+                opening = [(day.date, decision.moved)]
+                additions[addition.id] = AdditionBalance(addition.id, decision.amount, addition.sent, opening)
+        if balance.move and balance.move.bookings:
+            for id, part in balance.move.bookings.items():
+                balances = additions[id].balances
+                balances.append((day.date, balances[-1][1] - part))
         yesterday = day.date
     if len(additions) > 1:
-        close(without_cancelled(account.balances[-1].open, dt.date.max)[1], yesterday)
+        cancel(without_cancelled(account.balances[-1].open, dt.date.max)[1], yesterday)
     return list(additions.values())
 
 
 def questions_of(account: Account) -> list[Question]:
     asked = [
-        (at, each)
+        (at, decision)
         for at, balance in enumerate(account.balances)
-        for each in balance.decisions()
-        if each.status != "unasked"
+        for decision in balance.decisions()
+        if decision.status != "unasked"
     ]
-    orphans = _answers_of_rows_gone(account) if asked and account.answers else {}
+    orphans = _orphaned_answers(account) if asked and account.answers else {}
     return [_question(account, at, decision, orphans) for at, decision in asked]
 
 
@@ -135,9 +138,9 @@ def _question(account: Account, at: int, decision: Decision, orphans: dict[tuple
     if isinstance(subject, Move):
         facts |= {
             "kind": "move",
-            "files": tuple(dict.fromkeys([each.row.sent.file for each in decision.open])),
+            "files": tuple(dict.fromkeys([each.addition.sent.file for each in decision.open])),
             "master_before": subject.before,
-            "additions": tuple(each.row.mention(each.left) for each in decision.open[:MOST_MENTIONED]),
+            "additions": tuple(each.addition.mention(each.left) for each in decision.open[:MOST_MENTIONED]),
             "open_count": len(decision.open),
             "open_total": sum_left(decision.open),
         }
@@ -167,7 +170,7 @@ def _question(account: Account, at: int, decision: Decision, orphans: dict[tuple
 
 def _total_if(account: Account, at: int, decision: Decision, verdict: str) -> Decimal:
     day, subject = account.days[at], decision.subject
-    if (isinstance(subject, Addition) or day.is_adoption) and len(day.rows) <= _MOST_ROWS_TRIED:
+    if (isinstance(subject, Addition) or day.is_adoption) and len(day.additions) <= _MOST_TRIED:
         trial_answers = ChainMap({subject.id: TrialAnswer(verdict)}, account.trial_answers)
         return account.after(account.before(at), at, trial_answers).total
     total_if_no = account.balances[at].total - decision.moved + decision.amount
@@ -175,7 +178,7 @@ def _total_if(account: Account, at: int, decision: Decision, verdict: str) -> De
     return total_if_no - included if verdict == YES else total_if_no
 
 
-def _answers_of_rows_gone(account: Account) -> dict[tuple[str, str], Answer]:
-    """By file and date: a row whose amount was corrected has another id."""
-    ids = {row.id for day in account.days for row in day.rows}
-    return {(each.file, each.date): each for each in account.answers.values() if each.file and each.id not in ids}
+def _orphaned_answers(account: Account) -> dict[tuple[str, str], Answer]:
+    """Return, by file and date, the answers whose addition is gone, as when a corrected amount gave it another id."""
+    ids = {addition.id for day in account.days for addition in day.additions}
+    return {(old.file, old.date): old for old in account.answers.values() if old.file and old.id not in ids}

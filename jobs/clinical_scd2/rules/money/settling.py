@@ -30,7 +30,7 @@ Settlement = dict[str, TrialAnswer]
 
 
 def settled(cell: CellTimeline, trial_answers: TrialAnswers | None = None) -> Account:
-    """The cell's books with every settlement made: part payments first, then bookings in full."""
+    """Return the cell's account with every settlement made: part payments first, then bookings in full."""
     account = Account(cell, trial_answers)
     while _replay_with_part_payments(account) and _settle_booked_in_full(account):
         pass
@@ -38,7 +38,7 @@ def settled(cell: CellTimeline, trial_answers: TrialAnswers | None = None) -> Ac
 
 
 def _replay_with_part_payments(account: Account) -> bool:
-    """Writes the books from the first day on. Whether a move is still held, and may yet be settled."""
+    """Work out the balances from the first day on, and tell whether a move is still held and may yet be settled."""
     balances, held = account.balances, []
     balances.clear()
     for at in range(len(account.days)):
@@ -47,7 +47,7 @@ def _replay_with_part_payments(account: Account) -> bool:
             held.append(at)
         while balance.move and held:
             tried = islice(part_payments(account, held, at), _MOST_TRIED)
-            start = next((start for start, each in tried if _keep_if_it_raises_nothing(account, start, each)), None)
+            start = next((start for start, found in tried if _keep_if_it_raises_nothing(account, start, found)), None)
             if start is None:
                 break
             again = [place for place in range(start, at + 1) if _can_be_settled(account, place)]
@@ -63,15 +63,15 @@ def _can_be_settled(account: Account, at: int) -> bool:
 
 
 def _settle_booked_in_full(account: Account) -> bool:
-    """A held move was the master's own if other moves later book all that was open at it. Whether any was."""
+    """Settle each held move as the master's own if other moves later book all that was open at it. Tell if any was."""
     count, unbooked = len(account.trial_answers), _never_booked(account)
     for at in range(len(account.balances)):
         move = account.balances[at].move
         if not (move and _can_be_settled(account, at) and move.allows(NO)):
             continue
-        if any(each.row.id in unbooked for each in move.open) or move.may_book_whole(account.balances[at].in_doubt):
+        if any(each.id in unbooked for each in move.open) or move.may_book_whole(account.balances[at].in_doubt):
             continue
-        if not _bears_on_a_later_row(account, at):  # then no later decision changes, and the next replay will do
+        if not _affects_later_additions(account, at):  # then no later decision changes, and the next replay will do
             account.trial_answers[move.subject.id] = _OWN_MOVE
         elif _keep_if_it_raises_nothing(account, at, {move.subject.id: _OWN_MOVE}):
             unbooked = _never_booked(account)
@@ -80,23 +80,24 @@ def _settle_booked_in_full(account: Account) -> bool:
 
 def _never_booked(account: Account) -> set[str]:
     cancelled = {id for balance in account.balances for id, _ in balance.cancelled}
-    return cancelled | {each.row.id for each in account.balances[-1].open}
+    return cancelled | {each.id for each in account.balances[-1].open}
 
 
-def _bears_on_a_later_row(account: Account, at: int) -> bool:
-    """An own move changes the difference that a later set makes, and may have shown an addition early."""
+def _affects_later_additions(account: Account, at: int) -> bool:
+    """Tell whether, as an own move, it would change what a later set adds, or may have shown an addition early."""
     move = account.days[at].move
     assert move
     own = OwnMove(at, move, move.amount)
     return any(
-        row.is_set or (row.date - move.date <= SAME_MOVE_WITHIN and account.reasons.shown_early(row, later, own))
+        addition.is_set
+        or (addition.date - move.date <= SAME_MOVE_WITHIN and account.duplicates.shown_early(addition, later, own))
         for later in range(at if account.days[at].is_adoption else at + 1, len(account.days))
-        for row in account.days[later].rows
+        for addition in account.days[later].additions
     )
 
 
 def _keep_if_it_raises_nothing(account: Account, start: int, settlement: Settlement) -> bool:
-    """Replays the books from `start` with a settlement. It must raise no question, and make no answer lapse."""
+    """Keep a settlement if, replayed from `start`, it raises no question and makes no answer lapse. Tell if it did."""
     balances: list[DayBalance] = []
     for balance in account.replayed(start, len(account.balances), ChainMap(settlement, account.trial_answers)):
         undecided = _undecided(balance)
@@ -112,12 +113,12 @@ def _keep_if_it_raises_nothing(account: Account, start: int, settlement: Settlem
 
 def _undecided(balance: DayBalance) -> set[tuple[str, str]]:
     decisions = balance.decisions()
-    asked = {(each.subject.id, "open") for each in decisions if each.status == "open"}
-    return asked | {(each.subject.id, "lapsed") for each in decisions if each.lapsed}
+    asked = {(decision.subject.id, "open") for decision in decisions if decision.status == "open"}
+    return asked | {(decision.subject.id, "lapsed") for decision in decisions if decision.lapsed}
 
 
 def part_payments(account: Account, held: Sequence[int], at: int) -> Iterator[tuple[int, Settlement]]:
-    """The settlements that the move at `at` completes, the best first, each with the place of its first day.
+    """Yield the settlements that the move at `at` completes, the best first, each with the place of its first day.
 
     `held` has the places of the moves that are held and may be settled, through `at`.
     """
@@ -132,6 +133,7 @@ def part_payments(account: Account, held: Sequence[int], at: int) -> Iterator[tu
 
 
 def _adding_up(account: Account, held: Sequence[int]) -> Iterator[tuple[int, Settlement]]:
+    """Yield the settlements in which the last held move and some earlier ones add up to open additions."""
     last = _move(account, held[-1])
     moves = {at: move for at in held[:-1] if ((move := _move(account, at)).amount > 0) == (last.amount > 0)}
     earlier, groups = list(moves), Groups([each.left for each in last.open])
@@ -139,22 +141,22 @@ def _adding_up(account: Account, held: Sequence[int]) -> Iterator[tuple[int, Set
     for count in range(1, _LATEST_COMBINED + 1):
         for places in combinations(earlier[-_LATEST_COMBINED:], count):
             paid = sum((moves[at].amount for at in places), last.amount)
-            found += [(places, paid, each) for each in groups.adding_up_to(paid, rounding)]
+            found += [(places, paid, group) for group in groups.adding_up_to(paid, rounding)]
     for count, paid in enumerate(accumulate((moves[at].amount for at in reversed(earlier)), initial=last.amount)):
         if count > _LATEST_COMBINED:
-            found += [(tuple(earlier[-count:]), paid, each) for each in groups.adding_up_to(paid, exactly)]
+            found += [(tuple(earlier[-count:]), paid, group) for group in groups.adding_up_to(paid, exactly)]
     options = [(places, paid, [last.open[place] for place in group]) for places, paid, group in found]
-    for places, _, additions in sorted(options, key=lambda each: (sum_left(each[2]) != each[1], each[0])):
+    for places, _, additions in sorted(options, key=lambda option: (sum_left(option[2]) != option[1], option[0])):
         if settlement := _shared_out([moves[at] for at in places], last, additions):
             yield places[0], settlement
 
 
 def _shared_out(earlier: Sequence[Decision], last: Decision, additions: Sequence[OpenAddition]) -> Settlement | None:
-    """Each payment comes off the oldest of the additions that were open at it, and the last books the rest."""
+    """Share out the payments: each books the oldest additions that were open at it, and the last books the rest."""
     settlement = {}
     for move in earlier:
-        then_open, verdict = {each.row.id for each in move.open}, plain(move.amount)
-        bookings = bookings_for(verdict, [each for each in additions if each.row.id in then_open])
+        then_open, verdict = {each.id for each in move.open}, plain(move.amount)
+        bookings = bookings_for(verdict, [each for each in additions if each.id in then_open])
         if not bookings or not move.allows(verdict):
             return None
         settlement[move.subject.id] = TrialAnswer(verdict, bookings, "settled")
@@ -162,15 +164,13 @@ def _shared_out(earlier: Sequence[Decision], last: Decision, additions: Sequence
     verdict = plain(sum_left(additions))
     if not additions or not last.allows(verdict):
         return None
-    return settlement | {
-        last.subject.id: TrialAnswer(verdict, {each.row.id: each.left for each in additions}, "settled")
-    }
+    return settlement | {last.subject.id: TrialAnswer(verdict, {each.id: each.left for each in additions}, "settled")}
 
 
 def _matched_afresh(account: Account, held: Sequence[int], at: int) -> Iterator[tuple[int, Settlement]]:
-    """A move that could book either of two groups may have booked the wrong one, and then later moves fit nothing.
+    """Settle every move as a payment, once the held moves equal all that is open.
 
-    Once the held moves equal all that is open, the master has booked everything, and each move was a payment.
+    A move that could book either of two groups may have booked the wrong one, and then later moves fit nothing.
     """
     unpaid = sum_left(account.balances[at].open)
     paid = accumulate((_move(account, place).amount for place in reversed(held)), initial=ZERO)
@@ -191,13 +191,13 @@ def _level_again(
     *earlier, last = (_move(account, at) for at in held)
     settlement = {}
     for move in earlier:
-        then_open = {each.row.id for each in move.open}
-        bookable = [each for each in additions if each.row.id in then_open and (each.left > 0) == (move.amount > 0)]
+        then_open = {each.id for each in move.open}
+        bookable = [each for each in additions if each.id in then_open and (each.left > 0) == (move.amount > 0)]
         part = min(move.amount, sum_left(bookable), key=abs)
         bookings = bookings_for(verdict := plain(part) if part else NO, bookable) or {}
         settlement[move.subject.id] = TrialAnswer(verdict, bookings or None, "settled")
         additions = after_booking(additions, bookings)
-    rest = {each.row.id: each.left for each in additions}
+    rest = {each.id: each.left for each in additions}
     settlement[last.subject.id] = TrialAnswer(plain(sum_left(additions)) if rest else NO, rest or None, "settled")
     if all(move.allows(settlement[move.subject.id].verdict) for move in (*earlier, last)):
         yield held[0], settlement
