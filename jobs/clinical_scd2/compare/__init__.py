@@ -1,1 +1,1 @@
-"""Compare: what the replay expires, inserts and preserves in the stored history."""
+"""Compares a replay with the stored history, to find what is expired, inserted and preserved."""

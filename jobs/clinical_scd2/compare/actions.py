@@ -1,4 +1,4 @@
-"""The one decision of what is expired, inserted and preserved, and the named DataFrames that are views of it."""
+"""Decides what becomes of each stored version. The steps of `run/steps.py` share out these actions."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from clinical_scd2.frames.columns import ACTIVE, END, METADATA, START
 ACTION = "action"
 # What becomes of a stored version, `hist`, that meets one of the source, `new`.
 KEEP = "keep"
-REFRESH = "refresh"  # it stands, with newer values in columns that are not compared (rule 9)
+REFRESH = "refresh"  # it stays, with newer values in columns that are not compared (rule 9)
 INSERT = "insert"  # there is none, and `new` begins
 SUCCEED = "succeed"  # it ends, and `new` begins
 LEAVE = "close"  # it ends, as its study leaves
@@ -24,7 +24,7 @@ INSERTING = (INSERT, SUCCEED)
 
 
 def version_changes(joined_df: DataFrame, compare_cols: Sequence[str], types: Types) -> DataFrame:
-    """The pairs that call for a write, with their ACTION."""
+    """Return the pairs that call for a write, with their ACTION."""
     others = [name for name in types if name not in (*compare_cols, *METADATA)]
     carries_on = is_version() & _same(compare_cols, types)
     same_end = (side("new", END) == side("hist", END)) & side("new", ACTIVE).eqNullSafe(side("hist", ACTIVE))
@@ -43,7 +43,7 @@ def has_action(*actions: str) -> Column:
 
 
 def changed_on(compare_cols: Sequence[str], types: Types) -> Column:
-    """The first day on which a pair changes the studies in force or their compared values, if it does."""
+    """Return the first day on which a pair changes the studies in force or their compared values, or NULL."""
     carries_on = is_version() & F.col("hist").isNotNull() & _same(compare_cols, types)
     first_day = F.when(carries_on, F.least(side("new", END), side("hist", END))).otherwise(
         F.coalesce(side("new", START), side("hist", START))

@@ -60,4 +60,5 @@ def _edges(df: DataFrame, keys: Sequence[str], names: Sequence[str], until: dt.d
         (F.when(value.isNotNull(), F.shiftrightunsigned(F.xxhash64(*place, value), 1)) * weight).cast("decimal(20,0)")
         for value in values
     ]
-    return edges.select(*cols(keys), DAY, *[each.alias(slot) for each, slot in zip(hashes, _slots(names), strict=True)])
+    signed = [value.alias(slot) for value, slot in zip(hashes, _slots(names), strict=True)]
+    return edges.select(*cols(keys), DAY, *signed)

@@ -1,8 +1,8 @@
-"""Where a source differs from the stored versions.
+"""Pairs the versions of a source with the stored ones.
 
-The source speaks for each of its studies from that study's earliest date on. Its states are collapsed to
+The source speaks for each of its studies from that study's earliest date on. Its dated rows are collapsed to
 versions (`new`), and each meets the stored version (`hist`) that holds its start. Stored versions that no
-state meets stand alone, with `new` NULL: a correction has withdrawn them.
+new one meets stand alone, with `new` NULL: a correction has withdrawn them.
 """
 
 from collections.abc import Mapping, Sequence
@@ -37,26 +37,26 @@ def side(alias: str, name: str) -> Column:
 
 
 def values(alias: str, names: Sequence[str], types: Types) -> Column:
-    """The named columns of one side as one value, in which NULL equals NULL."""
+    """Return the named columns of one side as one value, in which NULL equals NULL."""
     return F.struct(*[comparable(side(alias, name), types[name]).alias(f"c{at}") for at, name in enumerate(names)])
 
 
 def is_version() -> Column:
-    """The `new` side is a version, and not an absence or nothing."""
+    """Tell whether the `new` side is a version, and not an absence or nothing."""
     return F.coalesce(side("new", START) < side("new", END), F.lit(False))
 
 
 def join_source(
     historical_df: DataFrame, updated_source_df: DataFrame, keys: Sequence[str], compare_cols: Sequence[str]
 ) -> DataFrame:
-    """`joined_df`. With one new state a study, it is the source left-joined to the active versions."""
+    """Return `joined_df`. With one source row a study, it is the source left-joined to the active versions."""
     types = types_of(updated_source_df)
     new = _collapsed(_packed(updated_source_df, "new", keys, types), _key_names(keys), compare_cols, types)
     return _meet(new, _packed(historical_df, "hist", keys, types), _key_names(keys), compare_cols, types)
 
 
 def versions_of(source_df: DataFrame, keys: Sequence[str], compare_cols: Sequence[str]) -> DataFrame:
-    """The history that a source makes by itself."""
+    """Return the history that a source makes by itself."""
     types = types_of(source_df)
     collapsed = _collapsed(_packed(source_df, "new", keys, types), _key_names(keys), compare_cols, types)
     return unpacked(collapsed.where(is_version()), F.col("new"))
@@ -67,13 +67,13 @@ def _key_names(keys: Sequence[str]) -> list[str]:
 
 
 def _packed(df: DataFrame, alias: str, keys: Sequence[str], types: Types) -> DataFrame:
-    """Each row as one struct, so that no name of the user's can clash with one of ours."""
+    """Pack each row into one struct, so that no name of the user's can clash with one of ours."""
     key_columns = [col(key).alias(name) for key, name in zip(keys, _key_names(keys), strict=True)]
     return df.select(*key_columns, F.struct(*cols(types)).alias(alias))
 
 
 def _collapsed(source: DataFrame, keys: Sequence[str], compare_cols: Sequence[str], types: Types) -> DataFrame:
-    """One row for each run of equal states, with the values of its last day (rules 2, 3 and 9)."""
+    """Collapse each stretch of equal rows into one, with the values of its last day (rules 2, 3 and 9)."""
     begins = F.struct(side("new", START).alias("day"), is_version().alias("present")).cast(_BOUND)
     ends = F.struct(side("new", END).alias("day"), F.lit(False).alias("present")).cast(_BOUND)
     is_closed = is_version() & (side("new", END) < day(OPEN_END))
@@ -105,7 +105,7 @@ def _collapsed(source: DataFrame, keys: Sequence[str], compare_cols: Sequence[st
 
 
 def _meet(new: DataFrame, hist: DataFrame, keys: Sequence[str], compare_cols: Sequence[str], types: Types) -> DataFrame:
-    """Pairs each new version with a stored one. Both sides pass one shuffle, by the keys."""
+    """Pair each new version with a stored one. Both sides pass one shuffle, by the keys."""
     study = Window.partitionBy(*keys)
     both = union_all([new, hist])
     content = F.when(is_version(), values("new", compare_cols, types))

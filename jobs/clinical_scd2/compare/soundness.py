@@ -16,12 +16,12 @@ def lacks_key(keys: Sequence[str]) -> Column:
 
 
 def is_malformed(keys: Sequence[str]) -> Column:
-    """A row that cannot be a version: it lacks a key or a date, or holds on no day."""
+    """Tell whether a row cannot be a version: it lacks a key or a date, or holds on no day."""
     return lacks_key(keys) | ~F.coalesce(F.col(START) < F.col(END), F.lit(False))
 
 
 def well_formed(history_df: DataFrame, keys: Sequence[str]) -> DataFrame:
-    """Without the rows that only a hand edit leaves: malformed ones, and second ones for a study and start."""
+    """Drop the rows that only a hand edit leaves: malformed ones, and second ones for a study and start."""
     rank = F.row_number().over(Window.partitionBy(*cols(keys), START).orderBy(END))
     return (
         history_df.where(~is_malformed(keys)).withColumn("_scd2_rank", rank).where("_scd2_rank = 1").drop("_scd2_rank")
@@ -29,7 +29,7 @@ def well_formed(history_df: DataFrame, keys: Sequence[str]) -> DataFrame:
 
 
 def violation(keys: Sequence[str], compare_cols: Sequence[str], types: dict[str, str]) -> Column:
-    """What is wrong with a version, or NULL."""
+    """Return what is wrong with a version, or NULL."""
     timeline = Window.partitionBy(*cols(keys)).orderBy(START)
     content = F.struct(*[comparable(col(name), types[name]).alias(f"c{at}") for at, name in enumerate(compare_cols)])
     previous_end = F.lag(END).over(timeline)
@@ -43,18 +43,18 @@ def violation(keys: Sequence[str], compare_cols: Sequence[str], types: dict[str,
 
 
 def odd_columns(stored_df: DataFrame, expected_df: DataFrame) -> list[tuple[str, str]]:
-    """The names and types that only one side has."""
+    """Return the names and types that only one side has."""
     return sorted(set(types_of(stored_df).items()) ^ set(types_of(expected_df).items()))
 
 
 def odd_rows(stored_df: DataFrame, expected_df: DataFrame, identity: Sequence[str]) -> DataFrame:
-    """The `identity` of the stored rows that are wrong, and in which way. When a row was written does not count."""
+    """Return the `identity` of each wrong stored row, and how it is wrong. When it was written does not count."""
     types = {name: kind for name, kind in types_of(expected_df).items() if name != UPDATED}
 
     def weighed(df: DataFrame, weight: int) -> DataFrame:
-        return df.select(*cols(identity), row_hash(types).alias("_scd2_digest"), F.lit(weight).alias("_scd2_weight"))
+        return df.select(*cols(identity), row_hash(types).alias("_scd2_hash"), F.lit(weight).alias("_scd2_weight"))
 
-    rows = weighed(stored_df, 1).union(weighed(expected_df, -1)).groupBy(*cols(identity), "_scd2_digest")
+    rows = weighed(stored_df, 1).union(weighed(expected_df, -1)).groupBy(*cols(identity), "_scd2_hash")
     unmatched = rows.agg(F.sum("_scd2_weight").alias("_scd2_extra")).where("_scd2_extra != 0")
     extra = F.col("_scd2_extra")
     verdict = F.when(F.min(extra) > 0, "should not be there").when(F.max(extra) < 0, "is missing").otherwise("differs")

@@ -1,1 +1,1 @@
-"""A dimension's settings."""
+"""Defines a dimension's settings."""

@@ -42,7 +42,7 @@ _SECTIONS: dict[str, type[BaseModel]] = {"airflow": AirflowSettings, "feed": Fee
 
 
 def kept_columns(columns: Iterable[str], drop_cols: Iterable[str]) -> list[str]:
-    """Returns those of the master's `columns` that are read: all but `drop_cols`, in any of their spellings."""
+    """Return those of the master's `columns` that are read: all but `drop_cols`, in any of their spellings."""
     dropped = set(map(name_form, drop_cols))
     return [name for name in columns if name_form(name) not in dropped]
 
@@ -85,7 +85,7 @@ class Config(BaseModel):
 
     @classmethod
     def read(cls, path: str | Path) -> Self:
-        """The dimension in a TOML file. Relative folders are taken from the home."""
+        """Read a dimension from its TOML file. Relative folders are taken from the home."""
         try:
             settings = tomllib.loads(text := Path(path).read_text(encoding="utf-8-sig"))
         except OSError as error:
@@ -109,18 +109,18 @@ class Config(BaseModel):
 
     @property
     def named_columns(self) -> list[str]:
-        """The columns whose spelling the configuration fixes."""
+        """Return the columns whose spelling the configuration fixes."""
         compared = [] if self.compares_all else self.compare_cols
         return list(dict.fromkeys([*self.keys, *compared, *self.additive_cols, *self.ignore_cols]))
 
     def compared(self, columns: Iterable[str]) -> list[str]:
-        """Those of the master's `columns` whose change makes a version."""
+        """Return those of the master's `columns` whose change makes a version."""
         if self.compares_all:
             return [name for name in columns if name not in self.keys and name not in self.ignore_cols]
         return [name for name in columns if name in self.compare_cols]
 
     def check_controls(self, types: Mapping[str, str]) -> None:
-        """Refuses [choices] and [limits] that would not apply to a master with these column `types`."""
+        """Refuse [choices] and [limits] that would not apply to a master with these column `types`."""
         findings = []
         for table, names in {"choices": list(self.choices), "limits": list(self.limits)}.items():
             for name in names:
@@ -149,13 +149,9 @@ class Config(BaseModel):
     @field_validator("additive_cols", "limits", "types", "choices")
     @classmethod
     def _spelled_as_listed(cls, given: list[str] | dict[str, Any], info: ValidationInfo) -> object:
-        """A column may be typed in any case. It takes the spelling of the first setting that lists it."""
-        listed = (
-            name
-            for each in ("additive_cols", "ignore_cols", "compare_cols", "keys")
-            for name in info.data.get(each, ())
-        )
-        spellings = {name_form(name): name for name in listed}
+        """Give a column, which may be typed in any case, the spelling of the first setting that lists it."""
+        settings = ("additive_cols", "ignore_cols", "compare_cols", "keys")
+        spellings = {name_form(name): name for setting in settings for name in info.data.get(setting, ())}
         names = [spellings.get(name_form(name), name) for name in given]
         if isinstance(given, list):
             return names
@@ -194,15 +190,19 @@ class Config(BaseModel):
             raise ValueError("a master is either dated snapshots or a feed. Remove snapshot_column or [feed].")
         named = {"additive_cols": self.additive_cols, "[choices]": list(self.choices), "[limits]": list(self.limits)}
         for setting, names in named.items():
-            for name in (name for name in names if not self.compared([name])):
-                if name in type(self).model_fields:
+            if uncompared := [name for name in names if not self.compared([name])]:
+                if (name := uncompared[0]) in type(self).model_fields:
                     raise ValueError(f"{name} stands under {setting}. Move it above the first [table].")
                 hint = did_you_mean(name, self.compare_cols)
                 raise ValueError(f'{setting} names "{name}", which is not compared. Add it to compare_cols.{hint}')
-        for name in (name for name in self.choices if name in self.additive_cols):
-            raise ValueError(f'[choices] names "{name}", to which workbooks add. Bound it in [limits] instead.')
-        for name in (name for name in self.limits if not is_numeric(self.types.get(name, "double"))):
-            raise ValueError(f'[limits] names "{name}", which is not a number. List its values in [choices] instead.')
+        for name in self.choices:
+            if name in self.additive_cols:
+                raise ValueError(f'[choices] names "{name}", to which workbooks add. Bound it in [limits] instead.')
+        for name in self.limits:
+            if not is_numeric(self.types.get(name, "double")):
+                raise ValueError(
+                    f'[limits] names "{name}", which is not a number. List its values in [choices] instead.'
+                )
         return self
 
     @model_validator(mode="after")
@@ -218,7 +218,7 @@ class Config(BaseModel):
             "[feed]": [*feed.sequence_by, feed.date_column, feed.delete_column or ""] if feed else [],
         }
         for setting, names in needed.items():
-            for name in (name for name in names if name and not kept_columns([name], self.drop_cols)):
+            if name := next((name for name in names if name and not kept_columns([name], self.drop_cols)), None):
                 raise ValueError(f'drop_cols names "{name}", which must be read for {setting}. Keep it in one of them.')
         return self
 
@@ -234,7 +234,7 @@ def syntax_finding(error: tomllib.TOMLDecodeError, text: str) -> Finding:
 
 
 def setting_finding(fault: Any, settings: Collection[str]) -> Finding:
-    """For one of pydantic's errors. `settings` are those that stand above the tables."""
+    """Return the finding for one of pydantic's errors. `settings` are those that stand above the tables."""
     place, cause = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
     if len(fault["loc"]) > 1 and fault["loc"][-1] in settings and fault["type"] != "missing":
         return refused("setting_under_table", place)

@@ -22,7 +22,7 @@ _ENGINE_OF_SETTING = {
 
 
 def _spark_type(text: str) -> str:
-    """A type as Spark's `simpleString` spells it."""
+    """Return a type as Spark's `simpleString` spells it."""
     name = text.lower().replace(" ", "")
     name = _TYPE_ALIASES.get(name, name)
     decimal = re.fullmatch(r"decimal\((\d+)(?:,(\d+))?\)", name)
@@ -73,7 +73,7 @@ TableName = Annotated[str, AfterValidator(_table_name)]
 
 
 class FeedSettings(BaseModel):
-    """The master is an append-only table of changes."""
+    """How to read a master that is an append-only table of changes."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 

@@ -1,1 +1,1 @@
-"""What every part shares. No Spark."""
+"""Holds what every part shares, with no Spark."""

@@ -1,4 +1,4 @@
-"""One change that a workbook asks for, from the reader to the ledger and the rules."""
+"""Defines an edit, as it passes from a workbook to the ledger and the rules."""
 
 import datetime as dt
 from typing import Literal, NamedTuple

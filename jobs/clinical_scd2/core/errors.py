@@ -1,4 +1,4 @@
-"""What can go wrong. An InputError is permanent; anything else may pass on a retry."""
+"""Defines the errors. An InputError is permanent; anything else may pass on a retry."""
 
 
 class Scd2Error(Exception):

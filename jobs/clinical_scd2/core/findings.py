@@ -1,4 +1,4 @@
-"""What a check has found, as data. `wording/` turns it into a sentence."""
+"""Defines a finding: what a check has found, as data. `wording/` turns it into a sentence."""
 
 import datetime as dt
 import re
@@ -19,7 +19,7 @@ class Severity(StrEnum):
 
 @dataclass(frozen=True)
 class Finding:
-    """`place` is a cell such as `Changes!B9`, or empty for the whole input. `facts` holds JSON values only."""
+    """What a check has found. `place` is an address such as `Changes!B9`, or empty. `facts` holds only JSON values."""
 
     code: str
     severity: Severity
@@ -41,7 +41,7 @@ def noted(code: str, place: str = "", /, **facts: object) -> Finding:
 
 
 def about(source: str, findings: Iterable[Finding]) -> list[Finding]:
-    """The `findings`, as those of the input called `source`."""
+    """Return the `findings` as those of the input called `source`."""
     return [replace(finding, source=encodable(source)) for finding in findings]
 
 
@@ -59,9 +59,9 @@ def in_sheet_order(findings: Iterable[Finding]) -> list[Finding]:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: _plain(each) for name, each in value.items()}
+        return {name: _plain(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
+        return [_plain(item) for item in value]
     if isinstance(value, Decimal):
         return f"{value:f}"
     if isinstance(value, dt.date):

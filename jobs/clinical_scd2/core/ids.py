@@ -1,4 +1,4 @@
-"""Ids of commits, batches and runs."""
+"""Makes the ids of commits, batches and runs."""
 
 import uuid
 

@@ -1,4 +1,4 @@
-"""Where a file or folder is: a path, or a URL that fsspec knows."""
+"""Finds, lists and writes files and folders, at a path or at a URL that fsspec knows."""
 
 import os
 import re
@@ -31,7 +31,7 @@ def is_url(place: object) -> bool:
 
 
 def located(place: str | Location, under: Location | None = None) -> Location:
-    """`place` as it is if it is a URL or absolute, else under `under` or the working folder."""
+    """Return `place` as it is if it is a URL or absolute, else under `under` or the working folder."""
     if not is_url(place):
         path = Path(str(place)).expanduser()
         return path.absolute() if under is None or path.is_absolute() else under.joinpath(*path.parts)
@@ -49,7 +49,7 @@ def located(place: str | Location, under: Location | None = None) -> Location:
 
 
 def entries(folder: Location) -> list[Entry]:
-    """What `folder` holds, by name; nothing if it is not there. A bucket that cannot be listed is an error."""
+    """List a folder by name, or nothing if it is not there. A bucket that cannot be listed is an error."""
     if not isinstance(folder, Path):
         return sorted(_bucket_entries(folder))
     found = []
@@ -62,7 +62,7 @@ def entries(folder: Location) -> list[Entry]:
 
 
 def make_folder(folder: Location) -> None:
-    """A bucket has no folders to make, and is never made itself."""
+    """Make a local folder. A bucket has no folders to make, and is never made itself."""
     if isinstance(folder, Path):
         folder.mkdir(parents=True, exist_ok=True)
 
@@ -111,6 +111,6 @@ def _bucket_entries(folder: "UPath") -> list[Entry]:
 
 
 def _modified(facts: dict[str, object]) -> float:
-    """S3, Azure and Google each have their own word for it."""
+    """Return when a file was changed, for which S3, Azure and Google each have their own field."""
     moment = facts.get("LastModified") or facts.get("last_modified") or facts.get("mtime")
     return moment.timestamp() if isinstance(moment, datetime) else 0

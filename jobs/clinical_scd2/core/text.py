@@ -1,4 +1,4 @@
-"""Users' text: how names are matched, and how it is shown without being obeyed."""
+"""Matches the names that users type, and shows their text so that it is never obeyed."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -10,36 +10,36 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069
 
 
 def printable(text: str, keep: str = "") -> str:
-    """`text` with control characters, other than those in `keep`, as visible escapes."""
+    """Return `text` with its control characters, other than those in `keep`, as visible escapes."""
     if text.isprintable():
         return text
     return _CONTROL.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
 
 
 def encodable(name: str) -> str:
-    """A file's name as text that can be stored, whatever its bytes and the locale."""
+    """Return a file's name as text that can be stored, whatever its bytes and the locale."""
     return name.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def name_form(name: str) -> str:
-    """The form in which column names match: any case, no outer spaces, a space for `_`."""
+    """Return the form in which column names match: any case, no outer spaces, a space for `_`."""
     return "_".join(name.replace("_", " ").casefold().split())
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
-    """The one of `known` that `word` may be a slip for."""
+    """Return the one of `known` that `word` may be a slip for."""
     by_form = {name_form(name): name for name in known}
     return next((by_form[form] for form in get_close_matches(name_form(word), by_form, n=1)), None)
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest of `known`, or nothing."""
+    """Return a sentence that offers the nearest of `known`, or nothing."""
     found = nearest(word, known)
     return f' Did you mean "{found}"?' if found else ""
 
 
 def counted(number: int, singular: str, plural: str | None = None) -> str:
-    """`1 study`, `2,500 studies`."""
+    """Return a number with its noun, as in `1 study` or `2,500 studies`."""
     return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
 
 

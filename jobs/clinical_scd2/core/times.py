@@ -1,4 +1,4 @@
-"""Dates and moments as users pass them to a command or a method."""
+"""Reads dates and moments as users pass them to a command or a method."""
 
 import datetime as dt
 from zoneinfo import ZoneInfo
@@ -16,7 +16,7 @@ def as_date(value: dt.date | str, timezone: str) -> dt.date:
 
 
 def as_moment(value: dt.datetime | dt.date | str, timezone: str, bare_day_at: dt.time = dt.time.max) -> dt.datetime:
-    """A time without a zone is in the dimension's. A bare day means its end, unless told otherwise."""
+    """Read a moment. A time without a zone is in the dimension's, and a bare day means its end by default."""
     if isinstance(value, str):
         text = value.strip()
         try:

@@ -1,4 +1,4 @@
-"""What a column's type says about its numbers. A type is text, as Spark's `simpleString` spells it."""
+"""Says what a column's type means for its numbers. A type is text, as Spark's `simpleString` spells it."""
 
 import re
 from decimal import Decimal
@@ -9,7 +9,7 @@ _FLOAT_SCALE = 12
 
 
 def decimal_digits(spark_type: str) -> tuple[int, int] | None:
-    """The precision and scale of a decimal."""
+    """Return the precision and scale of a decimal type, or None for another."""
     found = re.fullmatch(r"decimal\((\d+),(\d+)\)", spark_type)
     return (int(found[1]), int(found[2])) if found else None
 
@@ -19,16 +19,16 @@ def is_numeric(spark_type: str) -> bool:
 
 
 def scale_of(spark_type: str) -> int:
-    """The decimals to which a numeric column is summed."""
+    """Return the number of decimals to which a numeric column is summed."""
     digits = decimal_digits(spark_type)
     return digits[1] if digits else _FLOAT_SCALE if spark_type in FLOATS else 0
 
 
 def sum_type(spark_type: str) -> str:
-    """The decimal in which a column is summed. At 37 digits, Spark adds two of them without rounding."""
+    """Return the decimal type in which a column is summed. At 37 digits, Spark adds two without rounding."""
     return f"decimal(37,{min(scale_of(spark_type), 37)})"
 
 
 def zero_of(spark_type: str) -> Decimal:
-    """Adding it gives an amount the decimals of its column."""
+    """Return a zero which, when added, gives an amount the decimals of its column."""
     return Decimal(0).scaleb(-(decimal_digits(spark_type) or (0, 0))[1])

@@ -1,1 +1,1 @@
-"""Columns and DataFrames that several steps build: no I/O, no clock."""
+"""Builds the columns and DataFrames that several steps need, with no I/O and no clock."""

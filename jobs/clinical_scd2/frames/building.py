@@ -17,7 +17,10 @@ BROADCAST_ROWS = 1_000_000
 
 
 def small_frame(spark: SparkSession, types: Mapping[str, str], rows: Sequence[Sequence[Any]]) -> DataFrame:
-    """A timestamp must have its zone. Plain values travel as text, since the engines read JSON differently."""
+    """Return a few Python rows as a DataFrame. A timestamp must have its zone.
+
+    Plain values travel as text, since the engines read JSON differently.
+    """
     names = [f"c{at}" for at in range(len(types))]
     carried = [kind if kind.endswith(">") else "string" for kind in types.values()]
     records = json.dumps([dict(zip(names, map(_plain, row, carried), strict=True)) for row in rows], default=_text)
@@ -45,7 +48,7 @@ def _text(value: object) -> str:
 
 
 def join_on(left: DataFrame, right: DataFrame, names: Sequence[str], how: str) -> DataFrame:
-    """Joins on equal `names`. The result has the left's columns in their order, then the right's others."""
+    """Join on equal `names`. The result has the left's columns in their order, then the right's others."""
     renamed = {name: f"{RESERVED_PREFIX}right{at}" for at, name in enumerate(names)}
     right = right.select(*[col(name).alias(renamed.get(name, name)) for name in right.columns])
     condition = reduce(and_, [col(name) == col(other) for name, other in renamed.items()])
@@ -53,7 +56,7 @@ def join_on(left: DataFrame, right: DataFrame, names: Sequence[str], how: str) -
 
 
 def union_all(frames: Iterable[DataFrame]) -> DataFrame:
-    """The union by name. A column that a frame lacks is NULL there, and one of several types gets their common one.
+    """Unite frames by name. A column that a frame lacks is NULL there, and differing types get their common one.
 
     Sail takes a union's types to be those of its first frame, so each frame is given the final ones.
     """
@@ -79,5 +82,5 @@ def union_all(frames: Iterable[DataFrame]) -> DataFrame:
 
 
 def broadcast_if_small(keys_df: DataFrame, rows: int) -> DataFrame:
-    """A broadcast spares the wide side of a join its shuffle."""
+    """Broadcast a frame of few `rows`, which spares the wide side of a join its shuffle."""
     return keys_df.hint("broadcast") if rows <= BROADCAST_ROWS else keys_df

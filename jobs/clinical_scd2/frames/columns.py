@@ -27,7 +27,7 @@ def quoted(name: str) -> str:
 
 
 def col(name: str) -> Column:
-    """The column called `name`, whatever dots or quotes it holds."""
+    """Return the column called `name`, whatever dots or quotes it holds."""
     return F.col(quoted(name))
 
 
@@ -40,12 +40,12 @@ def day(value: date) -> Column:
 
 
 def moment(value: datetime) -> Column:
-    """The instant `value`, whatever the zones of Python and the session."""
+    """Return the instant `value`, whatever the zones of Python and the session."""
     return F.lit(value.astimezone().isoformat()).cast("timestamp")
 
 
 def unpacked(df: DataFrame, record: Column) -> DataFrame:
-    """The fields of the struct `record` as columns.
+    """Return the fields of the struct `record` as columns.
 
     After `select("record.*")`, Spark would rewrite each condition on them once for every subset of the fields.
     """
@@ -65,7 +65,7 @@ def type_of(df: DataFrame, name: str) -> str:
 
 
 def type_text(kind: T.DataType) -> str:
-    """A type as Spark's `simpleString` spells it, but safe to cast to: field names are quoted."""
+    """Spell a type as Spark's `simpleString` does, but with field names quoted, so that it is safe to cast to."""
     if isinstance(kind, T.StructType):
         return f"struct<{','.join(f'{quoted(field.name)}:{type_text(field.dataType)}' for field in kind)}>"
     if isinstance(kind, T.ArrayType):
@@ -76,7 +76,7 @@ def type_text(kind: T.DataType) -> str:
 
 
 def comparable(value: Column, spark_type: str) -> Column:
-    """`value` in a form that Spark can compare and hash without confusing NULLs inside it."""
+    """Return `value` in a form that Spark can compare and hash without confusing NULLs inside it."""
     if spark_type.startswith("map<"):
         value = F.array_sort(F.transform(F.map_entries(value), lambda entry: F.to_json(entry)))
     if spark_type.startswith(("map<", "array<", "struct<", "variant")):
@@ -85,11 +85,12 @@ def comparable(value: Column, spark_type: str) -> Column:
 
 
 def field(name: str) -> str:
+    """Return the name of a working column, which no column of a master can have."""
     return RESERVED_PREFIX + name
 
 
 def own_name(name: str, keys: Sequence[str]) -> str:
-    """What the log calls one of its columns, which a key may be called too."""
+    """Return the name of one of the log's columns, with a prefix if a key has that name too."""
     return f"log_{name}" if name in map(str.lower, keys) else name
 
 
@@ -102,17 +103,17 @@ def active_flag(end: Column) -> Column:
 
 
 def in_force(on: Column) -> Column:
-    """Versions hold on [start, end)."""
+    """Tell whether a version holds on a day: from its start up to, and not including, its end."""
     return (F.col(START) <= on) & (on < F.col(END))
 
 
 def opened(master_df: DataFrame, start: date, now: datetime) -> DataFrame:
-    """Each row as an open, active version from `start`."""
+    """Return each row as an open, active version from `start`."""
     return _with_metadata(master_df, day(start), day(OPEN_END), now)
 
 
 def as_source(states_df: DataFrame, now: datetime) -> DataFrame:
-    """Dated states as source rows. A study's absence is a row that ends on the day that it starts."""
+    """Return dated rows as source rows. A study's absence is a row that ends on the day that it starts."""
     end = F.when(F.col(PRESENT), day(OPEN_END)).otherwise(F.col(DAY))
     return _with_metadata(states_df, F.col(DAY), end, now)
 

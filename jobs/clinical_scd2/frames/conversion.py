@@ -20,7 +20,7 @@ HAS_ZONE = r":[0-9.]+ *[-+A-Za-z]"
 
 
 def try_cast(value: Column, spark_type: str) -> Column:
-    """`value` as `spark_type`, or NULL."""
+    """Return `value` as `spark_type`, or NULL."""
     if hasattr(type(value), "try_cast"):
         return value.try_cast(spark_type)
     # Spark 3.5 has it only in SQL, which a Column can enter as a lambda's argument.
@@ -29,7 +29,7 @@ def try_cast(value: Column, spark_type: str) -> Column:
 
 
 def as_text(value: Column, spark_type: str) -> Column:
-    """`value` as the log and the rules spell it: numbers in plain digits, instants in UTC with their offset."""
+    """Spell `value` as the log and the rules do: numbers in plain digits, instants in UTC with their offset."""
     if spark_type == "timestamp":
         return F.concat(utc_clock(value).cast("string"), F.lit("+00:00"))
     if spark_type in FLOATS:
@@ -46,7 +46,7 @@ def any_as_text(value: Column, spark_type: str) -> Column:
 
 
 def without_exponent(text: Column) -> Column:
-    """`1.5E7` as `15000000.0`, and any other text as it is. Spark and Sail turn to exponents at different sizes."""
+    """Spell `1.5E7` as `15000000.0`, and leave other text. Spark and Sail turn to exponents at different sizes."""
     sign, whole, fraction, exponent = (F.regexp_extract(text, _SCIENTIFIC, group) for group in (1, 2, 3, 4))
     shift = try_cast(exponent, "int")
     zeros = F.call_function("repeat", F.lit("0"), F.abs(shift) + 1)
@@ -58,7 +58,7 @@ def without_exponent(text: Column) -> Column:
 
 
 def utc_clock(instant: Column) -> Column:
-    """What a clock in UTC shows. A cast would pass through the session's zone, where an hour a year comes twice."""
+    """Return an instant's time in UTC. A cast would pass through the session's zone, where an hour may repeat."""
     micros = F.unix_micros(instant)
     of_day = F.pmod(micros, F.lit(_MICROS_A_DAY))
     days = F.round((micros - of_day) / _MICROS_A_DAY).cast("int")
@@ -68,7 +68,7 @@ def utc_clock(instant: Column) -> Column:
 
 
 def converted(value: Column, source: str, target: str) -> Column:
-    """`value` as `target`, or NULL, alike on every engine and in every session.
+    """Return `value` as `target`, or NULL, alike on every engine and in every session.
 
     Floating point passes through its text, so that 0.1 stays 0.1. A time without a zone is in UTC.
     """
@@ -92,7 +92,7 @@ def converted(value: Column, source: str, target: str) -> Column:
 
 
 def is_lost(value: Column, source: str, target: str, *, is_key: bool = False) -> Column:
-    """`value` does not survive the conversion. Text may change its spelling, unless it is a key."""
+    """Tell whether a conversion would lose `value`. Text may change its spelling, unless it is a key."""
     there = converted(value, source, target)
     survives = comparable(converted(there, target, source), source).eqNullSafe(comparable(value, source))
     if source == "string" and not is_key:
@@ -104,7 +104,7 @@ def is_lost(value: Column, source: str, target: str, *, is_key: bool = False) ->
 
 
 def can_convert(source: str, target: str) -> bool:
-    """Whether values may move between two types at all. Which of them survive is for `is_lost` to say."""
+    """Tell whether values may move between two types at all. Which of them survive is for `is_lost` to say."""
     families = {_family(source), _family(target)}
     if "struct<" in source and "struct<" in target:  # fields may come and go
         return source.partition("<")[0] == target.partition("<")[0]
@@ -112,7 +112,7 @@ def can_convert(source: str, target: str) -> bool:
 
 
 def conformed(df: DataFrame, wanted: Mapping[str, str]) -> DataFrame:
-    """`df` with exactly the `wanted` columns and types. One that it lacks is NULL."""
+    """Return `df` with exactly the `wanted` columns and types. One that it lacks is NULL."""
     present = types_of(df)
 
     def value(name: str, kind: str) -> Column:

@@ -28,7 +28,7 @@ def append_unknown_record(
     *,
     text: str = "Onbekend",
 ) -> DataFrame:
-    """`df` with the unknown record, in the same column types. A frame that has it gets no second."""
+    """Return `df` with the unknown record, in the same column types. A frame that has it gets no second."""
     names = [primary_key_columns] if isinstance(primary_key_columns, str) else list(primary_key_columns)
     if not names:
         raise InputError("primary_key_columns is empty. Name the column that gets -1.")
@@ -77,7 +77,10 @@ def key_name(config: Config) -> str:
 
 
 def surrogate_key(keys: Sequence[str], baseline: date) -> Column:
-    """A hash of canonical text, so that no type matters. Never negative, and blind to where the baseline lies."""
+    """Return a version's key: a hash of its study and start as text, so that no type matters.
+
+    It is never negative, and does not depend on where the baseline lies.
+    """
     start = F.when(F.col(START) > day(baseline), F.col(START))
     return F.shiftrightunsigned(F.xxhash64(*[try_cast(part, "string") for part in (*cols(keys), start)]), 1)
 
@@ -87,7 +90,7 @@ def with_surrogate_key(history_df: DataFrame, config: Config, baseline: date) ->
 
 
 def gold_records(history_df: DataFrame, config: Config, baseline: date) -> DataFrame:
-    """The history with its keys, and an unknown record that moves no total."""
+    """Return the history with its surrogate keys, and an unknown record that moves no total."""
     keyed = with_surrogate_key(history_df, config, baseline)
     values = unknown_values(keyed.schema, [key_name(config), *config.keys], END, config.unknown_text)
     values |= {name: F.lit(None).cast(keyed.schema[name].dataType) for name in config.additive_cols if name in values}
@@ -95,7 +98,7 @@ def gold_records(history_df: DataFrame, config: Config, baseline: date) -> DataF
 
 
 def looked_up(facts_df: DataFrame, history_df: DataFrame, config: Config, baseline: date, on: str) -> DataFrame:
-    """The facts with the key of the version in force on their day `on`, else -1."""
+    """Return the facts with the key of the version in force on their day `on`, else -1."""
     versions = history_df.select(
         *[col(key).alias(f"_scd2_key{at}") for at, key in enumerate(config.keys)],
         F.col(START).alias("_scd2_start"),
@@ -115,7 +118,7 @@ def looked_up(facts_df: DataFrame, history_df: DataFrame, config: Config, baseli
 
 
 def day_of(value: Column, spark_type: str, timezone: str) -> Column:
-    """The day of a date, a timestamp or their ISO text. An instant falls on its day in `timezone`."""
+    """Return the day of a date, a timestamp or their ISO text. An instant falls on its day in `timezone`."""
     if spark_type == "timestamp":
         return F.convert_timezone(F.lit("UTC"), F.lit(timezone), utc_clock(value)).cast("date")
     return converted(value, spark_type, "date")

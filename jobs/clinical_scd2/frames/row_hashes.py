@@ -1,4 +1,4 @@
-"""States of the master as differences. Only keys and row digests are shuffled, never the wide rows."""
+"""Finds how the master's states differ. Only keys and row hashes are shuffled, never the wide rows."""
 
 from collections.abc import Mapping, Sequence
 
@@ -18,27 +18,27 @@ _KEY_HASH = "_scd2_key_hash"
 
 
 def row_hash(types: Mapping[str, str]) -> Column:
-    """A row's hash. It covers the columns' names and types, and where the NULLs are, which xxhash64 skips."""
+    """Return a row's hash. It covers the columns' names and types, and where the NULLs are, which xxhash64 skips."""
     names = sorted(types)
     layout = F.lit(repr([(name, types[name]) for name in names]))
     nulls = [col(name).isNull() for name in names]
     return F.xxhash64(layout, *[part for name in names for part in _hashed(col(name), types[name])], *nulls)
 
 
-def differences(digests_df: DataFrame, keys: Sequence[str], slots: Sequence[int]) -> DataFrame:
-    """What each of `slots` changes against the slot before it: the keys, SLOT and CHANGE.
+def differences(hashes_df: DataFrame, keys: Sequence[str], slots: Sequence[int]) -> DataFrame:
+    """Return what each of `slots` changes against the slot before it: the keys, SLOT and CHANGE.
 
-    `digests_df` has the keys, SLOT, DEPTH, PRESENT and DIGEST of those states and of their predecessors.
+    `hashes_df` has the keys, SLOT, DEPTH, PRESENT and HASH of those states and of their predecessors.
     A key that a new state holds twice gets further rows, as REPEATED or CONFLICTING.
     """
     # Spark sorts by the first 8 bytes where it can, and keys mostly begin alike. Their hashes do not.
-    digests_df = digests_df.repartition(*cols(keys)).withColumn(_KEY_HASH, F.xxhash64(*cols(keys)))
+    hashes_df = hashes_df.repartition(*cols(keys)).withColumn(_KEY_HASH, F.xxhash64(*cols(keys)))
     order = Window.partitionBy(_KEY_HASH, *cols(keys)).orderBy(SLOT, DEPTH, HASH)
     slot = F.col(SLOT)
 
     # Of a stored state's rows for one key, the deepest counts.
     is_outdated = F.col(DEPTH).isNotNull() & F.lead(SLOT).over(order).eqNullSafe(slot)
-    rows = digests_df.withColumn("_scd2_outdated", is_outdated).where(F.col(PRESENT) & ~F.col("_scd2_outdated"))
+    rows = hashes_df.withColumn("_scd2_outdated", is_outdated).where(F.col(PRESENT) & ~F.col("_scd2_outdated"))
 
     previous_slot, is_same = F.lag(SLOT).over(order), F.lag(HASH).over(order) == F.col(HASH)
     here = (
@@ -57,7 +57,10 @@ def differences(digests_df: DataFrame, keys: Sequence[str], slots: Sequence[int]
 
 
 def _hashed(value: Column, spark_type: str) -> list[Column]:
-    """Spark hashes a decimal of over 18 digits as bytes. An engine that does not is given those bytes instead."""
+    """Return what to hash for a value, so that every engine gives Spark's hash.
+
+    Spark hashes a decimal of over 18 digits as bytes. An engine that does not is given those bytes instead.
+    """
     digits = decimal_digits(spark_type)
     if digits is None or digits[0] <= 18:
         return [comparable(value, spark_type)]
@@ -66,7 +69,7 @@ def _hashed(value: Column, spark_type: str) -> list[Column]:
 
 
 def _unscaled_bytes(value: Column, spark_type: str) -> Column:
-    """The decimal without its point, in the fewest bytes of two's complement. Each part is exact in a double."""
+    """Return a decimal without its point, in the fewest bytes of two's complement. Each part is exact in a double."""
     whole = F.replace(as_text(value, spark_type), F.lit("."), F.lit("")).cast("decimal(38,0)")
     low, middle = (F.pmod(whole, F.lit(str(2**bits)).cast("decimal(38,0)")).cast("double") for bits in (44, 88))
     parts = [((whole.cast("double") - middle) / 2.0**88, 10), ((middle - low) / 2.0**44, 11), (low, 11)]

@@ -1,4 +1,4 @@
-"""Finding studies by their keys, as people type them or as a short list."""
+"""Finds studies by their keys, as people type them or as a short list."""
 
 from collections.abc import Mapping, Sequence
 
@@ -14,7 +14,7 @@ def key_texts(key_types: Mapping[str, str]) -> Column:
 
 
 def is_one_of(key_types: Mapping[str, str], studies: Sequence[Sequence[str]], table: str = "") -> str:
-    """SQL for a few studies, whose keys' text is given in hexadecimal, so that none can end a literal."""
+    """Return SQL that picks a few studies. Their keys come in hexadecimal, so that none can end a literal."""
     if not studies:
         return "false"
     names = [f"{table}{quoted(key)}" for key in key_types]
@@ -30,19 +30,21 @@ def is_one_of(key_types: Mapping[str, str], studies: Sequence[Sequence[str]], ta
 
 
 def matching_studies(studies_df: DataFrame, typed_df: DataFrame, key_types: Mapping[str, str]) -> DataFrame:
-    """Pairs `typed` keys with each `study` that they match, ignoring case and outer spaces. Both are lists of text."""
+    """Pair `typed` keys with each `study` that they match, ignoring case and outer spaces. Both are lists of text."""
     typed = [converted(F.col("typed")[at], "string", kind) for at, kind in enumerate(key_types.values())]
-    wanted = typed_df.select("typed", _folded(typed).alias("folded"))
-    known = studies_df.select(key_texts(key_types).alias("study"), _folded(list(map(col, key_types))).alias("folded"))
-    return known.join(F.broadcast(wanted), "folded").select("typed", "study").distinct()
+    wanted = typed_df.select("typed", _caseless(typed).alias("caseless"))
+    known = studies_df.select(
+        key_texts(key_types).alias("study"), _caseless(list(map(col, key_types))).alias("caseless")
+    )
+    return known.join(F.broadcast(wanted), "caseless").select("typed", "study").distinct()
 
 
 def nearest_studies(studies_df: DataFrame, typed_df: DataFrame, key_types: Mapping[str, str]) -> DataFrame:
-    """Each `typed` key with the `study` that is fewest keystrokes from it."""
+    """Pair each `typed` key with the `study` that is fewest keystrokes from it."""
     pairs = studies_df.select(key_texts(key_types).alias("study")).crossJoin(F.broadcast(typed_df))
     distance = F.levenshtein(F.lower(F.array_join("typed", "\t")), F.lower(F.array_join("study", "\t")))
     return pairs.groupBy("typed").agg(F.min(F.struct(distance, "study"))["study"].alias("study"))
 
 
-def _folded(parts: list[Column]) -> Column:
+def _caseless(parts: list[Column]) -> Column:
     return F.concat_ws("\x1f", *[F.lower(F.trim(try_cast(part, "string"))) for part in parts])

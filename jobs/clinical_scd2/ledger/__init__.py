@@ -1,1 +1,1 @@
-"""Record: the append-only table of all inputs, and what its commits add up to."""
+"""Keeps the append-only table of all inputs, and says what its commits add up to."""

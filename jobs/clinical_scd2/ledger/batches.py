@@ -1,4 +1,4 @@
-"""The ledger's rows by batch: those that it holds, and those that a run has staged for it."""
+"""Reads the ledger's rows by batch: those that it holds, and those that a run has staged for it."""
 
 import datetime as dt
 from collections.abc import Callable, Collection, Sequence
@@ -18,7 +18,7 @@ from clinical_scd2.storage.workspace import Part, Workspace
 
 
 class StagedFile(BaseModel):
-    """Ledger rows in a file under `runs/`."""
+    """Ledger rows that wait for their commit in a file under `runs/`."""
 
     batches: list[str]
     part: Part
@@ -69,11 +69,11 @@ class Batches:
         return Batches(self._tables, self._ledger, self.workspace, staged)
 
     def rows(self, kind: str, batches: Collection[str]) -> DataFrame:
-        """Reads only where these batches are, since even a scan that finds nothing has to be planned."""
+        """Return the rows of some batches. Only their files are read, since even an empty scan has to be planned."""
         frames, unstaged = [], set(batches)
-        for each in self._staged:
-            if own := unstaged.intersection(each.batches):
-                frames.append(_of_batches(self._read(each), kind, own))
+        for staged in self._staged:
+            if own := unstaged.intersection(staged.batches):
+                frames.append(_of_batches(self._read(staged), kind, own))
                 unstaged -= own
         # After the commit the ledger has the staged batches too, and they must not count twice.
         if unstaged:
@@ -81,15 +81,15 @@ class Batches:
         return union_all(frames) if frames else empty_frame(self.spark, LEDGER_FIELDS)
 
     def staged(self) -> list[DataFrame]:
-        """All staged rows, for the ledger's commit. Their versions are checked anew, since the stages take time."""
+        """Return all staged rows for the commit. Their versions are checked anew, since the tasks take time."""
         self.check_versions()
         return list(map(self._read, self._staged))
 
     def check_versions(self) -> None:
-        """Raises VersionGoneError if a staged version of the master is no longer the one that intake has judged."""
-        for each in self._staged:
-            if isinstance(each, StagedVersion):
-                require_version(self._tables, each.table, each.version, each.at)
+        """Raise VersionGoneError if a staged version of the master is no longer the one that intake has checked."""
+        for staged in self._staged:
+            if isinstance(staged, StagedVersion):
+                require_version(self._tables, staged.table, staged.version, staged.at)
         self._is_checked = True
 
     @cached_property

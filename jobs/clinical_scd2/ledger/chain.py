@@ -1,4 +1,4 @@
-"""The chain: each commit's SHA-256 covers its record, which holds those of its rows and of the commit before."""
+"""Chains the commits: the SHA-256 of each covers its record, its rows and the commit before."""
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -33,18 +33,18 @@ def text_sha256(text: str) -> str:
 
 
 def record_sha256(record: str, commit: Commit, before: Commit | None) -> str:
-    """A record of format 1 does not name the one before, so that one's hash is put in front of it."""
+    """Return a commit's hash. A record of format 1 does not name the one before, so that hash is put in front."""
     return text_sha256(f"{before.sha256 if before else ''}{record}" if commit.format == 1 else record)
 
 
 def covered_batches(commit: Commit, earlier: Sequence[Commit]) -> list[str]:
-    """The commit's own. The first commit with a chain also covers all that the ledger held before it."""
+    """Return the batches that a commit's hash covers: its own, and all earlier ones if it begins the chain."""
     unchained = earlier if earlier and earlier[-1].format == 1 else ()
-    return [batch for each in (*unchained, commit) for batch in each.batches]
+    return [batch for covered in (*unchained, commit) for batch in covered.batches]
 
 
 def rows_sha256(rows_df: DataFrame, batches: Mapping[int, Iterable[str]]) -> dict[int, str]:
-    """For each commit's number, the hash of the rows in its `batches`, in whatever order and files they lie.
+    """Return, by commit number, the hash of the rows in its `batches`, in whatever order and files they lie.
 
     The rows' hashes are sorted and hashed in 4,096 buckets, and then the buckets' hashes are.
     """
@@ -62,7 +62,7 @@ def rows_sha256(rows_df: DataFrame, batches: Mapping[int, Iterable[str]]) -> dic
 
 
 def _field(name: str, kind: str) -> str:
-    """SQL for `tag=text`. It is NULL for NULL, and then left out, so that later columns change no hash.
+    """Return SQL for `tag=text`. It is NULL for NULL, and then left out, so that later columns change no hash.
 
     This is part of the format: the text is the same on every engine and under every setting, for ever.
     """

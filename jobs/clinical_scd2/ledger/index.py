@@ -1,4 +1,4 @@
-"""What the ledger's commits add up to: the inputs that count, and the batches that hold them."""
+"""Says what the ledger's commits add up to: the inputs that count, and the batches that hold them."""
 
 import datetime as dt
 from collections.abc import Sequence
@@ -61,6 +61,8 @@ class ClosedDays(NamedTuple):
 
 
 class LedgerIndex:
+    """What some commits add up to. It is made from their records alone, and reads none of the ledger's rows."""
+
     def __init__(self, commits: Sequence[Commit]) -> None:
         self.commits = list(commits)
         self.contents: dict[str, RowSet] = {}
@@ -74,7 +76,7 @@ class LedgerIndex:
         self.answers: dict[tuple[Key, str], list[Answer]] = {}  # by cell, oldest first
         self.closed: list[ClosedDays] = []  # oldest first
         self.refused_now: dict[str, Refusal] = {}  # by name, until that is accepted or the file is taken away
-        self.answer_files = {each.sha256: each for commit in commits for each in commit.answer_files}
+        self.answer_files = {sheet.sha256: sheet for commit in commits for sheet in commit.answer_files}
         self._first_differences: dict[str, Difference] = {}
         for commit in commits:
             self._add(commit)
@@ -107,7 +109,7 @@ class LedgerIndex:
                 self._forget(self.inputs[retraction.input])
         for name in (*commit.cleared, *commit.file_names, *(state.name for state in commit.states)):
             self.refused_now.pop(name, None)
-        self.refused_now |= {each.name: each for each in commit.refusals if each.kind != "table"}
+        self.refused_now |= {refusal.name: refusal for refusal in commit.refusals if refusal.kind != "table"}
         for answer in commit.answers:
             self.answers.setdefault((answer.keys, answer.column), []).append(answer)
         for close in commit.closes:
@@ -124,8 +126,8 @@ class LedgerIndex:
 
     def _reopen(self, day: dt.date, commit: Commit) -> None:
         eve = day - dt.timedelta(days=1)
-        kept = [each for each in self.closed if each.through < eve]
-        cut = [each._replace(through=eve) for each in self.closed if each.through >= eve][:1]
+        kept = [days for days in self.closed if days.through < eve]
+        cut = [days._replace(through=eve) for days in self.closed if days.through >= eve][:1]
         self.closed = kept + cut if commit.baseline and day > commit.baseline else []
 
     def until(self, sequence: int) -> Self:
@@ -162,12 +164,12 @@ class LedgerIndex:
 
     @property
     def closed_under(self) -> list[tuple[dt.date, int]]:
-        """The last day of each stretch of closed days, with the version of the rules that it was closed under."""
-        return [(each.through, each.commit.rules) for each in self.closed]
+        """Return the last day of each stretch of closed days, with the version of the rules it was closed under."""
+        return [(days.through, days.commit.rules) for days in self.closed]
 
     @cached_property
     def signed(self) -> list[str]:
-        """The columns that were compared at the last close, and whose closed days so may not change."""
+        """Return the columns that were compared at the last close, and so may not change on closed days."""
         if not self.closed:
             return []
         _, commit, close = self.closed[-1]
@@ -181,25 +183,25 @@ class LedgerIndex:
 
     @cached_property
     def config(self) -> Config:
-        """The settings that shape the replay, as the newest commit was made under them."""
+        """Return the settings that shape the replay, as the newest commit was made under them."""
         recorded = self.commits[-1].config
         return Config.model_validate({name: recorded[name] for name in _REPLAY_SETTINGS if name in recorded})
 
     @cached_property
     def states(self) -> list[MasterState]:
-        """The master's states by date. Of one date's, an export outranks the table."""
+        """Return the master's states by date. Of one date's, an export outranks the table."""
         ranked = sorted(self.latest_states.values(), key=lambda state: (state.date, _RANK[state.origin]))
         return list({state.date: state for state in ranked if not self.is_retracted(state.id)}.values())
 
     @cached_property
     def workbooks(self) -> list[Workbook]:
-        """The workbooks that count, in the order in which a day's edits apply."""
+        """Return the workbooks that count, in the order in which a day's edits apply."""
         newest = [saves[-1] for saves in self.saves.values() if not self.is_retracted(saves[-1].id)]
         return sorted(newest, key=lambda workbook: (workbook.sha256 is not None, workbook.date, workbook.name))
 
     @cached_property
     def columns(self) -> dict[str, str]:
-        """The master's columns in the order that they came, each in its newest type."""
+        """Return the master's columns in the order that they came, each in its newest type."""
         return {name: kind for state in self.states for name, kind in self.contents[state.content].columns.items()}
 
     @property
@@ -220,30 +222,29 @@ class LedgerIndex:
 
     @property
     def additive(self) -> dict[str, str]:
-        """The additive columns that hold numbers, with their types."""
+        """Return the additive columns that hold numbers, with their types."""
         return {
             name: self.columns[name] for name in self.config.additive_cols if is_numeric(self.columns.get(name, ""))
         }
 
     @property
     def is_live(self) -> bool:
-        """The master is a table that speaks for every day on which it is looked at, and has not been refused since."""
+        """Tell whether the master is a table that speaks for each day on which it is read, and is not refused now."""
         newest = self.states[-1]
-        since = (
-            each for commit in self.commits[self.recorded_in[newest.id].sequence - 1 :] for each in commit.refusals
-        )
+        commits = self.commits[self.recorded_in[newest.id].sequence - 1 :]
+        since = (refusal for commit in commits for refusal in commit.refusals)
         is_refused = any(each.kind == "table" and (each.date or newest.date) >= newest.date for each in since)
         return newest.origin == "table" and not is_refused and not self.commits[-1].config.get("snapshot_column")
 
     @property
     def last_seen(self) -> dt.date:
-        """The last day for which the ledger knows the master."""
+        """Return the last day for which the ledger knows the master."""
         newest, last_run = self.states[-1].date, self.commits[-1].last_run
         return max(newest, last_run) if self.is_live and last_run else newest
 
     @property
     def closes(self) -> list[tuple[Commit, Close, bool]]:
-        """Each close with its commit, and whether its day was reopened since."""
+        """Return each close with its commit, and whether its day was reopened since."""
         decided = [(commit, close) for commit in self.commits for close in commit.closes]
         return [
             (commit, close, any(later.reopens and later.day <= close.day for _, later in decided[at:]))
@@ -252,14 +253,15 @@ class LedgerIndex:
         ]
 
     def close_covering(self, day: dt.date) -> tuple[Commit, Close] | None:
-        """The first close that covers `day`, and has not been reopened."""
-        return next(
-            ((commit, close) for commit, close, is_open in self.closes if close.day >= day and not is_open), None
+        """Return the first close that covers `day`, and has not been reopened."""
+        covering = (
+            (commit, close) for commit, close, is_reopened in self.closes if close.day >= day and not is_reopened
         )
+        return next(covering, None)
 
     @property
     def adopted_on(self) -> dt.date | None:
-        """The day on which an adopted past ends: that of its adoption, or of an earlier export that came with it."""
+        """Return the day on which an adopted past ends: that of its adoption, or of an earlier export sent with it."""
         first = self.commits[0]
         if first.command != "adopt":
             return None
@@ -268,35 +270,35 @@ class LedgerIndex:
 
     @property
     def studies(self) -> int:
-        """How many the master has now."""
+        """Return how many studies the master has now."""
         return self.contents[self.states[-1].content].studies
 
     @cached_property
     def links(self) -> list[tuple[MasterState, str | None]]:
-        """Each state with the content before it."""
+        """Return each state with the content before it."""
         return list(zip(self.states, [None, *(state.content for state in self.states)], strict=False))
 
     def day_of(self, state: MasterState) -> dt.date:
-        """Rule 5: the earliest state holds from the baseline. An adopted past keeps its own dates."""
+        """Return the day from which a state holds: the baseline for the earliest, unless that is adopted (rule 5)."""
         return self.baseline if state is self.states[0] and state.origin != "adopted" else state.date
 
     @cached_property
     def master_spans(self) -> list[Span]:
         dated = [(self.day_of(state), self.differences.get((state.content, base))) for state, base in self.links]
-        return [Span(each.batch, day, day, each.rows) for day, each in dated if each and each.rows]
+        return [Span(found.batch, day, day, found.rows) for day, found in dated if found and found.rows]
 
     @property
     def master_batches(self) -> list[str]:
-        """Those of `master_spans`, known even before there is a baseline."""
+        """Return the batches of `master_spans`, which are known even before there is a baseline."""
         linked = [self.differences.get((state.content, base)) for state, base in self.links]
-        return [each.batch for each in linked if each and each.rows]
+        return [difference.batch for difference in linked if difference and difference.rows]
 
     @cached_property
     def edit_spans(self) -> list[Span]:
-        return [Span(book.id, book.first_day, book.last_day, book.edits) for book in self.workbooks if book.edits]
+        return [Span(save.id, save.first_day, save.last_day, save.edits) for save in self.workbooks if save.edits]
 
     def lacking(self) -> dict[str, list[dt.date]]:
-        """For each column that the master lost at some time, the days of the states without it."""
+        """Return, for each column that the master lost at some time, the days of the states without it."""
         layouts = [self.contents[state.content].columns.keys() for state in self.states]
         lost = {name for before, after in pairwise(layouts) for name in before - after}
         dated = list(zip(map(self.day_of, self.states), layouts, strict=True))
@@ -306,7 +308,7 @@ class LedgerIndex:
         return content in self._first_differences
 
     def batches_of(self, content: str | None) -> list[str]:
-        """The batches that, laid over one another in this order, give `content`."""
+        """Return the batches that, laid over one another in this order, give `content`."""
         batches = []
         while content is not None:
             difference = self._first_differences[content]

@@ -16,7 +16,7 @@ InputKind = Literal["workbook", "answers", "export", "table"]
 
 
 class RowSet(BaseModel):
-    """A set of master rows: one export's, or one table version's. Several dates may share it."""
+    """The content of a state: the rows of one export or table version. Several dates may share it."""
 
     id: str
     columns: dict[str, str]
@@ -64,7 +64,7 @@ class FeedRead(BaseModel):
 
 
 class MasterInputs(BaseModel):
-    """Every field is a list, so that two of these can be added."""
+    """What a run takes in from the master. Every field is a list, so that two of these can be added."""
 
     contents: list[RowSet] = []
     # Format 1 calls them encodings.
@@ -161,7 +161,7 @@ class Inputs(MasterInputs):
 
     @property
     def file_names(self) -> list[str]:
-        """The names of the sheets of answers and of the workbooks."""
+        """Return the names of the sheets of answers and of the workbooks."""
         return [each.name for each in self.answer_files] + [each.name for each in self.workbooks]
 
     @property
@@ -173,7 +173,9 @@ class Commit(Inputs):
     """What one run added to the ledger."""
 
     format: int = FORMAT
-    rules: int = Field(default_factory=lambda fields: fields["format"])  # their version. Up to format 2, the format's
+    rules: int = Field(
+        default_factory=lambda fields: fields["format"]
+    )  # the rules' version. Up to format 2, the format's
     id: str = Field(default_factory=new_id)
     sequence: int
     at: dt.datetime
@@ -189,11 +191,11 @@ class Commit(Inputs):
     restores: int = 0  # how often the ledger's Delta table was found restored to an earlier version
     previous: str | None = None  # the SHA-256 of the commit before
     rows_sha256: str | None = None
-    sha256: str | None = None  # of this record, and so stored beside it. A close's is its seal
+    sha256: str | None = None  # of this record, and so stored beside it. For a close, it is the seal
 
     @property
     def batches(self) -> list[str]:
-        """Those of the ledger's rows that came with this commit."""
+        """Return the batches that came with this commit."""
         files = [each.id for each in self.workbooks] + [each.id for each in self.answer_files]
         master = [each.batch for each in self.differences] + [each.batch for each in self.feed_reads]
         return master + files + [each.batch for each in self.refusals if each.batch]

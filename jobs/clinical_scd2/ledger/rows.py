@@ -1,4 +1,4 @@
-"""The rows of the ledger table, and how master rows and edits go in and come out."""
+"""Defines the rows of the ledger table, and how master rows and edits go in and come out."""
 
 import hashlib
 import re
@@ -28,24 +28,24 @@ EDIT_FIELDS = {
 }
 # The master's columns follow these, each under its `stored_name`.
 LEDGER_FIELDS = {
-    "kind": "string",  # commit, receipt, master, edit or file
+    "kind": "string",  # commit, receipt (a publication), master, edit or file
     "batch": "string",
     "record": "string",
     "bytes": "binary",
     "present": "boolean",
-    "digest": "bigint",
+    "digest": "bigint",  # the hash of a master row
     **EDIT_FIELDS,
 }
 
 
 def stored_name(name: str, kind: str) -> str:
-    """A master column has one ledger column for each type that it has had, so no stored value is ever rewritten."""
+    """Return the ledger's column for a master column. Each type has its own, so no stored value is rewritten."""
     slug = re.sub(r"[^a-z0-9]+", "_", name.lower())[:40]
     return f"m_{slug}_{hashlib.sha256(f'{name}:{kind}'.encode()).hexdigest()[:8]}"
 
 
 def master_rows(df: DataFrame, columns: Mapping[str, str], keys: Sequence[str], batch: Column) -> DataFrame:
-    """Master rows as ledger rows. The cast drops constraints and comments that their columns carry."""
+    """Return master rows as ledger rows. The cast drops constraints and comments that their columns carry."""
     return df.select(
         F.lit("master").alias("kind"),
         batch.alias("batch"),
@@ -57,13 +57,13 @@ def master_rows(df: DataFrame, columns: Mapping[str, str], keys: Sequence[str], 
 
 
 def tombstones(df: DataFrame, key_types: Mapping[str, str], batch: Column) -> DataFrame:
-    """Ledger rows that say that the studies in `df` left the master."""
+    """Return the ledger rows which say that the studies in `df` left the master."""
     stored_keys = [col(name).cast(kind).alias(stored_name(name, kind)) for name, kind in key_types.items()]
     return df.select(F.lit("master").alias("kind"), batch.alias("batch"), F.lit(False).alias("present"), *stored_keys)
 
 
 def master_values(rows_df: DataFrame, index: LedgerIndex, wanted: Mapping[str, str]) -> list[Column]:
-    """The `wanted` master columns of ledger rows, under their own names and in those types."""
+    """Return the `wanted` master columns of ledger rows, under their own names and in those types."""
     stored = types_of(rows_df)
 
     def value(name: str, kind: str) -> Column:
@@ -78,7 +78,7 @@ def master_values(rows_df: DataFrame, index: LedgerIndex, wanted: Mapping[str, s
 
 
 def typed_keys(key_types: Mapping[str, str]) -> list[Column]:
-    """The list of text in the column `keys`, as the master's key columns."""
+    """Return the list of text in the column `keys` as the master's key columns."""
     return [
         converted(F.get("keys", at), "string", kind).alias(name) for at, (name, kind) in enumerate(key_types.items())
     ]

@@ -24,7 +24,7 @@ from clinical_scd2.wording.findings import sentence
 
 
 class PublishedFrom(NamedTuple):
-    """The ledger's newest commit, as the history's label names it. By it, a ledger that has lost commits is known."""
+    """The ledger's newest commit, as the history's label names it. It shows when a ledger has lost commits."""
 
     sequence: int
     sha256: str
@@ -45,7 +45,7 @@ class Store:
 
     @property
     def outputs(self) -> dict[str, str]:
-        """The tables that are derived from the ledger, by the setting that names them."""
+        """Return the tables that are derived from the ledger, by the setting that names them."""
         named = {"history": self.config.history, "gold": self.config.gold, "log": self.config.log}
         return {setting: name for setting, name in named.items() if name}
 
@@ -55,11 +55,11 @@ class Store:
         return Batches(self.tables, self.ledger.rows, workspace)
 
     def lock(self) -> AbstractContextManager[object]:
-        """Keeps the writers of folder tables apart. A catalog has no lock: its writes are fenced."""
+        """Return the lock that keeps the writers of folder tables apart. A catalog has none: its writes are fenced."""
         return self.tables.lock or nullcontext()
 
     def records(self, *, may_be_older: bool = False) -> Records:
-        """The ledger's records, once each existing output is known to be this ledger's, and not ahead of it."""
+        """Return the ledger's records. Refuse an output table that is not this ledger's, or is ahead of it."""
         label = self._published_from()  # read first, since a run may commit meanwhile
         owners = {
             setting: self.tables.properties(name).get(OWNER, "")
@@ -119,6 +119,7 @@ def _owner(setting: str, index: LedgerIndex) -> str:
 
 @contextmanager
 def naming_damage(store: Store) -> Iterator[None]:
+    """Turn an engine's error about a damaged file into one that names the table and the remedy."""
     try:
         yield
     except Exception as error:
@@ -129,13 +130,13 @@ def naming_damage(store: Store) -> Iterator[None]:
             raise Scd2Error(
                 f"The ledger {ledger} has a damaged file; nothing changed. Restore it from a backup."
             ) from error
-        for name in (name for name in store.outputs.values() if is_table_damaged(store, name)):
+        if name := next((name for name in store.outputs.values() if is_table_damaged(store, name)), None):
             raise Scd2Error(f"{name} has a damaged file. `scd2 rebuild` makes it anew from the ledger.") from error
         raise
 
 
 def is_table_damaged(store: Store, name: str) -> bool:
-    """Reads the whole table."""
+    """Tell whether a table has a damaged file, by reading all of it."""
     try:
         if store.tables.exists(name):
             df = store.tables.read(name)

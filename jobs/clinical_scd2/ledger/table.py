@@ -1,4 +1,4 @@
-"""The ledger: one append-only Delta table. A run's rows and its commit record go in together or not at all."""
+"""Reads and appends to the ledger's Delta table. A run's rows and its commit go in together or not at all."""
 
 import datetime as dt
 import json
@@ -64,7 +64,7 @@ class Ledger:
                     publications.append(Publication.model_validate(record))
             except (ValueError, TypeError, KeyError) as error:
                 raise self._lost(f"has a {kind} that cannot be read") from error
-        stored.sort(key=lambda each: each[0].sequence)
+        stored.sort(key=lambda found: found[0].sequence)
         commits, broken = self._chained(stored)
         publications.sort(key=lambda publication: (publication.sequence, publication.at))
         if publications and publications[-1].sequence > len(commits):
@@ -72,16 +72,16 @@ class Ledger:
         return Records(LedgerIndex(commits), publications, broken)
 
     def check_rows(self, commits: Sequence[Commit]) -> None:
-        """Raises BrokenChainError unless each commit's rows are those that it was made with."""
+        """Raise BrokenChainError unless each commit's rows are those that it was made with."""
         chained = [commit for commit in commits if commit.format > 1]
         batches = {each.sequence: covered_batches(each, commits[: each.sequence - 1]) for each in chained}
         hashes = rows_sha256(self.rows(), batches)
-        for commit in (commit for commit in chained if hashes[commit.sequence] != commit.rows_sha256):
+        if commit := next((commit for commit in chained if hashes[commit.sequence] != commit.rows_sha256), None):
             also = ", or those of the commits before it," if commit is chained[0] and commit.sequence > 1 else ""
             raise BrokenChainError(self.name, commit, f"its rows{also} were changed, added or removed")
 
     def commit(self, commit: Commit, earlier: Sequence[Commit], rows: list[DataFrame]) -> bool:
-        """Links `commit` to the `earlier` ones, and appends it with its `rows`. False if another run came first."""
+        """Link `commit` to the `earlier` ones, and append it with its `rows`. Return False if another run was first."""
         batches, blank = covered_batches(commit, earlier), empty_frame(self._tables.spark, LEDGER_FIELDS)
         covered = [*rows, self.rows()] if batches != commit.batches else rows
         commit.rows_sha256 = rows_sha256(union_all(covered or [blank]), {commit.sequence: batches})[commit.sequence]
@@ -92,7 +92,7 @@ class Ledger:
                 return True
             if self.records().index.sequence >= commit.sequence:
                 return False
-            # Delta's RESTORE took out commits and kept their numbers as used. Racing runs all go on alike.
+            # RESTORE took out commits but kept their numbers as used. Take the next txnAppId, as a racing run does.
             commit.restores += 1
         raise Scd2Error(f"Commit {commit.sequence} did not reach the ledger {self.name}. Run this again.")
 
@@ -124,7 +124,7 @@ class Ledger:
         )
 
     def _chained(self, stored: list[tuple[Commit, str, str | None]]) -> tuple[list[Commit], BrokenChainError | None]:
-        """The commits with their hashes, and the first break in the chain of their records."""
+        """Return the commits with their hashes, and the first break in the chain of their records."""
         commits: list[Commit] = []
         breaks = []
         for commit, record, sha256 in stored:

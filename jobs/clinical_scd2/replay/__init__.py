@@ -1,1 +1,1 @@
-"""Replay: from the ledger to each study's state on each day."""
+"""Replays the ledger, to give each study's values on each day."""

@@ -3,7 +3,6 @@
 import datetime as dt
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from datetime import date
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
@@ -27,7 +26,7 @@ _SO_FAR = (Window.unboundedPreceding, Window.currentRow)
 
 
 def edit_events(rows_df: DataFrame, key_types: Mapping[str, str], edited: Mapping[str, str]) -> DataFrame:
-    """The ledger's edit rows as the keys, COLUMN and an event. `edited` gives the edited columns' types."""
+    """Return the ledger's edit rows as the keys, COLUMN and an event. `edited` gives the edited columns' types."""
     column, value = F.col("column_name"), F.col("value")
     for name, kind in edited.items():
         if kind != "string" and not is_numeric(kind):  # spelled as the master's values will be
@@ -46,9 +45,9 @@ def edited_cells(
     sources: Mapping[dt.date, str],
     edits: int = 0,
 ) -> Iterator[CellTimeline]:
-    """Each cell of `edits_df` with the master's values for it, a partition at a time.
+    """Yield each cell of `edits_df` with the master's values for it, a partition at a time.
 
-    `files` names the workbooks by batch, and `sources` the master's states by day. There are at most `edits`.
+    `files` names the workbooks by batch, and `sources` the master's states by day. `edits` bounds the number of edits.
     """
     cell = [*cols(key_types), F.col(COLUMN)]
     value = F.coalesce(*[F.when(F.col(COLUMN) == name, as_text(col(name), kind)) for name, kind in edited.items()])
@@ -58,25 +57,25 @@ def edited_cells(
     events = master_values.union(edits_df)
     if edits > _EDITS_A_PARTITION:
         events = events.repartition(edits // _EDITS_A_PARTITION + 1, *cell)
-    lives = events.groupBy(*cell).agg(F.concat_ws(",", F.collect_list(_EVENT)).alias(_EVENT))
-    for keys, column, text in lives.select(key_texts(key_types), COLUMN, _EVENT).toLocalIterator():
+    timelines = events.groupBy(*cell).agg(F.concat_ws(",", F.collect_list(_EVENT)).alias(_EVENT))
+    for keys, column, text in timelines.select(key_texts(key_types), COLUMN, _EVENT).toLocalIterator():
         yield _cell(tuple(keys), column, edited[column], json.loads(f"[{text}]"), files, sources)
 
 
 def shown_rows(cell: CellTimeline, result: CellResult) -> Iterator[tuple[Key, str, dt.date, str | None]]:
-    """SHOWN_FIELDS, for each day on which the cell's value changes."""
+    """Yield a row of SHOWN_FIELDS for each day on which the cell's value changes."""
     for at, (on, shown, _) in enumerate(result.days):
         if at == 0 or shown != result.days[at - 1][1]:
             yield cell.keys, cell.column, on, shown
 
 
 def with_typed_keys(df: DataFrame, key_types: Mapping[str, str]) -> DataFrame:
-    """A frame from Python, with the master's key columns in place of its list `keys`."""
+    """Return a frame from Python with the master's key columns in place of its list `keys`."""
     return df.select(*typed_keys(key_types), *cols(df.columns[1:]))
 
 
 def _event(**fields: Column) -> Column:
-    """As JSON, which every engine hands over quickly and alike."""
+    """Pack fields as JSON, which every engine hands over quickly and alike."""
     return F.to_json(F.struct(*[value.cast("string").alias(name) for name, value in fields.items()])).alias(_EVENT)
 
 
@@ -97,11 +96,13 @@ def _cell(
             edits.append(FiledEdit(edit, files[batch], batch))
         else:
             master_values.append(MasterValue(day, event["present"] == "true", value, sources.get(day, "")))
-    return CellTimeline(keys, column, kind, sorted(master_values, key=lambda seen: seen.day), edits)
+    return CellTimeline(keys, column, kind, sorted(master_values, key=lambda value: value.day), edits)
 
 
-def with_last_values(master_df: DataFrame, keys: Sequence[str], lacking: Mapping[str, Collection[date]]) -> DataFrame:
-    """Rule 9: on the dates whose state is `lacking` a column, a study keeps its last value there."""
+def with_last_values(
+    master_df: DataFrame, keys: Sequence[str], lacking: Mapping[str, Collection[dt.date]]
+) -> DataFrame:
+    """Give each study its last value on the dates whose state is `lacking` a column (rule 9)."""
     timeline = Window.partitionBy(*cols(keys)).orderBy(DAY).rowsBetween(*_SO_FAR)
     kept = {}
     for name, dates in lacking.items():
@@ -115,7 +116,7 @@ def with_last_values(master_df: DataFrame, keys: Sequence[str], lacking: Mapping
 def edited_states(
     master_df: DataFrame, shown_df: DataFrame, keys: Sequence[str], edited: Mapping[str, str]
 ) -> DataFrame:
-    """The master's rows with the edited cells laid over them: one row for each study and date."""
+    """Return the master's rows with the edited cells laid over them: one row for each study and date."""
     others = [name for name in master_columns(master_df) if name not in keys]
     image = F.struct(*cols([*others, PRESENT]))
     images = master_df.select(*cols(keys), DAY, image.alias("_scd2_image"))
@@ -146,6 +147,6 @@ def edited_states(
 
 
 def from_the_start(states_df: DataFrame, studies_df: DataFrame) -> DataFrame:
-    """Adds each study's absence at the dawn of time, so that the source speaks for its whole past."""
+    """Add each study's absence at the dawn of time, so that the source speaks for its whole past."""
     absent = studies_df.distinct().withColumns({DAY: day(DAWN), PRESENT: F.lit(False)})
     return union_all([states_df, absent])

@@ -1,4 +1,4 @@
-"""The digest that a close records of its days, and the checks that those days still give it."""
+"""Computes the digest that a close records of its days, and checks that those days still give it."""
 
 import datetime as dt
 from collections.abc import Iterator, Mapping, Sequence
@@ -36,14 +36,16 @@ def totals_on(history_df: DataFrame, additive: Mapping[str, str], on: dt.date) -
 
 
 def require_signed_figures(replay: Replay, history_df: DataFrame) -> None:
-    """Raise MismatchError unless a whole history gives what was signed at each close that stands."""
+    """Raise MismatchError unless a whole history gives what was signed at each close that is not reopened."""
     index = replay.index
     names = [name for name in index.signed if name in index.compared]
     for closed, name in _differences(replay, history_df, names):
         if name == PRESENCE or name in index.until(closed.commit.sequence).compared:
             raise _moved(index, closed, name)
     # A close of format 2 has no digest. Its totals are the only figures that do not rest on a replay.
-    for closed in (each for each in index.closed if not each.close.digest and each.through == each.close.day):
+    for closed in index.closed:
+        if closed.close.digest or closed.through != closed.close.day:
+            continue
         signed = closed.close.totals
         _, totals = totals_on(history_df, {name: index.columns[name] for name in signed}, closed.through)
         if moved := [name for name in signed if totals[name] != signed[name]]:
@@ -83,11 +85,9 @@ def _differences(replay: Replay, df: DataFrame, names: Sequence[str]) -> Iterato
 def _recorded(closed: ClosedDays, index: LedgerIndex, names: Sequence[str]) -> Sums | None:
     """Return the close's own sums, unless it has none, some of its days were reopened, or a type has changed."""
     digest, types = closed.close.digest, index.columns
-    if (
-        not digest
-        or closed.through != closed.close.day
-        or any(digest.types.get(n, types[n]) != types[n] for n in names)
-    ):
+    if not digest or closed.through != closed.close.day:
+        return None
+    if any(digest.types.get(name, types[name]) != types[name] for name in names):
         return None
     return {PRESENCE: digest.studies} | {name: digest.sums.get(name, "0") for name in names}
 
@@ -112,8 +112,8 @@ def _sums(df: DataFrame, index: LedgerIndex, names: Sequence[str], days: Sequenc
 
 
 def _moved(index: LedgerIndex, closed: ClosedDays, name: str) -> MismatchError:
-    earlier = [each.through + dt.timedelta(days=1) for each in index.closed if each.through < closed.through]
-    is_first_to_differ = closed.close.digest and all(each.close.digest for each in index.closed)
+    earlier = [days.through + dt.timedelta(days=1) for days in index.closed if days.through < closed.through]
+    is_first_to_differ = closed.close.digest and all(days.close.digest for days in index.closed)
     first_day = earlier[-1] if earlier and is_first_to_differ else index.baseline
     facts = {"day": closed.through, "release": closed.commit.package_version, "first_day": first_day}
     return MismatchError(sentence(refused("signed_figures_moved", what=name or "the studies in force", **facts)))

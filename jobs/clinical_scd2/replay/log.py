@@ -25,8 +25,7 @@ CHAIN = "_scd2_chain"
 IS_OPENING = "_scd2_opening"
 _MOVE = "struct<column:string,op:string,old:string,new:string>"
 
-
-STEP_FIELDS = {"keys": "array<string>", DAY: "date", COLUMN: "string", INPUT: "string", POSITION: "int"} | {
+_CELL_ENTRY_FIELDS = {"keys": "array<string>", DAY: "date", COLUMN: "string", INPUT: "string", POSITION: "int"} | {
     field(name): "string" for name in ENTRY_FIELDS
 }
 _DEPTH = "_scd2_depth"
@@ -40,14 +39,76 @@ _ABOUT = {
 }
 
 
+def change_log(replay: Replay, as_of: dt.date = dt.date.max) -> DataFrame:
+    """Return the whole log, with the entries of inputs that were replaced or retracted."""
+    index, keys = replay.index, replay.keys
+    counting = {state.id for state in index.states} | {workbook.id for workbook in index.workbooks}
+    withdrawn = [each for each in index.inputs.values() if each.id not in counting]
+
+    entries = [_counting_states(replay)]
+    if replay.edited:
+        rows = (row for cell, result in replay.replayed_cells() for row in _cell_entries(cell, result, as_of))
+        entries = [_with_cell_entries(entries[0], replay.frame("steps", _CELL_ENTRY_FIELDS, rows), keys)]
+    if states := [each for each in withdrawn if isinstance(each, MasterState) and each.content != each.base]:
+        entries.append(_withdrawn_states(replay, states))
+    if batches := [each.id for each in withdrawn if isinstance(each, Workbook)]:
+        entries.append(replay.narrowed(withdrawn_edit_entries(replay.batches.rows("edit", batches), index.key_types)))
+
+    def about(recorded: MasterState | Workbook) -> tuple[object, ...]:
+        commit = index.recorded_in[recorded.id]
+        gone = None if recorded.id in counting else index.withdrawn[recorded.id]
+        withdrawal = (gone.commit.at, gone.commit.by, gone.reason, gone.status) if gone else (None,) * 4
+        return recorded.id, recorded.title, commit.at, commit.by, *withdrawal
+
+    fields = {INPUT: "string", **{field(name): kind for name, kind in _ABOUT.items()}, "_scd2_withdrawn": "string"}
+    inputs = small_frame(replay.spark, fields, list(map(about, index.inputs.values())))
+    names = [*ENTRY_FIELDS[:5], "source", *ENTRY_FIELDS[5:], *list(_ABOUT)[1:]]
+    columns = {
+        "effective_date": F.col(DAY),
+        "column": F.col(COLUMN),
+        **{name: F.col(field(name)) for name in names},
+        "status": F.coalesce("_scd2_withdrawn", field("status")),
+        "position": F.col(POSITION),
+    }
+    named = [value.alias(own_name(name, keys)) for name, value in columns.items()]
+    return union_all(entries).join(F.broadcast(inputs), INPUT).select(*cols(keys), *named)
+
+
 def entries_since(entries_df: DataFrame, keys: Sequence[str], start: dt.datetime) -> DataFrame:
-    """Those that were recorded or withdrawn from `start` on."""
+    """Return the entries that were recorded or withdrawn from `start` on."""
     recorded, withdrawn = (entries_df[own_name(name, keys)] for name in ("recorded_at", "withdrawn_at"))
     return entries_df.where((recorded >= moment(start)) | (withdrawn >= moment(start)))
 
 
+def _counting_states(replay: Replay) -> DataFrame:
+    index = replay.index
+    dated = [(index.day_of(state), state.id, state is index.states[0]) for state in index.states]
+    states = small_frame(replay.spark, {DAY: "date", INPUT: "string", IS_OPENING: "boolean"}, dated)
+    rows = replay.master.join(F.broadcast(states), DAY).withColumn(CHAIN, F.lit(""))
+    return master_entries(rows, replay.keys, index.compared_types, DAY)
+
+
+def _withdrawn_states(replay: Replay, states: list[MasterState]) -> DataFrame:
+    """Return the entries for what each withdrawn state changed against the one that preceded it at the time."""
+    index = replay.index
+    places: list[tuple[str, *tuple[object, ...]]] = []
+    for state in states:
+        earlier = index.batches_of(state.base)
+        places += [(batch, state.id, depth, None, None, None) for depth, batch in enumerate(earlier)]
+        own = index.differences[state.content, state.base].batch
+        places.append((own, state.id, len(earlier), state.id, state.date, state.base is None))
+    fields = {"batch": "string", CHAIN: "string", _DEPTH: "int", INPUT: "string", DAY: "date", IS_OPENING: "boolean"}
+    rows = replay.batches.rows("master", {place[0] for place in places})
+    values = master_values(rows, index, index.columns)
+    placed = rows.join(F.broadcast(small_frame(replay.spark, fields, places)), "batch")
+    chains = replay.narrowed(placed.select(*values, F.col("present").alias(PRESENT), *list(fields)[1:]))
+    changed = chains.where(F.col(INPUT).isNotNull()).select(*cols(replay.keys), CHAIN)
+    own_chains = join_on(chains, changed, [*replay.keys, CHAIN], "left_semi")
+    return master_entries(own_chains, replay.keys, index.compared_types, _DEPTH)
+
+
 def master_entries(rows_df: DataFrame, keys: Sequence[str], compared: Mapping[str, str], order: str) -> DataFrame:
-    """Studies that enter or leave, and compared cells that move, for the rows that have an INPUT."""
+    """Return an entry for each study that enters or leaves and each compared cell that moves, in rows with an INPUT."""
     timeline = Window.partitionBy(*cols(keys), CHAIN).orderBy(order)
     present, nothing = F.col(PRESENT), F.lit(None).cast("string")
     texts = F.array(*[as_text(col(name), kind) for name, kind in compared.items()]).cast("array<string>")
@@ -67,28 +128,28 @@ def master_entries(rows_df: DataFrame, keys: Sequence[str], compared: Mapping[st
     found = rows.where(F.col(INPUT).isNotNull()).select(
         *cols(keys), DAY, INPUT, F.explode(F.array_compact(F.array(*moves))).alias("_scd2_move")
     )
-    each = F.col("_scd2_move")
-    entry = _entry(op=each["op"], old_value=each["old"], new_value=each["new"], status=F.lit("applied"))
-    return found.select(*cols(keys), DAY, each["column"].alias(COLUMN), INPUT, F.lit(0).alias(POSITION), *entry)
+    moved = F.col("_scd2_move")
+    entry = _entry(op=moved["op"], old_value=moved["old"], new_value=moved["new"], status=F.lit("applied"))
+    return found.select(*cols(keys), DAY, moved["column"].alias(COLUMN), INPUT, F.lit(0).alias(POSITION), *entry)
 
 
-def step_rows(cell: CellTimeline, result: CellResult, as_of: dt.date) -> Iterator[tuple[object, ...]]:
-    """STEP_FIELDS. A step of the master has no INPUT. What is overridden after `as_of` is not yet."""
-    for step in result.steps:
-        batch, edit = (step.sent.batch, step.sent.edit) if step.sent else (None, None)
+def _cell_entries(cell: CellTimeline, result: CellResult, as_of: dt.date) -> Iterator[tuple[object, ...]]:
+    """Yield a cell's log as rows. The master's have no INPUT. An edit overridden after `as_of` shows as applied."""
+    for entry in result.steps:
+        batch, edit = (entry.sent.batch, entry.sent.edit) if entry.sent else (None, None)
         op, value, *details = (getattr(edit, name, None) for name in ("op", "value", *_OF_THE_ROW))
-        if answer := step.answer:
+        if answer := entry.answer:
             details[1] = f"answered {answer.verdict} by {answer.by}: {answer.reason}"
-        status = "applied" if step.overridden_on and step.overridden_on > as_of else step.status
-        place = cell.keys, step.day, cell.column, batch, step.position
-        yield *place, op, value, step.old, step.new, status, *details
+        status = "applied" if entry.overridden_on and entry.overridden_on > as_of else entry.status
+        place = cell.keys, entry.day, cell.column, batch, entry.position
+        yield *place, op, value, entry.old, entry.new, status, *details
 
 
-def with_steps(entries_df: DataFrame, steps_df: DataFrame, keys: Sequence[str]) -> DataFrame:
-    """The master's entries, each move of an edited cell as the rules judged it, and the edits."""
+def _with_cell_entries(entries_df: DataFrame, cells_df: DataFrame, keys: Sequence[str]) -> DataFrame:
+    """Return the master's entries, with each move of an edited cell as the rules judged it, and then the edits."""
     cell_day = [*keys, COLUMN, DAY]
     judged = {field(name): f"_scd2_judged_{name}" for name in ("old_value", "new_value", "status", "reason")}
-    moves = steps_df.where(F.col(INPUT).isNull()).select(
+    moves = cells_df.where(F.col(INPUT).isNull()).select(
         *cols(cell_day), *[F.col(name).alias(other) for name, other in judged.items()]
     )
     is_judged = F.col("_scd2_judged_status").isNotNull()
@@ -97,11 +158,11 @@ def with_steps(entries_df: DataFrame, steps_df: DataFrame, keys: Sequence[str]) 
     master = join_on(entries_df, moves, cell_day, "left").select(
         *[values[name].alias(name) if name in values else col(name) for name in names]
     )
-    return master.union(steps_df.where(F.col(INPUT).isNotNull()).select(*cols(names)))
+    return master.union(cells_df.where(F.col(INPUT).isNotNull()).select(*cols(names)))
 
 
 def withdrawn_edit_entries(rows_df: DataFrame, key_types: Mapping[str, str]) -> DataFrame:
-    """From the ledger's edit rows of workbooks that no longer count."""
+    """Return the entries for the edit rows of workbooks that no longer count."""
     entry = _entry(**{name: F.col(name) for name in ("op", "value", *_OF_THE_ROW) if name in rows_df.columns})
     places = {DAY: F.col("effective_date"), COLUMN: F.col("column_name"), INPUT: F.col("batch"), POSITION: F.lit(1)}
     return rows_df.select(*typed_keys(key_types), *[value.alias(name) for name, value in places.items()], *entry)
@@ -109,68 +170,3 @@ def withdrawn_edit_entries(rows_df: DataFrame, key_types: Mapping[str, str]) -> 
 
 def _entry(**values: Column) -> list[Column]:
     return [values.get(name, F.lit(None)).cast("string").alias(field(name)) for name in ENTRY_FIELDS]
-
-
-def change_log(replay: Replay, as_of: dt.date = dt.date.max) -> DataFrame:
-    index, keys = replay.index, replay.keys
-    counting = {state.id for state in index.states} | {workbook.id for workbook in index.workbooks}
-    withdrawn = [each for each in index.inputs.values() if each.id not in counting]
-
-    entries = [_counting_states(replay)]
-    if replay.edited:
-        steps = replay.frame(
-            "steps",
-            STEP_FIELDS,
-            (row for replayed_cells in replay.replayed_cells() for row in step_rows(*replayed_cells, as_of)),
-        )
-        entries = [with_steps(entries[0], steps, keys)]
-    if states := [each for each in withdrawn if isinstance(each, MasterState) and each.content != each.base]:
-        entries.append(_withdrawn_states(replay, states))
-    if batches := [each.id for each in withdrawn if isinstance(each, Workbook)]:
-        entries.append(replay.narrowed(withdrawn_edit_entries(replay.batches.rows("edit", batches), index.key_types)))
-
-    def about(each: MasterState | Workbook) -> tuple[object, ...]:
-        commit = index.recorded_in[each.id]
-        gone = None if each.id in counting else index.withdrawn[each.id]
-        withdrawal = (gone.commit.at, gone.commit.by, gone.reason, gone.status) if gone else (None,) * 4
-        return each.id, each.title, commit.at, commit.by, *withdrawal
-
-    fields = {INPUT: "string", **{field(name): kind for name, kind in _ABOUT.items()}, "_scd2_withdrawn": "string"}
-    inputs = small_frame(replay.spark, fields, list(map(about, index.inputs.values())))
-    names = [*ENTRY_FIELDS[:5], "source", *ENTRY_FIELDS[5:], *list(_ABOUT)[1:]]
-    columns = {
-        "effective_date": F.col(DAY),
-        "column": F.col(COLUMN),
-        **{name: F.col(field(name)) for name in names},
-        "status": F.coalesce("_scd2_withdrawn", field("status")),
-        "position": F.col(POSITION),
-    }
-    named = [value.alias(own_name(name, keys)) for name, value in columns.items()]
-    return union_all(entries).join(F.broadcast(inputs), INPUT).select(*cols(keys), *named)
-
-
-def _counting_states(replay: Replay) -> DataFrame:
-    index = replay.index
-    dated = [(index.day_of(state), state.id, state is index.states[0]) for state in index.states]
-    states = small_frame(replay.spark, {DAY: "date", INPUT: "string", IS_OPENING: "boolean"}, dated)
-    rows = replay.master.join(F.broadcast(states), DAY).withColumn(CHAIN, F.lit(""))
-    return master_entries(rows, replay.keys, index.compared_types, DAY)
-
-
-def _withdrawn_states(replay: Replay, states: list[MasterState]) -> DataFrame:
-    """What each changed against the state that preceded it at the time."""
-    index = replay.index
-    places: list[tuple[str, *tuple[object, ...]]] = []
-    for state in states:
-        earlier = index.batches_of(state.base)
-        places += [(batch, state.id, depth, None, None, None) for depth, batch in enumerate(earlier)]
-        own = index.differences[state.content, state.base].batch
-        places.append((own, state.id, len(earlier), state.id, state.date, state.base is None))
-    fields = {"batch": "string", CHAIN: "string", _DEPTH: "int", INPUT: "string", DAY: "date", IS_OPENING: "boolean"}
-    rows = replay.batches.rows("master", {place[0] for place in places})
-    values = master_values(rows, index, index.columns)
-    placed = rows.join(F.broadcast(small_frame(replay.spark, fields, places)), "batch")
-    chains = replay.narrowed(placed.select(*values, F.col("present").alias(PRESENT), *list(fields)[1:]))
-    changed = chains.where(F.col(INPUT).isNotNull()).select(*cols(replay.keys), CHAIN)
-    own_chains = join_on(chains, changed, [*replay.keys, CHAIN], "left_semi")
-    return master_entries(own_chains, replay.keys, index.compared_types, _DEPTH)

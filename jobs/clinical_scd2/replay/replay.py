@@ -1,4 +1,4 @@
-"""The history as a function of the ledger: reads the batches that a manifest lists, and applies the rules."""
+"""Computes the history from the ledger: reads the batches that its index lists, and applies the rules."""
 
 import datetime as dt
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -33,7 +33,7 @@ _SPANS_WITHOUT_JOIN = 32
 
 
 class Replay:
-    """Of all studies, or only of those that `narrowed` keeps of a frame."""
+    """A replay of all studies, or only of those that `narrowed` keeps of a frame."""
 
     def __init__(
         self, index: LedgerIndex, batches: Batches, narrowed: Callable[[DataFrame], DataFrame] = lambda df: df
@@ -48,18 +48,18 @@ class Replay:
         self.edited = {name: kind for name, kind in index.columns.items() if name in edited}
 
     def studies_in(self, master_batches: Collection[str], edit_batches: Collection[str]) -> DataFrame:
-        """The keys of the rows in some batches, with repeats."""
+        """Return the keys of the rows in some batches, with repeats."""
         key_types = self.index.key_types
         master = self.batches.rows("master", master_batches)
         edits = self.batches.rows("edit", edit_batches)
         return master.select(*master_values(master, self.index, key_types)).union(edits.select(*typed_keys(key_types)))
 
     def every_study(self) -> DataFrame:
-        """The keys, with repeats, of all that any state has had, a withdrawn one too."""
+        """Return the keys, with repeats, of every study that any state has had, even a withdrawn one."""
         return self.studies_in([each.batch for each in self.index.differences.values()], [])
 
     def dated_rows(self, spans: Sequence[Span]) -> DataFrame:
-        """The master's columns, DAY and PRESENT."""
+        """Return the master rows of some batches, with their DAY and PRESENT."""
         rows = self.batches.rows("master", [span.batch for span in spans])
         values = master_values(rows, self.index, self.index.columns)
         if 0 < len(spans) <= _SPANS_WITHOUT_JOIN:
@@ -75,7 +75,7 @@ class Replay:
         return with_last_values(self.dated_rows(self.index.master_spans), self.keys, self.index.lacking())
 
     def cells(self) -> Iterator[CellTimeline]:
-        """Each edited cell."""
+        """Yield each edited cell, with all that the rules need to know of it."""
         if not self.edited:
             return
         index = self.index
@@ -95,21 +95,21 @@ class Replay:
             yield replace(cell, additive=cell.column in additive, answers=answers, **settings)  # type: ignore[arg-type]
 
     def replayed_cells(self) -> Iterable[ReplayedCell]:
-        """Each edited cell with what the rules make of it. Many are streamed anew for each caller."""
+        """Return each edited cell with what the rules make of it. If there are many, each caller streams them anew."""
         return self._kept if self._edits <= _EDITS_KEPT_IN_MEMORY else self._streamed()
 
     def frame(self, name: str, fields: Mapping[str, str], rows: Iterable[Sequence[object]]) -> DataFrame:
-        """Rows from Python whose first field is `keys`, with the master's key columns."""
+        """Return rows from Python as a frame, with the master's key columns in place of their first field, `keys`."""
         return with_typed_keys(self.batches.workspace.frame(name, fields, rows), self.index.key_types)
 
     def records(self, name: str, fields: Mapping[str, str], rows: Iterable[Sequence[object]]) -> DataFrame:
-        """A frame for users: each row's keys, then `fields` under names that no key has."""
+        """Return a frame for users: each row's keys, then `fields` under names that no key has."""
         own = {field(name): kind for name, kind in fields.items()}
         df = self.frame(name, {"keys": "array<string>"} | own, rows)
         return df.toDF(*self.keys, *[own_name(name, self.keys) for name in fields])
 
     def states(self, shown_df: DataFrame | None) -> DataFrame:
-        """Each study's state on each date that something happened to it. `shown_df` has the edited cells' values."""
+        """Return each study's row on each date that something happened to it. `shown_df` has the edited values."""
         return self.master if shown_df is None else edited_states(self.master, shown_df, self.keys, self.edited)
 
     def history(self, now: dt.datetime) -> DataFrame:
@@ -127,13 +127,12 @@ class Replay:
         states = self.master if self.edited.keys().isdisjoint(others) else self._edited_states
         so_far = states.where(F.col(DAY) <= day(on))
         latest = so_far.groupBy(*cols(self.keys)).agg(F.max(DAY).alias(DAY))
-        return join_on(so_far.select(*cols([*self.keys, *others]), DAY), latest, [*self.keys, DAY], "left_semi").drop(
-            DAY
-        )
+        values = so_far.select(*cols([*self.keys, *others]), DAY)
+        return join_on(values, latest, [*self.keys, DAY], "left_semi").drop(DAY)
 
     @cached_property
     def _edited_states(self) -> DataFrame:
-        shown = (row for replayed_cells in self.replayed_cells() for row in shown_rows(*replayed_cells))
+        shown = (row for cell, result in self.replayed_cells() for row in shown_rows(cell, result))
         return self.states(self.frame("shown", SHOWN_FIELDS, shown) if self.edited else None)
 
     @cached_property

@@ -46,7 +46,7 @@ class Blame:
             if len(names) == 1:
                 findings = self._refused.setdefault(names[0], [])
                 finding = replace(objection.finding, place=objection.suspects[names[0]])
-                findings += [finding] if finding.place not in [each.place for each in findings] else []
+                findings += [finding] if finding.place not in [known.place for known in findings] else []
         if all(len(names) > 1 for names in suspects):
             half = len(suspects[0]) // 2
             self._on_trial = suspects[0][:half]

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
-from itertools import islice
 
 from clinical_scd2.config.sections import Limits
 from clinical_scd2.core.edit import Key
@@ -25,11 +24,11 @@ EDITS_LISTED = 1000
 
 
 class CellInspector:
-    """Is shown each cell once, as the cells stream by."""
+    """Collects a `CellReport`. It is shown each cell once, as the cells stream by."""
 
     def __init__(self, trial: Trial) -> None:
         self._trial = trial
-        self._objections = CellChecks(trial)
+        self._checks = CellChecks(trial)
         self._findings: list[Finding] = []
         self._questions: list[Question] = []
         self._watched: set[str] = set()
@@ -38,35 +37,35 @@ class CellInspector:
 
     def add(self, cell: CellTimeline, result: CellResult) -> None:
         self.cells += 1
-        self._objections.add(cell, result)
+        self._checks.add(cell, result)
         if asked := shown_questions(cell, result, only_open=True):
             self._questions += asked
             self._watched.add(max(cell.edits, key=lambda sent: (sent.edit.effective_date, sent.file)).batch)
-        for step in result.steps:
-            if step.sent and step.status == "waiting":
-                self._watched.add(step.sent.batch)
-                self._list("edit_waits", step)
-            elif step.overridden_on and step.overridden_on >= self._trial.scope.earliest:
-                self._list("edit_overridden", step, on=step.overridden_on)
+        for entry in result.steps:
+            if entry.sent and entry.status == "waiting":
+                self._watched.add(entry.sent.batch)
+                self._list("edit_waits", entry)
+            elif entry.overridden_on and entry.overridden_on >= self._trial.scope.earliest:
+                self._list("edit_overridden", entry, on=entry.overridden_on)
 
     def report(self) -> CellReport:
         more = [warned("more_edits", count=self._unlisted)] if self._unlisted else []
         return CellReport(
             findings=sorted(self._findings, key=_order) + more,
-            open_questions=sorted(self._questions, key=lambda each: (each.date, each.keys, each.column, each.id)),
+            open_questions=sorted(self._questions, key=lambda asked: (asked.date, asked.keys, asked.column, asked.id)),
             watched_batches=sorted(self._watched),
-            objections=self._objections.objections(),
+            objections=self._checks.objections(),
         )
 
-    def _list(self, code: str, step: LogEntry, **facts: object) -> None:
-        assert step.sent
-        edit = step.sent.edit
+    def _list(self, code: str, entry: LogEntry, **facts: object) -> None:
+        assert entry.sent
+        edit = entry.sent.edit
         if len(self._findings) == EDITS_LISTED:
             self._unlisted += 1
             return
         facts |= {"study": edit.keys, "column": edit.column_name, "day": edit.effective_date}
         finding = warned(code, edit.cell or "", adds=edit.op == "add", value=edit.value, **facts)
-        self._findings += about(step.sent.file, [finding])
+        self._findings += about(entry.sent.file, [finding])
 
 
 def _order(finding: Finding) -> tuple[object, ...]:
@@ -74,27 +73,28 @@ def _order(finding: Finding) -> tuple[object, ...]:
 
 
 class CellChecks:
-    """Is shown each replayed cell once, and collects the objections to them."""
+    """Collects the objections to the replayed cells, which it is shown one by one."""
 
     def __init__(self, trial: Trial) -> None:
         self._trial, self._commit = trial, trial.plan.commit
         workbooks = self._commit.workbooks if self._commit else ()
-        self._new = {each.id: each for each in workbooks if each.sha256}  # not the values that `adopt` keeps
+        self._new = {save.id: save for save in workbooks if save.sha256}  # not the values that `adopt` keeps
         self._found: list[Objection] = []
         self._additions: Counter[tuple[str, str]] = Counter()  # under a plain header, by file and column
         self._equal_to_total: Counter[tuple[str, str]] = Counter()
 
     def add(self, cell: CellTimeline, result: CellResult) -> None:
-        if step := result.overflow:
-            finding = refused("total_too_large", column=cell.column, study=cell.keys, day=step.day, type=cell.type)
+        if entry := result.overflow:
+            finding = refused("total_too_large", column=cell.column, study=cell.keys, day=entry.day, type=cell.type)
             states = states_until(self._trial.index, dt.date.max) if self._commit else {}
-            self._found.append(Objection(finding, states | self._suspects(cell, step.day)))
+            self._found.append(Objection(finding, states | self._suspects(cell, entry.day)))
         elif self._commit and is_numeric(cell.type):
             self._count_totals(cell, result)
             if limits := self._trial.config.limits.get(cell.column):
                 self._found += self._too_large(cell, result, limits)
                 before = self._without_decisions(cell)
-                for day, beyond in islice(_out_of_range(before, cell, result, limits), 1) if before else ():
+                if before and (first := next(_out_of_range(before, cell, result, limits), None)):
+                    day, beyond = first
                     self._found.append(Objection(beyond, self._suspects(cell, day)))
 
     def objections(self) -> list[Objection]:
@@ -106,10 +106,12 @@ class CellChecks:
         return exports + self._found
 
     def _too_large(self, cell: CellTimeline, result: CellResult, limits: Limits) -> Iterator[Objection]:
-        for step in result.steps if limits.max_change is not None else ():
-            if step.sent and step.sent.batch in self._new and abs(change := _change(step)) > (limits.max_change or 0):
+        if limits.max_change is None:
+            return
+        for entry in result.steps:
+            if entry.sent and entry.sent.batch in self._new and abs(change := _change(entry)) > limits.max_change:
                 facts = {"column": cell.column, "study": cell.keys, "change": change, "limit": limits.max_change}
-                yield Objection(refused("change_too_large", **facts), {step.sent.file: step.sent.edit.cell})
+                yield Objection(refused("change_too_large", **facts), {entry.sent.file: entry.sent.edit.cell})
 
     def _without_decisions(self, cell: CellTimeline) -> CellTimeline | None:
         """Return the cell with this run's master, but without what people did in it. None if they did nothing.
@@ -134,9 +136,9 @@ class CellChecks:
 
     @cached_property
     def _withdrawn(self) -> dict[tuple[Key, str], list[FiledEdit]]:
-        """By cell, the edits of the saves that this run replaces or retracts."""
+        """Return, by cell, the edits of the saves that this run replaces or retracts."""
         trial = self._trial
-        gone = {each.id for each in trial.before.workbooks} - {each.id for each in trial.index.workbooks}
+        gone = {save.id for save in trial.before.workbooks} - {save.id for save in trial.index.workbooks}
         cells = Replay(trial.before, trial.batches, trial.narrowed).cells() if gone else ()
         return {(cell.keys, cell.column): [sent for sent in cell.edits if sent.batch in gone] for cell in cells}
 
@@ -147,17 +149,17 @@ class CellChecks:
         files = {sent.file: "" for sent in self._withdrawn_edits(cell)}
         for sent in sorted(cell.edits, key=lambda sent: (sent.edit.effective_date, sent.edit.position)):
             files |= {sent.file: sent.edit.cell} if sent.batch in self._new and sent.edit.effective_date <= day else {}
-        names = [each.name for each in self._new.values() if each.name in files]
+        names = [save.name for save in self._new.values() if save.name in files]
         return sheets_about(self._commit, cell.keys) | {name: files[name] for name in names}
 
     def _count_totals(self, cell: CellTimeline, result: CellResult) -> None:
-        """An export that was put in the inbox adds to each study what that has already."""
+        """Count the additions that equal their study's total, as those of an export put in the inbox would."""
         masters = {day: master for day, _, master in result.days}
-        for step in result.steps:
-            workbook = self._new.get(step.sent.batch) if step.sent else None
-            if step.sent and workbook and workbook.plain_amounts and step.sent.edit.op == "add":
-                amount = Decimal(step.sent.edit.value or 0)
-                totals = [Decimal(total) for total in (step.old, masters.get(step.day)) if total]
+        for entry in result.steps:
+            workbook = self._new.get(entry.sent.batch) if entry.sent else None
+            if entry.sent and workbook and workbook.plain_amounts and entry.sent.edit.op == "add":
+                amount = Decimal(entry.sent.edit.value or 0)
+                totals = [Decimal(total) for total in (entry.old, masters.get(entry.day)) if total]
                 self._additions[workbook.name, cell.column] += bool(amount)
                 self._equal_to_total[workbook.name, cell.column] += bool(amount) and amount in totals
 
@@ -172,9 +174,9 @@ def _out_of_range(
     old = {day: value for day, value, _ in replay_cell(before).days}
     new = {day: (value, master) for day, value, master in result.days}
     known, pending = set(before.edits), defaultdict[dt.date, Decimal](Decimal)
-    for step in result.steps:
-        if step.sent and step.sent not in known and step.status in ("held", "waiting"):
-            pending[step.day] += _change(step)
+    for entry in result.steps:
+        if entry.sent and entry.sent not in known and entry.status in ("held", "waiting"):
+            pending[entry.day] += _change(entry)
     was, value, master, unshown = None, None, None, Decimal(0)
     for day in sorted({*old, *new, *pending}):
         was, (value, master), unshown = old.get(day, was), new.get(day, (value, master)), unshown + pending[day]
@@ -188,8 +190,8 @@ def _out_of_range(
                 yield day, refused("above_max", limit=limits.max, **facts)
 
 
-def _change(step: LogEntry) -> Decimal:
-    assert step.sent
-    value = Decimal(step.sent.edit.value or 0)
-    change = value if step.sent.edit.op == "add" else value - Decimal(step.old or 0)
+def _change(entry: LogEntry) -> Decimal:
+    assert entry.sent
+    value = Decimal(entry.sent.edit.value or 0)
+    change = value if entry.sent.edit.op == "add" else value - Decimal(entry.old or 0)
     return change if change.is_finite() else Decimal(0)

@@ -70,9 +70,9 @@ def first_objections(effect: Effect) -> list[Objection]:
     """Run the checks until one objects. What only warns goes among the trial's findings."""
     for check in CHECKS:
         found = check(effect)
-        if refusals(each.finding for each in found):
+        if refusals(objection.finding for objection in found):
             return found
-        effect.trial.plan.findings += [each.finding for each in found]
+        effect.trial.plan.findings += [objection.finding for objection in found]
     return []
 
 
@@ -115,9 +115,10 @@ def _compared(trial: Trial, closed: dt.date) -> tuple[dict[Key, dt.date], list[F
 def _added(replay: Replay, closed: dt.date) -> dict[tuple[Key, str, dt.date], Decimal]:
     added: dict[tuple[Key, str, dt.date], Decimal] = defaultdict(Decimal)
     for cell, result in replay.replayed_cells():
-        for step in result.steps if cell.additive else ():
-            if step.added and step.day <= closed:
-                added[cell.keys, cell.column, step.day] += step.added
+        if cell.additive:
+            for entry in result.steps:
+                if entry.added and entry.day <= closed:
+                    added[cell.keys, cell.column, entry.day] += entry.added
     return added
 
 
@@ -134,7 +135,7 @@ def _objections(trial: Trial, changed: dict[Key, dt.date], closed: dt.date) -> I
 def _rows_until(trial: Trial, studies: list[Key], closed: dt.date) -> dict[Key, dict[str, str]]:
     """Return for each study the new workbooks that have a row for it on a closed day, or had one before this save."""
     new = trial.index.commits[-1].workbooks
-    earlier = [each for each in trial.before.workbooks if each.name in {save.name for save in new}]
+    earlier = [old for old in trial.before.workbooks if old.name in {save.name for save in new}]
     names = {save.id: save.name for save in (*earlier, *new) if save.first_day <= closed}
     if not names:
         return {}

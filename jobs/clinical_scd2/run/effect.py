@@ -43,7 +43,7 @@ class Effect:
 
     @cached_property
     def totals(self) -> Row:
-        """The number of each action, the changed `studies`, the `earliest` changed day, and each net amount."""
+        """Return the number of each action, the changed `studies`, the `earliest` changed day, and each net amount."""
         index = self.trial.index
         study = F.struct(*[F.coalesce(side("new", key), side("hist", key)) for key in self.trial.keys])
 
@@ -63,7 +63,7 @@ class Effect:
 
     @cached_property
     def changed_versions(self) -> list[ShownVersion]:
-        """The first versions of the changed studies as they will be, with those that go. Unsound ones come first."""
+        """Return the first versions of the changed studies, both those to be and those that go. Unsound ones lead."""
         trial, steps, keys = self.trial, self.steps, self.trial.keys
         if not self.totals["studies"]:
             return []
@@ -127,15 +127,17 @@ class Effect:
 def idle_summary(trial: Trial, request: Request) -> Summary:
     """Return the summary of a run with nothing new, which repeats the open questions and the waiting edits."""
     inspector = CellInspector(trial)
-    for cell, result in trial.replay.replayed_cells() if trial.scope.rows else ():
-        inspector.add(cell, result)
+    if trial.scope.rows:
+        for cell, result in trial.replay.replayed_cells():
+            inspector.add(cell, result)
     return _summary(trial, request, inspector.report())
 
 
 def _summary(trial: Trial, request: Request, cells: CellReport) -> Summary:
     plan = trial.plan
     # A question that was answered, and is open all the same, is asked anew.
-    answered = [each.id for commit in trial.index.commits[trial.published.sequence :] for each in commit.answers]
+    unpublished = trial.index.commits[trial.published.sequence :]
+    answered = [answer.id for commit in unpublished for answer in commit.answers]
     known = set(plan.publication.open_questions if plan.publication else ()).difference(plan.raised_before, answered)
     return Summary(
         trial.config,
@@ -160,11 +162,11 @@ def _master_seen(index: LedgerIndex, command: Command, now: dt.datetime) -> list
 
 def _last_day(published: LedgerIndex) -> dt.date:
     """Return the last day that the published history had any input for."""
-    return max([published.last_seen, *(each.date for each in published.workbooks)]) if published.states else dt.date.max
+    return max([published.last_seen, *(save.date for save in published.workbooks)]) if published.states else dt.date.max
 
 
 def _laid_over(rows: DataFrame, trial: Trial) -> DataFrame:
-    """Lays the written rows over the stored ones. A stored row that is restated stays in sight as `was`."""
+    """Lay the written rows over the stored ones. A stored row that is restated stays in sight as `was`."""
     change = F.col(_CHANGE)
     written = F.max(change).over(Window.partitionBy(*cols(trial.keys)).orderBy(START).rangeBetween(0, 0))
     is_hidden = change.isNull() & F.coalesce(F.col(_WRITTEN) != "new", F.lit(False))

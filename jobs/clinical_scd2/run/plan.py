@@ -16,6 +16,8 @@ from clinical_scd2.storage.workspace import Part
 
 
 class Scope(BaseModel):
+    """The studies that a run must replay."""
+
     everything: bool = False
     master_batches: list[str] = []  # otherwise, the studies with rows in these batches
     edit_batches: list[str] = []
@@ -35,7 +37,7 @@ def first_scope(index: LedgerIndex) -> Scope:
 
 
 def scope_since(publication: Publication, index: LedgerIndex) -> Scope:
-    """The studies in the batches that came or went after `publication`."""
+    """Return the scope of the studies in the batches that came or went after `publication`."""
     published = index.until(publication.sequence)
     master = sorted(set(published.master_spans) ^ set(index.master_spans))
     edits = sorted(set(published.edit_spans) ^ set(index.edit_spans))
@@ -68,23 +70,20 @@ def _touching(master: list[Span], edits: list[Span]) -> Scope:
 
 
 def _relabelled(published: LedgerIndex, index: LedgerIndex) -> Iterator[Difference]:
-    """The rows of the states that came or went. Even where the history stays, the log names those states."""
-    before, now = ({state.id: (state.content, base) for state, base in each.links} for each in (published, index))
-    for id, each in index.inputs.items():
-        if isinstance(each, MasterState) and (id not in published.inputs or (id in before) != (id in now)):
-            links = {(each.content, each.base), before.get(id), now.get(id)}
+    """Yield the rows of the states that came or went. Even where the history stays, the log names those states."""
+    before, now = ({state.id: (state.content, base) for state, base in ledger.links} for ledger in (published, index))
+    for id, state in index.inputs.items():
+        if isinstance(state, MasterState) and (id not in published.inputs or (id in before) != (id in now)):
+            links = {(state.content, state.base), before.get(id), now.get(id)}
             yield from (index.differences[link] for link in links if link and link in index.differences)
 
 
 def _only_follows(published: LedgerIndex, index: LedgerIndex) -> bool:
-    known = {state.id for state in published.states}
-    arrived = [
-        each for each in index.inputs.values() if isinstance(each, MasterState) and each.id not in published.inputs
-    ]
-    counting = {state.id for state in index.states}
-    return counting == known | {each.id for each in arrived} and all(
-        each.date > published.states[-1].date for each in arrived
-    )
+    """Tell whether the master's only news is states that are later than all the published ones."""
+    states = (each for each in index.inputs.values() if isinstance(each, MasterState))
+    arrived = [state for state in states if state.id not in published.inputs]
+    none_went = {state.id for state in index.states} == {state.id for state in (*published.states, *arrived)}
+    return none_went and all(state.date > published.states[-1].date for state in arrived)
 
 
 def _shape(index: LedgerIndex) -> object:
@@ -102,7 +101,7 @@ class Plan(BaseModel):
     publication: Publication | None
     raised_before: list[str] = []  # the questions that an earlier try of this run has raised
     versions: dict[str, int] = {}  # the pinned outputs that exist, by table
-    outdated: list[str] = []  # settings that name an output which is not what the receipt says
+    outdated: list[str] = []  # settings that name an output which is not what the publication says
     damaged: list[str] = []  # those of them that cannot be read
     scope: Scope = Scope()
     is_idle: bool = False  # the outputs hold all that the ledger does, and nothing is new

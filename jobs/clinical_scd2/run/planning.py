@@ -51,7 +51,7 @@ def read_ledger(store: Store, command: Command) -> PinnedLedger:
 
 def planned(store: Store, ledger: PinnedLedger, header: Commit, commit: Commit | None, taken: IntakeResult) -> Trial:
     (records, versions, outdated, _), is_rebuild = ledger, header.command == RebuildCommand.name
-    damaged = [each for each, name in store.outputs.items() if is_rebuild and is_table_damaged(store, name)]
+    damaged = [setting for setting, name in store.outputs.items() if is_rebuild and is_table_damaged(store, name)]
     plan = Plan(
         now=header.at,
         config=store.config.model_dump_json(),
@@ -60,7 +60,9 @@ def planned(store: Store, ledger: PinnedLedger, header: Commit, commit: Commit |
         staged=list(taken.staged),
         findings=[*taken.findings, *(noted("table_damaged", table=store.outputs[setting]) for setting in damaged)],
         publication=records.publications[-1] if records.publications else None,
-        raised_before=[id for each in records.publications if each.run_id == header.run_id for id in each.raised],
+        raised_before=[
+            id for earlier in records.publications if earlier.run_id == header.run_id for id in earlier.raised
+        ],
         versions=versions,
         outdated=sorted({*outdated, *damaged}),
         damaged=damaged,
@@ -76,7 +78,10 @@ def planned(store: Store, ledger: PinnedLedger, header: Commit, commit: Commit |
 
 
 def _pinned(store: Store, publication: Publication | None) -> tuple[dict[str, int], list[str]]:
-    """Any data commit that no publication names is a kill, a race or a hand edit. All three are repaired alike."""
+    """Return each output table's version, and the settings of those that are not as `publication` left them.
+
+    A data commit that no publication names is a kill, a race or a hand edit. All three are repaired alike.
+    """
     published = publication.versions if publication else {}
     versions, outdated = {}, []
     for setting, name in store.outputs.items():
@@ -90,7 +95,7 @@ def _pinned(store: Store, publication: Publication | None) -> tuple[dict[str, in
 
 
 def _scope(trial: Trial, *, is_rebuild: bool) -> tuple[Scope, bool]:
-    """What to replay, and whether the run is idle."""
+    """Return what to replay, and whether the run is idle."""
     plan, index = trial.plan, trial.index
     if not index.commits:
         return Scope(), True

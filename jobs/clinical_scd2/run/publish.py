@@ -137,7 +137,7 @@ def _refresh_log(store: Store, trial: Trial) -> bool:
 
 
 def _write_whole(store: Store, trial: Trial, setting: str, df: DataFrame, *, surely: bool) -> bool:
-    """Unless `surely`, only if the table differs, so that a rebuild of sound tables commits nothing."""
+    """Write a table whole, and tell if it was. Unless `surely`, it is left alone if it would not change."""
     if not surely:
         stored = store.tables.read(store.outputs[setting])
         if not odd_columns(stored, df) and odd_rows(stored, df, trial.keys).isEmpty():
@@ -147,7 +147,7 @@ def _write_whole(store: Store, trial: Trial, setting: str, df: DataFrame, *, sur
 
 
 def _versions(store: Store, trial: Trial, written: set[str]) -> dict[str, int] | None:
-    """The outputs' versions, unless one has a data commit since its pin besides this run's own."""
+    """Return the outputs' versions, or None if another writer has changed one since it was pinned."""
     tables, pinned, versions = store.tables, trial.plan.versions, {}
     for setting, name in store.outputs.items():
         if not tables.exists(name):

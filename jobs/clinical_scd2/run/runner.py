@@ -32,7 +32,7 @@ _MIDDLE_TASKS = {
 
 
 class Run:
-    """One request. A command calls `whole`. The DAG calls the other three methods, each task in its own process."""
+    """Carries out one request. A command calls `whole`. Each task of the DAG calls one of the other methods."""
 
     def __init__(self, store: Store, request: Request) -> None:
         self._store = store
@@ -80,7 +80,7 @@ class Run:
             return self._until_published(trial)
 
     def _until_published(self, trial: Trial | None) -> Summary:
-        """The one retry loop. It starts again without an input that was objected to, and after another writer."""
+        """Make trials until one is published, starting again after an objection to an input or a lost race."""
         races = 0
         while races < MAX_RACES:
             try:

@@ -119,7 +119,7 @@ class Scd2Result:
 
     @cached_property
     def changed_df(self) -> DataFrame:
-        """Those pairs as `new` and `hist`: new keys, removals, corrections, and rows whose compared values differ."""
+        """Still step 6: those pairs that are new keys, removals or corrections, or whose compared values differ."""
         return unpacked(self.actions_df.where(~has_action(REFRESH)), F.struct("new", "hist"))
 
     @cached_property
@@ -145,7 +145,7 @@ class Scd2Result:
 
     @cached_property
     def refreshed_records(self) -> DataFrame:
-        """Those of them that get newer values in columns that are not compared. A MERGE writes only these."""
+        """Still step 9: those that get newer values in columns that are not compared. A MERGE writes only these."""
         return self.handed_on("preserve", lambda: self._records((REFRESH,), _continued()))
 
     @cached_property
@@ -155,7 +155,7 @@ class Scd2Result:
 
     @cached_property
     def withdrawn_records(self) -> DataFrame:
-        """The stored versions that a correction leaves out of it."""
+        """Return the stored versions that a correction takes out of the history."""
         return self._records((WITHDRAW,), F.col("hist"))
 
     def _records(self, actions: Sequence[str], record: Column) -> DataFrame:

@@ -37,7 +37,7 @@ class ShownVersion(NamedTuple):
 
 
 class StaleKey(NamedTuple):
-    """Facts that were given this surrogate key may now belong to another version."""
+    """A surrogate key whose facts may now belong to another version."""
 
     study: Key
     start: dt.date
@@ -70,15 +70,15 @@ class Summary:
 
     @property
     def changed(self) -> bool:
-        """The run has committed something."""
+        """Tell whether the run has committed something."""
         return self.published or (self.commit is not None and not self.dry_run)
 
     @property
     def seal(self) -> str | None:
-        """Of the close that this run has made, or has found standing."""
-        if self.commit and any(not each.reopens for each in self.commit.closes):
+        """Return the seal of the close that this run has made, or has found made already."""
+        if self.commit and any(not close.reopens for close in self.commit.closes):
             return self.commit.sha256
-        return next((each.facts["seal"] for each in self.findings if each.code == "already_closed"), None)
+        return next((found.facts["seal"] for found in self.findings if found.code == "already_closed"), None)
 
     @property
     def refused(self) -> list[Finding]:
@@ -98,8 +98,9 @@ class Summary:
 
     @property
     def attention(self) -> str:
-        """What somebody must act on: the refusals, and the questions that the run has raised."""
-        return _attention_text(self)
+        """Return what somebody must act on: the refusals, and the questions that the run has raised."""
+        questions = "\n".join(map(printable, questions_overview(self.new_questions)))
+        return "\n".join(filter(None, [*self.refusals, questions]))
 
     @property
     def changes(self) -> list[str]:
@@ -107,7 +108,8 @@ class Summary:
 
     @property
     def notes(self) -> list[str]:
-        return _note_lines(self)
+        warnings, notes = (_finding_lines(self.findings, severity) for severity in (Severity.WARNING, Severity.NOTE))
+        return warnings + _stale_key_lines(self) + notes
 
     def __repr__(self) -> str:
         return _summary_text(self)
@@ -132,11 +134,6 @@ def _summary_text(summary: Summary) -> str:
         _finding_lines(summary.findings, Severity.NOTE) + ["Dry run: nothing was committed."] * summary.dry_run,
     ]
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
-
-
-def _attention_text(summary: Summary) -> str:
-    questions = "\n".join(map(printable, questions_overview(summary.new_questions)))
-    return "\n".join(filter(None, [*summary.refusals, questions]))
 
 
 def input_lines(summary: Summary) -> list[str]:
@@ -186,11 +183,6 @@ def _change_lines(summary: Summary) -> list[str]:
     else:
         lines.append(size if summary.opened else f"No study changed{f' ({done})' if done else ''}. {size}")
     return lines + ([f"The past is restated from {summary.restated_from}."] if summary.restated_from else [])
-
-
-def _note_lines(summary: Summary) -> list[str]:
-    warnings, notes = (_finding_lines(summary.findings, each) for each in (Severity.WARNING, Severity.NOTE))
-    return warnings + _stale_key_lines(summary) + notes
 
 
 def _finding_lines(findings: Iterable[Finding], severity: Severity) -> list[str]:

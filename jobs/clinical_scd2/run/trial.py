@@ -29,7 +29,7 @@ class Trial:
         self.index = LedgerIndex(plan.commits).plus(plan.commit)
         self.batches = ledger_rows.with_staged(plan.staged)
         self.workspace = ledger_rows.workspace
-        self.saves = {"detect_changes"}  # the tasks whose work is saved. Several steps read this one's
+        self.saves = {"detect_changes"}  # the tasks whose work is saved. Several steps read that of this one
         self._tables = tables
 
     @property
@@ -42,50 +42,45 @@ class Trial:
 
     @cached_property
     def published(self) -> LedgerIndex:
-        """The ledger as it was last published."""
+        """Return the ledger as it was last published."""
         return self.index.until(self.plan.publication.sequence if self.plan.publication else 0)
 
     @cached_property
     def before(self) -> LedgerIndex:
-        """The ledger without this run's commit."""
+        """Return the ledger without this run's commit."""
         return self.index.until(len(self.plan.commits))
 
     @property
     def told(self) -> int:
-        """The number of the last commit that the outbox tells of."""
+        """Return the number of the last commit that the outbox tells of."""
         publication = self.plan.publication
-        return (
-            self.published.sequence
-            if publication is None or publication.outbox_behind is None
-            else publication.outbox_behind
-        )
+        behind = publication.outbox_behind if publication else None
+        return self.published.sequence if behind is None else behind
 
     @cached_property
     def touched_studies(self) -> DataFrame:
-        """The keys, with repeats, of the studies in the scope's batches."""
+        """Return the keys, with repeats, of the studies in the scope's batches."""
         return Replay(self.index, self.batches).studies_in(self.scope.master_batches, self.scope.edit_batches)
 
     @cached_property
     def replay(self) -> Replay:
-        """Of the touched studies, over the ledger as it will be."""
+        """Return the replay of the touched studies, over the ledger as it will be."""
         return Replay(self.index, self.batches, self.narrowed)
 
     @cached_property
     def pinned_history(self) -> DataFrame | None:
-        """The stored history, unless there is none that can be read."""
+        """Return the stored history, unless there is none that can be read."""
         version = self.plan.versions.get(self.config.history)
-        return (
-            None
-            if version is None or "history" in self.plan.damaged
-            else self._tables.read(self.config.history, version)
-        )
+        if version is None or "history" in self.plan.damaged:
+            return None
+        return self._tables.read(self.config.history, version)
 
     def hinted(self, changes_df: DataFrame) -> DataFrame:
         """Have the engine broadcast the changed versions if they are few."""
         return changes_df if self.scope.everything else broadcast_if_small(changes_df, 2 * self.scope.rows)
 
     def narrowed(self, df: DataFrame) -> DataFrame:
-        """The rows of `df` for the touched studies."""
+        """Return the rows of `df` for the touched studies."""
         if self.scope.everything:
             return df
         if self.scope.studies is not None:
@@ -93,7 +88,7 @@ class Trial:
         return join_on(df, broadcast_if_small(self.touched_studies, self.scope.rows), self.keys, "left_semi")
 
     def may_be_touched(self, table: str = "") -> str:
-        """A SQL condition that lets a scan skip most of a large table, if the touched studies are few."""
+        """Return a SQL condition that lets a scan skip most of a large table, if the touched studies are few."""
         return "true" if self.scope.studies is None else is_one_of(self.index.key_types, self.scope.studies, table)
 
     def saved(self, task: str) -> TaskOutput | None:
@@ -106,7 +101,7 @@ class Trial:
     def source_handed_on(
         self, make: Callable[[], tuple[DataFrame, CellReport]], task: str = "build_source"
     ) -> tuple[DataFrame, CellReport]:
-        """Do the same for a DataFrame with a report. What is objected to is never saved."""
+        """Do as `handed_on` does, for a DataFrame with a report. What is objected to is never saved."""
         if not (output := self.saved(task)):
             log.info("%s ...", task)
             df, report = make()

@@ -1,1 +1,1 @@
-"""Findings and results as sentences and tables."""
+"""Puts findings and results into sentences and tables."""

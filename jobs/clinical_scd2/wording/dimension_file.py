@@ -1,4 +1,4 @@
-"""A new dimension's TOML file, with a comment for each setting."""
+"""Writes a new dimension's TOML file, with a comment for each setting."""
 
 import json
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ _COMMENTS = {
 
 
 def dimension_file(source: str, settings: Mapping[str, Any]) -> str:
-    """The tables come last in `settings`."""
+    """Return the file's text. The TOML tables must come last in `settings`."""
     blocks = [f"# Made by `scd2 init` from {_value(source)}. docs/configuration.md describes every setting."]
     for name, value in settings.items():
         if isinstance(value, dict):

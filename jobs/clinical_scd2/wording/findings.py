@@ -1,4 +1,4 @@
-"""Findings as sentences. Each code has one template, in a file of `sentences/`.
+"""Turns findings into sentences. Each code has one template, in a file of `sentences/`.
 
 A template is a `str.format` string over the finding's facts, with these further formats:
 
@@ -33,12 +33,12 @@ class RefusalError(InputError):
 
 
 def refusal(source: str, findings: Iterable[Finding]) -> RefusalError:
-    """The error that refuses the input called `source`."""
+    """Return the error that refuses the input called `source`."""
     return RefusalError(about(source, findings))
 
 
 def refusal_texts(findings: Iterable[Finding]) -> list[str]:
-    """One text for each refused input, with a line for each of its findings."""
+    """Return one text for each refused input, with a line for each of its findings."""
     by_source: dict[str, list[Finding]] = {}
     for finding in findings:
         by_source.setdefault(finding.source, []).append(finding)
@@ -54,7 +54,7 @@ def refusal_texts(findings: Iterable[Finding]) -> list[str]:
 
 
 def sentence(finding: Finding) -> str:
-    """The cause and the remedy. A template may also name the finding's `{source}` and `{place}`."""
+    """Return a finding's cause and remedy. A template may also name the finding's `{source}` and `{place}`."""
     facts = {"source": finding.source, "place": finding.place} | finding.facts
     return _Wording().vformat(templates()[finding.code], (), facts)
 

@@ -1,4 +1,4 @@
-"""Questions about money, in words for somebody who has never seen the docs."""
+"""Words the questions about money, for somebody who has never seen the docs."""
 
 from collections.abc import Sequence
 from decimal import Decimal
@@ -8,7 +8,7 @@ from clinical_scd2.rules.question import NO, YES, Answer, DuplicateReason, Menti
 
 _LONGEST_QUOTE = 60
 _MOST_GROUPS = 10
-_GROUNDS = {
+_REASONS = {
     "before first seen": "the master's figures for this study are known only from {date}, and may already contain it",
     "adopted past": "the history up to {date} was adopted from another table, and may already contain it",
     "same move": "the master moved by {amount} on {date}, unexplained, which equals this row{others}",
@@ -21,7 +21,7 @@ _GROUNDS = {
 
 
 def question_text(question: Question) -> str:
-    """The study, the files and the figures, what is held meanwhile, and the total that each answer gives."""
+    """Word a question: its study, files and figures, what is held meanwhile, and the total under each answer."""
     facts = _about_a_move(question) if question.kind == "move" else _about_an_addition(question)
     outcomes = (
         f"Yes (it counts once) makes the total {_amount(question.total_if_yes)} on {question.counts_on}. "
@@ -29,7 +29,7 @@ def question_text(question: Question) -> str:
         "If only a part is included, answer with that amount."
     )
     parts = [f'{question.column} of "{key_text(question.keys)}": {facts}', _meanwhile(question), outcomes]
-    if any(ground.code == "same date" for ground in question.reasons):
+    if any(reason.code == "same date" for reason in question.reasons):
         parts.append("If this workbook replaces the other, retract the other instead of answering.")
     if lapsed := question.lapsed:
         parts.append(f"An earlier answer has lapsed, because what it was about has changed: {_given(lapsed)}.")
@@ -37,7 +37,7 @@ def question_text(question: Question) -> str:
 
 
 def questions_overview(questions: Sequence[Question], most: int = 5) -> list[str]:
-    """The open questions, for the end of a run: all in groups, the `most` largest in full, and how to answer."""
+    """List the open questions for the end of a run: all in groups, the `most` largest in full, and how to answer."""
     if not (asked := [each for each in questions if each.status == "open"]):
         return []
     lines = [f"{counted(len(asked), 'question needs', 'questions need')} an answer. All else is published."]
@@ -54,10 +54,11 @@ def questions_overview(questions: Sequence[Question], most: int = 5) -> list[str
 
 def _group_lines(asked: Sequence[Question]) -> list[str]:
     groups: dict[tuple[str, str], list[Decimal]] = {}
-    for each in asked:
-        source = each.subject.source
-        moves = f"the master's moves of {each.date}" + f" ({source})" * bool(source)
-        groups.setdefault((each.column, moves if each.kind == "move" else f"rows of {source}"), []).append(each.amount)
+    for question in asked:
+        source = question.subject.source
+        moves = f"the master's moves of {question.date}" + f" ({source})" * bool(source)
+        what = moves if question.kind == "move" else f"rows of {source}"
+        groups.setdefault((question.column, what), []).append(question.amount)
     ranked = sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))
     lines = [f"  {len(held):,} about {what}: {_held(held)} of {column} is held" for (column, what), held in ranked]
     rest: dict[str, list[Decimal]] = {}
@@ -68,7 +69,7 @@ def _group_lines(asked: Sequence[Question]) -> list[str]:
 
 
 def _held(amounts: Sequence[Decimal]) -> str:
-    """Rises and cuts apart, since a small net amount may hide much."""
+    """Sum rises and cuts apart, since a small net amount may hide much."""
     sums = [sum((each for each in amounts if (each > 0) == rises), Decimal(0)) for rises in (True, False)]
     return " and ".join(_signed(total) for total in sums if total)
 
@@ -89,15 +90,15 @@ def _about_a_move(question: Question) -> str:
 
 def _about_an_addition(question: Question) -> str:
     row = _row(question.subject) + ", which is the difference to the total that this row sets," * question.is_set
-    why = "; and ".join(map(_ground, question.reasons))
+    why = "; and ".join(map(_reason, question.reasons))
     return f"{row} may be counted already{', because ' + why if why else ''}. Is it already included in the total?"
 
 
-def _ground(ground: DuplicateReason) -> str:
-    other = ground.other
+def _reason(reason: DuplicateReason) -> str:
+    other = reason.other
     facts = {"amount": _signed(other.amount), "row": _row(other)} if other else {}
-    others = " together with " + " and ".join(map(_row, ground.together_with)) if ground.together_with else ""
-    return _GROUNDS[ground.code].format(date=ground.date, others=others, **facts)
+    others = " together with " + " and ".join(map(_row, reason.together_with)) if reason.together_with else ""
+    return _REASONS[reason.code].format(date=reason.date, others=others, **facts)
 
 
 def _meanwhile(question: Question) -> str:
@@ -135,7 +136,7 @@ def _quoted(text: str) -> str:
 
 
 def _amount(value: Decimal) -> str:
-    """With separators, and no zeros past the cents."""
+    """Spell an amount with separators, and no zeros past the cents."""
     whole, point, decimals = f"{value or value.copy_abs():,f}".partition(".")
     return whole + point + decimals.rstrip("0").ljust(2 if point else 0, "0")
 

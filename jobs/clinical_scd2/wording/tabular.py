@@ -1,4 +1,4 @@
-"""Records as aligned text."""
+"""Lays out records as aligned text."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
@@ -20,7 +20,7 @@ def cell_text(value: Any, separators: bool = False) -> str:
 
 
 def table_lines(columns: Sequence[str], records: Iterable[Record], *, separators: bool = False) -> Iterator[str]:
-    """One line a record, never wrapped or cut. The first rows set the widths, so that the rest can stream."""
+    """Yield one line a record, never wrapped or cut. The first rows set the widths, so that the rest can stream."""
     rest = iter(records)
     first = list(islice(rest, _ROWS_MEASURED))
     places = range(len(columns))

@@ -1,4 +1,4 @@
-"""questions.xlsx: the open questions, for people who answer through the inbox."""
+"""Writes questions.xlsx, which has the open questions for people who answer through the inbox."""
 
 import datetime as dt
 import math
@@ -77,7 +77,7 @@ def _write_questions(
         for at, value in enumerate([*question.keys, text, None, None, None, *about]):
             _write(sheet, row, at, value, formats[columns[at][2]])
         sheet.set_row(row, min(15 * math.ceil(len(text) / _QUESTION_WIDTH) + 5, 400))
-    # The how-to floats above the headers, which so stay in the first row, where sorting and programs expect them.
+    # The how-to floats above the headers, so that they stay in the first row, where sorting expects them.
     sheet.set_row_pixels(0, 72)
     box = {"width": 1000, "height": 48, "font": {"size": 10}, "fill": {"color": "#DDEBF7"}, "object_position": 3}
     sheet.insert_textbox(0, 0, _HOW_TO, box)

@@ -1,4 +1,4 @@
-"""The receipts that a run owes: for the files that came, went or were refused, and those whose questions changed."""
+"""Words the receipts that a run owes: for files that came, went or were refused, or whose questions changed."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
@@ -43,14 +43,15 @@ class Receipt(NamedTuple):
 def due_receipts(
     trial: Trial, summary: Summary, command: Command, status_of: Callable[[str], str | None]
 ) -> dict[str, Receipt]:
-    """By the file's name. `status_of` tells what its receipt in the outbox says."""
+    """Return the receipts to write, by the file's name. `status_of` tells what its receipt in the outbox says."""
     index, published = trial.index, trial.index.until(trial.told)
     unread = (finding for finding in summary.findings if finding.code in _PASSED_OVER)
-    receipts = {each.facts["name"]: Receipt("unread", _text([sentence(each)])) for each in unread}
+    receipts = {finding.facts["name"]: Receipt("unread", _text([sentence(finding)])) for finding in unread}
     receipts |= dict(_of_refused(trial, summary))
     held: dict[str, list[Question]] = {}
-    for question in (each for each in summary.open_questions if each.kind == "addition"):
-        held.setdefault(question.files[0], []).append(question)
+    for question in summary.open_questions:
+        if question.kind == "addition":
+            held.setdefault(question.files[0], []).append(question)
 
     def is_due(workbook: Workbook) -> bool:
         said = status_of(workbook.name)
@@ -58,22 +59,22 @@ def due_receipts(
             return True
         if said in ("refused", "unread"):  # that save has been taken back
             return isinstance(command, RunCommand) and workbook.date <= (command.date or workbook.date)
-        return (not trial.plan.is_idle or published.sequence < index.sequence) and (
-            said == "held" or workbook.name in held
-        )
+        has_news = not trial.plan.is_idle or published.sequence < index.sequence
+        return has_news and (said == "held" or workbook.name in held)
 
-    due = [each for each in index.workbooks if each.sha256 and each.name not in receipts and is_due(each)]
-    steps, types = _steps(trial, due), index.columns if due else {}
+    due = [save for save in index.workbooks if save.sha256 and save.name not in receipts and is_due(save)]
+    entries, types = _log_entries(trial, due), index.columns if due else {}
     for workbook in due:
-        remarks = [each for each in summary.findings if each.source == workbook.name and each.severity is Severity.NOTE]
+        remarks = [
+            found for found in summary.findings if found.source == workbook.name and found.severity is Severity.NOTE
+        ]
         asked = held.get(workbook.name, [])
-        receipts[workbook.name] = _of_workbook(workbook, steps[workbook.id], asked, remarks, types)
-        status, text = receipts[workbook.name]
+        status, text = _of_workbook(workbook, entries[workbook.id], asked, remarks, types)
         receipts[workbook.name] = Receipt(status, text + _withdrawn(trial, workbook))
     for commit in index.commits[published.sequence :]:
         for file in commit.answer_files:
             lines = [f"{file.name} was accepted: {counted(len(file.answers), 'answer')} recorded."]
-            lines += [sentence(each) for each in summary.findings if each.source == file.name]
+            lines += [sentence(finding) for finding in summary.findings if finding.source == file.name]
             receipts[file.name] = Receipt("accepted", _text(lines))
         for retraction in commit.retractions:
             gone = index.inputs[retraction.input]
@@ -88,48 +89,49 @@ def _of_refused(trial: Trial, summary: Summary) -> Iterator[tuple[str, Receipt]]
     files = {each.name for commit in index.commits for each in commit.refusals if each.kind in ("workbook", "answers")}
     for name in files & {finding.source for finding in summary.refused}:
         (text,) = refusal_texts(finding for finding in summary.refused if finding.source == name)
-        stands = any(workbook.name == name for workbook in index.workbooks)
-        earlier = ["What was accepted under this name before still counts."] if stands else []
+        still_counts = any(workbook.name == name for workbook in index.workbooks)
+        earlier = ["What was accepted under this name before still counts."] if still_counts else []
         yield name, Receipt("refused", _text([*text.split("\n"), "", *earlier, "Each run tries the file again."]))
 
 
-def _steps(trial: Trial, workbooks: list[Workbook]) -> dict[str, list[LogEntry]]:
-    steps: dict[str, list[LogEntry]] = {workbook.id: [] for workbook in workbooks}
-    for _, result in _folded(trial, [workbook.id for workbook in workbooks if workbook.edits]):
-        for step in result.steps:
-            if step.sent and step.sent.batch in steps:
-                steps[step.sent.batch].append(step)
-    return steps
+def _log_entries(trial: Trial, workbooks: list[Workbook]) -> dict[str, list[LogEntry]]:
+    entries: dict[str, list[LogEntry]] = {workbook.id: [] for workbook in workbooks}
+    for _, result in _replayed_cells(trial, [workbook.id for workbook in workbooks if workbook.edits]):
+        for entry in result.steps:
+            if entry.sent and entry.sent.batch in entries:
+                entries[entry.sent.batch].append(entry)
+    return entries
 
 
-def _folded(trial: Trial, batches: list[str]) -> Iterable[ReplayedCell]:
+def _replayed_cells(trial: Trial, batches: list[str]) -> Iterable[ReplayedCell]:
     if not batches:
         return ()
     if trial.scope.everything or set(batches) <= set(trial.scope.edit_batches):
         return trial.replay.replayed_cells()
     studies = trial.replay.studies_in([], batches)
-    return Replay(trial.index, trial.batches, lambda df: join_on(df, studies, trial.keys, "left_semi")).replayed_cells()
+    replay = Replay(trial.index, trial.batches, lambda df: join_on(df, studies, trial.keys, "left_semi"))
+    return replay.replayed_cells()
 
 
 def _of_workbook(
-    workbook: Workbook, steps: list[LogEntry], held: list[Question], remarks: list[Finding], types: Mapping[str, str]
+    workbook: Workbook, entries: list[LogEntry], held: list[Question], remarks: list[Finding], types: Mapping[str, str]
 ) -> Receipt:
     net: dict[str, Decimal] = {}
-    for step in steps:
-        if step.sent and step.added is not None:
-            column = step.sent.edit.column_name
-            net[column] = net.get(column, zero_of(types[column])) + step.added
+    for entry in entries:
+        if entry.sent and entry.added is not None:
+            column = entry.sent.edit.column_name
+            net[column] = net.get(column, zero_of(types[column])) + entry.added
     if held:
         rows = counted(len(held), "row is", "rows are")
         lines = [f"{workbook.name} was accepted, but {rows} held out of the totals until a question is answered."]
     else:
         lines = [f"{workbook.name} was accepted: {counted(workbook.edits, 'change')}."]
-    is_partial = any(step.status in ("held", "waiting", "included") for step in steps)
+    is_partial = any(entry.status in ("held", "waiting", "included") for entry in entries)
     without = ", without the rows that are held, wait or were already included" if is_partial else ""
     lines += [f"Net amount of {column}: {total:+,f}{without}" for column, total in net.items()]
-    listed = sorted(steps, key=lambda step: step.sent.edit.position if step.sent else 0)[:_ROWS_LISTED]
-    lines += ["", *table_lines(_COLUMNS, (_row(step, types) for step in listed), separators=True)] if steps else []
-    lines += _more(len(steps) - _ROWS_LISTED)
+    listed = sorted(entries, key=lambda entry: entry.sent.edit.position if entry.sent else 0)[:_ROWS_LISTED]
+    lines += ["", *table_lines(_COLUMNS, (_row(entry, types) for entry in listed), separators=True)] if entries else []
+    lines += _more(len(entries) - _ROWS_LISTED)
     for question in held[:_SENTENCES_LISTED]:
         lines += ["", f"Question {question.id}: {question_text(question)}"]
     lines += _more(len(held) - _SENTENCES_LISTED)
@@ -155,24 +157,21 @@ def _withdrawn(trial: Trial, workbook: Workbook) -> str:
         for _ in range(count)
     ]
     heading = ["", "It replaces an earlier save. These rows of that one no longer count:", ""]
-    return (
-        _text([*heading, *table_lines(_COLUMNS[:4], listed), *["... and more."] * (len(gone) > _ROWS_LISTED)])
-        if gone
-        else ""
-    )
+    more = ["... and more."] if len(gone) > _ROWS_LISTED else []
+    return _text([*heading, *table_lines(_COLUMNS[:4], listed), *more]) if gone else ""
 
 
 def _more(count: int) -> list[str]:
     return [f"... and {count:,} more."] if count > 0 else []
 
 
-def _row(step: LogEntry, types: Mapping[str, str]) -> tuple[object, ...]:
-    assert step.sent
-    edit = step.sent.edit
+def _row(entry: LogEntry, types: Mapping[str, str]) -> tuple[object, ...]:
+    assert entry.sent
+    edit = entry.sent.edit
     kind = types[edit.column_name]
-    old, new = (_typed(text, kind) for text in (step.old, step.new))
+    old, new = (_typed(text, kind) for text in (entry.old, entry.new))
     change = _change(edit.op, edit.value, kind)
-    return key_text(edit.keys), edit.column_name, step.day, change, old, new, _REMARKS.get(step.status)
+    return key_text(edit.keys), edit.column_name, entry.day, change, old, new, _REMARKS.get(entry.status)
 
 
 def _change(op: str, text: str | None, kind: str) -> str:

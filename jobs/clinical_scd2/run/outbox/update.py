@@ -18,7 +18,7 @@ _LONGEST_NAME = 240  # bytes
 
 
 def update_outbox(trial: Trial, home: Location, summary: Summary, command: Command) -> list[Finding]:
-    """An outbox that cannot be written holds no run back."""
+    """Write the receipts and questions that are due. A failure only warns, and holds no run back."""
     config = trial.config
     folder = config.outbox_folder(home)
     try:
@@ -32,10 +32,11 @@ def update_outbox(trial: Trial, home: Location, summary: Summary, command: Comma
         receipts = due_receipts(trial, summary, command, status_of)
         _write_receipts(folder, present, receipts)
         if isinstance(command, RunCommand):  # the receipt of a file that was taken away may quote it
-            lying = [*receipts, *still_refused(trial.index, config, home)]
-            kept = {_file_name(name, status) for name in lying for status in STATUSES}
-            for name in (name for name in present - kept if name.endswith((".refused.txt", ".unread.txt"))):
-                (folder / name).unlink(missing_ok=True)
+            in_folders = [*receipts, *still_refused(trial.index, config, home)]
+            kept = {_file_name(name, status) for name in in_folders for status in STATUSES}
+            for name in present - kept:
+                if name.endswith((".refused.txt", ".unread.txt")):
+                    (folder / name).unlink(missing_ok=True)
         return _write_questions(folder, present, summary, is_idle=trial.plan.is_idle)
     except Exception as error:  # each kind of bucket has errors of its own
         return [warned("outbox_unwritable", folder=folder, cause=getattr(error, "strerror", None) or error)]
