@@ -7,8 +7,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from clinical_scd2 import InputError, engine
+from clinical_scd2 import InputError
 from clinical_scd2.runtime.sail import PortOpenError
+from clinical_scd2.storage.engines import choose as engine
+from clinical_scd2.storage.warehouse import has_history
 from support.site import april
 
 pytestmark = pytest.mark.sail_only
@@ -39,9 +41,9 @@ def parquet(site, **columns):
 
 
 def test_small_folder_tables_go_to_sail_unless_spark_is_asked_for(site, chosen, monkeypatch):
-    assert (chosen(), engine.has_history(site.dim.config, site.home)) == (("sail",), False)
+    assert (chosen(), has_history(site.dim.config, site.home)) == (("sail",), False)
     site.dim.load(site.export(april(1), [("S-1", 1, "A")]))
-    assert (chosen(), engine.has_history(site.dim.config, site.home)) == (("sail",), True)
+    assert (chosen(), has_history(site.dim.config, site.home)) == (("sail",), True)
     assert chosen(files=[parquet(site, id=["S-1"], budget=[0.5], since=[date.max], empty=[None])]) == ("sail",)
     assert chosen("spark") == ("spark",)
     monkeypatch.setenv("SCD2_ENGINE", "spark")
@@ -93,6 +95,11 @@ def test_a_large_table_goes_to_spark_unless_sail_is_asked_for(site, chosen, monk
     assert (chosen(), chosen("sail")) == (("spark", "Using Spark, since p.master has over 2 rows."), ("sail",))
     site.write_table([("S-1", 1, "A")] * 2)
     assert chosen() == ("sail",)
+
+
+def test_sail_without_deltalake_means_spark(chosen, monkeypatch):
+    monkeypatch.setattr(engine, "find_spec", lambda name: name != "deltalake")
+    assert chosen() == ("spark", "Using Spark, since deltalake, which comes with the extra [sail], is not installed.")
 
 
 def test_a_port_that_stays_open_means_spark(chosen, monkeypatch):

@@ -1,5 +1,6 @@
 """Texts, conversions, hashes and surrogate keys are equal on both engines, for each type that `auto` gives to Sail."""
 
+import json
 import random
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -13,7 +14,8 @@ from clinical_scd2.frames.conversion import as_text, can_convert, converted, is_
 from clinical_scd2.frames.gold import day_of, surrogate_key
 from clinical_scd2.frames.row_hashes import row_hash
 from clinical_scd2.ledger.chain import rows_sha256
-from clinical_scd2.storage.sail_limits import SAME_TYPES
+from clinical_scd2.storage.engines.base import SAIL_TYPES
+from clinical_scd2.storage.logs.folder import FolderLog
 from clinical_scd2.storage.tables import DELETE, MergeSource, Tables
 from support.site import slow
 from support.values import TYPES, values_of
@@ -54,7 +56,7 @@ def answers(spark, targets):
 @pytest.mark.sail_only
 @pytest.mark.parametrize("targets", [["string"], slow(TYPES)])
 def test_each_accepted_type_gives_the_same_answers(engines, targets):
-    assert set(SAME_TYPES) <= set(TYPES)
+    assert set(SAIL_TYPES) <= set(TYPES)
     on_sail, on_spark = answers(engines.use("sail"), targets), answers(engines.use("spark"), targets)
     assert {case: (each, on_spark[case]) for case, each in on_sail.items() if each != on_spark[case]} == {}
 
@@ -139,3 +141,41 @@ def test_a_long_decimal_that_fills_a_file_is_read_and_merged_exactly_on_sail(eng
         rows[0],
         (2, *numbers, "new"),
     ]
+
+
+@pytest.mark.sail_only
+def test_a_long_decimal_is_merged_exactly_beside_a_deletion_vector(engines, tmp_path):
+    spark, types, long = engines.use("spark"), {"id": "int", "amount": "decimal(38,0)"}, Decimal(10**30 + 1)
+    tables = Tables(spark, tmp_path)
+    rows = small_frame(spark, types, [(at, long) for at in range(3)]).coalesce(1)
+    tables.create("t", rows, {"delta.enableDeletionVectors": "true"})
+    spark.sql(f"DELETE FROM {tables.sql_name('t')} WHERE id = 0")
+    assert [bool(file.get("deletionVector")) for file in FolderLog(tmp_path / "t").files] == [True]
+
+    tables = Tables(engines.use("sail"), tmp_path)
+    change = small_frame(tables.spark, types | {DELETE: "boolean"}, [(1, long, True)])
+    tables.merge("t", MergeSource(change), ["id", "amount"])
+
+    assert tables.data_commits_after("t", 1)[1] == 1
+    for engine in ("sail", "spark"):
+        assert list(map(tuple, Tables(engines.use(engine), tmp_path).read("t").collect())) == [(2, long)]
+
+
+@pytest.mark.sail_only
+def test_compaction_on_sail_keeps_each_value_that_either_engine_wrote(engines, tmp_path):
+    rng, types = random.Random(4), {f"c{at}": kind for at, kind in enumerate(TYPES)}
+
+    def texts(engine):
+        table = Tables(engines.use(engine), tmp_path).read("t")
+        return sorted(map(str, table.select(*[F.col(name).cast("string") for name in types]).collect()))
+
+    for engine in ("spark", "sail"):
+        rows = list(zip(*[values_of(kind, rng, 30) for kind in TYPES], strict=True))
+        Tables(engines.use(engine), tmp_path).append("t", small_frame(engines.use(engine), types, rows), {})
+    before = texts("sail"), texts("spark")
+
+    Tables(engines.use("sail"), tmp_path).compact("t")
+
+    [file] = FolderLog(tmp_path / "t").files
+    assert not json.loads(file["stats"])["minValues"]  # deltalake's would be rounded
+    assert (texts("sail"), texts("spark")) == before

@@ -7,6 +7,7 @@ import pytest
 from pyspark.sql import functions as F
 
 from clinical_scd2.frames.building import small_frame
+from clinical_scd2.storage.errors import is_damaged
 from clinical_scd2.storage.files import read_parquet
 from clinical_scd2.storage.logs.catalog import CatalogLog
 from clinical_scd2.storage.logs.folder import FolderLog
@@ -78,6 +79,32 @@ def test_spark_reads_what_sail_compacted_or_gave_column_mapping(engines, tmp_pat
         assert rows(tables.read("ledger")) == [(0, "a", None), (1, None, "b")]
         assert rows(tables.read("history").select("id", "a b")) == [(0, "b"), (1, "c")]
         assert rows(tables.read("history", 1)) == [(0, "a")]
+
+
+@pytest.mark.sail_only
+def test_upkeep_on_sail_never_takes_a_path_with_escapes_for_its_neighbour(spark, tmp_path):
+    escaped, plain = Tables(spark, tmp_path / "a%20b"), Tables(spark, tmp_path / "a b")
+    for tables in (escaped, plain):
+        for name, properties in (("ledger", {"delta.appendOnly": "true"}), ("history", {})):
+            tables.create(name, frame(spark, (0, "a")), properties)
+            tables.append(name, frame(spark, (1, "b")), {})
+    for name, files in (("ledger", 2), ("history", 1)):
+        escaped.compact(name)
+        assert (len(FolderLog(escaped.folder(name)).files), rows(escaped.read(name))) == (files, [(0, "a"), (1, "b")])
+    escaped.replace("history", frame(spark, (2, "c"), name="a b"))
+    assert rows(escaped.read("history").select("a b")) == [("c",)]
+    assert [plain.commits(name)[-1].version for name in ("ledger", "history")] == [1, 1]
+
+
+@pytest.mark.sail_only
+def test_compaction_on_sail_tells_a_damaged_file_and_commits_nothing(spark, tmp_path):
+    tables = Tables(spark, tmp_path)
+    tables.create("t", frame(spark, (0, "a")), {})
+    tables.append("t", frame(spark, (1, "b")), {})
+    next(tmp_path.glob("t/*.parquet")).write_bytes(b"cut short")
+    with pytest.raises(Exception) as found:
+        tables.compact("t")
+    assert (is_damaged(found.value), tables.commits("t")[-1].version) == (True, 1)
 
 
 @pytest.mark.spark_only

@@ -22,7 +22,7 @@ CLUSTER_DEFAULTS = {
 
 
 def point_at(engine):
-    """Has pyspark's functions, and the commands that a test starts, work for `engine`. None leaves them to choose."""
+    """Have pyspark's functions, and the commands that a test starts, work for `engine`. None leaves them to choose."""
     os.environ.pop(CONNECT_MODE, None)
     os.environ.pop("SCD2_ENGINE", None)
     if engine == "sail":
@@ -38,7 +38,7 @@ class Engines:
         self._spark = None
 
     def use(self, engine):
-        """The engine's session, started if need be. The other's DataFrames rest until it is used again."""
+        """Return the engine's session, started if need be. The other's DataFrames rest until it is used again."""
         point_at(engine)
         if engine == "sail":
             return sail_session()

@@ -12,7 +12,7 @@ import pytest
 from openpyxl import Workbook
 
 from clinical_scd2 import Dimension
-from clinical_scd2.storage.paths import engine_path
+from clinical_scd2.storage.engines.choose import engine_of
 from clinical_scd2.storage.tables import Tables
 
 SCD2 = str(Path(sys.executable).with_name("scd2"))
@@ -32,7 +32,7 @@ SETTINGS = {
 
 
 def slow(*values):
-    """A case of a parametrized test that only `make test-slow` runs."""
+    """Return a case of a parametrized test that only `make test-slow` runs."""
     return pytest.param(*values, marks=pytest.mark.slow)
 
 
@@ -51,7 +51,7 @@ def toml_value(value):
 
 
 def write_rows(path, rows):
-    """A CSV file, or a workbook with the sheet Changes."""
+    """Write a CSV file, or a workbook with the sheet Changes."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.suffix == ".csv":
         with path.open("w", newline="", encoding="utf-8") as stream:
@@ -66,7 +66,7 @@ def write_rows(path, rows):
 
 
 def versions(df, *columns):
-    """Sorted tuples of `columns`, start and end. Days of 2026 read as MM-DD."""
+    """Return sorted tuples of `columns`, start and end. Days of 2026 read as MM-DD."""
 
     def short(day):
         return OPEN if day == date.max else day.isoformat().removeprefix("2026-")
@@ -116,15 +116,15 @@ class Site:
         return self.tables.read(name)
 
     def sql(self, statement, table="p.history"):
-        """Sail has no DESCRIBE HISTORY or DETAIL, OPTIMIZE or VACUUM, and changes only tables that it knows by name."""
+        """Run SQL on `$table`. Sail has no DESCRIBE HISTORY or DETAIL, OPTIMIZE or VACUUM, and needs a named table."""
         name = self.tables.sql_name(table)
         if self.tables.engine == "sail":
-            name = f"t{uuid.uuid4().hex}"
-            self.spark.sql(f"CREATE TABLE {name} USING delta LOCATION '{engine_path(self.spark, self.folder(table))}'")
+            name, place = f"t{uuid.uuid4().hex}", engine_of(self.spark).path(self.folder(table))
+            self.spark.sql(f"CREATE TABLE {name} USING delta LOCATION '{place}'")
         return self.spark.sql(statement.replace("$table", name))
 
     def write_table(self, rows, schema="id string, budget int, status string", on=None, name="p.master"):
-        """Overwrites a Delta table, as if at noon `on` a day: a commit's time is its file's."""
+        """Overwrite a Delta table, as if at noon `on` a day: a commit's time is its file's."""
         df = self.spark.createDataFrame(rows, schema).coalesce(1)
         self.tables.replace(name, df) if self.tables.exists(name) else self.tables.create(name, df, {})
         if on:
@@ -134,7 +134,7 @@ class Site:
                 self.spark._jvm.org.apache.spark.sql.delta.DeltaLog.clearCache()
 
     def commits(self):
-        """Every commit of every table."""
+        """List every commit of every table."""
         return sorted(str(path.relative_to(self.home)) for path in self.home.glob("warehouse/*/*/_delta_log/*.json"))
 
     def history(self, *columns, **when):

@@ -1,1 +1,1 @@
-"""The engines on one machine: Sail, and Spark with its Java, jars and settings."""
+"""Starts the engines on one machine: Sail, and Spark with its Java, jars and settings."""

@@ -13,6 +13,7 @@ from clinical_scd2.runtime.launch import CLASS_ARCHIVE, local_launch
 
 
 def provide_java() -> None:
+    """Install Java into this environment with conda, unless a suitable one is there."""
     try:
         require_java()
     except Scd2Error:
@@ -25,7 +26,7 @@ def provide_java() -> None:
 
 
 def archive_classes() -> None:
-    """Runs the demo job once and has the JVM save the classes that it loaded."""
+    """Run the demo job once, and have the JVM save the classes that it loaded."""
     print("Saving Spark's classes for a quicker start (once) ...", file=sys.stderr)
     CLASS_ARCHIVE.unlink(missing_ok=True)
     with tempfile.TemporaryDirectory(dir=CLASS_ARCHIVE.parent) as scratch:

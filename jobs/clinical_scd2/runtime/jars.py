@@ -35,7 +35,7 @@ def spark_home() -> Path:
 
 
 def java_environment() -> dict[str, str]:
-    """The variables that make Spark's scripts use this environment's Spark, Python and Java."""
+    """Return the variables that make Spark's scripts use this environment's Spark, Python and Java."""
     variables = {"SPARK_HOME": str(spark_home()), "PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
     if (OWN_JAVA / "lib" / "jvm").is_dir():
         variables["JAVA_HOME"] = str(OWN_JAVA / "lib" / "jvm")
@@ -62,7 +62,7 @@ def delta_jars() -> list[Path]:
 
 
 def s3_jars() -> list[Path]:
-    """Hadoop's connector for S3 and the AWS SDK: several hundred megabytes."""
+    """Return Hadoop's connector for S3 and the AWS SDK. The first call fetches several hundred megabytes."""
     return _jars(f"org.apache.hadoop:hadoop-aws:{_jar_version('hadoop-client-api')}", _S3_GROUPS)
 
 
@@ -84,7 +84,7 @@ def _jars(package: str, groups: tuple[str, ...]) -> list[Path]:
 
 
 def _fetch(package: str, groups: tuple[str, ...], folder: Path) -> None:
-    """Lets Spark's own resolver download the jars. The folder appears whole or not at all."""
+    """Let Spark's own resolver download the jars. The folder appears whole or not at all."""
     require_java()
     print(f"Fetching {package} (once) ...", file=sys.stderr, flush=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:

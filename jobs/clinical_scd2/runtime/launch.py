@@ -32,6 +32,8 @@ _MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 @dataclass(frozen=True)
 class Launch:
+    """The settings, the environment variables and the script with which to start Spark."""
+
     conf: dict[str, str]
     env: dict[str, str]
     spark_submit: Path
@@ -40,9 +42,9 @@ class Launch:
 def local_launch(
     home: Location | None = None, share: int = 1, places: Sequence[Location] = (), urls: Sequence[object] = ()
 ) -> Launch:
-    """Settings for one of `share` JVMs.
+    """Return the settings for a local Spark, which shares the machine's memory as one of `share` JVMs.
 
-    If `places`, by default the warehouse of `home`, hold little data, they trade peak speed for a quick start.
+    If `places`, by default the warehouse of `home`, hold little data, the settings trade peak speed for a quick start.
     If the home or one of `urls` is on S3, they include its connector.
     """
     if sys.platform == "win32":
@@ -84,7 +86,7 @@ def local_launch(
         "spark.sql.sources.parallelPartitionDiscovery.parallelism": str(cores),
         "spark.sql.sources.parallelPartitionDiscovery.threshold": "10000",
         "spark.sql.autoBroadcastJoinThreshold": "32m",
-        "spark.databricks.delta.merge.materializeSource": "none",  # ours are files that never change
+        "spark.databricks.delta.merge.materializeSource": "none",  # our sources are files that never change
         "spark.databricks.delta.snapshotPartitions": "1",
         "spark.databricks.delta.optimize.minFileSize": str(16 << 20),
     }
@@ -98,7 +100,7 @@ def local_launch(
 
 
 def _s3_conf() -> dict[str, str]:
-    """Has Hadoop look where Python does. The credentials stay in the environment, and out of the settings."""
+    """Return the settings that point Hadoop at the same S3 as Python. Credentials stay in the environment."""
     is_old = spark_version() == "3.5"
     chain = "com.amazonaws.auth.DefaultAWS" if is_old else "software.amazon.awssdk.auth.credentials.Default"
     settings = {
@@ -127,7 +129,7 @@ def _is_small(places: Sequence[Location]) -> bool:
 
 
 def _live_size(folder: Location) -> int | None:
-    """A Delta table's size without the files of its earlier versions, if a checksum file tells it."""
+    """Return a Delta table's size without the files of its earlier versions, if a checksum file tells it."""
     names = [each.name for each in entries(folder / "_delta_log") if each.name.endswith(".crc") and each.name[0] != "."]
     with suppress(OSError, ValueError, IndexError, KeyError):
         return json.loads((folder / "_delta_log" / names[-1]).read_bytes())["tableSizeBytes"]
@@ -135,7 +137,7 @@ def _live_size(folder: Location) -> int | None:
 
 
 def _memory_bytes() -> int:
-    """The machine's memory, or the container's limit."""
+    """Return the machine's memory, or the container's limit."""
     physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     limit = _MEMORY_LIMIT.read_text().strip() if _MEMORY_LIMIT.exists() else ""
     return min(physical, int(limit)) if limit.isdigit() else physical

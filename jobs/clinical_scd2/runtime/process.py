@@ -10,7 +10,7 @@ from clinical_scd2.core.text import printable
 
 
 def keep_lean() -> None:
-    """For the start of a process that is ours alone."""
+    """Turn off housekeeping that a short process does not need. Call it before the heavy imports."""
     gc.set_threshold(500_000, 10, 100)  # imports and plans make many objects and little garbage
     atexit.register(gc.freeze)  # the last collection frees nothing that the exit does not
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy comes with pyspark, and starts threads that spin
@@ -23,6 +23,7 @@ class _Progress(logging.Handler):
 
 
 def show_progress() -> None:
+    """Print the package's log lines on stderr."""
     logger = logging.getLogger("clinical_scd2")
     logger.handlers = [_Progress()]
     logger.setLevel(logging.INFO)

@@ -1,4 +1,4 @@
-"""Sail, a Spark Connect server in Rust, inside this process. It needs no Java."""
+"""Starts Sail, a Spark Connect server in Rust, inside this process, and closes its port. It needs no Java."""
 
 import atexit
 import gc
@@ -13,12 +13,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 from clinical_scd2.core.errors import Scd2Error
 
-Address = tuple[str, int]
-
-
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
+Address = tuple[str, int]
 CONNECT_MODE = "SPARK_CONNECT_MODE_ENABLED"  # with it, pyspark's functions build plans for Spark Connect
 _SETTINGS = {
     "GRPC_ENABLE_FORK_SUPPORT": "0",  # or gRPC starts threads in each forked child, such as Java's, and may crash it
@@ -47,7 +45,7 @@ def running_sail() -> "SparkSession | None":
 
 
 def sail_session() -> "SparkSession":
-    """This process's session on Sail, in UTC."""
+    """Return this process's session on Sail, in UTC, and start it if need be."""
     if (session := running_sail()) is None:
         with environment(_SETTINGS):
             session = _start()
@@ -56,6 +54,7 @@ def sail_session() -> "SparkSession":
 
 
 def use_connect_functions() -> None:
+    """Make pyspark's functions build plans for Spark Connect, which is what Sail speaks."""
     os.environ[CONNECT_MODE] = "1"
     os.unsetenv(CONNECT_MODE)  # pyspark reads `os.environ`; child processes need not inherit it
 
@@ -92,7 +91,7 @@ def _start() -> "SparkSession":
 
 @contextmanager
 def _without_collection() -> Iterator[None]:
-    """Imports make many objects and no garbage."""
+    """Pause the garbage collector, since imports make many objects and no garbage."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -104,6 +103,7 @@ def _without_collection() -> Iterator[None]:
 
 @contextmanager
 def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables for the length of a `with` block."""
     before = {name: os.environ[name] for name in variables if name in os.environ}
     os.environ.update(variables)
     try:
@@ -115,7 +115,7 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
 
 
 def close_port(address: Address) -> bool:
-    """True if nobody can connect to `address` any more, and no other process is connected to it."""
+    """Stop listening on `address`. Return True if nobody can connect any more, and no other process has."""
     for descriptor, local, peer in list(_own_sockets()):
         if local == address and peer is None:
             _replace_listener(descriptor, address)
@@ -128,7 +128,7 @@ def close_port(address: Address) -> bool:
 
 
 def _replace_listener(descriptor: int, address: Address) -> None:
-    """The server keeps its descriptor, which now names a socket that never listens and only holds the port."""
+    """Put a socket that only holds the port in place of the listening one. The server keeps its descriptor."""
     with socket.socket() as idle:
         idle.setblocking(False)
         os.dup2(idle.fileno(), descriptor, inheritable=False)
@@ -139,7 +139,7 @@ def _replace_listener(descriptor: int, address: Address) -> None:
 
 
 def _own_sockets() -> Iterator[tuple[int, Address, Address | None]]:
-    """Each of this process's IP sockets: its descriptor, its address and its peer's."""
+    """Yield the descriptor, the address and the peer's address of each IP socket of this process."""
     for descriptor in (int(path.name) for path in Path("/dev/fd").iterdir()):
         with suppress(OSError):  # closed meanwhile
             if not stat.S_ISSOCK(os.fstat(descriptor).st_mode):

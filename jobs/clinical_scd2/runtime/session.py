@@ -1,4 +1,4 @@
-"""A quiet Spark session on this machine."""
+"""Starts a quiet Spark session on this machine, or finds the one that runs."""
 
 import atexit
 import logging
@@ -30,12 +30,12 @@ _beside_sail: list[Any] = []
 
 
 def local_session() -> "SparkSession":
-    """Spark with Delta on this machine's cores: loopback only, in UTC. A running session is returned as it is."""
+    """Return the running Spark session, or start one with Delta on this machine: loopback only, and in UTC."""
     return running_session() or start_session(local_launch())
 
 
 def running_session() -> "SparkSession | None":
-    """Spark's session in this process, or one on the Spark Connect server that SPARK_REMOTE names. Never Sail's."""
+    """Return Spark's session in this process, or one on the server that SPARK_REMOTE names. Sail's never counts."""
     if "pyspark" not in sys.modules and "SPARK_REMOTE" not in os.environ:
         return None
     from pyspark.errors import PySparkRuntimeError
@@ -50,7 +50,10 @@ def running_session() -> "SparkSession | None":
 
 
 def start_session(launch: Launch) -> "SparkSession":
-    """A process that runs Sail gets Spark through Spark Connect, as pyspark can build only one kind of plan."""
+    """Start Spark, and return its session.
+
+    A process that runs Sail gets a Spark Connect session, since pyspark can build only one kind of plan at a time.
+    """
     log.info("Starting Spark ...")
     silence_query_logs()
     if not (os.environ.pop(CONNECT_MODE, None) and running_sail()):
@@ -85,7 +88,7 @@ def _start_jvm(conf: dict[str, str], variables: dict[str, str]) -> "SparkSession
 
 
 def silence_query_logs() -> None:
-    """pyspark prints each failed query as JSON, also those whose failure is an answer."""
+    """Stop pyspark from printing each failed query as JSON. We expect and handle some of those failures."""
     with suppress(ImportError):  # Spark 3.5 prints none
         from pyspark.logger import PySparkLogger
 
@@ -95,7 +98,7 @@ def silence_query_logs() -> None:
 
 @contextmanager
 def _keeping_ctrl_c() -> Iterator[None]:
-    """pyspark replaces a program's own handler by one that ends in a traceback."""
+    """Keep the program's own handler of Ctrl-C, which pyspark replaces by one that ends in a traceback."""
     own = signal.getsignal(signal.SIGINT)
     yield
     if own not in (None, signal.default_int_handler, signal.getsignal(signal.SIGINT)):
@@ -104,7 +107,7 @@ def _keeping_ctrl_c() -> Iterator[None]:
 
 @contextmanager
 def _output_to(file: IO[str]) -> Iterator[None]:
-    """A process started in here keeps `file` as its stdout and stderr."""
+    """Send stdout and stderr to `file`. A process that starts meanwhile keeps writing there."""
     sys.stdout.flush()
     saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
     try:

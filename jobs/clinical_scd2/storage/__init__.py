@@ -1,1 +1,1 @@
-"""Delta tables by name, and the folders of runs."""
+"""Delta tables by name, the engines that read and write them, and the files of a run."""

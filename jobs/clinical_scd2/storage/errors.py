@@ -1,4 +1,4 @@
-"""What an engine's error means. Only its class and its opening words count, since the rest may quote users' text."""
+"""Tells what an engine's error means, by its class and its opening words alone: the rest may quote users' text."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from clinical_scd2.core.location import Location
 
 STALE_WRITE = "scd2: another run wrote this table since it was read"
 
-# Patterns for how a class or a message begins. Sail, and at times Spark 3.5, give no class.
+# Patterns for how a class or a message begins. Sail, deltalake and at times Spark 3.5 give no class.
 _LOST_RACE = (
     "DELTA_CONCURRENT",
     "DELTA_METADATA_CHANGED",
@@ -38,6 +38,7 @@ _DAMAGED = (
     "FAILED_READ_FILE",
     "CANNOT_READ_FILE_FOOTER",
     "Parquet error: ",
+    "Failed to parse parquet: ",
     "Encountered error while reading file ",
     "Parquet column cannot be converted in file ",
     r"\w+:/.* is not a Parquet file",
@@ -65,7 +66,7 @@ class VersionGoneError(Scd2Error):
 
 @contextmanager
 def writing_to(place: Location) -> Iterator[None]:
-    """Turns a failure to write a run's own file into an error that is worth a retry, since no input is to blame."""
+    """Turn a failure to write a run's own file into an error that is worth a retry, since no input is to blame."""
     try:
         yield
     except OSError as error:
@@ -76,22 +77,22 @@ def writing_to(place: Location) -> Iterator[None]:
 
 
 def is_lost_race(error: BaseException) -> bool:
-    """Another run wrote first, and this write changed nothing."""
+    """Tell whether another run wrote first, so that this write changed nothing."""
     return _is_one_of(error, _LOST_RACE)
 
 
 def is_out_of_reach(error: BaseException) -> bool:
-    """Time travel no longer reaches the version that was read."""
+    """Tell whether time travel no longer reaches the version that was read."""
     return isinstance(error, VersionGoneError) or _is_one_of(error, _OUT_OF_REACH)
 
 
 def is_damaged(error: BaseException) -> bool:
-    """A Parquet file is cut short or missing."""
+    """Tell whether a Parquet file is cut short or missing."""
     return _is_one_of(error, _DAMAGED)
 
 
 def lacks_time_travel(error: BaseException) -> bool:
-    """The table is no Delta table, or a row filter or a column mask hides its versions."""
+    """Tell whether the table is no Delta table, or a row filter or a column mask hides its versions."""
     return _is_one_of(error, _NO_TIME_TRAVEL)
 
 
@@ -100,8 +101,8 @@ def _is_one_of(error: BaseException, signs: tuple[str, ...]) -> bool:
 
 
 def _headings(error: BaseException) -> list[str]:
-    """The class and the message of an engine's error, and of its causes in the JVM."""
-    if not type(error).__module__.startswith(("pyspark", "py4j", "delta")):
+    """Return the class and the message of an engine's error, and of its causes in the JVM."""
+    if not type(error).__module__.startswith(("pyspark", "py4j", "delta", "_internal")):  # the last is deltalake's
         return []
     found = [str(error)]
     if condition := getattr(error, "getCondition", None) or getattr(error, "getErrorClass", None):

@@ -1,6 +1,5 @@
 """Parquet files, from Python to the engine and back."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 
@@ -8,11 +7,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
 
-from clinical_scd2.core.location import Location, make_folder
+from clinical_scd2.core.location import Location
 from clinical_scd2.core.types import decimal_digits
 from clinical_scd2.frames.columns import quoted
-from clinical_scd2.runtime.sail import is_sail
-from clinical_scd2.storage.paths import engine_path
+from clinical_scd2.storage.engines.choose import engine_of
 
 _ROWS_A_BATCH = 20_000
 _ARROW_TYPES = {
@@ -36,27 +34,12 @@ def schema_text(types: Mapping[str, str]) -> str:
 
 
 def read_parquet(spark: SparkSession, *paths: Location, schema: str | None = None) -> DataFrame:
-    """Files or folders. A known `schema` saves the job that would read it."""
-    reader = spark.read.schema(schema) if schema else spark.read
-    places = [engine_path(spark, path) for path in paths]
-    if is_sail(spark):
-        for path in paths:
-            path.stat()  # Sail would read what is missing as no rows
-    elif any(re.search(r"[\\*?\[\]{}]", place) for place in places):
-        reader = reader.option("__globPaths__", "false")  # escaping them fails beside a colon
-    return reader.parquet(*places)
-
-
-def save_parquet(df: DataFrame, folder: Location) -> None:
-    """The engine writes `df` into the new `folder`."""
-    spark = df.sparkSession
-    if is_sail(spark):
-        make_folder(folder)  # for no rows Sail makes none
-    df.write.mode("append" if is_sail(spark) else "error").parquet(engine_path(spark, folder))
+    """Read Parquet files or folders in the session's engine."""
+    return engine_of(spark).read_parquet(*paths, schema=schema)
 
 
 def write_parquet(path: Location, types: Mapping[str, str], rows: Iterable[Sequence[object]]) -> None:
-    """Python writes `rows` into one file."""
+    """Write Python's `rows` into one file, a batch at a time."""
     schema, rest = pa.schema({name: _arrow_type(kind) for name, kind in types.items()}), iter(rows)
     with path.open("wb") as stream, pq.ParquetWriter(stream, schema) as writer:
         while batch := list(islice(rest, _ROWS_A_BATCH)):

@@ -1,4 +1,4 @@
-"""One writer at a time: a file lock on a disk, a lease in a bucket."""
+"""Lets one run write at a time, by a file lock on a disk or a lease in a bucket."""
 
 import logging
 import threading
@@ -22,7 +22,7 @@ _FREE = b"free"
 
 
 class Lock:
-    """Its holder may take it again."""
+    """Keeps other runs out while its `with` block lasts. Its holder may take it again."""
 
     def __init__(self, place: Location) -> None:
         self._place = place
@@ -44,15 +44,16 @@ class Lock:
             self._lock.release()
 
     def check(self) -> None:
-        """Raises if this process stalled for so long that another run may have taken over."""
+        """Raise if this process stalled for so long that another run may have taken over."""
         if self._depth and isinstance(self._lock, Lease) and not self._lock.is_fresh:
             raise Scd2Error(f"The lease {self._place} could not be renewed. Nothing is half applied: run this again.")
 
 
 class Lease:
-    """Turns are numbered objects, each made by a conditional put. The highest number holds the lease.
+    """A lock in a bucket, which runs out if its holder dies.
 
-    Its holder rewrites it all the time. A waiter takes the next turn once this one is free, or has stood still for
+    Each turn is a numbered object, made by a conditional put. The run with the highest number holds the lease, and
+    keeps rewriting its object. A waiter takes the next turn once this one is free, or has stood still for
     LEASE_SECONDS by the waiter's own clock, so no two machines need agree on the time.
     """
 
@@ -85,6 +86,7 @@ class Lease:
         self._renewer.join()
 
     def _take(self, turn: int) -> bool:
+        """Try to take a turn, and start renewing it. The second put proves that the store refuses one."""
         started = time.time()
         if not self._put_if_absent(turn) or max(turns := self._turns()) != turn:
             return False
@@ -94,11 +96,11 @@ class Lease:
             self._object(earlier).unlink(missing_ok=True)
         self._renewed = started
         self._done.clear()
-        self._renewer = threading.Thread(target=self._keep, args=(self._object(turn),), daemon=True)
+        self._renewer = threading.Thread(target=self._renew, args=(self._object(turn),), daemon=True)
         self._renewer.start()
         return True
 
-    def _keep(self, held: "UPath") -> None:
+    def _renew(self, held: "UPath") -> None:
         while not self._done.wait(LEASE_SECONDS / 12) and self.is_fresh:
             with suppress(Exception):  # the next try may get through; `is_fresh` tells if none does
                 started = time.time()

@@ -1,30 +1,29 @@
 """Delta tables by name: in the session's catalog, or as folders."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.location import Location, is_url, make_folder, remove_folder, write_whole
-from clinical_scd2.frames.columns import quoted
-from clinical_scd2.runtime.sail import is_sail
-from clinical_scd2.storage.fence import fenced
-from clinical_scd2.storage.files import read_parquet
+from clinical_scd2.frames.columns import END, START, UPDATED, cols, quoted, types_of
+from clinical_scd2.storage.engines.base import CHANGE_DATA, COLUMN_MAPPING, TableWriter, temporary_view
+from clinical_scd2.storage.engines.choose import engine_of
+from clinical_scd2.storage.errors import STALE_WRITE
 from clinical_scd2.storage.lock import Lock
 from clinical_scd2.storage.logs.catalog import CatalogLog
 from clinical_scd2.storage.logs.commits import TableCommit
 from clinical_scd2.storage.logs.folder import FolderLog
-from clinical_scd2.storage.paths import engine_path
-from clinical_scd2.storage.settings import allow_early_dates, keep_literal
 from clinical_scd2.storage.warehouse import creating_mark, holds_table, table_folder, warehouse_of
-from clinical_scd2.storage.writers.sail import EXACT_READ, SailWriter
-from clinical_scd2.storage.writers.spark import COLUMN_MAPPING, SparkWriter, needs_column_mapping
 
-DELETE = "_scd2_delete"
+DELETE = "_scd2_delete"  # the column of a MERGE's source that flags the rows to delete
 TARGET = "_scd2_t."  # in a MERGE's condition, before a column of the table
 LARGE_TABLE_BYTES = 32 << 20
 _LABEL = "scd2.published"
@@ -32,6 +31,8 @@ _DELETION_VECTORS = "delta.enableDeletionVectors"
 
 
 class MergeSource(NamedTuple):
+    """The rows that a MERGE brings, and what is known of them that makes it quicker."""
+
     df: DataFrame
     within: str = "true"  # a condition on TARGET that all the matching rows meet
     fits_in_memory: bool = False
@@ -43,33 +44,37 @@ class TableReader:
     def __init__(self, spark: SparkSession, warehouse: Location | None) -> None:
         self.spark = spark
         self.warehouse = warehouse
-        self.engine = "sail" if is_sail(spark) else "spark"
-        if warehouse is None and is_sail(spark):
+        self._engine = engine_of(spark)
+        self.engine = self._engine.name  # for the ledger's record; what it can do is in `can`
+        self.can = self._engine.can
+        if warehouse is None and not self.can.use_catalogs:
             raise InputError("Sail has no catalog that outlives the process. Use --engine spark.")
 
     @classmethod
     def of(cls, spark: SparkSession, config: Config, home: Location) -> Self:
-        """Where `warehouse` says or the tables already are; for a new dimension, a catalog that has its schema."""
-        keep_literal(spark, " ".join(config.keys))
-        allow_early_dates(spark)
+        """Open a dimension's tables where its settings say, or where they already are.
+
+        A new dimension goes into the catalog if that has its schema. docs/engines.md lists the rules.
+        """
         folders = cls(spark, warehouse_of(config, home))
-        if folders.warehouse is None or config.warehouse or is_sail(spark) or is_url(home):
+        folders._engine.prepare(" ".join(config.keys))
+        if folders.warehouse is None or config.warehouse or not folders.can.use_catalogs or is_url(home):
             return folders
         if folders.exists(config.ledger) or (config.master and folders.exists(config.master)):
             return folders
         catalog, schema = cls(spark, None), config.history.rpartition(".")[0]
-        is_fleeting = spark.conf.get("spark.sql.catalogImplementation", "") == "in-memory"
-        is_always_there = is_fleeting and schema.lower().removeprefix("spark_catalog.") == "default"
+        is_in_memory = spark.conf.get("spark.sql.catalogImplementation", "") == "in-memory"
+        is_always_there = is_in_memory and schema.lower().removeprefix("spark_catalog.") == "default"
         if schema and not is_always_there and spark.catalog.databaseExists(catalog.sql_name(schema)):
             return catalog
-        return folders if is_fleeting or str(spark.conf.get("spark.master", "")).startswith("local") else catalog
+        return folders if is_in_memory or str(spark.conf.get("spark.master", "")).startswith("local") else catalog
 
     def folder(self, name: str) -> Location | None:
         return None if self.warehouse is None else table_folder(self.warehouse, name)
 
     def sql_name(self, name: str) -> str:
         folder = self.folder(name)
-        return f"delta.{quoted(engine_path(self.spark, folder))}" if folder else ".".join(map(quoted, name.split(".")))
+        return f"delta.{quoted(self._engine.path(folder))}" if folder else ".".join(map(quoted, name.split(".")))
 
     def describe(self, name: str) -> str:
         folder = self.folder(name)
@@ -80,35 +85,25 @@ class TableReader:
         return holds_table(folder) if folder else self.spark.catalog.tableExists(self.sql_name(name))
 
     def read(self, name: str, version: int | None = None) -> DataFrame:
-        reader = self.spark.read if version is None else self.spark.read.option("versionAsOf", version)
-        folder = self.folder(name)
-        if folder is None:
-            return reader.table(self.sql_name(name))
-        if FolderLog(folder).version < 0:
-            return read_parquet(self.spark, folder)
-        options = EXACT_READ if self.engine == "sail" else {}
-        return reader.format("delta").options(**options).load(engine_path(self.spark, folder))
+        """Read a table, now or at an earlier version. A folder may also hold plain Parquet."""
+        if (folder := self.folder(name)) and FolderLog(folder).version < 0:
+            return self._engine.read_parquet(folder)
+        return self._read_delta(name) if version is None else self._read_delta(name, versionAsOf=version)
 
     def has_change_data(self, name: str) -> bool:
-        """Whether the table's change data feed is on, and the engine can read it."""
-        return self.engine != "sail" and self.properties(name).get("delta.enableChangeDataFeed", "").lower() == "true"
+        """Tell whether the table's change data feed is on, and the engine can read it."""
+        return self.can.read_change_data and self.properties(name).get(CHANGE_DATA, "").lower() == "true"
 
     def change_data(self, name: str, versions: range) -> DataFrame:
-        """The rows that these commits took out and put in."""
-        reader = self.spark.read.options(readChangeFeed=True, startingVersion=versions[0], endingVersion=versions[-1])
-        folder = self.folder(name)
-        return (
-            reader.format("delta").load(engine_path(self.spark, folder))
-            if folder
-            else reader.table(self.sql_name(name))
-        )
+        """Return the rows that these commits took out and put in."""
+        return self._read_delta(name, readChangeFeed=True, startingVersion=versions[0], endingVersion=versions[-1])
 
     def commits(self, name: str, newest: int | None = None) -> list[TableCommit]:
-        """The commits that the table's log still holds, oldest first. A table without time travel has none."""
+        """Return the commits that the table's log still holds, oldest first. A table without time travel has none."""
         return self._log(name).commits(newest)
 
     def data_commits_after(self, name: str, version: int) -> tuple[int, int]:
-        """The table's version, and at most how many commits changed its data after `version`."""
+        """Return the table's version, and at most how many commits changed its data after `version`."""
         recent = self.commits(name, newest=2)
         if not recent:
             raise InputError(
@@ -124,41 +119,46 @@ class TableReader:
     def properties(self, name: str) -> dict[str, str]:
         return self._log(name).properties
 
+    def _read_delta(self, name: str, **options: int) -> DataFrame:
+        if folder := self.folder(name):
+            return self._engine.read_delta(folder, **options)
+        return self.spark.read.options(**options).table(self.sql_name(name))
+
     def _log(self, name: str) -> FolderLog | CatalogLog:
         folder = self.folder(name)
         return FolderLog(folder) if folder else CatalogLog(self.spark, self.sql_name(name))
 
 
 class Tables(TableReader):
-    """Also writes them."""
+    """Reads and writes tables by name."""
 
     lock: Lock | None = None  # checked before each write
 
     def create(self, name: str, df: DataFrame, properties: Mapping[str, str]) -> None:
-        """Makes the table with its rows in one commit. Fails if it exists."""
+        """Make the table with its rows in one commit, and fail if it exists."""
         folder, writer = self.folder(name), self._writer(name)
         if folder and not self.exists(name):
             remove_folder(folder)  # what a killed creation left
             make_folder(folder.parent)
             creating_mark(folder).write_bytes(b"")
-        mapping = {COLUMN_MAPPING: "name"} if needs_column_mapping(df.schema) else {}
+        mapping = {COLUMN_MAPPING: "name"} if _needs_column_mapping(df.schema) else {}
         writer.create(df, {**properties, **mapping})
         if folder:
             creating_mark(folder).unlink(missing_ok=True)
 
     def replace(self, name: str, df: DataFrame, pinned: int | None = None) -> None:
-        """Swaps the rows and columns in one commit. Properties, grants and earlier versions stay.
+        """Replace the rows and columns in one commit. Properties, grants and earlier versions stay.
 
-        With `pinned`, this and the merges fail as a lost race unless the table still has that version's rows.
+        With `pinned`, this and `merge` fail as a lost race unless the table still has that version's rows.
         """
-        if needs_column_mapping(df.schema) and self.properties(name).get(COLUMN_MAPPING, "none") == "none":
-            self._writer(name).map_columns()
+        if _needs_column_mapping(df.schema) and self.properties(name).get(COLUMN_MAPPING, "none") == "none":
+            self._writer(name).set_properties({COLUMN_MAPPING: "name"})
         self._writer(name).write(self._fenced(name, df, pinned), "overwrite", {"overwriteSchema": "true"})
 
     def append(self, name: str, df: DataFrame, options: Mapping[str, str]) -> bool:
-        """With the options txnAppId and txnVersion, skip a version that was written before.
+        """Append rows, unless the options txnAppId and txnVersion name a write that was made before.
 
-        For a folder, return whether it was new. In a catalog Delta does not say.
+        Return False if the write is known to have been skipped. In a catalog, Delta does not say.
         """
         folder, application = self.folder(name), options.get("txnAppId")
         if folder and application and FolderLog(folder).last_transaction(application) >= int(options["txnVersion"]):
@@ -182,21 +182,22 @@ class Tables(TableReader):
             self._writer(name).set_properties({_LABEL: text})
 
     def merge(self, name: str, changes: MergeSource, identity: Sequence[str], pinned: int | None = None) -> None:
-        """One commit that deletes the rows flagged in the column DELETE, and inserts or updates the others."""
+        """Delete the rows that are flagged in the column DELETE, and insert or update the others, in one commit."""
         updates = ", ".join(f"{quoted(each)} = _scd2_s.{quoted(each)}" for each in changes.df.columns if each != DELETE)
-        self._merge(name, changes, _same(identity), f"WHEN MATCHED THEN UPDATE SET {updates}", pinned)
+        self._merge(name, changes, _equal_in(identity), f"WHEN MATCHED THEN UPDATE SET {updates}", pinned)
 
     def swap_rows(self, name: str, changes: MergeSource, keys: Sequence[str]) -> None:
-        """One commit that deletes all rows with the `keys` of a row flagged in DELETE, and inserts the others."""
-        self._merge(name, changes, f"{_same(keys)} AND _scd2_s.{DELETE}", "", None)
+        """Delete all rows with the `keys` of a row that is flagged in DELETE, and insert the others, in one commit."""
+        self._merge(name, changes, f"{_equal_in(keys)} AND _scd2_s.{DELETE}", "", None)
 
     def compact(self, name: str) -> None:
+        """Join a table's small files. This changes no row."""
         self._writer(name).compact()
         self.speed_up_merges(name)
 
     def speed_up_merges(self, name: str) -> None:
-        """Gives a large table deletion vectors. A small one gains nothing, and fewer readers could open it."""
-        if self.engine == "sail":
+        """Give a large table deletion vectors. A small one gains nothing, and fewer readers could open it."""
+        if not self.can.turn_on_deletion_vectors:
             return
         log = self._log(name)
         if log.size > LARGE_TABLE_BYTES and not {_DELETION_VECTORS, "delta.appendOnly"} & set(log.properties):
@@ -206,7 +207,7 @@ class Tables(TableReader):
         columns, writer = [quoted(column) for column in changes.df.columns if column != DELETE], self._writer(name)
         source_df = self._fenced(name, changes.df, pinned)
         # Delta's outer join cannot broadcast the changes. Without the hint it sorts the whole table.
-        with writer.view(source_df.hint("shuffle_hash") if changes.fits_in_memory else source_df) as source:
+        with temporary_view(source_df.hint("shuffle_hash") if changes.fits_in_memory else source_df) as source:
             writer.merge(f"""
                 MERGE INTO {self.sql_name(name)} AS _scd2_t USING {source} AS _scd2_s ON {match} AND {changes.within}
                 WHEN MATCHED AND _scd2_s.{DELETE} THEN DELETE
@@ -216,18 +217,44 @@ class Tables(TableReader):
             """)
 
     def _fenced(self, name: str, df: DataFrame, pinned: int | None) -> DataFrame:
-        """Local folders need no fence, since their lock cannot lapse."""
+        """Return `df`, made to fail when it is read unless the table still has the rows of the version `pinned`.
+
+        This stops a stale write where no lock can. Delta reads the table inside the write's transaction, so a commit
+        after that read is a conflict. Local folders need no fence, since their lock cannot lapse.
+        """
         if pinned is None or isinstance(self.warehouse, Path):
             return df
-        return fenced(df, self.read(name), self.read(name, pinned))
+        both = _fingerprint(self.read(name), "live").crossJoin(_fingerprint(self.read(name, pinned), "pinned"))
+        is_stale = ~F.col("live").eqNullSafe(F.col("pinned"))
+        # Every column raises, so that no optimizer can drop this branch, whichever of them the write looks at.
+        failure = F.when(is_stale, F.raise_error(STALE_WRITE))
+        failures = [failure.cast(kind).alias(column) for column, kind in types_of(df).items()]
+        return df.union(both.where(is_stale).select(*failures))
 
-    def _writer(self, name: str) -> SparkWriter:
+    def _writer(self, name: str) -> TableWriter:
         if self.lock:
             self.lock.check()
-        return (SailWriter if self.engine == "sail" else SparkWriter)(
-            self.spark, self.sql_name(name), self.folder(name)
-        )
+        return self._engine.writer(self.sql_name(name), self.folder(name))
 
 
-def _same(columns: Sequence[str]) -> str:
+def _fingerprint(df: DataFrame, name: str) -> DataFrame:
+    """Return one value that changes with any write of the table.
+
+    Each write of a version changes its dates or its time. The log table has neither, and is hashed whole.
+    """
+    telling = [START, END, UPDATED] if UPDATED in df.columns else df.columns
+    hashes = F.sum(F.xxhash64(*cols(telling)).cast("decimal(38,0)"))
+    return df.agg(F.concat_ws(" ", F.count("*"), hashes, F.lit(repr(types_of(df)))).alias(name))
+
+
+def _needs_column_mapping(kind: T.DataType) -> bool:
+    """Tell whether a name in `kind` has a character that Delta allows only with column mapping."""
+    if isinstance(kind, T.StructType):
+        return any(re.search(r"[ ,;{}()\n\t=]", field.name) or _needs_column_mapping(field.dataType) for field in kind)
+    if isinstance(kind, T.MapType):
+        return _needs_column_mapping(kind.keyType) or _needs_column_mapping(kind.valueType)
+    return isinstance(kind, T.ArrayType) and _needs_column_mapping(kind.elementType)
+
+
+def _equal_in(columns: Sequence[str]) -> str:
     return " AND ".join(f"_scd2_t.{name} = _scd2_s.{name}" for name in map(quoted, columns))

@@ -10,10 +10,16 @@ CATALOG = "catalog"  # as the setting `warehouse`
 
 
 def warehouse_of(config: Config, home: Location) -> Location | None:
-    """Where the dimension's folder tables are or would be. None if they are in a catalog for certain."""
+    """Return where the dimension's folder tables are or would be, or None if they are certainly in a catalog."""
     if config.warehouse == CATALOG or (not config.warehouse and "DATABRICKS_RUNTIME_VERSION" in os.environ):
         return None
     return located(config.warehouse or "warehouse", home)
+
+
+def has_history(config: Config, home: str | Location) -> bool:
+    """Tell whether the dimension has a ledger among its folder tables."""
+    warehouse = warehouse_of(config, located(home))
+    return warehouse is not None and FolderLog(table_folder(warehouse, config.ledger)).version >= 0
 
 
 def table_folder(warehouse: Location, name: str) -> Location:
@@ -21,11 +27,12 @@ def table_folder(warehouse: Location, name: str) -> Location:
 
 
 def holds_table(folder: Location) -> bool:
-    """Delta or plain Parquet, but not the files that a killed creation left."""
+    """Tell whether a folder holds Delta or plain Parquet. The files that a killed creation left do not count."""
     if FolderLog(folder).version >= 0:
         return True
     return any(not each.name.startswith(("_", ".")) for each in entries(folder)) and not creating_mark(folder).exists()
 
 
 def creating_mark(folder: Location) -> Location:
+    """Return the file that lies beside a table's folder while the table is being created."""
     return folder.with_name(f".{folder.name}.creating")

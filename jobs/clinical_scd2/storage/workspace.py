@@ -1,4 +1,4 @@
-"""One run's folder under `runs/`: the Parquet that its stages hand on, and a marker for each finished stage."""
+"""One run's folder under `runs/`: the Parquet that its tasks hand on, and a marker for each finished task."""
 
 import hashlib
 import re
@@ -14,7 +14,8 @@ from clinical_scd2.core.ids import new_id
 from clinical_scd2.core.location import Location, entries, make_folder, remove_folder
 from clinical_scd2.frames.building import small_frame
 from clinical_scd2.frames.columns import types_of
-from clinical_scd2.storage.files import read_parquet, save_parquet, schema_text, write_parquet
+from clinical_scd2.storage.engines.choose import engine_of
+from clinical_scd2.storage.files import read_parquet, schema_text, write_parquet
 
 Marker = TypeVar("Marker", bound=BaseModel)
 FINISHED_RUNS_KEPT = 3
@@ -38,23 +39,24 @@ class Workspace:
         self.folder = runs / f"{_PREFIX}{readable}-{hashlib.sha256(run_id.encode()).hexdigest()[:8]}"
 
     def new_path(self, name: str) -> Location:
-        """A path that no other try writes, so that a retry never spoils what a running task reads."""
+        """Return a path that nothing else writes, so that a retry never spoils what a running task reads."""
         make_folder(self.folder)
         return self.folder / f"{name}-{new_id()}"
 
     def save(self, name: str, df: DataFrame) -> Part:
+        """Have the engine write `df` into the workspace."""
         path = self.new_path(name)
-        save_parquet(df, path)
+        engine_of(self._spark).save_parquet(df, path)
         return Part(path=path.name, fields=schema_text(types_of(df)))
 
     def write(self, name: str, types: Mapping[str, str], rows: Iterable[Sequence[object]]) -> Part:
-        """Streams Python's `rows` into a file for the engine."""
+        """Stream Python's `rows` into a file for the engine."""
         path = self.new_path(name).with_suffix(".parquet")
         write_parquet(path, types, rows)
         return Part(path=path.name, fields=schema_text(types))
 
     def frame(self, name: str, types: Mapping[str, str], rows: Iterable[Sequence[object]]) -> DataFrame:
-        """Python's `rows` as a DataFrame. A few need no file, and so no right to write."""
+        """Return Python's `rows` as a DataFrame. A few rows need no file, and so no right to write."""
         rest = iter(rows)
         first = list(islice(rest, _ROWS_WITHOUT_FILE + 1))
         if len(first) <= _ROWS_WITHOUT_FILE:
@@ -69,7 +71,7 @@ class Workspace:
         (self.folder / f"{name}.json").write_text(marker.model_dump_json(), encoding="utf-8")
 
     def marker(self, name: str, kind: type[Marker]) -> Marker | None:
-        """None if it was never written, or only in part."""
+        """Return what `mark` wrote, or None if it was never written or only in part."""
         try:
             return kind.model_validate_json((self.folder / f"{name}.json").read_bytes())
         except (FileNotFoundError, ValidationError):
@@ -83,7 +85,7 @@ class Workspace:
         (self.folder / _FINISHED).unlink(missing_ok=True)
 
     def finish(self) -> None:
-        """Marks this run as done, and prunes all but the newest finished runs, and long abandoned ones."""
+        """Mark this run as done, and delete the folders of older finished runs and of long abandoned ones."""
         make_folder(self.folder)
         (self.folder / _FINISHED).write_text("")
         runs, finished = self.folder.parent, []

@@ -1,24 +1,28 @@
 """A catalog table's log, asked of Spark."""
 
 from functools import cache
-
-from pyspark.sql import SparkSession
-from pyspark.sql import functions as F
+from typing import TYPE_CHECKING
 
 from clinical_scd2.storage.errors import lacks_time_travel
 from clinical_scd2.storage.logs.commits import TableCommit, table_commit
 
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
 
 class CatalogLog:
-    def __init__(self, spark: SparkSession, sql_name: str) -> None:
+    """The log of a table in a catalog, as Spark tells it."""
+
+    def __init__(self, spark: "SparkSession", sql_name: str) -> None:
         self._spark = spark
         self._name = sql_name
 
     def commits(self, newest: int | None = None) -> list[TableCommit]:
+        """Return the commits, oldest first, or none if the table has no time travel."""
         try:
             log = self._spark.sql(f"DESCRIBE HISTORY {self._name}" + (f" LIMIT {newest}" if newest else ""))
-            told = "operation", "userMetadata", "operationParameters"
-            rows = log.select("version", F.unix_micros("timestamp"), *told).collect()
+            details = "operation", "userMetadata", "operationParameters"
+            rows = log.selectExpr("version", "unix_micros(timestamp)", *details).collect()
             if newest is None:  # a policy may allow the list of versions, but not the versions
                 self._spark.read.option("versionAsOf", max(row[0] for row in rows)).table(self._name).limit(0).collect()
         except Exception as error:

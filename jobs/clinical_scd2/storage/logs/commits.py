@@ -26,6 +26,8 @@ _CHANGE_COLUMN = "CHANGE COLUMN"  # a column's comment, default, nullability, pl
 
 
 class TableCommit(NamedTuple):
+    """One commit of a Delta table, as its log describes it."""
+
     version: int
     at: datetime
     changes_data: bool  # unless the log shows that the rows, the types and the order of the columns stayed
@@ -33,17 +35,17 @@ class TableCommit(NamedTuple):
 
     @property
     def is_upkeep(self) -> bool:
-        """Whether it left the rows and the schema alone. The names of a master's contents rest on this list."""
+        """Tell whether it left the rows and the schema alone. Stored content ids depend on this answer."""
         return self.operation.startswith(_UPKEEP)
 
     @property
     def writes_rows(self) -> bool:
-        """Whether it is known to be a write. Any other commit may or may not have changed what a reader sees."""
+        """Tell whether it is known to be a write. Any other commit may or may not have changed what a reader sees."""
         return self.operation in _ROW_EDITS or self.operation.startswith(_TABLE_WRITES)
 
     @property
     def keeps_columns(self) -> bool:
-        """Whether each column still reads the same values from a file, unlike one that is dropped and added again."""
+        """Tell whether each column still reads the same values from a file. One dropped and added again does not."""
         return self.operation in _ROW_EDITS or self.is_upkeep or self.operation.startswith(_CHANGE_COLUMN)
 
 
@@ -55,10 +57,10 @@ def table_commit(
     parameters: Mapping[str, object] | None = None,
     can_widen: Callable[[], bool] = lambda: True,
 ) -> TableCommit:
-    """Makes a commit of an entry in the log. `can_widen` tells whether the table has Delta's type widening."""
+    """Describe one entry of a log. `can_widen` tells whether the table has Delta's type widening."""
     operation = "OPTIMIZE" if user_metadata == COMPACTION else operation or ""
     commit = TableCommit(version, _EPOCH + timedelta(microseconds=micros), not operation.startswith(_UPKEEP), operation)
-    # The log spells a new comment and a wider type alike, but only a table with that feature can get the latter.
+    # The log spells a new comment and a wider type alike, but only a table with type widening can get a wider type.
     if operation.startswith(_CHANGE_COLUMN) and not _moves_column(parameters or {}) and not can_widen():
         return commit._replace(changes_data=False)
     return commit

@@ -17,7 +17,7 @@ _CHECKPOINT = re.compile(r"(\d{20})\.checkpoint(?:\.\d{10}\.(\d{10})|\.[\w-]+)?\
 
 
 class FolderLog:
-    """The log as it was when this was made."""
+    """The log of a folder table as it is now. Python reads it, so this needs no engine and starts no job."""
 
     def __init__(self, folder: Location) -> None:
         self.folder = folder
@@ -29,7 +29,10 @@ class FolderLog:
         self.version = max(self._times, default=-1)
 
     def commits(self, newest: int | None = None) -> list[TableCommit]:
-        """Timed as Delta does it: by the commit's own timestamp, else by its file's, and never going back."""
+        """Return the commits, oldest first.
+
+        They are timed as Delta does it: by the commit's own timestamp, else by its file's, and never going back.
+        """
         times, last = {}, -1
         for version, modified in self._times.items():
             times[version] = last = max(modified, last + 1)
@@ -37,8 +40,8 @@ class FolderLog:
         for version in list(times)[-(newest or 0) :]:
             info = self._info(version)
             millis = info.get("inCommitTimestamp") or times[version]
-            told = info.get("operation"), info.get("userMetadata"), info.get("operationParameters")
-            commits.append(table_commit(version, 1000 * millis, *told, self._can_widen))
+            details = info.get("operation"), info.get("userMetadata"), info.get("operationParameters")
+            commits.append(table_commit(version, 1000 * millis, *details, self._can_widen))
         return commits
 
     @cached_property
@@ -59,7 +62,7 @@ class FolderLog:
 
     @cached_property
     def files(self) -> list[Action]:
-        """The `add` action of each file that holds rows now."""
+        """Return the `add` action of each file that holds rows now."""
         live = {unquote(add["path"]): add for add in self._in_checkpoint("add")}
         for version in self._after_checkpoint():
             for remove in self._in_commit(version, "remove"):
@@ -72,7 +75,7 @@ class FolderLog:
         return sum(file["size"] for file in self.files)
 
     def last_transaction(self, application: str) -> int:
-        """The last `txnVersion` that `application` wrote, or -1. Sail can only note it as user metadata."""
+        """Return the last `txnVersion` that `application` wrote, or -1. Sail notes it as user metadata."""
         for version in reversed(self._times):
             noted, _, number = (self._info(version).get("userMetadata") or "").rpartition(" ")
             if noted == application:
@@ -110,7 +113,7 @@ class FolderLog:
 
     @cached_property
     def _checkpoint(self) -> tuple[int, list[str]]:
-        """The version and the files of the newest checkpoint that is complete."""
+        """Return the version and the files of the newest checkpoint that is complete."""
         parts: dict[tuple[int, int], list[str]] = {}
         for each in self._listing:
             if each.size and (found := _CHECKPOINT.fullmatch(each.name)):
@@ -120,7 +123,7 @@ class FolderLog:
 
 
 def _actions(file: Location, kind: str) -> Iterator[Action]:
-    """The actions of one kind in a commit or a checkpoint."""
+    """Yield the actions of one kind in a commit or a checkpoint."""
     try:
         with file.open("rb") as stream:
             if file.suffix == ".json":

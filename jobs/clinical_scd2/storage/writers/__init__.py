@@ -1,1 +1,0 @@
-"""How each engine writes a Delta table."""
