@@ -8,25 +8,15 @@ import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
 
 from clinical_scd2.core.location import Location
-from clinical_scd2.core.types import decimal_digits
+from clinical_scd2.core.types import INTEGER_BITS, decimal_digits
 from clinical_scd2.frames.columns import quoted
 from clinical_scd2.storage.engines.choose import engine_of
 
 _ROWS_A_BATCH = 20_000
-_ARROW_TYPES = {
-    "string": pa.string(),
-    "binary": pa.binary(),
-    "boolean": pa.bool_(),
-    "tinyint": pa.int8(),
-    "smallint": pa.int16(),
-    "int": pa.int32(),
-    "bigint": pa.int64(),
-    "float": pa.float32(),
-    "double": pa.float64(),
-    "date": pa.date32(),
-    "timestamp": pa.timestamp("us", "UTC"),
-    "timestamp_ntz": pa.timestamp("us"),
-}
+_ARROW_TYPES = {name: pa.type_for_alias(f"int{bits}") for name, bits in INTEGER_BITS.items()}
+_ARROW_TYPES |= {"string": pa.string(), "binary": pa.binary(), "boolean": pa.bool_(), "date": pa.date32()}
+_ARROW_TYPES |= {"float": pa.float32(), "double": pa.float64()}
+_ARROW_TYPES |= {"timestamp": pa.timestamp("us", "UTC"), "timestamp_ntz": pa.timestamp("us")}
 
 
 def schema_text(types: Mapping[str, str]) -> str:

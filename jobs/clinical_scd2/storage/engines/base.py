@@ -4,25 +4,22 @@ This module does not import pyspark, so that an engine can be chosen before one 
 """
 
 import uuid
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from clinical_scd2.core.location import Location
 from clinical_scd2.core.types import INTEGER_BITS, decimal_digits
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql import DataFrame
 
 CHANGE_DATA = "delta.enableChangeDataFeed"
 COLUMN_MAPPING = "delta.columnMapping.mode"
 MASTER_PREFIX = "m_"  # of the ledger's columns that hold the master's values
 
 
-@dataclass(frozen=True)
-class Capabilities:
+class Capabilities(NamedTuple):
     """What the rest of the package may ask of an engine. It takes another way where the answer is no."""
 
     use_catalogs: bool
@@ -47,60 +44,46 @@ def sail_handles(kind: str) -> bool:
     return kind in SAIL_TYPES or bool(decimal_digits(kind))
 
 
-class Engine(ABC):
+class Engine(Protocol):
     """The reads and writes that differ between engines, for one session. The transforms are the same on all."""
 
     name: str
     can: Capabilities
 
-    def __init__(self, spark: "SparkSession") -> None:
-        self.spark = spark
-
-    @abstractmethod
     def prepare(self, names: str) -> None:
         """Change the session's settings only where a run would otherwise fail, given the column `names` in its SQL."""
 
-    @abstractmethod
     def path(self, place: Location) -> str:
         """Return the place of a file or folder, spelled as the engine must be told it."""
 
-    @abstractmethod
     def read_parquet(self, *paths: Location, schema: str | None = None) -> "DataFrame":
         """Read Parquet files or folders, and fail if one is missing. A known `schema` saves the job that reads it."""
 
-    @abstractmethod
     def save_parquet(self, df: "DataFrame", folder: Location) -> None:
         """Write `df` into a new folder."""
 
-    @abstractmethod
     def read_delta(self, folder: Location, **options: int) -> "DataFrame":
         """Read the Delta table in a folder."""
 
-    @abstractmethod
     def writer(self, sql_name: str, folder: Location | None) -> "TableWriter":
         """Return the writer of one Delta table. A table in a catalog has no folder."""
 
 
-class TableWriter(ABC):
+class TableWriter(Protocol):
     """An engine's writes to one Delta table. Each changes the rows in one commit, or not at all."""
 
-    @abstractmethod
     def create(self, df: "DataFrame", properties: Mapping[str, str]) -> None:
         """Make the table with its rows, and fail if it exists."""
 
-    @abstractmethod
     def write(self, df: "DataFrame", mode: str, options: Mapping[str, str]) -> None:
         """Append or overwrite rows, with the options of Delta's DataFrame writer."""
 
-    @abstractmethod
     def merge(self, statement: str) -> None:
         """Run a MERGE statement whose target is the table."""
 
-    @abstractmethod
     def set_properties(self, properties: Mapping[str, str]) -> None:
         """Set properties of the table, and raise its protocol if they need that."""
 
-    @abstractmethod
     def compact(self) -> None:
         """Join the table's small files."""
 

@@ -7,13 +7,14 @@ import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
@@ -25,8 +26,6 @@ from clinical_scd2.storage.engines.base import (
     COLUMN_MAPPING,
     MASTER_PREFIX,
     SAIL_CAN,
-    Engine,
-    TableWriter,
     properties_clause,
     sail_handles,
     temporary_view,
@@ -42,7 +41,9 @@ _PLAIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 _MISREAD_BY_DELTALAKE = re.compile(r"%[0-9A-Fa-f]{2}|[\\\x00-\x1f\x7f\udc80-\udcff]")
 
 
-class SailEngine(Engine):
+@dataclass
+class SailEngine:
+    spark: SparkSession
     name = "sail"
     can = SAIL_CAN
 
@@ -67,11 +68,11 @@ class SailEngine(Engine):
         # That rounds a long decimal. With this option it reads the file.
         return self.spark.read.format("delta").options(metadataAsDataRead="true", **options).load(self.path(folder))
 
-    def writer(self, sql_name: str, folder: Location | None) -> TableWriter:
+    def writer(self, sql_name: str, folder: Location | None) -> "SailWriter":
         return SailWriter(self, _local(folder))
 
 
-class SailWriter(TableWriter):
+class SailWriter:
     """Writes one folder table. The caller holds the lock."""
 
     def __init__(self, engine: SailEngine, folder: Path) -> None:
@@ -128,21 +129,19 @@ class SailWriter(TableWriter):
 
     def _drop_misleading_statistics(self) -> None:
         """List anew, without their bounds, the files whose long decimals a MERGE would round as `read_delta` says."""
-        files = list(filter(_would_be_rounded, FolderLog(self._folder).files))
-        if any(file.get("deletionVector") for file in files):  # deltalake would list the file without its vector
-            self._rewrite()
-            files = list(filter(_would_be_rounded, FolderLog(self._folder).files))
-        if not files:
+        if any(file.get("deletionVector") and _would_be_rounded(file) for file in FolderLog(self._folder).files):
+            self._rewrite()  # deltalake would list such a file without its deletion vector
+        if not (files := list(filter(_would_be_rounded, FolderLog(self._folder).files))):
             return
         from deltalake.transaction import AddAction, CommitProperties
 
-        counts = [json.dumps({"numRecords": json.loads(file["stats"])["numRecords"]}) for file in files]
+        adds = [
+            AddAction(unquote(file["path"]), file["size"], {}, file["modificationTime"], False, _row_count_only(file))
+            for file in files
+        ]
         with self._log_in_deltalake() as table:
             table.create_write_transaction(
-                [
-                    AddAction(unquote(file["path"]), file["size"], {}, file["modificationTime"], False, count)
-                    for file, count in zip(files, counts, strict=True)
-                ],
+                list(adds),
                 "append",
                 table.schema(),
                 commit_properties=CommitProperties({"userMetadata": COMPACTION}),
@@ -185,6 +184,10 @@ def _as_spark_stores(df: DataFrame, table_types: dict[str, str]) -> DataFrame:
             )
     bare = df.select(*[F.coalesce(col(name), F.lit(None).cast(kind)).alias(name) for name, kind in own.items()])
     return empty_frame(df.sparkSession, table_types | own).unionByName(bare, allowMissingColumns=True)
+
+
+def _row_count_only(file: Action) -> str:
+    return json.dumps({"numRecords": json.loads(file["stats"])["numRecords"]})
 
 
 def _would_be_rounded(file: Action) -> bool:

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 
 from clinical_scd2.core.location import Location
-from clinical_scd2.storage.engines.base import SPARK_CAN, Engine, TableWriter, properties_clause, temporary_view
+from clinical_scd2.storage.engines.base import SPARK_CAN, properties_clause, temporary_view
 
 _DATABRICKS_FOLDERS = ("/Volumes/", "/dbfs/")
 _REBASE_MODES = [
@@ -17,7 +17,9 @@ _REBASE_MODES = [
 ]
 
 
-class SparkEngine(Engine):
+@dataclass
+class SparkEngine:
+    spark: SparkSession
     name = "spark"
     can = SPARK_CAN
 
@@ -52,12 +54,12 @@ class SparkEngine(Engine):
     def read_delta(self, folder: Location, **options: int) -> DataFrame:
         return self.spark.read.format("delta").options(**options).load(self.path(folder))
 
-    def writer(self, sql_name: str, folder: Location | None) -> TableWriter:
+    def writer(self, sql_name: str, folder: Location | None) -> "SparkWriter":
         return SparkWriter(self, sql_name, folder)
 
 
 @dataclass
-class SparkWriter(TableWriter):
+class SparkWriter:
     engine: SparkEngine
     sql_name: str
     folder: Location | None
