@@ -11,8 +11,8 @@ from benchmarks import data
 from benchmarks.timing import WORK, record
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.dimension import Dimension
-from clinical_scd2.engine import open_session
 from clinical_scd2.shipped import DEFAULT_CONFIG
+from clinical_scd2.storage.engines.choose import open_session
 
 SPEC = Config.read(DEFAULT_CONFIG)
 DAYS = [data.TODAY - dt.timedelta(days=2), data.TODAY - dt.timedelta(days=1)]

@@ -16,7 +16,6 @@ from clinical_scd2.core.location import Location, located
 from clinical_scd2.core.text import did_you_mean
 from clinical_scd2.core.times import as_date, as_moment
 from clinical_scd2.core.types import is_numeric
-from clinical_scd2.engine import open_session
 from clinical_scd2.frames.building import empty_frame
 from clinical_scd2.frames.columns import METADATA
 from clinical_scd2.frames.gold import gold_records, looked_up
@@ -31,6 +30,7 @@ from clinical_scd2.queries.published import Published
 from clinical_scd2.queries.verify import verify
 from clinical_scd2.replay.log import change_log, entries_since
 from clinical_scd2.replay.replay import Replay
+from clinical_scd2.storage.engines.choose import open_session
 from clinical_scd2.wording.findings import sentence
 
 Day = dt.date | str

@@ -12,9 +12,9 @@ from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.errors import InputError, Scd2Error
 from clinical_scd2.core.location import entries
 from clinical_scd2.dimension import Dimension
-from clinical_scd2.engine import open_session
 from clinical_scd2.frames.building import small_frame
 from clinical_scd2.shipped import DEFAULT_CONFIG, SAMPLES
+from clinical_scd2.storage.engines.choose import open_session
 from clinical_scd2.storage.tables import Tables
 
 _MARK = ".scd2-demo"

@@ -11,8 +11,8 @@ import pytest
 
 from clinical_scd2.frames.columns import UPDATED, col, types_of
 from clinical_scd2.frames.conversion import as_text
-from clinical_scd2.storage.files import write_parquet
-from clinical_scd2.storage.logs.folder import FolderLog
+from clinical_scd2.storage.delta_log import FolderLog
+from clinical_scd2.storage.workspace import write_parquet
 from support.site import Site, april, slow
 from support.values import TYPES, values_of
 

@@ -14,8 +14,8 @@ from clinical_scd2.frames.conversion import as_text, can_convert, converted, is_
 from clinical_scd2.frames.gold import day_of, surrogate_key
 from clinical_scd2.frames.row_hashes import row_hash
 from clinical_scd2.ledger.chain import rows_sha256
+from clinical_scd2.storage.delta_log import FolderLog
 from clinical_scd2.storage.engines.base import SAIL_TYPES
-from clinical_scd2.storage.logs.folder import FolderLog
 from clinical_scd2.storage.tables import DELETE, MergeSource, Tables
 from support.site import slow
 from support.values import TYPES, values_of

@@ -7,12 +7,10 @@ import pytest
 from pyspark.sql import functions as F
 
 from clinical_scd2.frames.building import small_frame
+from clinical_scd2.storage.delta_log import CatalogLog, FolderLog
 from clinical_scd2.storage.errors import is_damaged
-from clinical_scd2.storage.files import read_parquet
-from clinical_scd2.storage.logs.catalog import CatalogLog
-from clinical_scd2.storage.logs.folder import FolderLog
 from clinical_scd2.storage.tables import DELETE, MergeSource, Tables
-from clinical_scd2.storage.workspace import Workspace
+from clinical_scd2.storage.workspace import Workspace, read_parquet
 from support.site import slow
 
 

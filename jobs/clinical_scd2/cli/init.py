@@ -72,8 +72,8 @@ def init(
 
 
 def _master(options: Settings, export: str, snapshot_column: str | None, encoding: str) -> "SampledMaster":
-    from clinical_scd2.engine import open_session
     from clinical_scd2.intake.propose.master import master_in_files, master_in_table, table_config
+    from clinical_scd2.storage.engines.choose import open_session
 
     if not located(export).exists():
         config = table_config(export)
@@ -90,7 +90,7 @@ def _master(options: Settings, export: str, snapshot_column: str | None, encodin
 
 def _engine(options: Settings, config: "Config", master: "SampledMaster") -> dict[str, str]:
     """The DAG takes Sail where the commands would."""
-    from clinical_scd2.engine import objections
+    from clinical_scd2.storage.engines.choose import reasons_against_sail as objections
     from clinical_scd2.storage.warehouse import table_folder
 
     home, files = located(options.home), [master.newest] if master.newest else []

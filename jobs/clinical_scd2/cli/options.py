@@ -37,7 +37,7 @@ class Settings:
 
     def has_history(self) -> bool:
         """Told without starting an engine."""
-        from clinical_scd2.engine import has_history
+        from clinical_scd2.storage.warehouse import has_history
 
         return has_history(self.config(), self.home)
 

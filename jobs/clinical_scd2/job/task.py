@@ -10,7 +10,6 @@ from pyspark.sql import SparkSession
 from clinical_scd2.core.errors import InputError, Scd2Error
 from clinical_scd2.core.location import located
 from clinical_scd2.core.text import printable
-from clinical_scd2.engine import open_session
 from clinical_scd2.intake.request import (
     AnswerCommand,
     CloseCommand,
@@ -27,6 +26,7 @@ from clinical_scd2.run.runner import Run
 from clinical_scd2.run.summary import Summary
 from clinical_scd2.runtime.process import keep_lean, show_progress
 from clinical_scd2.runtime.session import silence_query_logs
+from clinical_scd2.storage.engines.choose import open_session
 
 log = logging.getLogger(__name__)
 

@@ -14,13 +14,11 @@ from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.location import Location, is_url, make_folder, remove_folder, write_whole
 from clinical_scd2.frames.columns import END, START, UPDATED, cols, quoted, types_of
+from clinical_scd2.storage.delta_log import CatalogLog, FolderLog, TableCommit
 from clinical_scd2.storage.engines.base import CHANGE_DATA, COLUMN_MAPPING, TableWriter, temporary_view
 from clinical_scd2.storage.engines.choose import engine_of
 from clinical_scd2.storage.errors import STALE_WRITE
 from clinical_scd2.storage.lock import Lock
-from clinical_scd2.storage.logs.catalog import CatalogLog
-from clinical_scd2.storage.logs.commits import TableCommit
-from clinical_scd2.storage.logs.folder import FolderLog
 from clinical_scd2.storage.warehouse import creating_mark, holds_table, table_folder, warehouse_of
 
 DELETE = "_scd2_delete"  # the column of a MERGE's source that flags the rows to delete

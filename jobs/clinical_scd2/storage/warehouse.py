@@ -4,7 +4,7 @@ import os
 
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.location import Location, entries, located
-from clinical_scd2.storage.logs.folder import FolderLog
+from clinical_scd2.storage.delta_log import FolderLog
 
 CATALOG = "catalog"  # as the setting `warehouse`
 

@@ -7,15 +7,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, islice
 from typing import TypeVar
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 from pydantic import BaseModel, ValidationError
 from pyspark.sql import DataFrame, SparkSession
 
 from clinical_scd2.core.ids import new_id
 from clinical_scd2.core.location import Location, entries, make_folder, remove_folder
+from clinical_scd2.core.types import INTEGER_BITS, decimal_digits
 from clinical_scd2.frames.building import small_frame
-from clinical_scd2.frames.columns import types_of
+from clinical_scd2.frames.columns import quoted, types_of
 from clinical_scd2.storage.engines.choose import engine_of
-from clinical_scd2.storage.files import read_parquet, schema_text, write_parquet
 
 Marker = TypeVar("Marker", bound=BaseModel)
 FINISHED_RUNS_KEPT = 3
@@ -23,6 +25,11 @@ UNFINISHED_SECONDS = 2 * 24 * 3600
 _ROWS_WITHOUT_FILE = 20_000
 _PREFIX = "run-"
 _FINISHED = "finished"
+_ROWS_A_BATCH = 20_000
+_ARROW_TYPES = {name: pa.type_for_alias(f"int{bits}") for name, bits in INTEGER_BITS.items()}
+_ARROW_TYPES |= {"string": pa.string(), "binary": pa.binary(), "boolean": pa.bool_(), "date": pa.date32()}
+_ARROW_TYPES |= {"float": pa.float32(), "double": pa.float64()}
+_ARROW_TYPES |= {"timestamp": pa.timestamp("us", "UTC"), "timestamp_ntz": pa.timestamp("us")}
 
 
 class Part(BaseModel):
@@ -98,3 +105,26 @@ class Workspace:
                 remove_folder(folder)
         for _, name in sorted(finished)[:-FINISHED_RUNS_KEPT]:
             remove_folder(runs / name)
+
+
+def schema_text(types: Mapping[str, str]) -> str:
+    return ", ".join(f"{quoted(name)} {kind}" for name, kind in types.items())
+
+
+def read_parquet(spark: SparkSession, *paths: Location, schema: str | None = None) -> DataFrame:
+    """Read Parquet files or folders in the session's engine."""
+    return engine_of(spark).read_parquet(*paths, schema=schema)
+
+
+def write_parquet(path: Location, types: Mapping[str, str], rows: Iterable[Sequence[object]]) -> None:
+    """Write Python's `rows` into one file, a batch at a time."""
+    schema, rest = pa.schema({name: _arrow_type(kind) for name, kind in types.items()}), iter(rows)
+    with path.open("wb") as stream, pq.ParquetWriter(stream, schema) as writer:
+        while batch := list(islice(rest, _ROWS_A_BATCH)):
+            writer.write_table(pa.table(list(map(list, zip(*batch, strict=True))), schema=schema))
+
+
+def _arrow_type(kind: str) -> pa.DataType:
+    if kind.startswith("array<"):
+        return pa.list_(_arrow_type(kind[6:-1]))
+    return pa.decimal128(*digits) if (digits := decimal_digits(kind)) else _ARROW_TYPES[kind]

@@ -13,8 +13,7 @@ from clinical_scd2.job.protocol import MIDDLE_STAGES
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.run import publish
 from clinical_scd2.run.runner import Run
-from clinical_scd2.storage.logs.catalog import CatalogLog
-from clinical_scd2.storage.logs.commits import COMPACTION, table_commit
+from clinical_scd2.storage.delta_log import COMPACTION, CatalogLog, table_commit
 from support.masters import Feed, Snapshots, backdate
 from support.site import TODAY, Site, ago, slow
 

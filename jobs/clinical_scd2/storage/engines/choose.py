@@ -20,6 +20,7 @@ from clinical_scd2.core.types import INTEGER_BITS
 from clinical_scd2.runtime.launch import local_launch
 from clinical_scd2.runtime.sail import PortOpenError, is_sail, sail_session
 from clinical_scd2.runtime.session import running_session, start_session
+from clinical_scd2.storage.delta_log import FolderLog
 from clinical_scd2.storage.engines.base import (
     CHANGE_DATA,
     MASTER_PREFIX,
@@ -28,7 +29,6 @@ from clinical_scd2.storage.engines.base import (
     Engine,
     sail_handles,
 )
-from clinical_scd2.storage.logs.folder import FolderLog
 from clinical_scd2.storage.warehouse import holds_table, table_folder, warehouse_of
 
 if TYPE_CHECKING:

@@ -22,6 +22,7 @@ from clinical_scd2.core.errors import InputError, Scd2Error
 from clinical_scd2.core.location import Location, make_folder
 from clinical_scd2.frames.building import empty_frame
 from clinical_scd2.frames.columns import col, type_text, types_of
+from clinical_scd2.storage.delta_log import COMPACTION, Action, FolderLog
 from clinical_scd2.storage.engines.base import (
     COLUMN_MAPPING,
     MASTER_PREFIX,
@@ -30,8 +31,6 @@ from clinical_scd2.storage.engines.base import (
     sail_handles,
     temporary_view,
 )
-from clinical_scd2.storage.logs.commits import COMPACTION
-from clinical_scd2.storage.logs.folder import Action, FolderLog
 
 if TYPE_CHECKING:
     from deltalake import DeltaTable, PostCommitHookProperties

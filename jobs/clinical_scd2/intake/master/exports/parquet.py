@@ -21,7 +21,7 @@ from clinical_scd2.intake.master.exports.parts import parts_of
 from clinical_scd2.readers.errors import FileError
 from clinical_scd2.readers.formats.grid import MAX_COLUMNS
 from clinical_scd2.storage.errors import writing_to
-from clinical_scd2.storage.files import read_parquet
+from clinical_scd2.storage.workspace import read_parquet
 from clinical_scd2.wording.findings import refusal
 
 _OUTER_SPACE = "^[\\s\u00a0\u200b\ufeff]+|[\\s\u00a0\u200b\ufeff]+$"

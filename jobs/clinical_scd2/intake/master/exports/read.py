@@ -23,7 +23,7 @@ from clinical_scd2.intake.master.new_state import CONTENT, ROW, NewState, Offer,
 from clinical_scd2.ledger.records import MasterState
 from clinical_scd2.readers.export.read import stage_export
 from clinical_scd2.storage.errors import writing_to
-from clinical_scd2.storage.files import read_parquet
+from clinical_scd2.storage.workspace import read_parquet
 from clinical_scd2.wording.findings import RefusalError
 
 log = logging.getLogger(__name__)

@@ -23,8 +23,8 @@ from clinical_scd2.intake.master.differences import content_rows
 from clinical_scd2.intake.master.new_state import content_id
 from clinical_scd2.intake.master.table.source import TableContent, known_contents
 from clinical_scd2.ledger.records import MasterState
+from clinical_scd2.storage.delta_log import TableCommit
 from clinical_scd2.storage.errors import is_out_of_reach
-from clinical_scd2.storage.logs.commits import TableCommit
 
 
 class Stretch(NamedTuple):

@@ -23,7 +23,7 @@ from clinical_scd2.intake.master.checks.form import layout_findings
 from clinical_scd2.intake.master.columns import TIMES, laxer_drop_cols, named, with_steady_keys
 from clinical_scd2.intake.master.new_state import CONTENT, content_id
 from clinical_scd2.intake.master.table.source import copy_of_master
-from clinical_scd2.storage.logs.commits import TableCommit
+from clinical_scd2.storage.delta_log import TableCommit
 from clinical_scd2.wording.findings import RefusalError
 
 ROWS_NAMED = 10
@@ -175,7 +175,7 @@ def daily_checksums(
 
 def _files(intake: Intake, rows_df: DataFrame) -> dict[dt.date | None, str]:
     """Delta never changes a file, so a day whose studies are in the same files is the same. This reads few columns."""
-    if intake.tables.engine == "spark":
+    if intake.tables.can.tell_file_of_row:
         with suppress(AnalysisException):  # not every kind of table tells its files
             return _sums(rows_df, F.xxhash64("_metadata.file_path", *cols(intake.config.keys)))
     return {}

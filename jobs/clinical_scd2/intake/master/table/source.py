@@ -13,7 +13,7 @@ from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.columns import drop_cols_of
 from clinical_scd2.intake.master.new_state import Offer
 from clinical_scd2.ledger.records import MasterState
-from clinical_scd2.storage.logs.commits import TableCommit
+from clinical_scd2.storage.delta_log import TableCommit
 
 
 class TableContent(NamedTuple):

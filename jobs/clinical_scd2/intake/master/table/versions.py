@@ -20,8 +20,8 @@ from clinical_scd2.intake.master.new_state import CONTENT, NewState, Offer, cont
 from clinical_scd2.intake.master.table.contents import daily_sightings, stretches_of
 from clinical_scd2.intake.master.table.source import Source, TableContent, copy_of_master, known_contents
 from clinical_scd2.ledger.records import Inputs, MasterState, RowSet
+from clinical_scd2.storage.delta_log import TableCommit
 from clinical_scd2.storage.errors import is_out_of_reach
-from clinical_scd2.storage.logs.commits import TableCommit
 
 log = logging.getLogger(__name__)
 _KIND, _STAMPS = "_change_type", ("_commit_version", "_commit_timestamp")

@@ -1,19 +1,87 @@
-"""A folder table's Delta log, read in Python. It needs no engine, and starts no job."""
+"""Reads what a Delta table's log says of it: its commits, properties and files."""
 
 import json
 import re
-from collections.abc import Iterator
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from datetime import UTC, datetime, timedelta
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote
 
 from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.core.location import Location, entries
-from clinical_scd2.storage.logs.commits import TableCommit, table_commit
+from clinical_scd2.storage.errors import lacks_time_travel
 
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+COMPACTION = "scd2: compaction"  # as a commit's user metadata, on a write that changes no row
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_UPKEEP = (
+    "ADD CONSTRAINT",
+    "CLUSTER BY",
+    "COMPUTE STATS",
+    "DROP CONSTRAINT",
+    "DROP FEATURE",
+    "OPTIMIZE",
+    "REORG",
+    "ROW TRACKING BACKFILL",
+    "SET TBLPROPERTIES",
+    "UNSET TBLPROPERTIES",
+    "UPGRADE PROTOCOL",
+    "VACUUM",
+)
+_ROW_EDITS = ("COPY INTO", "DELETE", "MERGE", "STREAMING UPDATE", "TRUNCATE", "UPDATE", "WRITE")
+_TABLE_WRITES = ("CLONE", "CONVERT", "CREATE", "REPLACE TABLE", "RESTORE")
+_CHANGE_COLUMN = "CHANGE COLUMN"  # a column's comment, default, nullability, place or type
 Action = dict[str, Any]
 _COMMIT = re.compile(r"(\d{20})\.json")
 _CHECKPOINT = re.compile(r"(\d{20})\.checkpoint(?:\.\d{10}\.(\d{10})|\.[\w-]+)?\.(?:parquet|json)")
+
+
+class TableCommit(NamedTuple):
+    """One commit of a Delta table, as its log describes it."""
+
+    version: int
+    at: datetime
+    changes_data: bool  # unless the log shows that the rows, the types and the order of the columns stayed
+    operation: str = ""
+
+    @property
+    def is_upkeep(self) -> bool:
+        """Tell whether it left the rows and the schema alone. Stored content ids depend on this answer."""
+        return self.operation.startswith(_UPKEEP)
+
+    @property
+    def writes_rows(self) -> bool:
+        """Tell whether it is known to be a write. Any other commit may or may not have changed what a reader sees."""
+        return self.operation in _ROW_EDITS or self.operation.startswith(_TABLE_WRITES)
+
+    @property
+    def keeps_columns(self) -> bool:
+        """Tell whether each column still reads the same values from a file. One dropped and added again does not."""
+        return self.operation in _ROW_EDITS or self.is_upkeep or self.operation.startswith(_CHANGE_COLUMN)
+
+
+def table_commit(
+    version: int,
+    micros: int,
+    operation: str | None,
+    user_metadata: str | None,
+    parameters: Mapping[str, object] | None = None,
+    can_widen: Callable[[], bool] = lambda: True,
+) -> TableCommit:
+    """Describe one entry of a log. `can_widen` tells whether the table has Delta's type widening."""
+    operation = "OPTIMIZE" if user_metadata == COMPACTION else operation or ""
+    commit = TableCommit(version, _EPOCH + timedelta(microseconds=micros), not operation.startswith(_UPKEEP), operation)
+    # The log spells a new comment and a wider type alike, but only a table with type widening can get a wider type.
+    if operation.startswith(_CHANGE_COLUMN) and not _moves_column(parameters or {}) and not can_widen():
+        return commit._replace(changes_data=False)
+    return commit
+
+
+def _moves_column(parameters: Mapping[str, object]) -> bool:
+    return "position" in parameters or '"position":' in str(parameters.get("columns"))
 
 
 class FolderLog:
@@ -136,3 +204,34 @@ def _actions(file: Location, kind: str) -> Iterator[Action]:
                 yield from column.drop_null().to_pylist()
     except (FileNotFoundError, ValueError) as error:
         raise Scd2Error(f"The Delta log file {file} is missing or damaged. Restore it from a backup.") from error
+
+
+class CatalogLog:
+    """The log of a table in a catalog, as Spark tells it."""
+
+    def __init__(self, spark: "SparkSession", sql_name: str) -> None:
+        self._spark = spark
+        self._name = sql_name
+
+    def commits(self, newest: int | None = None) -> list[TableCommit]:
+        """Return the commits, oldest first, or none if the table has no time travel."""
+        try:
+            log = self._spark.sql(f"DESCRIBE HISTORY {self._name}" + (f" LIMIT {newest}" if newest else ""))
+            details = "operation", "userMetadata", "operationParameters"
+            rows = log.selectExpr("version", "unix_micros(timestamp)", *details).collect()
+            if newest is None:  # a policy may allow the list of versions, but not the versions
+                self._spark.read.option("versionAsOf", max(row[0] for row in rows)).table(self._name).limit(0).collect()
+        except Exception as error:
+            if lacks_time_travel(error):
+                return []
+            raise
+        can_widen = cache(lambda: any(name.startswith("delta.feature.typeWidening") for name in self.properties))
+        return sorted(table_commit(*row, can_widen=can_widen) for row in rows)  # type: ignore[misc]
+
+    @property
+    def properties(self) -> dict[str, str]:
+        return {row[0]: row[1] for row in self._spark.sql(f"SHOW TBLPROPERTIES {self._name}").collect()}
+
+    @property
+    def size(self) -> int:
+        return self._spark.sql(f"DESCRIBE DETAIL {self._name}").select("sizeInBytes").collect()[0][0] or 0

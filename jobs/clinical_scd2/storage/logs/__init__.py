@@ -1,1 +1,0 @@
-"""What a table says of itself: its commits, properties and size."""
