@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from clinical_scd2.frames.gold import append_unknown_record
     from clinical_scd2.runtime.session import local_session
 
-# Loaded on first use, so that Airflow workers and `scd2 --help` never import pyspark.
+# These are loaded on first use, so that Airflow workers and `scd2 --help` never import pyspark.
 _MODULES = {
     "Dimension": "dimension",
     "add_scd2_metadata": "dataframes",

@@ -1,4 +1,4 @@
-"""The job step by step, on any DataFrames and with no tables of ours. These read the clock and check their input."""
+"""Offers the job's steps on any DataFrames. They keep no ledger, so a workbook that is applied twice counts twice."""
 
 import datetime as dt
 from collections.abc import Iterable, Sequence
@@ -45,7 +45,14 @@ Names = str | Sequence[str]
 
 
 def add_scd2_metadata(master_df: DataFrame, baseline: dt.date | None = None) -> DataFrame:
-    """`historical_df`: each study as an open version from `baseline`, by default 100 days ago."""
+    """Return `historical_df`: each study of the master as an open version.
+
+    Args:
+        baseline: The day on which the versions start. The default is 100 days ago.
+
+    Raises:
+        InputError: If the master already has one of the Type 2 columns.
+    """
     if taken := [name for name in master_df.columns if name.lower() in METADATA]:
         raise InputError(f'The master already has the column "{taken[0]}". If it is a history, use it as it is.')
     now = dt.datetime.now(dt.UTC)
@@ -55,7 +62,15 @@ def add_scd2_metadata(master_df: DataFrame, baseline: dt.date | None = None) -> 
 def apply_workbook(
     historical_df: DataFrame, path: str | Path, keys: Names, additive_cols: Names = (), on: dt.date | None = None
 ) -> DataFrame:
-    """`updated_source_df`: the active studies, the workbook's amounts added and its values set, from `on` (today)."""
+    """Return `updated_source_df`: the active studies, with a workbook's amounts added and its values set.
+
+    Args:
+        additive_cols: The columns in which an amount adds. In any other, a value replaces the old one.
+        on: The day from which the edits count, unless a row has its own. The default is today.
+
+    Raises:
+        InputError: If the workbook is refused, a column is missing, or a key is empty or on different active rows.
+    """
     now, path = dt.datetime.now(dt.UTC), Path(path)
     on = on or now.date()
     _columns(historical_df, METADATA)
@@ -66,15 +81,15 @@ def apply_workbook(
     _require_one_row(active, keys, keys, "historical_df")
 
     schema = WorkbookSchema(keys, [name for name in types if name not in keys], additive_cols, types)
-    reading = read_workbook(path.name, read_bytes(path), schema, on)
-    studies = StudyKeys(active, key_types, [reading], active.count())
-    if faults := [*refusals(reading.findings), *studies.findings(reading)]:
+    parsed = read_workbook(path.name, read_bytes(path), schema, on)
+    studies = StudyKeys(active, key_types, [parsed], active.count())
+    if faults := [*refusals(parsed.findings), *studies.findings(parsed)]:
         raise refusal(path.name, in_sheet_order(faults))
 
     # The active version is the master here: it has always been there, and is seen again today.
     days = F.explode(F.array(day(DAWN), F.greatest(day(on), F.col(START)))).alias(DAY)
     states = active.select(*cols(types), days, F.lit(True).alias(PRESENT))
-    if edits := studies.edits(reading):
+    if edits := studies.edits(parsed):
         edited = {edit.column_name: types[edit.column_name] for edit in edits}
         shown_df = _shown(path.name, active, edits, key_types, edited)
         states = edited_states(states, with_typed_keys(shown_df, key_types), keys, edited)
@@ -82,7 +97,15 @@ def apply_workbook(
 
 
 def apply_scd2(historical_df: DataFrame, updated_source_df: DataFrame, keys: Names, compare_cols: Names) -> Scd2Result:
-    """The last five stages as DataFrames. A source without the Type 2 columns is taken as today's."""
+    """Compare a source with the history, and return each step's DataFrame, from `joined_df` to `final_scd2_df`.
+
+    Args:
+        updated_source_df: The studies' new values. Without the Type 2 columns, they count from today.
+        compare_cols: The columns whose change makes a new version, or "*" for all.
+
+    Raises:
+        InputError: If a column is missing, or a key is empty or on different rows of one day.
+    """
     now = dt.datetime.now(dt.UTC)
     _columns(historical_df, METADATA)
     source = (
@@ -104,19 +127,21 @@ def apply_scd2(historical_df: DataFrame, updated_source_df: DataFrame, keys: Nam
 
 
 def _columns(df: DataFrame, names: str | Iterable[str]) -> list[str]:
-    """`names` as `df` spells them."""
+    """Return `names` as `df` spells them, and refuse one that it lacks."""
     spelled = {name.lower(): name for name in df.columns}
     names = [names] if isinstance(names, str) else list(names)
-    for name in (name for name in names if name.lower() not in spelled):
+    if missing := [name for name in names if name.lower() not in spelled]:
+        name = missing[0]
         hint = " Start with add_scd2_metadata." if name in METADATA else did_you_mean(name, df.columns)
         raise InputError(f'The DataFrame has no column "{name}".{hint}')
     return [spelled[name.lower()] for name in names]
 
 
 def _require_one_row(df: DataFrame, keys: Sequence[str], identity: Sequence[str], name: str) -> None:
+    """Refuse the DataFrame `name` if a key is empty, or rows that differ share their `identity`."""
     content = row_hash({column: kind for column, kind in types_of(df).items() if column not in METADATA})
     counted = df.groupBy(*cols(identity)).agg((F.min(content) != F.max(content)).alias("_scd2_differs"))
-    for row in counted.where(col("_scd2_differs") | lacks_key(keys)).take(1):
+    if row := counted.where(col("_scd2_differs") | lacks_key(keys)).first():
         key = row[: len(keys)]
         raise refusal(name, [refused("frame_empty_key" if None in key else "frame_key_twice", study=key)])
 
@@ -124,7 +149,7 @@ def _require_one_row(df: DataFrame, keys: Sequence[str], identity: Sequence[str]
 def _shown(
     name: str, active: DataFrame, edits: list[Edit], key_types: dict[str, str], edited: dict[str, str]
 ) -> DataFrame:
-    """The edited cells' values from day to day. With no master to book them, additions simply add."""
+    """Return the edited cells' values from day to day. With no master to book them, additions simply add."""
     rows = [(name, *edit) for edit in edits]
     events = edit_events(small_frame(active.sparkSession, {"batch": "string", **EDIT_FIELDS}, rows), key_types, edited)
     master = active.withColumns({DAY: F.col(START), PRESENT: F.lit(True)})

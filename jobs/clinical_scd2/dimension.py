@@ -1,4 +1,4 @@
-"""A dimension with its ledger: the API behind the `scd2` command."""
+"""Defines `Dimension`, the API behind the `scd2` command. Its methods that only read are in `dimension_reader`."""
 
 import datetime as dt
 from collections.abc import Iterable, Mapping
@@ -35,7 +35,12 @@ Files = str | Path | Iterable[str | Path]
 
 
 class Dimension(DimensionReader):
-    """Methods that write return a Summary. They publish the good inputs, then raise InputError if any was refused."""
+    """A dimension with its ledger and its history. Get one from `Dimension.open`.
+
+    Each method that writes returns a summary, which prints as the command does, and with `dry_run` it commits nothing.
+    InputError means that an input was refused, and that retrying is pointless. The good inputs of the same call are
+    published first, and the error then has their `summary`. Questions raise no error.
+    """
 
     @classmethod
     def open(
@@ -45,6 +50,15 @@ class Dimension(DimensionReader):
         spark: SparkSession | None = None,
         engine: Literal["auto", "sail", "spark"] = "auto",
     ) -> Self:
+        """Return the dimension that a TOML file describes. No engine starts until a method needs one.
+
+        Args:
+            home: The folder that holds inbox/, outbox/, exports/, warehouse/ and runs/.
+            spark: A session to use. Without it, `engine` decides, and "auto" takes Sail for small tables.
+
+        Raises:
+            InputError: If the file cannot be read, or a setting is wrong.
+        """
         return cls(Config.read(config), home, spark, engine)
 
     def run(
@@ -56,9 +70,16 @@ class Dimension(DimensionReader):
         allow_removals: bool = False,
         replace: Files = (),
     ) -> "Summary":
-        """Takes in what is new in the master, the inbox and `workbooks`, dated `date` (default today) or earlier.
+        """Take in what is new in the master, the exports folder and the inbox, and publish.
 
-        A workbook that is named in `replace` replaces its earlier save, however little the two share.
+        Args:
+            date: Inputs that are dated later wait. The default is today.
+            workbooks: Files to take in beside those of the inbox.
+            allow_removals: Accept a master that has lost many studies or values.
+            replace: Workbooks that replace their earlier saves, however little the two share.
+
+        Raises:
+            InputError: If `date` is in the future, or an input is refused.
         """
         names = tuple(path.name for path in _paths(replace))
         return self._write(RunCommand(self._day(date), _paths(workbooks), allow_removals, names), dry_run)
@@ -66,36 +87,62 @@ class Dimension(DimensionReader):
     def load(
         self, files: Files, on: Day | None = None, dry_run: bool = False, *, allow_removals: bool = False
     ) -> "Summary":
-        """Takes in exports as the master's state on their dates: `on`, else the file's name, else today."""
+        """Take in exports as the master's states, and publish.
+
+        Args:
+            on: The state's date. The default is the date in the file's name, or else today.
+            allow_removals: Accept an export that has lost many studies or values.
+
+        Raises:
+            InputError: If an export is refused.
+        """
         return self._write(LoadCommand(_paths(files), self._day(on), allow_removals), dry_run)
 
     def answer(
         self, answers: Mapping[str, Verdict] | Verdict, reason: str, dry_run: bool = False, *, file: str = ""
     ) -> "Summary":
-        """Answers by id: "yes", "no" or the amount that is included.
+        """Answer questions, and publish.
 
-        A verdict alone answers all open questions, or those about `file`.
+        Args:
+            answers: By id, "yes" (the money is included), "no" (it is separate) or the amount that is included.
+                One of these alone answers all open questions, or those about the workbook `file`.
+
+        Raises:
+            InputError: If an id is unknown, or an answer does not fit its question.
         """
         if isinstance(answers, Mapping) and not answers:
             raise InputError("Nothing was answered: no id is given. `scd2 questions` lists them.")
         return self._write(AnswerCommand(answers, reason, file), dry_run)
 
     def retract(self, target: str | Path | dt.date, reason: str, dry_run: bool = False) -> "Summary":
-        """Withdraws a file by its name, or the master's state of a date."""
+        """Withdraw a file by its name, or the master's state by its date, and publish.
+
+        Raises:
+            InputError: If there is no such input, or a closed day would change.
+        """
         return self._write(RetractCommand(str(target), reason), dry_run)
 
     def close(self, day: Day, reason: str, dry_run: bool = False) -> "Summary":
-        """Closes the days up to `day` against any change. The summary has the `seal`."""
+        """Close the days up to and including `day` against any change. The summary has the `seal`.
+
+        Raises:
+            InputError: If `day` is not over or is before the baseline, or a question up to it is open.
+        """
         return self._write(CloseCommand(as_date(day, self.config.timezone), reason), dry_run)
 
     def reopen(self, day: Day, reason: str, dry_run: bool = False) -> "Summary":
-        """Opens `day` and the days after it again."""
+        """Open `day` and the days after it again. If `day` is not closed, the summary says so and nothing changes."""
         return self._write(ReopenCommand(as_date(day, self.config.timezone), reason), dry_run)
 
     def rebuild(self, dry_run: bool = False, *, older_ledger: bool = False, clock_was_ahead: bool = False) -> "Summary":
-        """Makes the history a replay of the whole ledger, under today's configuration.
+        """Replace the history by a replay of the whole ledger, under today's configuration.
 
-        `older_ledger` accepts a ledger that has lost its newest commits. `clock_was_ahead` accepts today's clock.
+        Args:
+            older_ledger: Accept a ledger that has lost its newest commits.
+            clock_was_ahead: Go on after a run whose clock was ahead.
+
+        Raises:
+            InputError: If the keys have changed, or a signed figure would.
         """
         return self._write(RebuildCommand(older_ledger, clock_was_ahead), dry_run)
 
@@ -112,13 +159,26 @@ class Dimension(DimensionReader):
         master: str | Path | None = None,
         dry_run: bool = False,
     ) -> "Summary":
-        """Takes in another tool's Type 2 table as the past. The table is only read."""
+        """Take in another tool's Type 2 table as the past. The table is only read.
+
+        Args:
+            start: The column in which a version starts.
+            end: The column in which it ends.
+            keep: Whose values count where the table and the master differ today.
+            drop: Further columns to leave out.
+            end_inclusive: Whether a version holds on its end date.
+            deleted: The column that flags a deleted study.
+            master: An export of today's master, if that is no table.
+
+        Raises:
+            InputError: If there is a history already, the table is refused, or a difference needs `keep`.
+        """
         export = None if master is None else located(master)
         adoption = AdoptCommand(table, start, end, keep, tuple(drop), end_inclusive, deleted, export)
         return self._write(adoption, dry_run)
 
     def _write(self, command: Command, dry_run: bool) -> "Summary":
-        # Commands that only read start sooner without these.
+        # These are imported late, so that the commands that only read start sooner.
         from clinical_scd2.run.runner import Run
         from clinical_scd2.run.summary import PartlyRefusedError
 

@@ -1,4 +1,4 @@
-"""A home filled with the shipped samples. `python -m clinical_scd2.samples HOME` makes one."""
+"""Fills a home with the shipped samples. `python -m clinical_scd2.samples HOME` makes one."""
 
 import csv
 import datetime as dt
@@ -20,14 +20,10 @@ from clinical_scd2.storage.tables import Tables
 _MARK = ".scd2-demo"
 
 
-def is_demo_home(home: Path) -> bool:
-    return (home / _MARK).exists()
-
-
 def seed(spark: SparkSession, home: Path) -> None:
-    """Makes `home` afresh: the sample master as a Delta table, and today's workbook in the inbox."""
+    """Make `home` afresh, with the sample master as a Delta table and today's workbook in the inbox."""
     home = home.absolute()
-    if home.exists() and any(home.iterdir()) and not is_demo_home(home):
+    if home.exists() and any(home.iterdir()) and not (home / _MARK).exists():
         raise InputError(f"{home} holds files that the demo did not make, so it is left alone. Name another home.")
     for folder in ("warehouse", "inbox", "exports", "outbox", "runs"):
         shutil.rmtree(home / folder, ignore_errors=True)
@@ -45,7 +41,7 @@ def seed(spark: SparkSession, home: Path) -> None:
 
 
 def exercise(home: str) -> None:
-    """Takes the samples through each kind of write, so that the JVM loads the classes that runs need."""
+    """Take the samples through each kind of write, so that the JVM loads the classes that runs need."""
     spark = SparkSession.builder.getOrCreate()
     seed(spark, Path(home))
     dimension = Dimension.open(DEFAULT_CONFIG, home, spark)

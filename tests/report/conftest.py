@@ -3,7 +3,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from clinical_scd2.report.page.render import render_page
+from clinical_scd2.report.page import render_page
 
 
 @pytest.fixture(scope="module")

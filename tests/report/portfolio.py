@@ -1,28 +1,15 @@
-"""A small portfolio: as the Report that an engine should gather, and as the Subject that it gathers it from."""
+"""A small portfolio as a Report, so that its layout is tested without an engine."""
 
 from dataclasses import replace
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from decimal import Decimal
 
 from clinical_scd2.config.dimension import Config
-from clinical_scd2.frames.columns import DAY, OPEN_END
-from clinical_scd2.queries.bridge import ADDED, COLUMN
-from clinical_scd2.report.model.records import (
-    Ahead,
-    Change,
-    Close,
-    DayTotals,
-    Group,
-    Input,
-    Legs,
-    Movement,
-    Question,
-    Unbooked,
-    Version,
-)
-from clinical_scd2.report.model.report import Report
-from clinical_scd2.report.subject import Subject
-from clinical_scd2.report.write import PAGE_LIMITS
+from clinical_scd2.frames.columns import OPEN_END
+from clinical_scd2.queries.cells import ListedAddition, ListedQuestion, ValueAhead
+from clinical_scd2.queries.inputs import ListedClose, OfferedInput
+from clinical_scd2.report.model import DayTotals, Group, Legs, LoggedChange, Movement, Report, Version
+from clinical_scd2.report.page import PAGE_LIMITS
 
 BASELINE = date(2026, 1, 1)
 APR_11, APR_15, APR_20, MAY_1 = date(2026, 4, 11), date(2026, 4, 15), date(2026, 4, 20), date(2026, 5, 1)
@@ -45,7 +32,7 @@ def version(study, budget, status, drug, start, end=OPEN_END):
 
 def change(study, day, op, **fields):
     usual = {"key": (study,), "effective_date": day, "op": op, "status": "applied", "recorded_at": NOON}
-    return Change(**dict.fromkeys(Change._fields) | usual | fields)
+    return LoggedChange(**dict.fromkeys(LoggedChange._fields) | usual | fields)
 
 
 def legs(**amounts):
@@ -54,7 +41,7 @@ def legs(**amounts):
 
 def file(name, day, status, **fields):
     usual = {"name": name, "kind": "workbook", "date": day, "status": status, "recorded_at": NOON}
-    return Input(**dict.fromkeys(Input._fields) | usual | fields)
+    return OfferedInput(**dict.fromkeys(OfferedInput._fields) | usual | fields)
 
 
 REPORT = Report(
@@ -125,13 +112,17 @@ REPORT = Report(
         change("S-1", APR_15, "add", column="budget", value="-100"),
         change("S-3", APR_20, "leave", source="lab.trial"),
     ],
-    ahead=[Ahead(("S-1",), "status", "Planned", "Active", APR_11)],
+    ahead=[ValueAhead(("S-1",), "status", "Planned", "Active", APR_11)],
     questions=[
-        Question(("S-2",), "q1", "budget", APR_20, Decimal("12.50"), "Does the master's +12.50 include +50.10?")
+        ListedQuestion(("S-2",), "q1", "budget", APR_20, Decimal("12.50"), "Does the master's +12.50 include +50.10?")
     ],
     unbooked=[
-        Unbooked(("S-2",), "q2", "budget", APR_11, Decimal("50.10"), Decimal("50.10"), 31, "a.xlsx", "B3", None, None),
-        Unbooked(("S-1",), "q3", "budget", APR_15, Decimal(-100), Decimal(-60), 16, "b.xlsx", "B2", "Less", "Supply"),
+        ListedAddition(
+            ("S-2",), "q2", "budget", APR_11, Decimal("50.10"), Decimal("50.10"), 31, "a.xlsx", "B3", None, None
+        ),
+        ListedAddition(
+            ("S-1",), "q3", "budget", APR_15, Decimal(-100), Decimal(-60), 16, "b.xlsx", "B2", "Less", "Supply"
+        ),
     ],
     inputs=[
         file("typo.xlsx", APR_20, "refused", reason='Changes!A7: no study "S-9"'),
@@ -140,8 +131,8 @@ REPORT = Report(
     ],
     refused=["typo.xlsx"],
     closes=[
-        Close(APR_15, NOON, "controller", "Too early", "5e" * 32, {"budget": Decimal(1400)}, True),
-        Close(BASELINE, NOON, "controller", "Year end", "c0" * 32, {"budget": Decimal(1300)}, False),
+        ListedClose(APR_15, NOON, "controller", "Too early", "5e" * 32, {"budget": Decimal(1400)}, True),
+        ListedClose(BASELINE, NOON, "controller", "Year end", "c0" * 32, {"budget": Decimal(1300)}, False),
     ],
 )
 EMPTY = replace(
@@ -171,52 +162,10 @@ def all_text(text):
             change(text, APR_11, "set", column=text, value=text, withdrawn_reason=text, **said),
             change(text, APR_11, "add", column="budget", value="1", **said),
         ],
-        questions=[Question((text,), text, "budget", APR_11, one, text)],
-        unbooked=[Unbooked((text,), text, "budget", APR_11, one, one, 1, text, text, text, text)],
+        questions=[ListedQuestion((text,), text, "budget", APR_11, one, text)],
+        unbooked=[ListedAddition((text,), text, "budget", APR_11, one, one, 1, text, text, text, text)],
         inputs=[file(text, None, "refused", net=text, reason=text, recorded_by=text)],
         refused=[text],
-        closes=[Close(BASELINE, NOON, text, text, text, {}, False)],
-        ahead=[Ahead((text,), text, text, text, APR_11)],
-    )
-
-
-def subject(spark, report=REPORT):
-    """The tables that hold the report's rows."""
-
-    def table(rows, columns):
-        fields = ", ".join(f"`{name.replace('`', '``')}` {kind}" for name, kind in columns.items())
-        in_utc = [[each.replace(tzinfo=UTC) if isinstance(each, datetime) else each for each in row] for row in rows]
-        return spark.createDataFrame(in_utc, fields).coalesce(1)
-
-    keys = {name: report.columns[name] for name in report.config.keys}
-    period = {"effective_start_date": "date", "effective_end_date": "date", "is_active_flag": "int"}
-    types = dict.fromkeys(["date", "effective_date", "since"], "date") | {"days": "int", "position": "int"}
-    types |= dict.fromkeys(["recorded_at", "withdrawn_at"], "timestamp") | dict.fromkeys(
-        ["amount", "open"], "decimal(18,2)"
-    )
-
-    def keyed(rows, names):
-        own = {f"log_{name}" if name in map(str.lower, keys) else name: types.get(name, "string") for name in names[1:]}
-        return table([[*key, *rest] for key, *rest in rows], keys | own)
-
-    versions = [[*v.key, *v.values.values(), v.start, v.end, int(v.end == OPEN_END)] for v in report.versions]
-    added = [[*each.key, each.day, each.column, str(each.legs.added)] for each in report.movements if each.legs.added]
-    return Subject(
-        config=report.config,
-        compare_cols=report.compared,
-        history=table(versions, report.columns | period),
-        added=table(added, keys | {DAY: "date", COLUMN: "string", ADDED: "string"}),
-        log=keyed([[*each, place] for place, each in enumerate(report.changes)], [*Change._fields, "position"]),
-        ahead=keyed(report.ahead, Ahead._fields),
-        questions=keyed(report.questions, Question._fields),
-        unbooked=keyed(report.unbooked, Unbooked._fields),
-        inputs=table(report.inputs[::-1], {name: types.get(name, "string") for name in Input._fields}),
-        closes=[close._replace(at=close.at.replace(tzinfo=UTC)) for close in report.closes[::-1]],
-        refused=report.refused,
-        start=None,
-        as_of=report.as_of,
-        known_at=report.known_at.replace(tzinfo=UTC),
-        baseline=report.baseline,
-        first_seen=report.first_seen,
-        last_seen=report.last_seen,
+        closes=[ListedClose(BASELINE, NOON, text, text, text, {}, False)],
+        ahead=[ValueAhead((text,), text, text, text, APR_11)],
     )

@@ -2,9 +2,8 @@ from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 
-from clinical_scd2.report.model.lines import lines
-from clinical_scd2.report.model.records import DayTotals, Movement
-from clinical_scd2.report.page.render import render_page
+from clinical_scd2.report.model import DayTotals, Movement, bridge_lines
+from clinical_scd2.report.page import render_page
 from report.portfolio import APR_11, BASELINE, EMPTY, MAY_1, REPORT, SPEC, change, file, legs
 from report.reading import texts
 
@@ -75,7 +74,7 @@ def test_edits_are_lines_of_their_own_only_if_they_come_to_the_bridges_amount():
 
     def behind(added, changes):
         report = replace(REPORT, movements=[Movement(("S-1",), APR_11, "budget", legs(added=added))], changes=changes)
-        return [(line.amount, line.requested_by) for line in lines(report)]
+        return [(line.amount, line.requested_by) for line in bridge_lines(report)]
 
     assert behind(0, edits) == [(50, "Supply"), (-50, "Finance")]
     assert behind(9, edits) == [(9, "Supply; Finance")]

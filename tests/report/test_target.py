@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from clinical_scd2.core.errors import InputError
-from clinical_scd2.report.target import check_target, save
+from clinical_scd2.report.write import check_target, save
 
 
 @pytest.mark.parametrize(
@@ -33,5 +33,5 @@ def test_a_failed_write_leaves_the_earlier_report_and_nothing_else(tmp_path, mon
 
 
 def test_a_path_is_checked_without_importing_spark():
-    code = "import sys, clinical_scd2.report.target; print('pyspark' in sys.modules)"
+    code = "import sys, clinical_scd2.report.write; print('pyspark' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

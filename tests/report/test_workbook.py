@@ -7,9 +7,9 @@ import pytest
 from openpyxl import load_workbook
 
 from clinical_scd2.frames.columns import OPEN_END
-from clinical_scd2.report.model.records import Version
-from clinical_scd2.report.notes import LEGS
-from clinical_scd2.report.workbook.render import render_workbook
+from clinical_scd2.report.model import Version
+from clinical_scd2.report.words import LEGS
+from clinical_scd2.report.workbook import render_workbook
 from report.portfolio import APR_11, BASELINE, NOON, REPORT, all_text, change
 
 at = datetime.fromisoformat

@@ -1,4 +1,4 @@
-"""The entry point: global options, the commands and the exit codes."""
+"""Starts the `scd2` command: its global options, its subcommands and its exit codes."""
 
 import io
 import os
@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from clinical_scd2.cli import demo, init, money, reads, workbooks, writes
+from clinical_scd2.cli import demo, init, reads, workbooks, writes
 from clinical_scd2.cli.options import Settings
 from clinical_scd2.core.errors import InputError, Scd2Error
 from clinical_scd2.core.text import printable
@@ -30,12 +30,12 @@ for command in (
     reads.log,
     workbooks.template,
     workbooks.check,
-    money.questions,
+    reads.questions,
     writes.answer,
-    money.unbooked,
+    reads.unbooked,
     reads.inputs,
     writes.retract,
-    money.bridge,
+    reads.bridge,
     reads.report,
     writes.close,
     writes.reopen,
@@ -94,6 +94,7 @@ def _global_options(
 
 
 def main() -> None:
+    """Run the command, and turn any error into a message and an exit code."""
     if sys.getfilesystemencoding() == "ascii":  # the C locale garbles accents in names, arguments and output
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     keep_lean()
@@ -114,7 +115,7 @@ def main() -> None:
 
 
 def _interrupt(stderr: int, *_: object) -> None:
-    """Leaves at once, as a kill would: the engines' own handlers print pages of traceback."""
+    """Leave at once, as a kill would. The engines' own handlers print pages of traceback."""
     os.write(stderr, b"\nInterrupted. Nothing is half applied: run this again to finish.\n")
     os._exit(130)
 

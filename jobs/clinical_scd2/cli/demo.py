@@ -1,4 +1,4 @@
-"""`scd2 demo`: the job on the shipped samples."""
+"""Defines `scd2 demo`, which runs the job on the shipped samples."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -37,6 +37,7 @@ def demo(
 
 
 def _show_marked(dimension: "Dimension") -> None:
+    """Print the history, with a star beside each study that has several versions."""
     from pyspark.sql import Window
     from pyspark.sql import functions as F
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from decimal import Decimal
 from functools import lru_cache
 from itertools import chain
 from typing import Any
@@ -11,17 +10,17 @@ from zoneinfo import ZoneInfo
 from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
-from clinical_scd2.cli.output import Format, quiet_on_closed_pipe, write_records
+from clinical_scd2.cli.output import Format, write_rows
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.text import key_text
-from clinical_scd2.core.types import is_numeric, zero_of
+from clinical_scd2.core.types import is_numeric
 from clinical_scd2.frames.columns import col, cols, comparable, own_name, types_of
 from clinical_scd2.frames.conversion import as_text
-from clinical_scd2.rules.numbers import EXACT
+from clinical_scd2.wording.amounts import amount_text
 
-COLUMNS = ("study", "date", "column", "change", "status", "source", "why", "recorded")
+LOG_COLUMNS = ("study", "date", "column", "change", "status", "source", "why", "recorded")
 _LONGEST = 40
-_READ = {
+_LOG_FIELDS = {
     **{"effective_date": "date", "recorded_at": "timestamp", "position": "int"},
     **dict.fromkeys(("column", "op", "value", "old_value", "new_value", "status", "source", "cell"), "string"),
     **dict.fromkeys(("reason", "requested_by", "withdrawn_reason", "recorded_by"), "string"),
@@ -29,7 +28,7 @@ _READ = {
 
 
 def of_studies(df: DataFrame, keys: Sequence[str], wanted: Sequence[str] | None) -> DataFrame:
-    """The rows of the `wanted` studies, in any case. A compound key is given whole or by its first part."""
+    """Keep the rows of the `wanted` studies, in any case. A compound key is given whole or by its first part."""
     if not wanted:
         return df
     typed = F.array(*[F.lower(F.trim(F.lit(text))) for text in wanted])
@@ -37,16 +36,16 @@ def of_studies(df: DataFrame, keys: Sequence[str], wanted: Sequence[str] | None)
 
 
 def require_studies(history_df: DataFrame, keys: Sequence[str], wanted: Sequence[str]) -> None:
-    """A mistyped key must not look like a study with nothing to show."""
+    """Refuse a key that the history lacks, so that a slip does not look like a study with nothing to show."""
     known = of_studies(history_df, keys, wanted).select(F.explode(_spellings(history_df, keys))).distinct()
     found = {text for (text,) in known.collect()}
-    for text in (text for text in wanted if text.strip().lower() not in found):
+    if unknown := [text for text in wanted if text.strip().lower() not in found]:
         parts = f" Join the parts ({', '.join(keys)}) with commas." if len(keys) > 1 else ""
-        raise InputError(f'The history has no study "{text}". Check the key.{parts}')
+        raise InputError(f'The history has no study "{unknown[0]}". Check the key.{parts}')
 
 
-def sorted_rows(df: DataFrame, types: Mapping[str, str], order: Sequence[str]) -> Iterator[Row]:
-    """The columns in `types` in `order`, a partition at a time, with values that print exactly."""
+def _sorted_rows(df: DataFrame, types: Mapping[str, str], order: Sequence[str]) -> Iterator[Row]:
+    """Stream the columns in `types`, sorted by `order`, with values that print exactly."""
     rows = df.select(*[_printed(name, kind).alias(name) for name, kind in types.items()]).orderBy(*cols(order))
     streamed = rows.toLocalIterator()
     first = next(streamed, None)  # so that a failing query prints no header
@@ -54,18 +53,29 @@ def sorted_rows(df: DataFrame, types: Mapping[str, str], order: Sequence[str]) -
 
 
 def write_frame(df: DataFrame, order: Sequence[str], form: Format, *, separators: bool = False) -> None:
-    with quiet_on_closed_pipe():
-        write_records(df.columns, sorted_rows(df, types_of(df), order), form, separators=separators)
+    write_rows(df.columns, _sorted_rows(df, types_of(df), order), form, separators=separators)
+
+
+def printed_key(key: Sequence[Any]) -> tuple[Any, ...]:
+    """Return a record's key with instants and bytes spelled as `write_frame` spells them."""
+
+    def printed(part: Any) -> Any:
+        if isinstance(part, datetime) and part.tzinfo:
+            return part.isoformat(timespec="microseconds")
+        return part.hex().upper() if isinstance(part, bytes) else part
+
+    return tuple(map(printed, key))
 
 
 def _spellings(df: DataFrame, keys: Sequence[str]) -> Column:
+    """Return the ways in which `--key` may name a row's study."""
     types = types_of(df)
     parts = [F.lower(F.trim(as_text(col(key), types[key]))) for key in keys]
     return F.array(parts[0], F.concat_ws(",", *parts), F.concat_ws(", ", *parts))
 
 
 def _printed(name: str, kind: str) -> Column:
-    """Python would move a timestamp into the machine's zone, so the engine spells it."""
+    """Return a column as it is printed. The engine spells a timestamp, which Python would move to its own zone."""
     if kind == "timestamp":
         return F.date_format(col(name), "yyyy-MM-dd'T'HH:mm:ss.SSSSSSxxx")
     if kind == "float":
@@ -76,11 +86,12 @@ def _printed(name: str, kind: str) -> Column:
 def short_entries(
     entries_df: DataFrame, order: Sequence[str], keys: Sequence[str], types: Mapping[str, str], timezone: str
 ) -> Iterator[tuple[object, ...]]:
-    read = {key: types[key] for key in keys} | {own_name(name, keys): kind for name, kind in _READ.items()}
+    """Yield the log's entries as LOG_COLUMNS, shortened to fit a terminal."""
+    read = {key: types[key] for key in keys} | {own_name(name, keys): kind for name, kind in _LOG_FIELDS.items()}
     key_parts, zone = len(keys), ZoneInfo(timezone)
     minute = lru_cache(lambda moment: f"{datetime.fromisoformat(moment).astimezone(zone):%Y-%m-%d %H:%M}")
-    for row in map(tuple, sorted_rows(entries_df, read, order)):
-        entry = dict(zip(_READ, row[key_parts:], strict=True))
+    for row in map(tuple, _sorted_rows(entries_df, read, order)):
+        entry = dict(zip(_LOG_FIELDS, row[key_parts:], strict=True))
         change = _change(entry, types.get(entry["column"], ""))
         source = " ".join(filter(None, [entry["source"], (entry["cell"] or "").rpartition("!")[2]]))
         why = entry["withdrawn_reason"] or entry["reason"] or ""
@@ -98,11 +109,13 @@ def short_entries(
 
 
 def _change(entry: Mapping[str, Any], kind: str) -> str:
-    def shown(name: str, sign: str = "") -> str:
+    """Say in a few characters what an entry of the log did to a column of the type `kind`."""
+
+    def shown(name: str, signed: bool = False) -> str:
         text = entry[name]
         if text is None or not is_numeric(kind):
             return "NULL" if text is None else _cut(text, _LONGEST // 2)
-        return f"{EXACT.add(Decimal(text), zero_of(kind)):{sign},f}"
+        return amount_text(text, kind, signed)
 
     op, has_outcome = entry["op"], entry["status"] not in ("replaced", "retracted", "waiting")
     if op in ("enter", "leave"):
@@ -110,7 +123,7 @@ def _change(entry: Mapping[str, Any], kind: str) -> str:
     if op == "open":
         return f"opens at {shown('new_value')}"
     if op == "add":
-        return shown("value", "+") + (f" = {shown('new_value')}" if has_outcome else "")
+        return shown("value", signed=True) + (f" = {shown('new_value')}" if has_outcome else "")
     if op == "set" and (not has_outcome or entry["status"] == "held"):
         return f"set {shown('value')}"
     return f"{shown('old_value')} -> {shown('new_value')}"

@@ -1,7 +1,9 @@
-"""`scd2 init`: a dimension's TOML file, from a look at its master."""
+"""Defines `scd2 init`, which writes a dimension's TOML file. It asks what neither an option nor the master tells."""
 
+import csv
 import shlex
 import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,12 +12,16 @@ import typer
 from clinical_scd2.cli.options import Settings
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.location import located, make_folder
-from clinical_scd2.core.text import printable
+from clinical_scd2.core.text import name_form, printable
+from clinical_scd2.core.types import is_numeric
 from clinical_scd2.shipped import DEFAULT_HOME
 
 if TYPE_CHECKING:
     from clinical_scd2.config.dimension import Config
     from clinical_scd2.intake.propose.master import SampledMaster
+    from clinical_scd2.intake.propose.profile import Profile
+
+_KEYS_OFFERED = 8
 
 
 def _columns(help_text: str) -> Any:
@@ -36,7 +42,6 @@ def init(
     encoding: Annotated[str, typer.Option(help="Of CSV exports.")] = "utf-8",
 ) -> None:
     """Write a dimension's TOML file from a look at its master. It asks what it cannot tell."""
-    from clinical_scd2.cli.asking import chosen_additive, chosen_compared, chosen_keys
     from clinical_scd2.config.dimension import Config
     from clinical_scd2.intake.propose.stamps import stamp_columns
     from clinical_scd2.wording.dimension_file import dimension_file
@@ -47,10 +52,10 @@ def init(
     path = Path(f"{master.name}.toml") if options.config_file.exists() else options.config_file
     if path.exists():
         raise InputError(f"{path} exists, and is never overwritten. Name a new file: scd2 --config FILE init ...")
-    keys = chosen_keys(master.profile, key)
-    compared = chosen_compared(master.profile, keys, compare)
+    keys = _chosen_keys(master.profile, key)
+    compared = _chosen_compared(master.profile, keys, compare)
     named = [name for name in master.profile.types if name not in keys] if compared == ["*"] else compared
-    added_to = chosen_additive(master.profile, named, additive)
+    added_to = _chosen_additive(master.profile, named, additive)
     dropped = [name for name in stamp_columns(master.profile, keys) if name not in (*compared, *added_to)]
     settings: dict[str, Any] = {"name": master.name, "history": f"dimensions.{master.name}_scd2", **master.settings}
     settings |= {"keys": keys, "compare_cols": compared} | ({"drop_cols": dropped} if dropped else {})
@@ -89,16 +94,17 @@ def _master(options: Settings, export: str, snapshot_column: str | None, encodin
 
 
 def _engine(options: Settings, config: "Config", master: "SampledMaster") -> dict[str, str]:
-    """The DAG takes Sail where the commands would."""
-    from clinical_scd2.storage.engines.choose import reasons_against_sail as objections
+    """Return the setting that gives the DAG Sail, if the commands would take that."""
+    from clinical_scd2.storage.engines.choose import reasons_against_sail
     from clinical_scd2.storage.warehouse import table_folder
 
     home, files = located(options.home), [master.newest] if master.newest else []
     is_in_catalog = config.master and not table_folder(home / "warehouse", config.master).exists()
-    return {} if is_in_catalog or any(objections(config, home, files)) else {"engine": "sail"}
+    return {} if is_in_catalog or any(reasons_against_sail(config, home, files)) else {"engine": "sail"}
 
 
 def _next_steps(options: Settings, path: Path, config: "Config", master: "SampledMaster") -> list[str]:
+    """Make the folders for inputs, and return the lines that say what was chosen and what to do next."""
     home = located(options.home)
     at_home = [] if options.home == str(DEFAULT_HOME) else ["--home", options.home]
     scd2 = shlex.join(["scd2", "--config", str(path), *at_home])
@@ -129,3 +135,96 @@ def _next_steps(options: Settings, path: Path, config: "Config", master: "Sample
         f"Put workbooks, each with its date in its name, in {config.inbox_folder(home)}",
         f"To schedule it, give Airflow {shlex.join([f'SCD2_CONFIG={path.absolute()}', f'SCD2_HOME={home}'])}",
     ]
+
+
+def _chosen_keys(profile: "Profile", given: Sequence[str] | None) -> list[str]:
+    def checked(typed: Sequence[str]) -> list[str]:
+        keys = _named_columns(typed, profile)
+        if not keys or not profile.unique([keys]):
+            raise InputError(
+                f"{_listed(keys)} cannot be the key: it is empty in a row, or different rows share it. Name another, "
+                "or a further column. For a table of dated snapshots, name the date's column in --snapshot-column."
+            )
+        return keys
+
+    if given:
+        return checked(given)
+    possible = profile.possible_keys()
+    if len(possible) == 1 and profile.looks_like_key(possible[0]):
+        return list(possible[0])
+    offered = "; ".join(map(_listed, possible[:_KEYS_OFFERED])) or "no column, and no pair"
+    question = f"Which column tells the studies apart? Unique here: {offered}."
+    return _asked(
+        question,
+        "--key COL, once for each column (for a table of dated snapshots, with --snapshot-column COL)",
+        possible[0] if possible else (),
+        checked,
+    )
+
+
+def _chosen_compared(profile: "Profile", keys: list[str], given: Sequence[str] | None) -> list[str]:
+    """Return the columns to compare. With no terminal it is all, which loses nothing and can be narrowed later."""
+
+    def checked(typed: Sequence[str]) -> list[str]:
+        if _is_word(typed, profile, "all", "*"):
+            return ["*"]
+        return [name for name in _named_columns(typed, profile) if name not in keys] or ["*"]
+
+    others = [name for name in profile.types if name not in keys]
+    if given or len(others) < 2 or not sys.stdin.isatty():
+        return checked(given or ["*"])
+    return _asked(f"A change in which columns makes a new version? There are: {_listed(others)}.", "", ["all"], checked)
+
+
+def _chosen_additive(profile: "Profile", compared: list[str], given: Sequence[str] | None) -> list[str]:
+    numbers = [name for name in compared if is_numeric(profile.types[name])]
+
+    def checked(typed: Sequence[str]) -> list[str]:
+        names = [] if _is_word(typed, profile, "none") else _named_columns(typed, profile)
+        if wrong := [name for name in names if name not in numbers]:
+            raise InputError(f'"{wrong[0]}" cannot be additive: it is not a compared column of numbers. Name another.')
+        return names
+
+    money = [name for name in profile.money if name in compared]
+    fractions = [name for name in numbers if not profile.types[name].endswith("int")]
+    if given:
+        return checked(given)
+    if len(money) == 1 or not (money or fractions):
+        return money
+    question = f"To which columns do workbooks add their amounts? These hold numbers: {_listed(numbers)}."
+    return _asked(question, "--additive COL, once for each column, or with --additive none", money or ["none"], checked)
+
+
+def _asked(
+    question: str, option: str, default: Sequence[str], checked: Callable[[Sequence[str]], list[str]]
+) -> list[str]:
+    """Ask until `checked` accepts the answer. With no terminal, refuse and name the `option` that answers."""
+    if not sys.stdin.isatty():
+        raise InputError(f"{question} Answer with {option}; nothing was written.")
+    print(printable(question), file=sys.stderr)
+    while True:
+        answer = typer.prompt("Names, with commas between", printable(", ".join(default)) or None, err=True)
+        try:
+            return checked([answer])
+        except InputError as error:
+            print(printable(str(error)), file=sys.stderr)
+
+
+def _named_columns(typed: Sequence[str], profile: "Profile") -> list[str]:
+    """Return the columns that were typed. Each text is one column's name, or several with commas between."""
+    from clinical_scd2.intake.propose.master import column_named
+
+    forms = set(map(name_form, profile.types))
+    split = (
+        [text] if name_form(text) in forms else next(csv.reader([text], skipinitialspace=True), []) for text in typed
+    )
+    return list(dict.fromkeys(column_named(name, list(profile.types)) for names in split for name in names))
+
+
+def _is_word(typed: Sequence[str], profile: "Profile", *words: str) -> bool:
+    """Tell whether the answer is one of `words`, and not a column of that name."""
+    return len(typed) == 1 and typed[0].strip().lower() in words and typed[0] not in profile.types
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)

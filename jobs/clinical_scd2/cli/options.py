@@ -1,4 +1,4 @@
-"""What several commands share."""
+"""Defines the options that several commands share, and opens the dimension that they name."""
 
 import datetime as dt
 import logging
@@ -36,7 +36,7 @@ class Settings:
         return Config.read(self.config_file)
 
     def has_history(self) -> bool:
-        """Told without starting an engine."""
+        """Tell whether there is a history, without starting an engine."""
         from clinical_scd2.storage.warehouse import has_history
 
         return has_history(self.config(), self.home)
@@ -49,12 +49,12 @@ class Settings:
 
         show_progress()
         if sys.stderr.isatty():
-            _hide_quick_stages()
+            _hide_quick_tasks()
         return Dimension(config, self.home, engine=self.engine)
 
 
-def _hide_quick_stages() -> None:
-    """A log wants each stage's name. A person wants them only once the run takes a while."""
+def _hide_quick_tasks() -> None:
+    """Name a run's tasks only once it has taken a while. On a terminal, those of a quick run are noise."""
     until = time.monotonic() + _QUIET_SECONDS
     for name in ("runner", "trial"):
         logging.getLogger(f"clinical_scd2.run.{name}").addFilter(

@@ -1,19 +1,30 @@
-"""Defines the commands that read the history, the log, the inputs and the chain."""
+"""Defines the commands that only read."""
 
 import datetime as dt
+import shutil
 import sys
+import textwrap
+from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 from zoneinfo import ZoneInfo
 
 import typer
 
 from clinical_scd2.cli.options import FormatOption, date_option
-from clinical_scd2.cli.output import Format, quiet_on_closed_pipe, write_records
+from clinical_scd2.cli.output import Format, quiet_on_closed_pipe, write_rows
 from clinical_scd2.core.errors import InputError
-from clinical_scd2.core.text import did_you_mean, printable
+from clinical_scd2.core.text import counted, did_you_mean, printable
 from clinical_scd2.core.times import as_moment
+from clinical_scd2.wording.amounts import amount_text
 
+if TYPE_CHECKING:
+    from clinical_scd2.ledger.batches import Batches
+    from clinical_scd2.ledger.index import LedgerIndex
+    from clinical_scd2.queries.inputs import OfferedInput
+
+_SHA_DIGITS = 12
+_WIDEST_PARAGRAPH = 110
 AsOf = Annotated[dt.date | None, date_option("--as-of", "What was true on this day.")]
 KnownAt = Annotated[
     str | None, typer.Option(metavar="TIME", help="As it stood at this time; a bare date means the end of that day.")
@@ -60,7 +71,7 @@ def log(
     moment = since and as_moment(since, context.obj.config().timezone, bare_day_at=dt.time.min)
     dimension = context.obj.dimension()
 
-    from clinical_scd2.cli.frames import COLUMNS, of_studies, require_studies, short_entries, write_frame
+    from clinical_scd2.cli.frames import LOG_COLUMNS, of_studies, require_studies, short_entries, write_frame
     from clinical_scd2.frames.columns import own_name
     from clinical_scd2.replay.log import change_log, entries_since
 
@@ -76,9 +87,66 @@ def log(
     ]
     if form is not Format.TABLE:
         write_frame(entries, order, form)
+    else:
+        write_rows(LOG_COLUMNS, short_entries(entries, order, config.keys, replay.index.columns, config.timezone), form)
+
+
+def questions(
+    context: typer.Context,
+    everything: Annotated[bool, typer.Option("--all", help="Also those answered, settled or matched.")] = False,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """List the open questions, with the total that each answer gives."""
+    replay = context.obj.dimension().replay()
+
+    from clinical_scd2.queries import cells
+
+    listed = cells.questions(replay, everything=everything)
+    if form is not Format.TABLE:
+        fields = cells.ALL_QUESTION_FIELDS if everything else cells.OPEN_QUESTION_FIELDS
+        _write_records(replay.index, listed, fields, form)
         return
+    width = min(shutil.get_terminal_size().columns, _WIDEST_PARAGRAPH)
+    paragraph = textwrap.TextWrapper(width, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)
     with quiet_on_closed_pipe():
-        write_records(COLUMNS, short_entries(entries, order, config.keys, replay.index.columns, config.timezone), form)
+        for question in listed:
+            amount = amount_text(question.amount, replay.index.columns[question.column], signed=True)
+            print(question.id, question.date, amount, *([question.status] if everything else []), sep="  ")
+            print(paragraph.fill(printable(question.question)), end="\n\n")
+    count = sum(question.status == "open" for question in listed)
+    how = " Answer with: scd2 answer ID yes|no|AMOUNT --reason WHY" if count else ""
+    print(f"{counted(count, 'question is', 'questions are')} open.{how}", file=sys.stderr)
+
+
+def unbooked(
+    context: typer.Context,
+    as_of: Annotated[dt.date | None, date_option("--as-of", "At the end of this day. Default: today.")] = None,
+    older_than: Annotated[int | None, typer.Option(metavar="DAYS", min=0, help="Only those older than this.")] = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """List the additions that the master has not booked."""
+    dimension = context.obj.dimension()
+
+    from clinical_scd2.queries.cells import UNBOOKED_FIELDS, unbooked_additions
+
+    replay = dimension.replay()
+    additions = unbooked_additions(replay, as_of or dimension.config.day_of(dt.datetime.now(dt.UTC)))
+    listed = [addition for addition in additions if older_than is None or addition.days > older_than]
+    _write_records(replay.index, listed, UNBOOKED_FIELDS, form)
+
+
+def bridge(
+    context: typer.Context,
+    start: Annotated[dt.date, date_option("--from", "The first day.")],
+    end: Annotated[dt.date, date_option("--to", "The second day.")],
+    by: Annotated[str | None, typer.Option(metavar="COL", help="One row for each value of this column.")] = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Explain why the total on one day differs from that on another."""
+    from clinical_scd2.cli.frames import write_frame
+
+    df = context.obj.dimension().bridge(start, end, by)
+    write_frame(df, df.columns[: 2 if by else 1], form, separators=True)
 
 
 def report(
@@ -89,7 +157,7 @@ def report(
     start: Annotated[dt.date | None, date_option("--from", "The bridge's first day. Default: the last close.")] = None,
 ) -> None:
     """Write the history as a page or a workbook."""
-    from clinical_scd2.report.target import check_target
+    from clinical_scd2.report.write import check_target
 
     check_target(file)
     context.obj.dimension().report(file, as_of, known_at, start)
@@ -119,13 +187,6 @@ def verify(
             print(f"{close.day} has been reopened since, so its figures may have changed.")
 
 
-if TYPE_CHECKING:
-    from clinical_scd2.ledger.batches import Batches
-    from clinical_scd2.queries.inputs import OfferedInput
-
-_SHA_DIGITS = 12
-
-
 def inputs(
     context: typer.Context,
     name: Annotated[str | None, typer.Argument(help="Only the files of this name.")] = None,
@@ -133,23 +194,32 @@ def inputs(
     form: FormatOption = Format.TABLE,
 ) -> None:
     """List each file and state of the master that was ever offered, refused ones too."""
-    from clinical_scd2.queries.inputs import OfferedInput, offered
+    from clinical_scd2.queries.inputs import INPUT_FIELDS, offered
 
     dimension = context.obj.dimension()
     replay, zone = dimension.replay(), ZoneInfo(dimension.config.timezone)
-    everything = offered(replay.index, replay.batches)
+    everything = offered(replay)
     listed = [each for each in everything if name in (None, each.name, each.name.partition(" version ")[0])]
     if name and not listed:
         hint = did_you_mean(name, [each.name for each in everything]) or " `scd2 inputs` lists what was."
         raise InputError(f'No input "{name}" was ever offered.{hint}')
-    with quiet_on_closed_pipe():
-        if form is Format.TABLE:
-            columns = ("date", "name", "status", "net", "sha256", "recorded", "by", "reason")
-            write_records(columns, (_short(each, zone) for each in listed), form)
-        else:
-            write_records(OfferedInput._fields[:-1], (each[:-1] for each in listed), form)
+    if form is Format.TABLE:
+        columns = ("date", "name", "status", "net", "sha256", "recorded", "by", "reason")
+        write_rows(columns, (_short(each, zone) for each in listed), form)
+    else:
+        _write_records(replay.index, listed, INPUT_FIELDS, form)
     if save:
         _save([each for each in listed if each.batch], replay.batches, save)
+
+
+def _write_records(index: "LedgerIndex", records: Iterable[Any], fields: Sequence[str], form: Format) -> None:
+    """Print a query's records, with their keys spelled as `show` spells them."""
+    from clinical_scd2.cli.frames import printed_key
+    from clinical_scd2.queries.records import column_types, table_rows
+
+    if "key" in fields:
+        records = (record._replace(key=printed_key(record.key)) for record in records)
+    write_rows(list(column_types(index, fields)), table_rows(index, records, fields), form, separators=True)
 
 
 def _short(each: "OfferedInput", zone: ZoneInfo) -> tuple[object, ...]:
@@ -158,7 +228,10 @@ def _short(each: "OfferedInput", zone: ZoneInfo) -> tuple[object, ...]:
 
 
 def _save(files: list["OfferedInput"], batches: "Batches", folder: Path) -> None:
-    """Of one name, the save that counts or else the last gets that name. The others go in folders named by hash."""
+    """Write workbooks back as they were sent.
+
+    Of a name's saves, the one that counts, or else the last, goes in `folder`. The others go in folders named by hash.
+    """
     from clinical_scd2.queries.inputs import sent_bytes
 
     if not files:

@@ -1,4 +1,4 @@
-"""The commands for whoever fills in a workbook. Only the template's list of studies needs an engine."""
+"""Defines the commands for whoever fills in a workbook. Only the template's list of studies needs an engine."""
 
 import datetime as dt
 import sys
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from clinical_scd2.cli.options import FormatOption
-from clinical_scd2.cli.output import Format, Record, write_records
+from clinical_scd2.cli.output import Format, Record, write_rows
 from clinical_scd2.core.edit import Edit
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import refusals
@@ -38,22 +38,22 @@ def check(
     schema = WorkbookSchema.of(context.obj.config())
     data = read_bytes(file)
     on = date_in_name(file.name, schema.date_order)
-    reading = read_workbook(file.name, data, schema, on)
-    if faults := refusals(reading.findings):
+    parsed = read_workbook(file.name, data, schema, on)
+    if faults := refusals(parsed.findings):
         raise refusal(file.name, faults)
     columns = [*schema.keys, "column", "op", "value", "effective_date"]
     if form is Format.TABLE:
         columns += ["cell", "reason"]
-    write_records(columns, (_record(edit, schema, form) for edit in reading.edits), form)
-    remarks = [sentence(each) for each in reading.findings[:MAX_REMARKS_SHOWN]]
-    if len(reading.findings) > MAX_REMARKS_SHOWN:
-        remarks.append(f"... and {counted(len(reading.findings) - MAX_REMARKS_SHOWN, 'more remark')}.")
+    write_rows(columns, (_record(edit, schema, form) for edit in parsed.edits), form)
+    remarks = [sentence(each) for each in parsed.findings[:MAX_REMARKS_SHOWN]]
+    if len(parsed.findings) > MAX_REMARKS_SHOWN:
+        remarks.append(f"... and {counted(len(parsed.findings) - MAX_REMARKS_SHOWN, 'more remark')}.")
     if on is None:
         remarks.append(
             "The name has no date, so `run --workbook` gives it the run's date. The inbox needs a dated name."
         )
-    studies = len({tuple(map(str.casefold, edit.keys)) for edit in reading.edits})
-    summary = f"{file.name}: {counted(len(reading.edits), 'change')} to {counted(studies, 'study', 'studies')}."
+    studies = len({tuple(map(str.casefold, edit.keys)) for edit in parsed.edits})
+    summary = f"{file.name}: {counted(len(parsed.edits), 'change')} to {counted(studies, 'study', 'studies')}."
     for line in (*remarks, f"{summary} `run` also checks that each study exists."):
         print(printable(line), file=sys.stderr)
 
@@ -80,7 +80,7 @@ def template(context: typer.Context, file: Annotated[Path, typer.Argument(help="
 
 
 def _with_studies(context: typer.Context) -> tuple["WorkbookSchema", "StudyList"]:
-    """The shape with the history's own columns and types, and the studies in force today."""
+    """Return the schema with the history's own columns and types, and the studies in force today."""
     from clinical_scd2.frames.columns import cols, master_columns, type_of
     from clinical_scd2.readers.workbook.schema import WorkbookSchema
     from clinical_scd2.readers.workbook.template import MAX_STUDIES_LISTED, StudyList

@@ -14,13 +14,12 @@ from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import Severity
 from clinical_scd2.core.text import printable
 
-Reason = Annotated[str, typer.Option(help="Why, for the ledger.")]
-
-
 if TYPE_CHECKING:
     from clinical_scd2.dimension import Dimension
     from clinical_scd2.run.summary import Summary
 
+RAISED_QUESTIONS = 3  # the exit code
+Reason = Annotated[str, typer.Option(help="Why, for the ledger.")]
 AllowRemovals = Annotated[
     bool, typer.Option("--allow-removals", help="Accept a master that has lost many studies or values.")
 ]
@@ -128,6 +127,7 @@ def _side(answer: str) -> Side:
 
 
 def _where_workbooks_go(dimension: "Dimension", summary: "Summary") -> str:
+    """Name the inbox, after a dimension's first run."""
     is_first = summary.commit is not None and summary.commit.sequence == 1 and not summary.dry_run
     return "\n" + printable(f"Put workbooks in {dimension.config.inbox_folder(dimension.home)}") if is_first else ""
 
@@ -142,8 +142,8 @@ def answer(
 ) -> None:
     """Answer questions, and publish: yes (the money is included), no (it is separate), or the amount included."""
     *ids, verdict = words
-    for option in (word for word in words if word.startswith("--")):
-        raise InputError(f"There is no option {option}. See `scd2 answer --help`.")
+    if options := [word for word in words if word.startswith("--")]:
+        raise InputError(f"There is no option {options[0]}. See `scd2 answer --help`.")
     if bool(ids) == (everything or bool(file)):
         raise InputError("Name the questions either by their ids, or with --all or --file NAME. The answer comes last.")
     dimension, answers = context.obj.dimension(), dict.fromkeys(ids, verdict) or verdict
@@ -180,14 +180,8 @@ def reopen(
     print_summary(lambda: context.obj.dimension().reopen(day, reason, dry_run))
 
 
-if TYPE_CHECKING:
-    from clinical_scd2.run.summary import Summary
-
-RAISED_QUESTIONS = 3
-
-
 def print_summary(write: Callable[[], "Summary"], ending: Callable[["Summary"], str] = lambda _: "") -> None:
-    """What became of the good inputs is printed even when others were refused."""
+    """Call `write` and print its summary. What became of the good inputs is printed even if others were refused."""
     from clinical_scd2.run.summary import PartlyRefusedError
 
     try:

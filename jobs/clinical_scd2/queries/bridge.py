@@ -1,12 +1,13 @@
 """Explains why the total in force on one day differs from that on another.
 
-What workbooks do not explain of a cell's step is the study's entry, its leaving, or the master's own move. `added_df`
-has the keys, DAY, COLUMN and ADDED (a decimal's text), with one row for each edit that moved a cell.
+A cell's change on a day is split into legs. What workbooks added is one. The rest is the study's entry, its leaving,
+or the master's own move.
 """
 
 import math
 from collections.abc import Mapping, Sequence
 from datetime import date
+from decimal import Decimal
 from functools import reduce
 from operator import and_, or_
 
@@ -31,6 +32,7 @@ from clinical_scd2.frames.columns import (
     type_of,
 )
 from clinical_scd2.frames.conversion import converted
+from clinical_scd2.replay.replay import Replay
 
 COLUMN = "_scd2_column"
 ADDED = "_scd2_added"
@@ -42,19 +44,30 @@ LEGS = {"entered": "_scd2_entered", "left": "_scd2_left", "added": ADDED, "maste
 FIGURES = ("opening", *LEGS, "closing")
 
 
-def cell_steps(
+def added_amounts(replay: Replay) -> DataFrame:
+    """Return `added_df`: the keys, DAY, COLUMN and ADDED (a decimal's text) of each edit that moved a number."""
+    rows = (
+        (cell.keys, step.day, cell.column, f"{step.added:f}")
+        for cell, result in replay.replayed_cells()
+        for step in result.steps
+        if step.sent and isinstance(step.added, Decimal) and step.added
+    )
+    return replay.frame("added", {"keys": "array<string>", DAY: "date", COLUMN: "string", ADDED: "string"}, rows)
+
+
+def _cell_steps(
     history_df: DataFrame, added_df: DataFrame, keys: Sequence[str], additive: Mapping[str, str], by: str | None
 ) -> DataFrame:
-    """Each cell's amount before and after a day of change, NULL while its study is absent, and what edits added."""
+    """Return each cell's amount BEFORE and AFTER a day of change, and what edits ADDED. Absent studies have NULL."""
     edges = [
         (col(edge), F.lit(name), F.lit(kind), amount)
         for kind, edge in ((AFTER, START), (BEFORE, END))
         for name, amount in exact_amounts(additive).items()
     ]
-    fields = {DAY: "date", COLUMN: "string", KIND: "string", AMOUNT: money_type(additive)}
-    versions = history_df.select(*cols(keys), group_of(history_df, by).alias(GROUP), as_rows(fields, edges))
+    fields = {DAY: "date", COLUMN: "string", KIND: "string", AMOUNT: _money_type(additive)}
+    versions = history_df.select(*cols(keys), _group_of(history_df, by).alias(GROUP), exploded(fields, edges))
     edits = _with_group(added_df.where(F.col(COLUMN).isin(*additive)), history_df, keys, by)
-    added = F.col(ADDED).cast(money_type(additive)).alias(AMOUNT)
+    added = F.col(ADDED).cast(_money_type(additive)).alias(AMOUNT)
     entries = versions.where(col(DAY) < day(OPEN_END)).unionByName(
         edits.select(*cols(keys), GROUP, DAY, COLUMN, F.lit(ADDED).alias(KIND), added)
     )
@@ -66,8 +79,8 @@ def cell_steps(
     )
 
 
-def step_legs(money: str) -> dict[str, Column]:
-    """The legs of a row of `cell_steps`. Each result is cast back, or Spark would drop a decimal to make room."""
+def _step_legs(money: str) -> dict[str, Column]:
+    """Return the legs of a row of `_cell_steps`. Each is cast back, or Spark would drop a decimal to make room."""
     zero = F.lit(0).cast(money)
     before, after, added = (F.coalesce(F.col(name).cast(money), zero) for name in (BEFORE, AFTER, ADDED))
     rest = ((after - before).cast(money) - added).cast(money)
@@ -80,18 +93,21 @@ def step_legs(money: str) -> dict[str, Column]:
     }
 
 
-def group_of(history_df: DataFrame, by: str | None) -> Column:
+def _group_of(history_df: DataFrame, by: str | None) -> Column:
     return F.lit("") if by is None else comparable(col(by), type_of(history_df, by))
 
 
-def money_type(additive: Mapping[str, str]) -> str:
-    """All columns share one decimal type: that of the one with the most decimals."""
+def _money_type(additive: Mapping[str, str]) -> str:
+    """Return the one decimal type in which all columns are summed: that of the one with the most decimals."""
     return sum_type(max(additive.values(), key=scale_of, default="int"))
 
 
 def exact_amounts(additive: Mapping[str, str]) -> dict[str, Column]:
-    """NULL, NaN and infinity count as nothing. An amount too large to sum fails the query, and is never left out."""
-    money = money_type(additive)
+    """Return each additive column as a decimal that sums exactly.
+
+    NULL, NaN and infinity count as nothing. An amount that is too large fails the query, and is never left out.
+    """
+    money = _money_type(additive)
 
     def exact(value: Column, kind: str) -> Column:
         amount = converted(value, kind, money)
@@ -102,20 +118,20 @@ def exact_amounts(additive: Mapping[str, str]) -> dict[str, Column]:
     return {name: exact(col(name), kind) for name, kind in additive.items()}
 
 
-def as_rows(types: Mapping[str, str], rows: Sequence[Sequence[Column]]) -> Column:
-    """Several rows from each one. Sail needs the structs of an array in one type, nullability included."""
+def exploded(types: Mapping[str, str], rows: Sequence[Sequence[Column]]) -> Column:
+    """Return a column that makes several rows of each one. Sail needs them cast to one type, nullability included."""
     row_type = f"struct<{','.join(f'{name}:{kind}' for name, kind in types.items())}>"
     structs = [F.struct(*[value.alias(name) for name, value in zip(types, row, strict=True)]) for row in rows]
     return F.inline(F.array(*[struct.cast(row_type) for struct in structs]))
 
 
 def _with_group(edits_df: DataFrame, history_df: DataFrame, keys: Sequence[str], by: str | None) -> DataFrame:
-    """Each edit with the group of the version in force on its day, which need not start on that day."""
+    """Give each edit the group of the version in force on its day, which need not start on that day."""
     if by is None:
-        return edits_df.withColumn(GROUP, group_of(history_df, by))
+        return edits_df.withColumn(GROUP, _group_of(history_df, by))
     others = {key: f"_scd2_key{place}" for place, key in enumerate(keys)}
     renamed = [col(key).alias(other) for key, other in others.items()]
-    versions = history_df.select(*renamed, START, END, group_of(history_df, by).alias(GROUP))
+    versions = history_df.select(*renamed, START, END, _group_of(history_df, by).alias(GROUP))
     same_study = reduce(and_, [col(key) == col(other) for key, other in others.items()])
     return edits_df.join(versions, same_study & in_force(col(DAY)), "left")
 
@@ -123,9 +139,9 @@ def _with_group(edits_df: DataFrame, history_df: DataFrame, keys: Sequence[str],
 def movements(
     history_df: DataFrame, added_df: DataFrame, keys: Sequence[str], additive: Mapping[str, str]
 ) -> DataFrame:
-    """The keys, DAY, COLUMN and the LEGS of each study, day and additive column on which something moved."""
-    steps = cell_steps(history_df, added_df, keys, additive, None)
-    legs = {LEGS[name]: amount for name, amount in step_legs(money_type(additive)).items()}
+    """Return the keys, DAY, COLUMN and the LEGS of each study, day and additive column on which something moved."""
+    steps = _cell_steps(history_df, added_df, keys, additive, None)
+    legs = {LEGS[name]: amount for name, amount in _step_legs(_money_type(additive)).items()}
     has_moved = reduce(or_, [amount != 0 for amount in legs.values()]) | F.col(ADDED).isNotNull()
     return steps.where(has_moved).select(*cols(keys), DAY, COLUMN, *[leg.alias(name) for name, leg in legs.items()])
 
@@ -139,30 +155,32 @@ def bridge(
     end: date,
     by: str | None = None,
 ) -> DataFrame:
-    """`column`, `by` and the FIGURES, for the days after `start` up to and including `end`.
+    """Return `column`, `by` and the FIGURES, for the days after `start` up to and including `end`.
 
     A study whose `by` changes carries the day before's amount to its new group, where that day's changes count.
     A `by` that is called like one of the other columns gets the prefix `by_`.
     """
     _check(additive, start, end)
     by = None if by is None else _spelling(by, history_df)
-    money = money_type(additive)
-    steps = cell_steps(history_df, added_df, keys, additive, by).where((col(DAY) > day(start)) & (col(DAY) <= day(end)))
+    money = _money_type(additive)
+    steps = _cell_steps(history_df, added_df, keys, additive, by).where(
+        (col(DAY) > day(start)) & (col(DAY) <= day(end))
+    )
 
     old, new, before = F.col(OLD_GROUP), F.col(NEW_GROUP), F.col(BEFORE)
     carried = F.when(F.col(AFTER).isNotNull() & ~old.eqNullSafe(new), before)
     group = F.when(before.isNotNull() & F.col(AFTER).isNull(), old).otherwise(new)
-    legs = [(group, name, amount) for name, amount in step_legs(money).items()]
+    legs = [(group, name, amount) for name, amount in _step_legs(money).items()]
     legs += [(old, "left", -carried), (new, "entered", carried)]
     moved = [(F.col(COLUMN), of, F.lit(name), amount) for of, name, amount in legs]
-    own_group = group_of(history_df, by)
+    own_group = _group_of(history_df, by)
     in_force_on = [
         (F.lit(name), own_group, F.lit(kind), F.when(_holds(on), amount))
         for kind, on in (("opening", start), ("closing", end))
         for name, amount in exact_amounts(additive).items()
     ]
     fields = {COLUMN: "string", GROUP: type_of(steps, NEW_GROUP), KIND: "string", AMOUNT: money}
-    entries = steps.select(as_rows(fields, moved)).unionByName(history_df.select(as_rows(fields, in_force_on)))
+    entries = steps.select(exploded(fields, moved)).unionByName(history_df.select(exploded(fields, in_force_on)))
     entries = entries.where(F.col(AMOUNT).isNotNull())
 
     sums = [F.sum(F.when(F.col(KIND) == name, F.col(AMOUNT))).alias(name) for name in FIGURES]
@@ -177,7 +195,7 @@ def bridge(
 
 
 def _holds(on: date) -> Column:
-    """An open version holds on 9999-12-31 too."""
+    """Tell whether a version is in force on a day. An open one is so on 9999-12-31 too."""
     return in_force(day(min(on, OPEN_END.replace(day=30))))
 
 
@@ -189,6 +207,7 @@ def _check(additive: Mapping[str, str], start: date, end: date) -> None:
 
 
 def _spelling(name: str, history_df: DataFrame) -> str:
+    """Return a column's name as the history spells it."""
     known = master_columns(history_df)
     for column in sorted(known, key=lambda column: column != name):
         if name_form(column) == name_form(name):

@@ -1,96 +1,102 @@
 """Lists what the rules found in the edited cells: questions, unbooked additions, and values ahead of the master."""
 
 import datetime as dt
-from collections.abc import Iterator
 from decimal import Decimal
 from itertools import takewhile
+from operator import attrgetter
+from typing import NamedTuple
 
-from pyspark.sql import DataFrame
-
-from clinical_scd2.core.types import scale_of
-from clinical_scd2.frames.columns import DAY, col, cols, own_name
-from clinical_scd2.replay.cells import COLUMN
+from clinical_scd2.queries.records import TypedKey, typed_key
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.rules.answers import shown_questions
 from clinical_scd2.rules.cell import unbooked
 from clinical_scd2.wording.questions import question_text
 
-_ANSWER_FIELDS = {"status": "string", "answer": "string", "answered_by": "string", "answer_reason": "string"}
-_ROW_FIELDS = dict.fromkeys(("file", "cell", "reason", "requested_by", "reference"), "string")
-_FIELDS = {"column": "string", "master_value": "string", "history_value": "string", "since": "date"}
+
+class ListedQuestion(NamedTuple):
+    """A question in words, with the amount that it holds and any answer that it has."""
+
+    key: TypedKey
+    id: str
+    column: str
+    date: dt.date
+    amount: Decimal
+    question: str
+    status: str = "open"  # or answered, settled or matched
+    answer: str | None = None
+    answered_by: str | None = None
+    answer_reason: str | None = None
 
 
-def questions(replay: Replay, *, everything: bool) -> DataFrame:
-    """The open questions; with `everything`, also those that are answered or settled, and the moves that matched."""
+class ListedAddition(NamedTuple):
+    """An addition of which the master has not booked the part `open`, `days` after its date."""
 
-    def rows() -> Iterator[tuple[object, ...]]:
-        for cell, result in replay.replayed_cells():
-            for each in shown_questions(cell, result, only_open=not everything):
-                row = each.keys, each.id, each.column, each.date, f"{each.amount:f}"
-                if everything:
-                    by, reason = (each.answer.by, each.answer.reason) if each.answer else (None, None)
-                    yield *row, question_text(each), each.status, each.verdict, by, reason
-                else:
-                    yield *row, question_text(each)
-
-    fields = {"amount": "string", "question": "string"} | (_ANSWER_FIELDS if everything else {})
-    return _listed(replay, "questions", fields, rows())
-
-
-def unbooked_additions(replay: Replay, as_of: dt.date) -> DataFrame:
-    def rows() -> Iterator[tuple[object, ...]]:
-        for cell, result in replay.replayed_cells():
-            for id, date, amount, left, (edit, file, _) in unbooked(result, as_of):
-                sums = f"{amount:f}", f"{left:f}", (as_of - date).days
-                yield (
-                    cell.keys,
-                    id,
-                    cell.column,
-                    date,
-                    *sums,
-                    file,
-                    edit.cell,
-                    edit.reason,
-                    edit.requested_by,
-                    edit.reference,
-                )
-
-    return _listed(replay, "unbooked", {"amount": "string", "open": "string", "days": "int"} | _ROW_FIELDS, rows())
+    key: TypedKey
+    id: str
+    column: str
+    date: dt.date
+    amount: Decimal
+    open: Decimal
+    days: int
+    file: str
+    cell: str | None
+    reason: str | None
+    requested_by: str | None
+    reference: str | None = None
 
 
-def added(replay: Replay) -> DataFrame:
-    """Each edit that moved an additive cell, on the day that it took effect, as the bridge takes them."""
-    rows = (
-        (cell.keys, step.day, cell.column, f"{step.added:f}")
-        for cell, result in replay.replayed_cells()
-        for step in result.steps
-        if step.sent and isinstance(step.added, Decimal) and step.added
-    )
-    return replay.frame(
-        "added", {"keys": "array<string>", DAY: "date", COLUMN: "string", "_scd2_added": "string"}, rows
-    )
+class ValueAhead(NamedTuple):
+    """A value that a workbook has set, and that the master does not show yet."""
+
+    key: TypedKey
+    column: str
+    master_value: str | None
+    history_value: str | None
+    since: dt.date
 
 
-def _listed(replay: Replay, name: str, fields: dict[str, str], rows: Iterator[tuple[object, ...]]) -> DataFrame:
-    """`id`, the keys, `column`, `date` and the `fields`, with amounts as decimals, oldest first."""
-    keys = replay.keys
-    df = replay.records(name, {"id": "string", "column": "string", "date": "date"} | fields, rows)
-    amounts = f"decimal(38,{max(map(scale_of, replay.index.additive.values()), default=2)})"
-    own = {field: own_name(field, keys) for field in ("id", "column", "date", *fields)}
-    values = [
-        col(each).cast(amounts).alias(each) if field in ("amount", "open") else col(each) for field, each in own.items()
-    ]
-    return df.select(values[0], *cols(keys), *values[1:]).orderBy(own["date"], *cols(keys), own["column"], own["id"])
+# The fields that the command and the API show, in their order.
+ALL_QUESTION_FIELDS = ("id", "key", *ListedQuestion._fields[2:])
+OPEN_QUESTION_FIELDS = ("id", "key", "column", "date", "amount", "question")
+UNBOOKED_FIELDS = ("id", "key", *ListedAddition._fields[2:])
+_OLDEST_FIRST = attrgetter("date", "key", "column", "id")
 
 
-def cells_ahead(replay: Replay, on: dt.date) -> DataFrame:
-    """The cells of studies in force on a day whose value then is not the master's, and since when."""
+def questions(replay: Replay, *, everything: bool = False) -> list[ListedQuestion]:
+    """Return the open questions, oldest first. `everything` adds the answered, the settled and the matched moves."""
+    key_types, found = replay.index.key_types, []
+    for cell, result in replay.replayed_cells():
+        for question in shown_questions(cell, result, only_open=not everything):
+            by, reason = (question.answer.by, question.answer.reason) if question.answer else (None, None)
+            asked = question.id, question.column, question.date, question.amount, question_text(question)
+            key = typed_key(cell.keys, key_types)
+            found.append(ListedQuestion(key, *asked, question.status, question.verdict, by, reason))
+    return sorted(found, key=_OLDEST_FIRST)
 
-    def rows() -> Iterator[tuple[object, ...]]:
-        for cell, result in replay.replayed_cells():
-            seen = [sighting.present for sighting in cell.master_values if sighting.day <= on]
-            days = [each for each in reversed(result.days) if each[0] <= on]
-            if seen[-1:] == [True] and (ahead := list(takewhile(lambda each: each[1] != each[2], days))):
-                yield cell.keys, cell.column, ahead[0][2], ahead[0][1], ahead[-1][0]
 
-    return replay.records("ahead", _FIELDS, rows())
+def unbooked_additions(replay: Replay, as_of: dt.date) -> list[ListedAddition]:
+    """Return the additions that the master has not booked by the end of a day, oldest first."""
+    key_types, found = replay.index.key_types, []
+    for cell, result in replay.replayed_cells():
+        for id, date, amount, still_open, (edit, file, _) in unbooked(result, as_of):
+            origin = file, edit.cell, edit.reason, edit.requested_by, edit.reference
+            key, days = typed_key(cell.keys, key_types), (as_of - date).days
+            found.append(ListedAddition(key, id, cell.column, date, amount, still_open, days, *origin))
+    return sorted(found, key=_OLDEST_FIRST)
+
+
+def values_ahead(replay: Replay, on: dt.date) -> list[ValueAhead]:
+    """Return the cells whose value on a day is not the master's, oldest first.
+
+    Only studies in force count. An additive cell is left out, since `unbooked_additions` tells of it.
+    """
+    key_types, found = replay.index.key_types, []
+    for cell, result in replay.replayed_cells():
+        presence = [seen.present for seen in cell.master_values if seen.day <= on]
+        if cell.additive or presence[-1:] != [True]:
+            continue
+        latest_first = [(day, shown, master) for day, shown, master in reversed(result.days) if day <= on]
+        if differing := list(takewhile(lambda values: values[1] != values[2], latest_first)):
+            (_, shown, master), since = differing[0], differing[-1][0]
+            found.append(ValueAhead(typed_key(cell.keys, key_types), cell.column, master, shown, since))
+    return sorted(found, key=attrgetter("since", "key", "column"))

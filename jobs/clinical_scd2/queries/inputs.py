@@ -1,4 +1,4 @@
-"""Each file and state that was ever offered, and what became of it."""
+"""Lists the inputs: each file and state that was ever offered, and each close."""
 
 import datetime as dt
 from collections.abc import Iterator
@@ -6,7 +6,6 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import NamedTuple
 
-from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.config.dimension import Config
@@ -15,15 +14,17 @@ from clinical_scd2.core.findings import Finding
 from clinical_scd2.core.location import Location, entries
 from clinical_scd2.core.text import amounts_text, encodable
 from clinical_scd2.core.types import sum_type
-from clinical_scd2.frames.building import small_frame
 from clinical_scd2.frames.conversion import try_cast
 from clinical_scd2.ledger.batches import Batches
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import Refusal, Workbook
+from clinical_scd2.replay.replay import Replay
 from clinical_scd2.wording.findings import outline, sentence
 
 
 class OfferedInput(NamedTuple):
+    """A file or a state of the master, and what became of it."""
+
     name: str
     kind: str
     date: dt.date | None
@@ -35,23 +36,37 @@ class OfferedInput(NamedTuple):
     withdrawn_at: dt.datetime | None = None
     withdrawn_by: str | None = None
     reason: str | None = None  # why it was retracted or refused
-    batch: str | None = None  # of its bytes
+    batch: str | None = None  # the batch that holds the file, if the ledger keeps it
 
 
-_FIELDS = dict.fromkeys(OfferedInput._fields[:-1], "string") | {
-    "date": "date",
-    "recorded_at": "timestamp",
-    "withdrawn_at": "timestamp",
-}
+class ListedClose(NamedTuple):
+    """A close of the days up to `day`, with the totals that it signed."""
+
+    day: dt.date
+    at: dt.datetime
+    by: str
+    reason: str
+    seal: str
+    totals: dict[str, Decimal]
+    reopened: bool
 
 
-def offered(index: LedgerIndex, batches: Batches) -> list[OfferedInput]:
-    """In the order in which they were recorded."""
-    return sorted(_offered(index, batches), key=lambda each: (each.recorded_at, each.date or dt.date.max, each.name))
+INPUT_FIELDS = OfferedInput._fields[:-1]  # those that users see
 
 
-def inputs_frame(index: LedgerIndex, batches: Batches) -> DataFrame:
-    return small_frame(batches.spark, _FIELDS, [each[:-1] for each in offered(index, batches)])
+def offered(replay: Replay) -> list[OfferedInput]:
+    """Return each file and state that was ever offered, in the order in which they were recorded."""
+    inputs = _offered(replay.index, replay.batches)
+    return sorted(inputs, key=lambda each: (each.recorded_at, each.date or dt.date.max, each.name))
+
+
+def closes(index: LedgerIndex) -> list[ListedClose]:
+    """Return each close, reopened ones too, with the latest day first."""
+    found = [
+        ListedClose(close.day, commit.at, commit.by, close.reason, commit.sha256 or "", close.totals, is_reopened)
+        for commit, close, is_reopened in index.closes
+    ]
+    return sorted(found, key=lambda close: (close.day, close.at), reverse=True)
 
 
 def still_refused(index: LedgerIndex, config: Config, home: Location) -> list[str]:
@@ -67,6 +82,7 @@ def still_refused(index: LedgerIndex, config: Config, home: Location) -> list[st
 
 
 def sent_bytes(batches: Batches, batch: str) -> bytes:
+    """Return a file exactly as it was sent."""
     return bytes(batches.rows("file", [batch]).select("bytes").collect()[0][0])
 
 
@@ -97,7 +113,7 @@ def _offered(index: LedgerIndex, batches: Batches) -> Iterator[OfferedInput]:
 
 
 def _stored_sentence(finding: Finding) -> str:
-    """The ledger outlives the wording of the release that recorded a refusal."""
+    """Word a finding from the ledger. One from an older release may lack the facts that today's sentence needs."""
     try:
         return sentence(finding) if finding.facts else outline(finding)
     except KeyError:
@@ -105,7 +121,7 @@ def _stored_sentence(finding: Finding) -> str:
 
 
 def _format_1_nets(index: LedgerIndex, batches: Batches) -> dict[str, dict[str, Decimal]]:
-    """Its records do not have them."""
+    """Return the net amounts of the workbooks of ledger format 1, which did not record them."""
     lacking = [each.id for each in index.inputs.values() if isinstance(each, Workbook) and each.net is None]
     nets: dict[str, dict[str, Decimal]] = {}
     for name, kind in index.additive.items() if lacking else ():

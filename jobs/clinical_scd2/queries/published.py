@@ -7,8 +7,11 @@ from typing import Self
 
 from pyspark.sql import DataFrame
 
+from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.ids import new_id
+from clinical_scd2.core.location import Location
 from clinical_scd2.core.text import name_form
+from clinical_scd2.core.types import is_numeric
 from clinical_scd2.frames.building import join_on
 from clinical_scd2.frames.columns import METADATA, cols, day, in_force
 from clinical_scd2.ledger.store import Store
@@ -18,10 +21,13 @@ from clinical_scd2.replay.replay import Replay
 
 @dataclass(frozen=True)
 class Published:
-    """A ledger, and the stored history if that is its replay."""
+    """A dimension's ledger, and the history that it gives."""
 
+    config: Config  # today's, while the replay follows the settings that the ledger recorded
+    home: Location
     replay: Replay
-    stored_df: DataFrame | None = None
+    stored_df: DataFrame | None = None  # the stored history, if it equals the replay
+    known_at: dt.datetime | None = None  # the moment at which the ledger was cut off, if one was asked for
 
     @classmethod
     def read(cls, store: Store, records: Records) -> Self:
@@ -31,8 +37,15 @@ class Published:
         if last and history in last.versions and tables.exists(history):
             version, later_commits = tables.data_commits_after(history, last.versions[history])
             if not later_commits:
-                return cls(Replay(records.index.until(last.sequence), batches), tables.read(history, version))
-        return cls(Replay(records.index, batches))
+                replay = Replay(records.index.until(last.sequence), batches)
+                return cls(store.config, store.home, replay, tables.read(history, version))
+        return cls(store.config, store.home, Replay(records.index, batches))
+
+    @property
+    def additive(self) -> dict[str, str]:
+        """Return the types of the columns that today's configuration calls additive, and that hold numbers."""
+        columns = self.replay.index.columns
+        return {name: columns[name] for name in self.config.additive_cols if is_numeric(columns.get(name, ""))}
 
     @cached_property
     def history(self) -> DataFrame:

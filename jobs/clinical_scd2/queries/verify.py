@@ -22,7 +22,7 @@ _ROWS_NAMED = 20
 
 
 def verify(store: Store, records: Records, seal: str | None) -> list[Finding]:
-    """Raise MismatchError for the first fault. Return the late changes of columns that were not signed."""
+    """Raise MismatchError for the first fault. Return the changes on closed days to columns that were not signed."""
     store.ledger.check_rows(records.index.commits)
     if seal is not None:
         sealed_commit(records.index, seal)
@@ -39,7 +39,7 @@ def verify(store: Store, records: Records, seal: str | None) -> list[Finding]:
 
 
 def sealed_commit(index: LedgerIndex, seal: str) -> Commit:
-    """The commit that a seal, or its first 16 digits or more, names."""
+    """Return the commit that a seal names. Its first 16 digits are enough."""
     digits = seal.strip().lower()
     if not re.fullmatch(r"[0-9a-f]{16,64}", digits):
         raise InputError(f'"{seal}" is not a seal. Give the 64 digits that `scd2 close` printed, or the first 16.')
@@ -53,6 +53,7 @@ def sealed_commit(index: LedgerIndex, seal: str) -> Commit:
 
 
 def _compare(store: Store, name: str, expected: DataFrame, what: str = "version", dated_by: str = START) -> None:
+    """Raise MismatchError if the table `name` differs from `expected`. `what` is the word for one of its rows."""
     if not store.tables.exists(name):
         raise _mismatch(name, ["the table is missing"])
     stored, identity = store.tables.read(name), [*store.config.keys, dated_by]

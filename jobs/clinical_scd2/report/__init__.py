@@ -1,1 +1,1 @@
-"""The history as an HTML page or a workbook."""
+"""The report: `gather` makes a `model.Report` from the queries, and `page` or `workbook` lays it out."""

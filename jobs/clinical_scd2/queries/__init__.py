@@ -1,0 +1,1 @@
+"""Answers questions about a dimension, from one `Published` pair of ledger and history."""

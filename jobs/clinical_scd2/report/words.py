@@ -1,0 +1,180 @@
+"""The words that the page and the workbook share: tags, notes, key facts, and the spelling of days and text."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+from clinical_scd2.core.text import counted, printable
+from clinical_scd2.queries.records import TypedKey
+from clinical_scd2.report.model import Report
+from clinical_scd2.wording.amounts import amount_text, total
+
+LEGS = {
+    "entered": "Studies that entered",
+    "left": "Studies that left",
+    "added": "Added by workbooks",
+    "master_moves": "The master's own moves",
+}
+CHANGE_TAGS = {
+    "held": "It is kept out of the figures until an open question is answered.",
+    "included": "The master already had this money, so it counts once.",
+    "caught up": "The master came to show what a workbook had changed before, so the history did not move.",
+    "overridden": "The master later gave the cell another value.",
+    "waiting": "The study was not in the master on that day. The change takes effect when it returns.",
+    "replaced": "Its file was sent again with other content, so this does not count.",
+    "retracted": "Its file was withdrawn, so this does not count.",
+}
+STUDY_TAGS = {
+    "question": "An open question holds some of its money out of the total.",
+    "unbooked": "It has an addition that the master has not booked yet.",
+    "ahead": "A workbook has set a value that the master does not show yet.",
+    "left": "It has left the master, and is in no total from that day on.",
+}
+FILE_TAGS = {
+    "refused": "It had a problem, and nothing of it was applied.",
+    "retracted": "It was withdrawn, and no longer counts.",
+    "replaced": "Later content took its place.",
+    "accepted": "It counts, apart from any amount that a question holds.",
+}
+STALE_AFTER_DAYS = 31
+
+
+def as_text(value: Any) -> str:
+    """Return any value as text, with its control characters made visible."""
+    return printable(f"{value:f}" if isinstance(value, Decimal) else str(value), keep="\n")
+
+
+def label(name: str) -> str:
+    """Return a column's name as a heading."""
+    words = printable(name.replace("_", " "))
+    return words[:1].upper() + words[1:]
+
+
+def day(value: date) -> str:
+    return f"{value.day} {value:%b %Y}"
+
+
+def moment(value: datetime, zone: str) -> str:
+    return f"{day(value)}, {value:%H:%M:%S} {zone}"
+
+
+def key_text(key: TypedKey) -> str:
+    """Spell a key so that no two read alike: a part of a compound key that holds a slash or a quote is quoted."""
+    parts = [as_text(part) for part in key]
+    return " / ".join(repr(part) if len(key) > 1 and re.search("[/'\"]", part) else part for part in parts)
+
+
+def assumption(report: Report) -> str:
+    """Say from which day the master was really seen, and which earlier values are assumed."""
+    seen = f"The master was first seen on {day(report.first_seen)}."
+    if report.as_of < report.baseline:
+        return f"{seen} The history begins on {day(report.baseline)}, after the day of this report."
+    if report.first_seen <= report.baseline:
+        return seen
+    return f"{seen} Its values before that day, back to {day(report.baseline)}, are assumed."
+
+
+def repeat_options(report: Report) -> str:
+    """Return the options of `scd2 report` that give this very report."""
+    known_at = report.known_at.replace(tzinfo=ZoneInfo(report.config.timezone)).isoformat()
+    return f"--from {report.start} --as-of {report.as_of} --known-at {known_at}"
+
+
+def omissions(report: Report) -> list[str]:
+    """Say what the lists leave out of a large history."""
+    notes, (rows, _, items) = [], report.limits
+    if len(report.versions) < report.version_count:
+        listed = len({version.key for version in report.versions})
+        notes.append(
+            f"Totals cover all {report.study_count:,} studies. Only the {listed:,} that changed last are listed, "
+            f"with {len(report.versions):,} of the {report.version_count:,} versions; `scd2 show` has them all."
+        )
+    if len(report.movements) >= rows:
+        notes.append(f"The bridge's legs are whole, but only {rows:,} of the movements behind them are listed.")
+    if len(report.changes) >= rows:
+        notes.append(f"Only {rows:,} changes are listed: workbooks' first, then the latest; `scd2 log` has them all.")
+    if len(report.ahead) >= rows:
+        notes.append(f"Only the {rows:,} values that have been ahead of the master longest are listed.")
+    for name, command, count in (
+        ("open questions", "questions", len(report.questions)),
+        ("unbooked additions", "unbooked", len(report.unbooked)),
+        ("files", "inputs", len(report.inputs)),
+    ):
+        if count > items:
+            notes.append(f"Only {items:,} of the {count:,} {name} are listed; `scd2 {command}` has them all.")
+    return notes
+
+
+class KeyFact(NamedTuple):
+    """One thing to know before signing the totals. `section` is the part of the page that says more."""
+
+    section: str
+    name: str
+    value: str
+    detail: str
+    needs_a_look: bool = False
+
+
+def key_facts(report: Report) -> list[KeyFact]:
+    """Return the facts that tell how far the totals can be relied on."""
+    money = [_questions(report), _unbooked(report)] if report.additive else []
+    return [*money, _files(report), _closes(report), _master(report)]
+
+
+def _questions(report: Report) -> KeyFact:
+    if not report.questions:
+        return KeyFact("questions", "Open questions", "None", "Nothing is held out of the total.")
+    held = _net(report, [(each.column, each.amount) for each in report.questions])
+    detail = f"A net {held} is held out of the total."
+    return KeyFact("questions", "Open questions", f"{len(report.questions):,}", detail, needs_a_look=True)
+
+
+def _unbooked(report: Report) -> KeyFact:
+    if not report.unbooked:
+        return KeyFact("unbooked", "Unbooked", "None", "No addition waits for the master.")
+    net = _net(report, [(each.column, each.open) for each in report.unbooked])
+    oldest = counted(max(each.days for each in report.unbooked), "day")
+    detail = f"{counted(len(report.unbooked), 'addition')}, open for up to {oldest}."
+    return KeyFact("unbooked", "Unbooked", net, detail)
+
+
+def _files(report: Report) -> KeyFact:
+    """Count the refused files. One needs a look until its name is accepted, or it is taken away."""
+    still_out = report.refused
+    mended = sum(each.status == "refused" and each.name not in still_out for each in report.inputs)
+    counts = Counter(each.status for each in report.inputs) | Counter({"refused and since mended": mended})
+    others = [f"{count:,} {status}" for status, count in sorted(counts.items()) if status != "refused"]
+    value = f"{len(still_out):,}" if still_out else "None"
+    return KeyFact("files", "Refused files", value, f"Other inputs: {', '.join(others) or 'none'}.", bool(still_out))
+
+
+def _closes(report: Report) -> KeyFact:
+    if not report.closed_days:
+        detail = "Every close was reopened." if report.closes else "No period has been closed."
+        return KeyFact("closes", "Closed up to", "Not closed", detail)
+    last = report.closed_days[-1]
+    detail = "Later days can still change." if last < report.as_of else "This report's day is closed."
+    return KeyFact("closes", "Closed up to", day(last), detail)
+
+
+def _master(report: Report) -> KeyFact:
+    age = (report.as_of - report.last_seen).days
+    when = f"{counted(abs(age), 'day')} {'before' if age > 0 else 'after'}" if age else "On"
+    seen = day(report.last_seen)
+    return KeyFact("files", "Master last seen", seen, f"{when} this report's day.", age > STALE_AFTER_DAYS)
+
+
+def _net(report: Report, amounts: Iterable[tuple[str, Decimal]]) -> str:
+    """Spell each column's sum, with its name if there are several additive columns."""
+    by_column: dict[str, list[Decimal]] = {}
+    for column, amount in amounts:
+        by_column.setdefault(column, []).append(amount)
+    return ", ".join(
+        amount_text(total(each), report.columns.get(column, ""), signed=True)
+        + (f" {as_text(column)}" if len(report.additive) > 1 else "")
+        for column, each in by_column.items()
+    )
