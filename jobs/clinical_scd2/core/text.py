@@ -26,6 +26,16 @@ def name_form(name: str) -> str:
     return "_".join(name.replace("_", " ").casefold().split())
 
 
+def spelling_of(name: str, known: Iterable[str]) -> str | None:
+    """Return the first of `known` that matches `name` in its `name_form`."""
+    return next((other for other in known if name_form(other) == name_form(name)), None)
+
+
+def caseless(text: str | None) -> str:
+    """Return the form in which reasons and references match: any case, and any spacing."""
+    return " ".join(text.casefold().split()) if text else ""
+
+
 def nearest(word: str, known: Iterable[str]) -> str | None:
     """Return the one of `known` that `word` may be a slip for."""
     by_form = {name_form(name): name for name in known}

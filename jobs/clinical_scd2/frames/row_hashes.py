@@ -11,7 +11,7 @@ from clinical_scd2.frames.conversion import as_text
 
 SLOT = "_scd2_slot"  # a state's place in date order
 DEPTH = "_scd2_depth"  # of a stored row in the chain of batches that makes up its state; NULL for a new state's
-HASH = "_scd2_digest"
+HASH = "_scd2_hash"
 CHANGE = "_scd2_change"
 ADDED, CHANGED, REMOVED, REPEATED, CONFLICTING = "added", "changed", "removed", "repeated", "conflicting"
 _KEY_HASH = "_scd2_key_hash"

@@ -1,1 +1,1 @@
-"""Take in: each part checks one kind of input and returns what it took and what it found."""
+"""Takes in the inputs. Each part checks one kind, and returns what it took and what it found."""

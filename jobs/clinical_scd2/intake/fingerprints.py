@@ -14,7 +14,7 @@ _SECOND = 10**9
 
 
 class Fingerprints:
-    """Kept under `runs/`. Without that file, everything is simply hashed again."""
+    """The hashes of the files that the last run saw, kept under `runs/`. Without them, all are hashed again."""
 
     def __init__(self, intake: Intake, name: str = "exports") -> None:
         self._file = intake.config.runs_folder(intake.home) / f"{name}-hashes.json"
@@ -42,7 +42,7 @@ class Fingerprints:
 
 
 def _stamp(path: Location) -> str:
-    """What changes whenever the file does. Empty if it is so fresh that a further write might leave its times alone."""
+    """Return what changes whenever a file does, or nothing if it is so fresh that a write might leave its times."""
     if not isinstance(path, Path):
         return str(path.fs.ukey(path.path))
     status = path.stat()

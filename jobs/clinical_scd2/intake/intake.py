@@ -1,4 +1,4 @@
-"""What every part of intake is given, and what it returns. Neither is ever changed."""
+"""Defines what every part of intake is given, and what it returns. Neither is ever changed."""
 
 import datetime as dt
 from collections.abc import Iterable, Mapping, Sequence
@@ -80,7 +80,7 @@ class Intake:
 
     @cached_property
     def index(self) -> LedgerIndex:
-        """The ledger as it will be."""
+        """Return the ledger as it will be."""
         return self.base.plus(self.commit)
 
     @cached_property
@@ -93,11 +93,11 @@ class Intake:
 
     @property
     def is_repeat(self) -> bool:
-        """This very request is in the ledger already, as when an old Airflow task is cleared."""
+        """Tell whether this very request is in the ledger already, as when an old Airflow task is cleared."""
         return any(commit.run_id == self.header.run_id for commit in self.base.commits)
 
     def date_findings(self, day: dt.date, place: str = "") -> list[Finding]:
-        """Why no input may be dated `day`."""
+        """Refuse a date that is in the future, or not after the baseline."""
         if day > self.today:
             return [refused("future_date", place, day=day, today=self.today, timezone=self.config.timezone)]
         if self.header.baseline and day <= self.header.baseline:
@@ -105,7 +105,7 @@ class Intake:
         return []
 
     def spelled(self, names: Iterable[str]) -> list[str]:
-        """Column names as the ledger or the configuration already spells them."""
+        """Return column names as the ledger or the configuration already spells them."""
         known = [
             *(name for content in self.base.contents.values() for name in content.columns),
             *self.config.named_columns,

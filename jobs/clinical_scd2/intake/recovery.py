@@ -40,8 +40,8 @@ def accept_clock(intake: Intake) -> IntakeResult:
     ahead = [commit for commit in base.commits if commit.at > intake.header.at]
     if not ahead or base.commits[-1] is not ahead[-1]:
         return IntakeResult()
-    states = [each for each in base.latest_states.values() if not base.is_retracted(each.id)]
-    early: list[MasterState | Workbook] = [each for each in states if each.date > today]
+    states = [state for state in base.latest_states.values() if not base.is_retracted(state.id)]
+    early: list[MasterState | Workbook] = [state for state in states if state.date > today]
     if len(early) == len(states):
         raise InputError("Nothing was rebuilt: the master is known only after today. Set `history` to a new name.")
     early += [each for each in base.workbooks if each.date > today]

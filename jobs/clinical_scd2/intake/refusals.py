@@ -1,4 +1,4 @@
-"""Refusals are inputs too. The ledger records that a file was refused and for what kinds of problem, but no content."""
+"""Records refusals. The ledger keeps that a file was refused and for what kinds of problem, but no content."""
 
 import datetime as dt
 import re
@@ -30,8 +30,8 @@ def with_changed_refusals(intake: Intake, run: RunCommand | None, *, has_news: b
     known |= {(each.name, each.content) for commit in base.commits for each in commit.refusals if each.kind == "table"}
     named = {encodable(path.name) for path in run.workbooks} if run else set()
     now = {
-        (each.name, each.content): each.model_copy(update={"in_folder": bool(run) and each.name not in named})
-        for each in inputs.refusals
+        (record.name, record.content): record.model_copy(update={"in_folder": bool(run) and record.name not in named})
+        for record in inputs.refusals
     }
     new = inputs.model_copy(update={"refusals": [each for identity, each in now.items() if identity not in known]})
 

@@ -46,7 +46,7 @@ def next_header(store: Store, base: LedgerIndex, request: Request) -> Commit:
 
 
 def _user(store: Store) -> str:
-    """In a catalog the session knows who is writing. A local one only knows the login."""
+    """Return who is writing. In a catalog the session knows that, and a local one knows only the login."""
     if store.tables.warehouse is None:
         return str(store.spark.sql("SELECT current_user()").collect()[0][0])
     try:
@@ -56,7 +56,7 @@ def _user(store: Store) -> str:
 
 
 def changed_settings(config: Config, base: LedgerIndex) -> list[str]:
-    """The settings that would give the recorded inputs another history."""
+    """Return the settings that would give the recorded inputs another history."""
     if not base.commits:
         return []
     then = base.config
@@ -85,11 +85,10 @@ def require_signed_columns(config: Config, base: LedgerIndex) -> None:
 
 
 def rebuilt_baseline(config: Config, base: LedgerIndex) -> dt.date:
-    """The baseline of a rebuild, once the settings are known to fit the ledger."""
-    for name in () if config.compares_all else config.compare_cols:
-        if name not in base.columns:
-            hint = did_you_mean(name, base.columns)
-            raise InputError(f'compare_cols names "{name}", which the master never had.{hint}')
+    """Return the baseline of a rebuild. Refuse settings that do not fit the ledger."""
+    if not config.compares_all and (unknown := [name for name in config.compare_cols if name not in base.columns]):
+        hint = did_you_mean(unknown[0], base.columns)
+        raise InputError(f'compare_cols names "{unknown[0]}", which the master never had.{hint}')
     earliest = min([base.states[0].date, *(workbook.first_day for workbook in base.workbooks)])
     if config.baseline_date and config.baseline_date >= earliest:
         raise InputError(f"baseline_date must be before {earliest}, the earliest input's date; nothing changed.")

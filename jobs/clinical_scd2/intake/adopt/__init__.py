@@ -1,1 +1,1 @@
-"""Another tool's Type 2 table as the past."""
+"""Adopts another tool's Type 2 table as the past."""

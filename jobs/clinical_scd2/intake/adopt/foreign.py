@@ -11,7 +11,7 @@ from clinical_scd2.compare.soundness import lacks_key
 from clinical_scd2.config.dimension import kept_columns
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import refused
-from clinical_scd2.core.text import name_form, nearest
+from clinical_scd2.core.text import name_form, nearest, spelling_of
 from clinical_scd2.frames.columns import DAY, METADATA, col, cols, day, type_of, types_of
 from clinical_scd2.frames.conversion import try_cast
 from clinical_scd2.frames.gold import day_of
@@ -32,7 +32,7 @@ _NEXT_FROM = "_scd2_next_from"
 def data_of(
     intake: Intake, adoption: AdoptCommand, old: DataFrame, in_master: Collection[str] | None
 ) -> tuple[DataFrame, dict[str, str]]:
-    """The rows that are versions, and the columns that are data. The master tells which, or else their names."""
+    """Return the rows that are versions, and the columns that are data. The master tells which, else their names."""
     config, types = intake.config, types_of(old)
     left_out = {column_of(adoption, old, name) for name in (adoption.start, adoption.end, *adoption.drop)}
     left_out |= types.keys() - kept_columns(types, config.drop_cols)
@@ -48,13 +48,13 @@ def data_of(
     if flag is None:
         return old, columns
     is_deleted = is_flagged(flag, types[flag])
-    for (text,) in old.where(is_deleted.isNull()).select(col(flag).cast("string")).take(1):
-        raise refused_table(adoption, "adopt_flag_unclear", column=flag, text=text)
+    if unclear := old.where(is_deleted.isNull()).select(col(flag).cast("string")).take(1):
+        raise refused_table(adoption, "adopt_flag_unclear", column=flag, text=unclear[0][0])
     return old.where(~is_deleted), columns
 
 
 def column_of(adoption: AdoptCommand, df: DataFrame, name: str) -> str:
-    for column in (column for column in df.columns if name_form(column) == name_form(name)):
+    if column := spelling_of(name, df.columns):
         return column
     raise refused_table(adoption, "adopt_no_column", column=name, nearest=nearest(name, df.columns))
 
@@ -64,13 +64,12 @@ def refused_table(adoption: AdoptCommand, code: str, **facts: object) -> InputEr
 
 
 def _deleted_flag(adoption: AdoptCommand, old: DataFrame, others: list[str]) -> str | None:
-    """The column that marks a row as standing for a gap. dbt lets its users give it any name."""
+    """Return the column that marks a row as a gap. dbt lets its users give it any name."""
     if adoption.deleted:
         return column_of(adoption, old, adoption.deleted)
-    for name in (name for name in old.columns if name_form(name) == "dbt_is_deleted"):
-        return name
-    for name in (name for name in others if _DELETED.fullmatch(name_form(name))):
-        return name
+    flags = (name for name in others if _DELETED.fullmatch(name_form(name)))
+    if flag := spelling_of("dbt_is_deleted", old.columns) or next(flags, None):
+        return flag
     texts = [name for name, kind in types_of(old).items() if name in others and kind == "string"]
     marks = [
         (F.count_if(col(name) == "True") > 0) & (F.count_if(~col(name).isin("True", "False")) == 0) for name in texts
@@ -83,12 +82,12 @@ def _deleted_flag(adoption: AdoptCommand, old: DataFrame, others: list[str]) -> 
 
 
 def _instant(df: DataFrame, name: str) -> Column:
-    """An instant stays one. Dates, zoneless times and their text keep their wall clock."""
+    """Return a column as a time. An instant stays one. Dates, zoneless times and their text keep their wall clock."""
     return col(name) if type_of(df, name) == "timestamp" else try_cast(col(name), "timestamp_ntz")
 
 
 def with_days(df: DataFrame, keys: Sequence[str], start: str, end: str, timezone: str, today: date) -> DataFrame:
-    """Adds the days FROM and UNTIL (NULL if open), the GAP in days since the version before, and a FAULT's code."""
+    """Add the days FROM and UNTIL (NULL if open), the GAP in days since the version before, and a FAULT's code."""
     begins, ends = _instant(df, start), _instant(df, end)
     start_type, end_type = (
         "timestamp" if type_of(df, name) == "timestamp" else "timestamp_ntz" for name in (start, end)
@@ -122,7 +121,7 @@ def with_days(df: DataFrame, keys: Sequence[str], start: str, end: str, timezone
 
 
 def dated_rows(versions_df: DataFrame, keys: Sequence[str], columns: Sequence[str], today: date) -> DataFrame:
-    """A row with its CHANGE on each DAY that a version starts or a gap begins. Of a day's versions, the last counts."""
+    """Return a row with its CHANGE on each DAY that a version or a gap begins. A day's last version counts."""
     versions = versions_df.withColumn(UNTIL, F.least(UNTIL, _NEXT_FROM))
     versions = versions.where(F.col(UNTIL).isNull() | (F.col(FROM) < F.col(UNTIL)))
     timeline = Window.partitionBy(*cols(keys)).orderBy(FROM)
@@ -135,7 +134,7 @@ def dated_rows(versions_df: DataFrame, keys: Sequence[str], columns: Sequence[st
 
 
 def news(rows_df: DataFrame, keys: Sequence[str], columns: Mapping[str, str]) -> DataFrame:
-    """Leaves out the dated rows that repeat their study's last `columns`, as when only a dropped column changed."""
+    """Leave out the dated rows that repeat their study's last `columns`, as when only a dropped column changed."""
     hashed = rows_df.withColumn(HASH, row_hash(columns))
     is_same = F.lag(HASH).over(Window.partitionBy(*cols(keys)).orderBy(DAY)) == F.col(HASH)
     return hashed.withColumn("_scd2_repeats", (F.col(CHANGE) == CHANGED) & is_same).where(~F.col("_scd2_repeats"))

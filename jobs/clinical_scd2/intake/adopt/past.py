@@ -74,7 +74,7 @@ def _checked_versions(intake: Intake, adoption: AdoptCommand, old: DataFrame, st
 
 
 def _states(intake: Intake, adoption: AdoptCommand, rows: DataFrame, columns: dict[str, str]) -> IntakeResult:
-    """One state for each day on which the table changed. Its rows already are the differences."""
+    """Make a state for each day on which the table changed. Its rows already are the differences."""
     prefix = new_id()
     content = F.concat(F.lit(prefix), F.regexp_replace(F.col(DAY).cast("string"), "-", ""))
     changes = Changes(intake, rows.withColumn(CONTENT, content), columns)
@@ -83,13 +83,13 @@ def _states(intake: Intake, adoption: AdoptCommand, rows: DataFrame, columns: di
         raise refused_table(adoption, "adopt_no_versions")
     states = [
         MasterState(
-            date=dt.date.fromisoformat(each[len(prefix) :]),
+            date=dt.date.fromisoformat(id[len(prefix) :]),
             origin="adopted",
             name=adoption.table,
-            content=each,
+            content=id,
             base=base,
         )
-        for each, base in zip(contents, [None, *contents], strict=False)
+        for id, base in zip(contents, [None, *contents], strict=False)
     ]
     if faults := intake.date_findings(states[0].date):
         raise refusal(adoption.table, faults)

@@ -37,8 +37,12 @@ class TodaysMaster(NamedTuple):
     export: Location | None = None
 
 
+class UndecidedError(InputError):
+    """The adopted table's open versions differ from the master, and nobody has said which side to keep."""
+
+
 def todays_master(intake: Intake, adoption: AdoptCommand) -> TodaysMaster | None:
-    """The export that is named, else the master table, else the newest export in the folder."""
+    """Find today's master: the export that is named, else the master table, else the folder's newest export."""
     export = adoption.master
     if export is None and has_table(intake):
         return TodaysMaster(intake.tables.read(str(intake.config.master)).columns)
@@ -51,18 +55,8 @@ def todays_master(intake: Intake, adoption: AdoptCommand) -> TodaysMaster | None
     return TodaysMaster(new_states[0].columns, export)
 
 
-def take_export(intake: Intake, export: Location, last_change: dt.date) -> IntakeResult:
-    """On the date in its name, unless the adopted table has changed since."""
-    day = date_in_name(export.name, intake.config.date_order) or intake.today
-    return take_files(intake, [ExportFile(export, max(day, last_change))])
-
-
-class UndecidedError(InputError):
-    """The adopted table's open versions differ from the master, and nobody has said which side to keep."""
-
-
 def join_master(intake: Intake, adoption: AdoptCommand, export: Location | None) -> IntakeResult:
-    """Takes in the master's `export`, or its table. Values kept stand on top of it, as a workbook's would."""
+    """Take in the master's `export`, or its table. Values kept stand on top of it, as a workbook's would."""
     last, workspace = intake.index.states[-1], intake.workspace
     taken = take_export(intake, export, last.date) if export else take_table(intake, intake.today)
     if faults := refusal_texts(refusals(taken.findings)):
@@ -76,6 +70,12 @@ def join_master(intake: Intake, adoption: AdoptCommand, export: Location | None)
     counts.pop(None, None)
     is_kept = counts and adoption.keep == "table"
     return taken + _kept(intake, adoption, differences, counts, newest.date) if is_kept else taken
+
+
+def take_export(intake: Intake, export: Location, last_change: dt.date) -> IntakeResult:
+    """Take in an export on the date in its name, unless the adopted table has changed since."""
+    day = date_in_name(export.name, intake.config.date_order) or intake.today
+    return take_files(intake, [ExportFile(export, max(day, last_change))])
 
 
 def _kept(
@@ -97,7 +97,7 @@ def _kept(
 
 
 def _differences(intake: Intake, adopted: str, master: str) -> DataFrame:
-    """`keys`, `column_name`, the table's `value` and the `master`'s. A study on one side only has no column."""
+    """Return `keys`, `column_name`, the table's `value` and the `master`'s. A study on one side has no column."""
     index = intake.index
     shared = index.contents[adopted].columns.keys() & index.contents[master].columns
     types = {name: kind for name, kind in index.compared_types.items() if name in shared}

@@ -1,1 +1,1 @@
-"""What people decide about inputs that are already in the ledger."""
+"""Takes in what people decide about inputs that are already in the ledger."""

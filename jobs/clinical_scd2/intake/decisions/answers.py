@@ -43,25 +43,27 @@ def answer(intake: Intake, command: AnswerCommand) -> IntakeResult:
 
 
 def _open(intake: Intake, name: str) -> list[Question]:
-    """The open questions: all, or those about the file `name`."""
+    """Return the open questions: all, or those about the file `name`."""
     seen = Replay(intake.base, intake.batches)  # not those that an upgrade raises only now
-    questions = [each for _, result in seen.replayed_cells() for each in result.questions if each.status == "open"]
-    own = [each for each in questions if not name or name in (*each.files, each.subject.source)]
+    questions = [asked for _, result in seen.replayed_cells() for asked in result.questions if asked.status == "open"]
+    own = [asked for asked in questions if not name or name in (*asked.files, asked.subject.source)]
     if name and not own:
-        hint = did_you_mean(name, {file for each in questions for file in (*each.files, each.subject.source)})
+        hint = did_you_mean(name, {file for asked in questions for file in (*asked.files, asked.subject.source)})
         raise InputError(f'Nothing was answered: no open question is about "{name}".{hint}')
     return own
 
 
 def cells_with(intake: Intake, wanted: Mapping[str, object]) -> Iterator[tuple[ReplayedCell, set[str]]]:
-    for cell, result in intake.replay.replayed_cells() if intake.base.commits and wanted else ():
+    if not intake.base.commits or not wanted:
+        return
+    for cell, result in intake.replay.replayed_cells():
         ids = [each.id for each in result.questions] + [each.id for each in result.additions]
         if own := {id for id in ids if id in wanted}:
             yield (cell, result), own
 
 
 def take_answer_files(intake: Intake, files: Sequence[SentFile]) -> IntakeResult:
-    """Each whole or not at all. They are judged against the ledger as it was, before this run's other inputs."""
+    """Take in each sheet whole or not at all, checked against the ledger as it was before this run's other inputs."""
     taken, news = IntakeResult(), {file: _news(intake.base, file) for file in files}
     for file, (rows, remarks) in news.items():
         answers, findings = _from_sheet(intake.after(taken), file, rows)
@@ -81,7 +83,7 @@ def take_answer_files(intake: Intake, files: Sequence[SentFile]) -> IntakeResult
 
 
 def _news(base: LedgerIndex, file: SentFile) -> tuple[dict[str, AnswerRow], list[Finding]]:
-    """The rows by id, but for those that a sheet has said before and that a later answer has replaced."""
+    """Return a sheet's rows by id, without those that a sheet has said before and a later answer has replaced."""
     assert file.answers
     latest: dict[str, Answer] = {}
     by_a_sheet: dict[str, Answer] = {}
@@ -113,8 +115,8 @@ def _from_sheet(intake: Intake, file: SentFile, rows: dict[str, AnswerRow]) -> t
         findings += [warned("answer_outdated", rows[id].cell, id=id) for id in sorted(ids - current.keys())]
         own, faults = answered(cell, current, file.name, intake.header.at, f"answered in {file.name}")
         findings += [replace(fault, place=rows[fault.facts["id"]].cell) for fault in faults]
-        for each in own:
-            row = rows.get(each.id)
-            answers.append(replace(each, by=row.by or each.by, reason=row.reason or each.reason) if row else each)
+        for given in own:
+            row = rows.get(given.id)
+            answers.append(replace(given, by=row.by or given.by, reason=row.reason or given.reason) if row else given)
         found |= ids
     return answers, findings + [warned("answer_gone", row.cell, id=id) for id, row in rows.items() if id not in found]

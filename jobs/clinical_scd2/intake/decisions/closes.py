@@ -70,20 +70,19 @@ def reopen(intake: Intake, day: dt.date, reason: str) -> IntakeResult:
 
 
 def _gaps(intake: Intake, day: dt.date) -> list[Finding]:
-    """What the closed totals may lack."""
+    """Warn of what the closed totals may lack."""
     files, _ = new_files(intake, day)
     findings = [warned("unapplied_at_close", name=file.name, day=file.date) for file in files if not file.answers]
     exports, faulty = new_in_folder(intake, day)
-    unread = [(each.path.name, each.date) for each in exports] + [
-        (each.name, each.date) for each in faulty.inputs.refusals
-    ]
+    unread: list[tuple[str, dt.date | None]] = [(export.path.name, export.date) for export in exports]
+    unread += [(refusal.name, refusal.date) for refusal in faulty.inputs.refusals]
     findings += [warned("unapplied_at_close", name=name, day=on) for name, on in unread if on]
     seen = intake.base.last_seen
     return findings + ([warned("master_unseen_at_close", seen=seen, day=day)] if seen < day else [])
 
 
 def restated_since_last_close(intake: Intake, history_df: DataFrame, closing: dt.date) -> list[Finding]:
-    """Nothing, unless days were reopened since."""
+    """Tell what has changed on the days that were closed before, if they were reopened since."""
     index = intake.index
     if not (reopened := _reopened_close(intake.base, closing)):
         return []
@@ -111,7 +110,7 @@ def restated_since_last_close(intake: Intake, history_df: DataFrame, closing: dt
 
 
 def _reopened_close(base: LedgerIndex, closing: dt.date) -> tuple[Commit, dt.date] | None:
-    """The reopened close that this one renews, and the last day that both cover."""
+    """Return the reopened close that this one renews, and the last day that both cover."""
     unrenewed: list[tuple[Commit, dt.date]] = []
     for commit, close, is_reopened in base.closes:
         unrenewed = [each for each in unrenewed if each[1] > close.day] + [(commit, close.day)] * is_reopened

@@ -1,4 +1,4 @@
-"""Withdraws a file, or the master's state of a date."""
+"""Retracts a file, or the master's state of a date."""
 
 import datetime as dt
 import re
@@ -8,7 +8,7 @@ from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import noted
 from clinical_scd2.core.text import did_you_mean
 from clinical_scd2.intake.intake import Intake, IntakeResult
-from clinical_scd2.intake.master.states import judge
+from clinical_scd2.intake.master.states import check_states
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import Inputs, MasterState, Retraction, Workbook
 
@@ -28,7 +28,7 @@ def retract(intake: Intake, target: str, reason: str) -> IntakeResult:
     intake = intake.after(taken)
     if not intake.index.states:
         raise InputError("Nothing was retracted: this is the master's only state. Load the right one first.")
-    return taken + judge(intake, [])[0]
+    return taken + check_states(intake, [])[0]
 
 
 def _matching(inputs: list[Workbook | MasterState], target: str) -> list[Workbook | MasterState]:

@@ -1,1 +1,1 @@
-"""States of the master."""
+"""Takes in the states of the master, from its exports or its table."""

@@ -42,16 +42,16 @@ class Link:
 
 
 class Comparison:
-    """For one trial order of the states. A late state makes two links: its own and its successor's."""
+    """Compares each new state with the one before it. A late state makes two links: its own and its successor's."""
 
-    def __init__(self, trial: Intake, new_states: Sequence[NewState]) -> None:
-        self._intake, self._trial, self._new_states = trial, trial.index, new_states
-        self._keys = trial.config.keys
+    def __init__(self, intake: Intake, new_states: Sequence[NewState]) -> None:
+        self._intake, self._index, self._new_states = intake, intake.index, new_states
+        self._keys = intake.config.keys
         self.links: dict[int, Link] = {}
-        self.studies = {content.id: content.studies for content in self._trial.contents.values()}
+        self.studies = {content.id: content.studies for content in self._index.contents.values()}
         unlinked: dict[tuple[str, str | None], int] = {}
-        for slot, (state, base) in enumerate(self._trial.links):
-            if state.content != base and (state.content, base) not in self._trial.differences:
+        for slot, (state, base) in enumerate(self._index.links):
+            if state.content != base and (state.content, base) not in self._index.differences:
                 unlinked.setdefault((state.content, base), slot)
         if not unlinked:
             return
@@ -60,22 +60,22 @@ class Comparison:
             counts = counted[slot]
             rows = counts[ADDED] + counts[CHANGED] + counts[REMOVED]
             difference = Difference(content=content, base=base, rows=rows, removed=counts[REMOVED])
-            self.links[slot] = Link(self._trial.states[slot], difference, counts)
+            self.links[slot] = Link(self._index.states[slot], difference, counts)
             self.studies[content] = (self.studies[base] if base else 0) + counts[ADDED] - counts[REMOVED]
 
     def studies_with(self, change: str, *slots: int) -> DataFrame:
-        """The keys and SLOT."""
+        """Return the keys and SLOT of the studies that have this change."""
         return self._differences.where(F.col(SLOT).isin(*slots) & (F.col(CHANGE) == change)).drop(CHANGE)
 
     def staged(self) -> list[Staged]:
-        """The links' rows."""
+        """Stage the links' rows for the ledger. A table's first version is not copied, but read again."""
         staged: list[Staged] = []
-        copied, verbatim = {}, {each.state.content for each in self._new_states if each.is_verbatim}
+        copied, verbatim = {}, {new.state.content for new in self._new_states if new.is_verbatim}
         for slot, link in self.links.items():
             state, batch = link.state, link.difference.batch
             is_whole = link.difference.base is None and not link.counts[REPEATED]
             if is_whole and state.version is not None and state.version_at and state.content in verbatim:
-                names = list(self._trial.contents[state.content].columns)
+                names = list(self._index.contents[state.content].columns)
                 staged.append(
                     StagedVersion(
                         table=state.name,
@@ -96,9 +96,9 @@ class Comparison:
 
     def _compare(self, linked: list[int]) -> tuple[DataFrame, dict[int, Counter[str]]]:
         slots = sorted({near for slot in linked for near in (slot - 1, slot) if near >= 0})
-        digests = self._rows(slots).select(*cols(self._keys), SLOT, DEPTH, PRESENT, HASH)
+        hashes = self._rows(slots).select(*cols(self._keys), SLOT, DEPTH, PRESENT, HASH)
         workspace = self._intake.workspace
-        found = workspace.read(workspace.save("differences", differences(digests, self._keys, linked)))
+        found = workspace.read(workspace.save("differences", differences(hashes, self._keys, linked)))
         is_empty = has_empty(self._keys)
         change = F.when(is_empty, EMPTY_KEY).otherwise(F.col(CHANGE)).alias(CHANGE)
         # The state after one with an empty key is not to blame for dropping that row.
@@ -109,13 +109,13 @@ class Comparison:
         return found, counts
 
     def _rows(self, slots: list[int], narrowed: Callable[[DataFrame], DataFrame] = lambda df: df) -> DataFrame:
-        """The ledger rows that make up the states in `slots`, each whole in the struct _ROW, beside its keys."""
-        intake, trial = self._intake, self._trial
+        """Return the ledger rows that make up the states in `slots`, each whole in the struct _ROW, beside its keys."""
+        intake, index = self._intake, self._index
         places: list[tuple[str, int, int | None]] = []
         for slot in slots:
-            content = self._trial.states[slot].content
-            if trial.holds(content):
-                places += [(batch, slot, depth) for depth, batch in enumerate(trial.batches_of(content))]
+            content = self._index.states[slot].content
+            if index.holds(content):
+                places += [(batch, slot, depth) for depth, batch in enumerate(index.batches_of(content))]
             else:
                 places.append((content, slot, None))
         stored = {batch for batch, _, depth in places if depth is not None}
@@ -124,15 +124,15 @@ class Comparison:
         frames = []
         if stored:
             frames.append(intake.batches.rows("master", stored))
-        for each in {id(each.rows): each for each in self._new_states if each.state.content in fresh}.values():
-            assert each.rows is not None
-            frames.append(master_rows(each.rows, each.columns, self._keys, F.col(CONTENT)))
+        for new in {id(new.rows): new for new in self._new_states if new.state.content in fresh}.values():
+            assert new.rows is not None
+            frames.append(master_rows(new.rows, new.columns, self._keys, F.col(CONTENT)))
         own = {name: kind for frame in frames for name, kind in types_of(frame).items() if name.startswith("m_")}
         layout = {"kind": "string", "batch": "string", "present": "boolean", **own, "digest": "bigint"}
         rows = union_all(conformed(frame, layout) for frame in frames)
         placing = small_frame(intake.spark, {_BATCH: "string", SLOT: "int", DEPTH: "int"}, places)
         packed = rows.select(
-            *master_values(rows, self._trial, self._trial.key_types),
+            *master_values(rows, self._index, self._index.key_types),
             F.col("batch").alias(_BATCH),
             F.col("present").alias(PRESENT),
             F.col("digest").alias(HASH),
@@ -154,17 +154,20 @@ class Comparison:
 
         # A join on the keys alone can run before the wide rows are hashed and packed.
         rows = narrowed(self._rows(slots)) if SLOT in identity else self._rows(slots, narrowed)
-        if any(link.counts[REPEATED] or self._trial.holds(link.state.content) for link in links):
+        if any(link.counts[REPEATED] or self._index.holds(link.state.content) for link in links):
             deepest_first = Window.partitionBy(*cols(identity)).orderBy(F.desc(DEPTH))
             rows = rows.withColumn("_scd2_rank", F.row_number().over(deepest_first)).where(col("_scd2_rank") == 1)
         frames = [rows.select(batch.alias("batch"), f"{_ROW}.*")]
         if any(link.counts[REMOVED] for link in links):
-            frames.append(tombstones(changes.where(F.col(CHANGE) == REMOVED), self._trial.key_types, batch))
+            frames.append(tombstones(changes.where(F.col(CHANGE) == REMOVED), self._index.key_types, batch))
         return union_all(frames)
 
 
 class Changes:
-    """`df` has the master's `columns`, CONTENT and CHANGE, with one row for each study that a content changes."""
+    """Differences that the source tells itself, as a feed does, so that no two states need be compared.
+
+    `df` has the master's `columns`, CONTENT and CHANGE, with one row for each study that a content changes.
+    """
 
     def __init__(self, intake: Intake, df: DataFrame, columns: Mapping[str, str]) -> None:
         self._intake, self._columns = intake, dict(columns)
@@ -174,7 +177,7 @@ class Changes:
             self.counts[content][change] = count
 
     def stored(self, contents: Sequence[str], base: str | None) -> IntakeResult:
-        """Each of `contents` as a difference from the one before it, and the first from `base`."""
+        """Stage each of `contents` as a difference from the one before it, and the first from `base`."""
         intake, inputs = self._intake, Inputs()
         studies = intake.index.contents[base].studies if base else 0
         for content in contents:
@@ -200,7 +203,7 @@ class Changes:
 def content_rows(
     intake: Intake, content: str, types: Mapping[str, str], narrowed: Callable[[DataFrame], DataFrame] = lambda df: df
 ) -> DataFrame:
-    """The studies of a content that the ledger holds, or those that `narrowed` keeps, in the columns `types`."""
+    """Return the studies of a content in the ledger, or those that `narrowed` keeps, in the columns `types`."""
     batches = intake.index.batches_of(content)
     rows = intake.batches.rows("master", batches)
     depths = small_frame(intake.spark, {DEPTH: "int", "batch": "string"}, list(enumerate(batches)))

@@ -1,4 +1,4 @@
-"""States of the master that a run has found and not yet judged."""
+"""Describes a state of the master that a run has found and not yet checked."""
 
 import hashlib
 import json
@@ -24,7 +24,7 @@ class NewState:
     state: MasterState
     columns: dict[str, str]
     # Unless the ledger has the content: the master's columns, CONTENT and, for files, ROW.
-    # Candidates may share one frame, which is then scanned once.
+    # New states may share one frame, which is then scanned once.
     rows: DataFrame | None = None
     place: Callable[[int], str] | None = None  # the cell of a file's row
     is_verbatim: bool = False  # the rows are the table's version as it stands, so they need no copy
@@ -40,5 +40,5 @@ class NewState:
 
 # What a kind of master has found: its new states, and what goes into the ledger whatever becomes of them.
 Offer = tuple[list[NewState], IntakeResult]
-# The bad candidates, each with what is wrong with it.
+# The bad states, each with what is wrong with it.
 Rejected = dict[NewState, Sequence[Finding]]

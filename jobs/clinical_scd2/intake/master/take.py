@@ -1,4 +1,4 @@
-"""The ways in for the master: its exports folder and its table on a run, and named exports on a load."""
+"""Takes in the master: its exports folder and its table on a run, and named exports on a load."""
 
 import datetime as dt
 
@@ -36,14 +36,12 @@ def take_files(intake: Intake, files: list[ExportFile]) -> IntakeResult:
 
 
 def _without_table(intake: Intake, run_date: dt.date, *, is_explained: bool) -> IntakeResult:
-    """Exports can stand in for a table that does not exist, but not for one that has gone."""
+    """Refuse a run that has no master. Exports can stand in for a table that never was, but not one that has gone."""
     config, states = intake.config, intake.index.states
     folder = config.exports_folder(intake.home)
     if config.master and (states[-1].origin == "table" if states else not is_explained):
         missing = refused("no_master_table", table=intake.tables.describe(config.master), folder=folder)
         return IntakeResult(findings=about(config.master, [missing]))
-    return (
-        IntakeResult()
-        if states or is_explained
-        else IntakeResult(findings=[refused("no_export", folder=folder, day=run_date)])
-    )
+    if states or is_explained:
+        return IntakeResult()
+    return IntakeResult(findings=[refused("no_export", folder=folder, day=run_date)])

@@ -1,1 +1,1 @@
-"""What `scd2 init` can tell of a master that has no configuration yet."""
+"""Proposes a configuration for a master that has none yet, for `scd2 init`."""

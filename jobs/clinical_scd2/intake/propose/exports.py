@@ -1,4 +1,4 @@
-"""The profile of some exports, from as many of their rows as a workbook may have."""
+"""Profiles some exports, from as many of their rows as a workbook may have."""
 
 import datetime as dt
 import re
@@ -76,9 +76,9 @@ def profile_of_exports(newest_first: Mapping[Location, dt.date | None], encoding
         if (room := room - len(samples[-1].rows) * len(samples[-1].names)) < len(samples[-1].names):
             break
     newest = samples[0]
-    alike = [each for each in samples if _are_alike(each, newest)]
+    alike = [sample for sample in samples if _are_alike(sample, newest)]
     values = {
-        name: values_of(row[form] for each in alike for row in each.rows if form in row)
+        name: values_of(row[form] for sample in alike for row in sample.rows if form in row)
         for form, name in newest.names.items()
     }
     with_currency = set()
@@ -92,16 +92,16 @@ def profile_of_exports(newest_first: Mapping[Location, dt.date | None], encoding
         with_currency = {name for name, kind in types.items() if is_numeric(kind) and has_currency(values[name])}
 
     def unique(keys: Iterable[Sequence[str]]) -> list[Sequence[str]]:
-        return [key for key in keys if all(_tells_apart(list(map(name_form, key)), each.rows) for each in alike)]
+        return [key for key in keys if all(_tells_apart(list(map(name_form, key)), sample.rows) for sample in alike)]
 
     def states(keys: Sequence[str]) -> list[StateSample]:
-        """A first export that takes all the room still needs a neighbour."""
+        """Sample the newest states. A first export that takes all the room still gets a neighbour."""
         read = samples[:STATES_SAMPLED]
         for path in list(newest_first)[len(read) : 2]:
             with suppress(RefusalError):
                 read.append(_sample(path, encoding, _CELLS_OF_NEIGHBOUR))
         dated = zip(read, newest_first.values(), strict=False)
-        return [_state(each, day, keys, newest.names) for each, day in dated if _are_alike(each, newest)]
+        return [_state(sample, day, keys, newest.names) for sample, day in dated if _are_alike(sample, newest)]
 
     examples = {
         name: list(map(shown, cells[: max(1, len(cells) - _FOOT_ROWS)][:_EXAMPLES])) for name, cells in values.items()
@@ -112,12 +112,12 @@ def profile_of_exports(newest_first: Mapping[Location, dt.date | None], encoding
 
 
 def _are_alike(first: Sample, second: Sample) -> bool:
-    """Parquet spells values in another way than CSV and Excel do."""
+    """Tell whether two samples can be compared. Parquet spells values in another way than CSV and Excel do."""
     return (first.types is None) == (second.types is None)
 
 
 def _state(sample: Sample, day: dt.date | None, keys: Sequence[str], names: Mapping[str, str]) -> StateSample:
-    """The studies whose keys sort first, so that two exports give the same ones in any order of their rows."""
+    """Sample the studies whose keys sort first, so that two exports give the same ones in any order of rows."""
     forms = list(map(name_form, keys))
     rows = {tuple(as_key(shown(row.get(form, ""))) for form in forms): row for row in sample.rows}
     chosen = set(nsmallest(STUDIES_SAMPLED, filter(all, rows)))
@@ -129,7 +129,7 @@ def _state(sample: Sample, day: dt.date | None, keys: Sequence[str], names: Mapp
 
 
 def _tells_apart(key: list[str], rows: list[dict[str, Any]]) -> bool:
-    """Identical rows count once, and the sparse rows at the foot may be totals and notes."""
+    """Tell whether a key is unique. Identical rows count once, and sparse ones at the foot may be totals or notes."""
     seen: dict[tuple[str, ...], dict[str, Any]] = {}
     for at, row in enumerate(rows):
         own = tuple(trim(shown(row.get(form, ""))) for form in key)
@@ -193,7 +193,7 @@ def _of_sheets(parts: Sequence[Location], encoding: str, cells: int) -> Sample:
 
 
 def _rows(path: Location, encoding: str) -> tuple[Iterator[Row], str]:
-    """The largest visible sheet's, or a text's by the delimiter that gives the most rows one width."""
+    """Return the largest visible sheet's rows, or a text's by the delimiter that gives the most rows one width."""
     with path.open("rb") as stream:
         start = stream.read(8)
     if is_excel(path.name, start):

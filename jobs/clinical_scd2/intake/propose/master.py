@@ -1,4 +1,4 @@
-"""What the argument of `scd2 init` is, and the settings that follow from that alone."""
+"""Finds out what the argument of `scd2 init` is, and the settings that follow from that alone."""
 
 import datetime as dt
 import re
@@ -18,7 +18,7 @@ from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import Finding
 from clinical_scd2.core.location import Location
-from clinical_scd2.core.text import did_you_mean, name_form
+from clinical_scd2.core.text import did_you_mean, name_form, spelling_of
 from clinical_scd2.frames.columns import col, cols, types_of
 from clinical_scd2.frames.row_hashes import HASH, row_hash
 from clinical_scd2.intake.master.columns import has_empty
@@ -45,7 +45,7 @@ class SampledMaster:
     newest: "Location | None" = None  # of its exports
 
     def declared_types(self, keys: list[str], dropped: list[str]) -> dict[str, str]:
-        """For [types]. A key of a CSV or Excel export stays text. Parquet and tables have types of their own."""
+        """Return the [types]. A key of a CSV or Excel export stays text. Parquet and tables have their own types."""
         if self.newest is None:
             return {}
         types = {
@@ -58,7 +58,7 @@ class SampledMaster:
         return {name: kind for name, kind in types.items() if name not in keys}
 
     def obstacles(self, config: Config) -> list[Finding]:
-        """Why the newest export would be refused under `config`."""
+        """Return why the newest export would be refused under `config`."""
         if self.newest and self.profile.is_small and not is_parquet(self.newest):
             with tempfile.TemporaryDirectory() as scratch:
                 try:
@@ -80,7 +80,7 @@ def master_in_files(path: Location, encoding: str) -> SampledMaster:
 
 
 def table_config(table: str) -> Config:
-    """Enough of a dimension to find `table`."""
+    """Return enough of a dimension to find `table`."""
     if not re.fullmatch(r"\w[\w-]*(\.\w[\w-]*){0,2}", table) or re.search(r"(?i)\.(csv|tsv|xls.?|parquet)$", table):
         raise InputError(f"There is no file or folder {table}. Check the path.")
     name = _name(table.rpartition(".")[2])
@@ -98,7 +98,7 @@ def master_in_table(spark: SparkSession, config: Config, home: Location, snapsho
 
 
 def column_named(typed: str, columns: list[str]) -> str:
-    for name in (name for name in columns if name_form(name) == name_form(typed)):
+    if name := spelling_of(typed, columns):
         return name
     raise InputError(
         f'There is no column "{typed}".' + (did_you_mean(typed, columns) or f" There are: {', '.join(columns)}.")
@@ -112,13 +112,13 @@ def _date(path: Location) -> dt.date | None:
 
 
 def _name(stem: str) -> str:
-    """Without the date, in the letters that a DAG and a table may have."""
+    """Return a name without its date, in the letters that a DAG and a table may have."""
     plain = normalize("NFKD", stem).encode("ascii", "ignore").decode().lower()
     return "_".join(word for word in re.findall(r"[a-z0-9]+", plain) if not word.isdigit()) or "studies"
 
 
 def profile_of_table(df: DataFrame, snapshot_column: str | None = None) -> Profile:
-    """In a table of snapshots, a key is unique within each date."""
+    """Profile a table. In a table of snapshots, a key need only be unique within each date."""
     within = [snapshot_column] if snapshot_column else []
     types = {name: kind for name, kind in types_of(df).items() if name not in within}
     texts = [name for name, kind in types.items() if kind == "string"]
@@ -126,7 +126,7 @@ def profile_of_table(df: DataFrame, snapshot_column: str | None = None) -> Profi
     hashed = df.withColumn(HASH, row_hash(types_of(df)))
 
     def unique(keys: Iterable[Sequence[str]]) -> list[Sequence[str]]:
-        """An estimate in one pass rules out most columns, and each of the others is then counted exactly."""
+        """Keep the unique keys. An estimate in one pass rules out most, and the others are counted exactly."""
         if not (tried := list(keys)):
             return []
         estimates = [F.approx_count_distinct(F.xxhash64(*cols([*key, *within]))) for key in tried]
@@ -144,7 +144,7 @@ def profile_of_table(df: DataFrame, snapshot_column: str | None = None) -> Profi
 
 
 def _states(df: DataFrame, names: list[str], snapshot_column: str | None, keys: Sequence[str]) -> list[StateSample]:
-    """A sample of the table, or of each of its newest snapshots. A hash of the key picks the same studies in each."""
+    """Sample the table, or each of its newest snapshots. A hash of the key picks the same studies in each."""
 
     def sample(state_df: DataFrame, day: dt.date | None) -> StateSample:
         chosen_df = state_df.orderBy(F.xxhash64(*cols(keys))).limit(STUDIES_SAMPLED)

@@ -1,4 +1,4 @@
-"""What a look at a master shows."""
+"""Describes what a sample of a master shows: its types, its money and its possible keys."""
 
 import datetime as dt
 import re
@@ -52,7 +52,7 @@ class Profile:
         return [name for name in numbers if is_money_name(name) or name in self.with_currency]
 
     def possible_keys(self) -> list[Sequence[str]]:
-        """The unique columns that look like keys, or else all that are unique, alone or as a pair."""
+        """Return the unique columns that look like keys, or else all that are unique, alone or as a pair."""
         amounts = {*self.money, *(name for name, kind in self.types.items() if is_numeric(kind) and scale_of(kind))}
         names = [name for name, kind in self.types.items() if name not in amounts and not kind.endswith(">")]
         singles = self.unique([name] for name in names)
@@ -62,7 +62,7 @@ class Profile:
         return singles + self.unique(map(list, combinations(others, 2)))
 
     def looks_like_key(self, key: Sequence[str]) -> bool:
-        """One column, by its name, its place or its values. A title or a count may be unique by chance."""
+        """Tell a key of one column by its name, place or values, since a title or a count may be unique by chance."""
         name, kind = key[0], self.types[key[0]]
         if len(key) > 1 or kind.startswith(("date", "timestamp")):
             return False

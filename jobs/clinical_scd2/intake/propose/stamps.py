@@ -22,7 +22,7 @@ Pair = tuple[StateSample, StateSample]  # the newer comes first
 
 
 def stamp_columns(profile: Profile, keys: Sequence[str]) -> list[str]:
-    """The master's stamps. Neither a key nor a column of money is one."""
+    """Return the master's stamps. Neither a key nor a column of money is one."""
     states = profile.states(keys)
     pairs = [(new, old) for new, old in pairwise(states) if new.rows != old.rows and new.rows.keys() & old.rows.keys()]
     names = [name for name in profile.types if name not in (*keys, *profile.money)]
@@ -32,7 +32,7 @@ def stamp_columns(profile: Profile, keys: Sequence[str]) -> list[str]:
 
 
 def _is_new_each_time(name: str, pairs: Sequence[Pair]) -> bool:
-    """Whether a column differs for nearly every study between neighbouring states, and in the way that a stamp does."""
+    """Tell whether a column differs for nearly every study from state to state, and in the way that a stamp does."""
     steps = [
         (_changes(name, new, old), (new.day - old.day).days if new.day and old.day else None) for new, old in pairs
     ]
@@ -49,7 +49,7 @@ def _is_new_each_time(name: str, pairs: Sequence[Pair]) -> bool:
 
 
 def _moves_as_a_stamp(changes: Sequence[tuple[str, str]], days: int | None) -> bool:
-    """Dates and whole numbers must all pass the earlier ones, or count the `days`. Codes must all be fresh."""
+    """Tell whether dates and whole numbers all pass the earlier ones or count the `days`, or codes are all fresh."""
     new, old = zip(*changes, strict=True)
     if (later := _moments(new)) and (earlier := _moments(old)):
         return min(later) > max(earlier)
@@ -60,7 +60,7 @@ def _moves_as_a_stamp(changes: Sequence[tuple[str, str]], days: int | None) -> b
 
 
 def _numbers_the_rows(name: str, pairs: Sequence[Pair]) -> bool:
-    """Whether a column counts the rows in each state, and so moves for a study when another comes above it."""
+    """Tell whether a column counts the rows in each state, and so moves for a study when another comes above it."""
 
     def counts(state: StateSample) -> bool:
         values = {place: state.rows[key].get(name) for key, place in state.places.items()}
@@ -71,7 +71,7 @@ def _numbers_the_rows(name: str, pairs: Sequence[Pair]) -> bool:
 
 
 def _is_time_of_extract(name: str, state: StateSample) -> bool:
-    """With no other state to compare: all studies have the state's own day, or times within one day that fit it."""
+    """Tell a stamp from one state alone: all studies have the state's own day, or times within a day that fit it."""
     moments = _moments(row[name] for row in state.rows.values() if name in row)
     if len(moments) < max(_FEWEST_TIMES, _NEARLY_ALL * sum(len(row) > 1 for row in state.rows.values())):
         return False
@@ -87,13 +87,13 @@ def _is_own_day(name: str, state: StateSample) -> bool:
 
 
 def _changes(name: str, new: StateSample, old: StateSample) -> list[tuple[str, str]]:
-    """The newer and the older value of each study that has both, where they differ."""
+    """Return the newer and the older value of each study that has both, where they differ."""
     values = ((row.get(name), old.rows[key].get(name)) for key, row in new.rows.items() if key in old.rows)
     return [(now, was) for now, was in values if now and was and now != was]
 
 
 def _moments(texts: Iterable[str]) -> list[dt.datetime]:
-    """All the texts as dates or times, or nothing if one is neither."""
+    """Return all the texts as dates or times, or nothing if one is neither."""
     moments = []
     for text in texts:
         if not (readings := _readings(text)):

@@ -1,1 +1,1 @@
-"""Change workbooks."""
+"""Takes in the workbooks that people send."""

@@ -1,4 +1,4 @@
-"""Between workbooks: no money counted twice, and no two changes whose order would matter."""
+"""Checks workbooks against each other: no money counted twice, and no two changes whose order would matter."""
 
 import datetime as dt
 from collections import defaultdict
@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.core.edit import Edit, Key
 from clinical_scd2.core.findings import Finding, refused
-from clinical_scd2.core.text import counted
+from clinical_scd2.core.text import caseless, counted
 from clinical_scd2.frames.building import small_frame
 from clinical_scd2.intake.intake import Intake
 from clinical_scd2.ledger.records import Workbook
@@ -25,14 +25,14 @@ class Save(NamedTuple):
 
 
 def clashes(intake: Intake, new: Sequence[Save], replaces: Collection[str]) -> dict[str, list[Finding]]:
-    """The findings of the `new` saves that clash with the ledger or with an earlier one of them, by name."""
+    """Return, by name, the findings of the `new` saves that clash with the ledger or with an earlier one of them."""
     base = intake.base
-    held = [saves for saves in base.saves.values() if saves[-1].sha256 and not base.is_retracted(saves[-1].id)]
-    stored = _stored_saves(intake, [record for saves in held for record in saves], new)
-    newest = {saves[-1].id for saves in held}
+    known = [saves for saves in base.saves.values() if saves[-1].sha256 and not base.is_retracted(saves[-1].id)]
+    stored = _stored_saves(intake, [record for saves in known for record in saves], new)
+    newest = {saves[-1].id for saves in known}
     found = _strangers(intake, [save for save in new if save.record.name not in replaces])
     while True:
-        # A workbook that is saved again is judged without the content that it replaces, and so are the others.
+        # A workbook that is saved again is checked without the content that it replaces, and so are the others.
         replaced = {save.record.name for save in new} - found.keys()
         seen = _Seen()
         for save in stored:
@@ -73,7 +73,7 @@ class _Seen:
 def _clash(edit: Edit, name: str, other: Edit, counts: bool) -> Finding | None:
     facts = {"other": name, "cell": other.cell, "column": edit.column_name, "study": edit.keys}
     if edit.op == other.op == "add":
-        references = {_words(edit.reference), _words(other.reference)}
+        references = {caseless(edit.reference), caseless(other.reference)}
         if _addition(edit) == _addition(other) and (len(references) == 1 or "" in references):
             return refused(
                 "addition_repeated", edit.cell, counts=counts, value=edit.value, day=edit.effective_date, **facts
@@ -88,11 +88,7 @@ def _target(edit: Edit) -> tuple[Key, dt.date, str]:
 
 
 def _addition(edit: Edit) -> tuple[Decimal, str]:
-    return Decimal(edit.value or 0), _words(edit.reason)
-
-
-def _words(text: str | None) -> str:
-    return " ".join((text or "").casefold().split())
+    return Decimal(edit.value or 0), caseless(edit.reason)
 
 
 def _strangers(intake: Intake, new: Sequence[Save]) -> dict[str, list[Finding]]:
@@ -105,11 +101,11 @@ def _strangers(intake: Intake, new: Sequence[Save]) -> dict[str, list[Finding]]:
     rows = intake.batches.rows("edit", earlier).select("batch", "keys", "requested_by").distinct()
     for batch, keys, requester in rows.collect():
         studies[earlier[batch]].add(tuple(keys))
-        requesters[earlier[batch]].add(_words(requester))
+        requesters[earlier[batch]].add(caseless(requester))
     found = {}
     for record, edits in (save for save in new if save.record.name in studies):
         had, has = studies[record.name], {edit.keys for edit in edits}
-        were, are = requesters[record.name] - {""}, {_words(edit.requested_by) for edit in edits} - {""}
+        were, are = requesters[record.name] - {""}, {caseless(edit.requested_by) for edit in edits} - {""}
         dropped, is_same_sender = len(had - has), bool(were & are)
         if were and are and not is_same_sender:
             found[record.name] = [refused("name_taken", why="has only other requesters")]
@@ -121,7 +117,7 @@ def _strangers(intake: Intake, new: Sequence[Save]) -> dict[str, list[Finding]]:
 
 
 def _stored_saves(intake: Intake, records: Iterable[Workbook], new: Sequence[Save]) -> list[Save]:
-    """Each record, with only those of its edits that share a study, column and date with the `new` saves."""
+    """Return each record with only those of its edits that share a study, column and date with the `new` saves."""
     stored = {record.id: Save(record, []) for record in records}
     targets = {_target(edit) for save in new for edit in save.edits}
     days = {day for _, day, _ in targets}
@@ -130,7 +126,7 @@ def _stored_saves(intake: Intake, records: Iterable[Workbook], new: Sequence[Sav
         fields = {"keys": "array<string>", "effective_date": "date", "column_name": "string"}
         wanted = F.broadcast(small_frame(intake.spark, fields, list(targets)))
         edits = intake.batches.rows("edit", near).join(wanted, list(fields), "left_semi")
-        held = [name for name in EDIT_FIELDS if name in edits.columns]  # format 1 lacks the last two
-        for batch, keys, *rest in edits.select("batch", *held).collect():
+        names = [name for name in EDIT_FIELDS if name in edits.columns]  # format 1 lacks the last two
+        for batch, keys, *rest in edits.select("batch", *names).collect():
             stored[batch].edits.append(Edit(tuple(keys), *rest))
     return list(stored.values())

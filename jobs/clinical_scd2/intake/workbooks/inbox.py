@@ -1,4 +1,4 @@
-"""Which files of the inbox and the command line are new, and their dates."""
+"""Finds the new files in the inbox and on the command line, and their dates."""
 
 import datetime as dt
 import hashlib
@@ -32,7 +32,7 @@ class SentFile:
 def new_files(
     intake: Intake, run_date: dt.date, workbooks: Sequence[Location] = ()
 ) -> tuple[list[SentFile], IntakeResult]:
-    """The files to read, and what is said of the others. An original comes before its `(1)` or `_v2`."""
+    """Return the files to read, and what is said of the others. An original comes before its `(1)` or `_v2`."""
     inbox = _Inbox(intake, run_date)
     named: dict[str, list[Location]] = {}
     for path in workbooks:
@@ -40,14 +40,12 @@ def new_files(
     files, others = [], IntakeResult(findings=inbox.findings)
     for name in sorted({*inbox.paths, *named}):
         try:
-            found = inbox.named(named[name]) if name in named else inbox.lying(inbox.paths[name])
+            found = inbox.named(named[name]) if name in named else inbox.in_folder(inbox.paths[name])
         except RefusalError as error:
-            content = inbox.hashes.get(name)
-            others += (
-                refusing(name, "workbook", content, error.findings)
-                if content
-                else IntakeResult(findings=error.findings)
-            )
+            if content := inbox.hashes.get(name):
+                others += refusing(name, "workbook", content, error.findings)
+            else:
+                others += IntakeResult(findings=error.findings)
             continue
         if isinstance(found, SentFile):
             files.append(found)
@@ -60,10 +58,10 @@ def new_files(
 class _Inbox:
     def __init__(self, intake: Intake, run_date: dt.date) -> None:
         self._config, self._base, self._run_date = intake.config, intake.base, run_date
-        self._applied = {(each.sha256, each.date): each.name for each in intake.base.workbooks}
+        self._applied = {(save.sha256, save.date): save.name for save in intake.base.workbooks}
         self._today, base = intake.today, intake.base
         newest = (saves[-1] for saves in base.saves.values())
-        self._retracted = {(each.sha256, each.date): each.name for each in newest if base.is_retracted(each.id)}
+        self._retracted = {(save.sha256, save.date): save.name for save in newest if base.is_retracted(save.id)}
         self.fingerprints = Fingerprints(intake, "inbox")
         self.hashes: dict[str, str] = {}
         self.paths: dict[str, Location] = {}
@@ -76,13 +74,13 @@ class _Inbox:
         except RefusalError as error:
             self.findings = error.findings
 
-    def lying(self, path: Location) -> SentFile | Finding | None:
-        """A file of the inbox, unless it is known or not due."""
+    def in_folder(self, path: Location) -> SentFile | Finding | None:
+        """Return a file of the inbox, unless it is known or not due."""
         name = encodable(path.name)
-        held = self._base.newest_save(name)
+        saved = self._base.newest_save(name)
         sha256 = self.hashes[name] = self.fingerprints.sha256(path)
         # An inbox file that was already there when a correction was named must not undo that correction.
-        if sha256 in self._base.answer_files or (held and sha256 in (held.sha256, held.inbox_sha256)):
+        if sha256 in self._base.answer_files or (saved and sha256 in (saved.sha256, saved.inbox_sha256)):
             return None
         data = read_bytes(path)
         sha256 = self.hashes[name] = _sha256(data)
@@ -95,12 +93,12 @@ class _Inbox:
             return noted("inbox_future" if day > self._today else "inbox_not_due", name=name, day=day)
         if other := self._retracted.get((sha256, day)):
             return noted("retracted_copy", name=name, other=other)
-        if not held and (other := self._applied.get((sha256, day))) and other not in self.paths:
+        if not saved and (other := self._applied.get((sha256, day))) and other not in self.paths:
             return noted("renamed", name=name, other=other)
         return SentFile(name, day, data, sha256, sha256)
 
     def named(self, paths: list[Location]) -> SentFile | None:
-        """A file that is named outranks the inbox's file of that name."""
+        """Return a file that the command names, unless it is known. It outranks the inbox's file of that name."""
         name = encodable(paths[0].name)
         data, *others = {read_bytes(path) for path in paths}
         sha256 = self.hashes[name] = _sha256(data)
@@ -109,13 +107,13 @@ class _Inbox:
         if answers := self._answers(name, data):
             is_known = sha256 in self._base.answer_files
             return None if is_known else SentFile(name, self._run_date, data, sha256, None, answers)
-        day, held = date_in_name(name, self._config.date_order) or self._run_date, self._base.newest_save(name)
+        day, saved = date_in_name(name, self._config.date_order) or self._run_date, self._base.newest_save(name)
         if day > self._run_date:
             raise refusal(name, [refused("after_run_date", day=day, run_date=self._run_date)])
-        if held and not self._base.is_retracted(held.id):
-            if held.date != day:
-                raise refusal(name, [refused("name_has_other_date", day=held.date)])
-            if held.sha256 == sha256:
+        if saved and not self._base.is_retracted(saved.id):
+            if saved.date != day:
+                raise refusal(name, [refused("name_has_other_date", day=saved.date)])
+            if saved.sha256 == sha256:
                 return None
         in_inbox = self.fingerprints.sha256(self.paths[name]) if name in self.paths else None
         return SentFile(name, day, data, sha256, in_inbox)

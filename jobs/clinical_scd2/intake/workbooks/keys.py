@@ -1,4 +1,4 @@
-"""A workbook's keys become the master's, or findings."""
+"""Matches a workbook's keys with the master's, and says which match none."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -23,13 +23,13 @@ class StudyKeys:
         self,
         studies_df: DataFrame,
         key_types: Mapping[str, str],
-        readings: Sequence[ParsedWorkbook],
+        workbooks: Sequence[ParsedWorkbook],
         studies: int,
         *,
         can_wait: bool = False,
     ) -> None:
         self._can_wait = can_wait
-        typed = list(dict.fromkeys(key for reading in readings for key in reading.studies.values()))
+        typed = list(dict.fromkeys(key for workbook in workbooks for key in workbook.studies.values()))
 
         def frame(keys: list[Key]) -> DataFrame:
             return small_frame(studies_df.sparkSession, {"typed": "array<string>"}, [[key] for key in keys])
@@ -41,15 +41,15 @@ class StudyKeys:
         nearest = nearest_studies(studies_df, frame(unknown), key_types).collect() if unknown else ()
         self._nearest = {tuple(given): tuple(study) for given, study in nearest}
 
-    def edits(self, reading: ParsedWorkbook) -> list[Edit]:
-        """The edits, with their keys as the master spells them."""
-        return [edit._replace(keys=self._study(edit.keys) or edit.keys) for edit in reading.edits]
+    def edits(self, workbook: ParsedWorkbook) -> list[Edit]:
+        """Return the edits, with their keys as the master spells them."""
+        return [edit._replace(keys=self._study(edit.keys) or edit.keys) for edit in workbook.edits]
 
-    def findings(self, reading: ParsedWorkbook) -> list[Finding]:
-        return [self._finding(cell, key) for cell, key in reading.studies.items() if self._study(key) is None]
+    def findings(self, workbook: ParsedWorkbook) -> list[Finding]:
+        return [self._finding(cell, key) for cell, key in workbook.studies.items() if self._study(key) is None]
 
     def _study(self, typed: Key) -> Key | None:
-        """An exact match wins over those that differ in case."""
+        """Return the study that a key names. An exact match wins over those that differ in case."""
         matches = self._matches.get(typed, [])
         return typed if typed in matches else matches[0] if len(matches) == 1 else None
 
@@ -64,7 +64,7 @@ class StudyKeys:
 
 
 def _is_slip(typed: str, key: str) -> bool:
-    """One keystroke, two swapped, or only punctuation apart. One digit for another is simply another study."""
+    """Tell whether a key is one keystroke, a swap or only punctuation off. Another digit is simply another study."""
     first, second = ("".join(filter(str.isalnum, text.casefold())) for text in (typed, key))
     changes = [each for each in SequenceMatcher(None, first, second).get_opcodes() if each[0] != "equal"]
     if not changes:

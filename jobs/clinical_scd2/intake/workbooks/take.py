@@ -28,7 +28,7 @@ _FIELDS = {"kind": "string", "batch": "string", "bytes": "binary", **EDIT_FIELDS
 def take_workbooks(
     intake: Intake, files: Sequence[SentFile], replaces: Sequence[str]
 ) -> tuple[IntakeResult, dt.date | None]:
-    """What is taken, and the earliest date of its additions."""
+    """Return what is taken, and the earliest date of its additions."""
     schema = WorkbookSchema.of(intake.config, intake.index.columns)
     read: dict[SentFile, ParsedWorkbook] = {}
     faults: dict[SentFile, Sequence[Finding]] = {}
@@ -43,12 +43,12 @@ def take_workbooks(
     saves: dict[SentFile, Save] = {}
     if read:
         keys = _study_keys(intake, list(read.values()))
-    for file, reading in read.items():
-        found = [*refusals(reading.findings), *keys.findings(reading), *_dates(intake, file, reading)]
+    for file, parsed in read.items():
+        found = [*refusals(parsed.findings), *keys.findings(parsed), *_dates(intake, file, parsed)]
         if found := found or list(intake.objections.get(file.name, ())):
             faults[file] = in_sheet_order(found)
         else:
-            saves[file] = _save(file, keys.edits(reading), reading.plain_amounts, schema.types)
+            saves[file] = _save(file, keys.edits(parsed), parsed.plain_amounts, schema.types)
     clashing = clashes(intake, list(saves.values()), replaces)
     faults |= {file: clashing[file.name] for file in saves if file.name in clashing}
     saves = {file: save for file, save in saves.items() if file not in faults}
@@ -65,16 +65,16 @@ def take_workbooks(
     return taken + staged + refusing_files("workbook", faults), min(additions, default=None)
 
 
-def _study_keys(intake: Intake, readings: Sequence[ParsedWorkbook]) -> StudyKeys:
+def _study_keys(intake: Intake, workbooks: Sequence[ParsedWorkbook]) -> StudyKeys:
     index = intake.index
     rows = intake.batches.rows("master", index.master_batches)
     studies = rows.select(*master_values(rows, index, index.key_types))
-    return StudyKeys(studies, index.key_types, readings, index.studies, can_wait=True)
+    return StudyKeys(studies, index.key_types, workbooks, index.studies, can_wait=True)
 
 
-def _dates(intake: Intake, file: SentFile, reading: ParsedWorkbook) -> list[Finding]:
+def _dates(intake: Intake, file: SentFile, parsed: ParsedWorkbook) -> list[Finding]:
     return intake.date_findings(file.date) or [
-        finding for edit in reading.edits for finding in intake.date_findings(edit.effective_date, edit.cell)
+        finding for edit in parsed.edits for finding in intake.date_findings(edit.effective_date, edit.cell)
     ]
 
 
@@ -101,7 +101,7 @@ def _save(file: SentFile, edits: list[Edit], plain_amounts: bool, types: Mapping
 
 
 def staged_files(intake: Intake, files: Sequence[tuple[str, bytes, Sequence[Edit]]]) -> IntakeResult:
-    """Each file's batch, bytes and edits. They go into one part, so that many files cost no more than their rows."""
+    """Stage each file's batch, bytes and edits, all in one part, so that many files cost no more than their rows."""
 
     def rows() -> Iterator[tuple[object, ...]]:
         for batch, data, edits in files:

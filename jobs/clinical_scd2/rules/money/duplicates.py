@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
+from clinical_scd2.core.text import caseless
 from clinical_scd2.rules.cell import CellTimeline
 from clinical_scd2.rules.days import is_kept
 from clinical_scd2.rules.money.matching import Groups, Rounding
@@ -77,7 +78,7 @@ def _repeats(cell: CellTimeline, days: Sequence[MoneyDay]) -> dict[str, tuple[Du
 
     def note(addition: Addition, *trait: object) -> None:
         latest[*trait, "any"] = addition
-        if not _words(addition.sent.edit.reference):
+        if not caseless(addition.sent.edit.reference):
             latest[*trait, "no reference"] = addition
 
     additions = (addition for day in days for addition in day.additions)
@@ -85,7 +86,7 @@ def _repeats(cell: CellTimeline, days: Sequence[MoneyDay]) -> dict[str, tuple[Du
     for (date, _), grouped in groupby(counted, lambda addition: (addition.date, addition.sent.file)):
         in_workbook = list(grouped)
         for addition in in_workbook:
-            reference, reason = _words(addition.sent.edit.reference), _words(addition.sent.edit.reason)
+            reference, reason = caseless(addition.sent.edit.reference), caseless(addition.sent.edit.reason)
             # An addition of the opposite sign corrects the one with its reference, and does not repeat it.
             sign = None if cell.rules_on(addition.counts_on) < 3 else addition.value > 0
             traits: list[tuple[str, object]] = [("same reference", (reference, sign))] if reference else []
@@ -115,7 +116,3 @@ def _sharing(
         if code != "same amount" or addition.date - other.date <= SAME_AMOUNT_WITHIN:
             named.add(other.id)
             yield DuplicateReason(code, other.date, other.mention(other.value))
-
-
-def _words(text: str | None) -> str:
-    return " ".join(text.casefold().split()) if text else ""

@@ -1,10 +1,11 @@
 """Checks that a new state has the columns that are needed, one row for each key, and types that lose no value."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 
 from pyspark.sql import functions as F
 
-from clinical_scd2.core.findings import Finding, noted, refused
+from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.findings import Finding, noted, refusals, refused
 from clinical_scd2.core.text import nearest
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.frames.building import join_on
@@ -12,22 +13,28 @@ from clinical_scd2.frames.columns import METADATA, RESERVED_PREFIX, cols
 from clinical_scd2.frames.conversion import can_convert, is_lost
 from clinical_scd2.frames.row_hashes import CONFLICTING
 from clinical_scd2.intake.intake import Intake, trial_name
+from clinical_scd2.intake.master.checks.round import CheckRound
 from clinical_scd2.intake.master.differences import EMPTY_KEY, Comparison
 from clinical_scd2.intake.master.new_state import CONTENT, ROW, NewState, Rejected
 from clinical_scd2.ledger.rows import stored_name
+from clinical_scd2.wording.findings import sentence
 
 KEYS_NAMED = 20
 
 
-def bad_layouts(trial: Intake, new_states: Sequence[NewState]) -> Rejected:
-    def findings(new_state: NewState) -> Iterator[Finding]:
-        yield from layout_findings(trial, new_state.columns, is_newest=new_state.state is trial.index.states[-1])
-        for name in trial.config.additive_cols if new_state.state.origin == "export" else ():
-            if not is_numeric(new_state.columns.get(name, "int")) and not has_table(trial):
-                yield refused("additive_not_number", column=name, type=new_state.columns[name])
-        yield from trial.objections.get(trial_name(new_state.state.date, new_state.state.content), ())
+def bad_layouts(checking: CheckRound) -> Rejected:
+    """Refuse the states that lack a column or have a wrong one, and those that an earlier trial objected to."""
+    intake = checking.intake
 
-    return {new_state: found for new_state in new_states if (found := list(findings(new_state)))}
+    def findings(new_state: NewState) -> Iterator[Finding]:
+        yield from layout_findings(intake, new_state.columns, is_newest=new_state.state is intake.index.states[-1])
+        if new_state.state.origin == "export":
+            for name in intake.config.additive_cols:
+                if not is_numeric(new_state.columns.get(name, "int")) and not has_table(intake):
+                    yield refused("additive_not_number", column=name, type=new_state.columns[name])
+        yield from intake.objections.get(trial_name(new_state.state.date, new_state.state.content), ())
+
+    return {new_state: found for new_state in checking.new_states if (found := list(findings(new_state)))}
 
 
 def layout_findings(intake: Intake, columns: Collection[str], *, is_newest: bool) -> Iterator[Finding]:
@@ -49,7 +56,7 @@ def has_table(intake: Intake) -> bool:
 
 
 def _compared(intake: Intake) -> list[str]:
-    """With "*", each column that the master has had, unless the ledger has already seen it go."""
+    """Return the columns to compare. With "*", those are all that the master has had and not yet lost."""
     config, base = intake.config, intake.base
     if not config.compares_all:
         return config.compare_cols
@@ -57,20 +64,23 @@ def _compared(intake: Intake) -> list[str]:
     return [name for name in config.compared(intake.index.columns) if name not in gone]
 
 
-def bad_rows(trial: Intake, comparison: Comparison, new_states: Sequence[NewState]) -> Rejected:
+def bad_rows(checking: CheckRound) -> Rejected:
+    """Refuse the states that are empty, or have an empty key or two different rows for one key."""
+    intake, comparison = checking.intake, checking.comparison
     slots = {link.state.content: slot for slot, link in reversed(comparison.links.items())}
 
     def findings(new_state: NewState, slot: int) -> Iterator[Finding]:
         counts = comparison.links[slot].counts
         if counts[EMPTY_KEY]:
-            yield refused("empty_key", keys=" or ".join(trial.config.keys))
+            yield refused("empty_key", keys=" or ".join(intake.config.keys))
         elif comparison.studies[new_state.state.content] == 0:
             yield refused("empty_master")
         if counts[CONFLICTING]:
-            yield from _conflicts(trial.config.keys, comparison, slot, new_state)
+            yield from _conflicts(intake.config.keys, comparison, slot, new_state)
 
-    new = [each for each in new_states if each.state.content in slots and not trial.index.holds(each.state.content)]
-    return {each: found for each in new if (found := list(findings(each, slots[each.state.content])))}
+    contents = {content for content in slots if not intake.index.holds(content)}
+    unchecked = [new for new in checking.new_states if new.state.content in contents]
+    return {new: found for new in unchecked if (found := list(findings(new, slots[new.state.content])))}
 
 
 def _conflicts(keys: list[str], comparison: Comparison, slot: int, new_state: NewState) -> Iterator[Finding]:
@@ -86,8 +96,23 @@ def _conflicts(keys: list[str], comparison: Comparison, slot: int, new_state: Ne
         yield refused("keys_twice_in_all", rows=comparison.links[slot].counts[CONFLICTING])
 
 
-def type_findings(intake: Intake) -> list[Finding]:
-    """A note for each column whose type changes, or the refusal of the first with a value that does not fit."""
+def lossy_types(checking: CheckRound) -> Rejected:
+    """Refuse the state that gives a column a type in which a value is lost. Other changes of type are noted."""
+    findings = _type_findings(checking.before.after(checking.taken))
+    if not refusals(findings):
+        checking.notes += [note for note in findings if note not in checking.before.taken.findings]
+        return {}
+    column = findings[0].facts["column"]
+    having = [new for new in checking.new_states if column in new.columns]
+    if not having:
+        raise InputError(f"Nothing was retracted: {sentence(findings[0])}")
+    known = checking.before.index.columns.get(column)
+    unlike = [new for new in having if known and new.columns[column] != known]
+    return {(unlike or having)[-1]: findings}  # in a first load, the newest state sets the type
+
+
+def _type_findings(intake: Intake) -> list[Finding]:
+    """Return a note for each column whose type changes, or only the refusal of the first that loses a value."""
     index, base, findings = intake.index, intake.base, []
     arrived = [index.contents[state.content].columns for state in intake.taken.inputs.states]
     layouts = [index.contents[state.content].columns for state in index.states]
@@ -101,8 +126,8 @@ def type_findings(intake: Intake) -> list[Finding]:
         for df, value, other in [*stored, (edits.where(F.col("column_name") == name), F.col("value"), "string")]:
             is_key = name in intake.config.keys
             lost = is_lost(value, other, kind, is_key=is_key) if can_convert(other, kind) else F.lit(True)
-            for (example,) in df.where(value.isNotNull() & lost).select(value.cast("string")).take(1):
-                return [refused("type_loses_value", column=name, type=kind, value=example)]
+            if found := df.where(value.isNotNull() & lost).select(value.cast("string")).take(1):
+                return [refused("type_loses_value", column=name, type=kind, value=found[0][0])]
         if others or name in base.columns:
             findings.append(noted("type_changed", column=name, old=others or [base.columns[name]], type=kind))
     return findings

@@ -1,6 +1,6 @@
 """Finds a new state that loses studies or values by accident, as when an export is cut short or a column is blank."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from difflib import get_close_matches
 
 from pyspark.sql import Column, DataFrame, Row, Window
@@ -12,8 +12,9 @@ from clinical_scd2.frames.columns import PRESENT, col, cols
 from clinical_scd2.frames.conversion import as_text, try_cast, without_exponent
 from clinical_scd2.frames.row_hashes import ADDED, REMOVED, SLOT
 from clinical_scd2.intake.intake import Intake
-from clinical_scd2.intake.master.differences import Comparison, content_rows
-from clinical_scd2.intake.master.new_state import NewState, Rejected
+from clinical_scd2.intake.master.checks.round import CheckRound
+from clinical_scd2.intake.master.differences import content_rows
+from clinical_scd2.intake.master.new_state import Rejected
 from clinical_scd2.ledger.records import Difference
 from clinical_scd2.ledger.rows import master_values
 
@@ -28,15 +29,16 @@ def is_great_loss(lost: int, had: int, share: float) -> bool:
     return lost > share * had and (lost > FEW_STUDIES or 2 * lost > had or share == 0)
 
 
-def great_losses(trial: Intake, comparison: Comparison, new_states: Sequence[NewState]) -> Rejected:
-    """The first new state that loses too many studies, and those after it that must do so too once it is gone."""
-    differences = [*trial.index.differences.values(), *(link.difference for link in comparison.links.values())]
+def great_losses(checking: CheckRound) -> Rejected:
+    """Refuse the first state that loses too many studies, and those after it that must do so too once it is gone."""
+    intake, comparison = checking.intake, checking.comparison
+    differences = [*intake.index.differences.values(), *(link.difference for link in comparison.links.values())]
     removed = {(each.content, each.base): each.removed for each in differences}
-    new = {new_state.state.id: new_state for new_state in new_states}
-    share = trial.config.max_removed_share
+    new = {new_state.state.id: new_state for new_state in checking.guarded}
+    share = intake.config.max_removed_share
     rejected: Rejected = {}
     had, usual_notes = 0, list[str]()
-    for state, base in trial.index.links:
+    for state, base in intake.index.links:
         if rejected:
             lost = had - comparison.studies[state.content]
         else:
@@ -45,19 +47,22 @@ def great_losses(trial: Intake, comparison: Comparison, new_states: Sequence[New
             rejected[new[state.id]] = [refused("lost_studies", lost=lost, had=had, share=share)]
         elif rejected:
             break
-        # A date in a title changes each time, so only a note that is unlike all those of the last export is new.
-        elif state.id in new and lost:
-            for note in (note for note in state.notes if not get_close_matches(note, usual_notes, n=1)):
-                return {new[state.id]: [refused("lost_with_note", lost=lost, had=had, note=note)]}
+        elif state.id in new and lost and (unusual := _new_notes(state.notes, usual_notes)):
+            return {new[state.id]: [refused("lost_with_note", lost=lost, had=had, note=unusual[0])]}
         if state.origin == "export":
             usual_notes = state.notes
     return rejected
 
 
-def rewritten_keys(trial: Intake, comparison: Comparison, new_states: Sequence[NewState]) -> Rejected:
-    """The first new export next to which one study leaves and another enters, with one number spelled in two ways."""
-    states, key_types = trial.index.states, trial.index.key_types
-    new = {each.state.id: each for each in new_states if each.state.origin == "export"}
+def _new_notes(notes: list[str], usual: list[str]) -> list[str]:
+    """Return the notes that are unlike all those of the last export. A date in a title changes each time."""
+    return [note for note in notes if not get_close_matches(note, usual, n=1)]
+
+
+def rewritten_keys(checking: CheckRound) -> Rejected:
+    """Refuse the first export at which one study leaves and another enters, with one number spelled in two ways."""
+    comparison, states, key_types = checking.comparison, checking.intake.index.states, checking.intake.index.key_types
+    new = {new_state.state.id: new_state for new_state in checking.guarded if new_state.state.origin == "export"}
     blamed = {
         slot: culprit
         for slot, link in comparison.links.items()
@@ -71,18 +76,17 @@ def rewritten_keys(trial: Intake, comparison: Comparison, new_states: Sequence[N
     spellings = [F.concat_ws("\x1f", *map(spell, numbers)) for spell in (lambda same: same, _cut, _rounded)]
     left = left.select(SLOT, F.col("keys").alias("old"), F.explode(F.array(*spellings)).alias("spelling"))
     entered = entered.select(SLOT, F.col("keys").alias("new"), spellings[0].alias("spelling"))
-    for slot, old, now in (
-        left.join(entered, [SLOT, "spelling"]).select(SLOT, "old", "new").orderBy(SLOT, "old").take(1)
-    ):
-        here, other, day = (now, old, states[slot - 1].date)
-        if blamed[slot].state is not states[slot]:
-            here, other, day = (old, now, states[slot].date)
-        return {blamed[slot]: [refused("key_rewritten", study=here, other=other, day=day)]}
-    return {}
+    pairs = left.join(entered, [SLOT, "spelling"]).select(SLOT, "old", "new").orderBy(SLOT, "old").take(1)
+    if not pairs:
+        return {}
+    slot, old, now = pairs[0]
+    is_later = blamed[slot].state is states[slot]
+    here, other, day = (now, old, states[slot - 1].date) if is_later else (old, now, states[slot].date)
+    return {blamed[slot]: [refused("key_rewritten", study=here, other=other, day=day)]}
 
 
 def _as_numbers(studies_df: DataFrame, key_types: dict[str, str]) -> DataFrame:
-    """SLOT, the `keys`, and each key as n0, n1 and so on: if it is a number, without needless zeros."""
+    """Return SLOT, the `keys`, and each key as n0, n1 and so on: if it is a number, without needless zeros."""
     texts = [as_text(col(key), kind) for key, kind in key_types.items()]
     names = [f"n{at}" for at in range(len(texts))]
     pointed = [F.regexp_replace(text, "^([0-9]+),([0-9]+([eE][-+][0-9]+)?)$", "$1.$2") for text in texts]
@@ -112,30 +116,31 @@ def _padded(number: Column, digits: Column) -> Column:
     return F.when(number.rlike(_LONG), F.concat(digits, zeros)).otherwise(number)
 
 
-def lost_values(trial: Intake, new_states: Sequence[NewState]) -> Rejected:
-    """Return the first new state that blanks many amounts or a whole column, or that halves or doubles a total."""
-    index, new = trial.index, {each.state.id: each for each in new_states}
+def lost_values(checking: CheckRound) -> Rejected:
+    """Refuse the first state that blanks many amounts or a whole column, or that halves or doubles a total."""
+    intake = checking.before.after(checking.taken)
+    index, new = intake.index, {new_state.state.id: new_state for new_state in checking.guarded}
     links = {slot: index.differences.get((state.content, base)) for slot, (state, base) in enumerate(index.links)}
-    linked = {slot: each for slot, each in links.items() if each and each.rows}
+    linked = {slot: link for slot, link in links.items() if link and link.rows}
     checked = {
-        slot: each
-        for slot, each in linked.items()
-        if each.base and index.states[slot].id in new and each.rows - each.removed > _FEW_AMOUNTS
+        slot: link
+        for slot, link in linked.items()
+        if link.base and index.states[slot].id in new and link.rows - link.removed > _FEW_AMOUNTS
     }
     if not checked or not index.compared:
         return {}
-    for changes in sorted(_changes(trial, linked, checked).collect(), key=lambda row: row[SLOT]):
-        if findings := list(_findings(trial, checked[changes[SLOT]], changes)):
+    for changes in sorted(_changes(intake, linked, checked).collect(), key=lambda row: row[SLOT]):
+        if findings := list(_findings(intake, checked[changes[SLOT]], changes)):
             return {new[index.states[changes[SLOT]].id]: findings}
     return {}
 
 
-def _changes(trial: Intake, linked: dict[int, Difference], checked: dict[int, Difference]) -> DataFrame:
+def _changes(intake: Intake, linked: dict[int, Difference], checked: dict[int, Difference]) -> DataFrame:
     """Count, for each checked state, what became of the values of the studies that it changes."""
-    index, keys = trial.index, trial.config.keys
-    earlier = [(each.batch, slot) for slot, each in linked.items() if slot <= max(checked)]
-    rows = trial.batches.rows("master", {batch for batch, _ in earlier})
-    slots = small_frame(trial.spark, {"batch": "string", SLOT: "int"}, earlier)
+    index, keys = intake.index, intake.config.keys
+    earlier = [(link.batch, slot) for slot, link in linked.items() if slot <= max(checked)]
+    rows = intake.batches.rows("master", {batch for batch, _ in earlier})
+    slots = small_frame(intake.spark, {"batch": "string", SLOT: "int"}, earlier)
     values = master_values(rows, index, index.key_types | index.compared_types)
     filled = F.concat(*[F.when(col(name).isNull(), "0").otherwise("1") for name in index.compared])
     amounts = {name: f"_scd2_amount{at}" for at, name in enumerate(index.additive)}
@@ -149,9 +154,9 @@ def _changes(trial: Intake, linked: dict[int, Difference], checked: dict[int, Di
             *[col(name).cast("double").alias(own) for name, own in amounts.items()],
         )
     )
-    changed = trial.replay.studies_in([each.batch for each in checked.values()], [])
+    changed = intake.replay.studies_in([link.batch for link in checked.values()], [])
     narrow = join_on(
-        narrow, broadcast_if_small(changed, sum(each.rows for each in checked.values())), keys, "left_semi"
+        narrow, broadcast_if_small(changed, sum(link.rows for link in checked.values())), keys, "left_semi"
     )
     in_order = Window.partitionBy(*cols(keys)).orderBy(SLOT)
     paired = narrow.withColumns({f"{name}_was": F.lag(name).over(in_order) for name in (_FILLED, *amounts.values())})
@@ -170,13 +175,13 @@ def _changes(trial: Intake, linked: dict[int, Difference], checked: dict[int, Di
     return paired.where(F.col(SLOT).isin(*checked)).groupBy(SLOT).agg(*counts)
 
 
-def _findings(trial: Intake, link: Difference, changes: Row) -> Iterator[Finding]:
-    """The changed studies alone rule out nearly every state. Only the others are counted whole."""
-    index, share = trial.index, trial.config.max_removed_share
+def _findings(intake: Intake, link: Difference, changes: Row) -> Iterator[Finding]:
+    """Yield a state's losses. Its changed studies rule out nearly all, so a whole state is seldom counted."""
+    index, share = intake.index, intake.config.max_removed_share
     assert link.base
 
     def whole(content: str, name: str) -> tuple[int, float]:
-        rows = content_rows(trial, content, index.key_types | {name: index.columns[name]})
+        rows = content_rows(intake, content, index.key_types | {name: index.columns[name]})
         total = F.sum(col(name).cast("double") if name in index.additive else F.lit(0))
         count, amount = rows.agg(F.count(col(name)), total).collect()[0]
         return count, amount or 0

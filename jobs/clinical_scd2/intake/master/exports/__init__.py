@@ -1,1 +1,1 @@
-"""A master that comes as files, each the whole master on its date."""
+"""Reads a master that comes as files, each the whole master on its date."""

@@ -1,4 +1,4 @@
-"""Which exports of the folder and of the command line are new, and their dates."""
+"""Finds the new exports in the folder and on the command line, and their dates."""
 
 import datetime as dt
 from collections.abc import Callable, Iterable, Sequence
@@ -29,7 +29,7 @@ class ExportFile:
 
 
 def new_in_folder(intake: Intake, run_date: dt.date) -> tuple[list[ExportFile], IntakeResult]:
-    """The exports that are due and that the ledger has not seen, oldest first."""
+    """Return the exports that are due and that the ledger has not seen, oldest first."""
     config, base, fingerprints = intake.config, intake.base, Fingerprints(intake)
     try:
         paths = folder_exports(config.exports_folder(intake.home), may_be_absent=config.exports is None)
@@ -44,11 +44,11 @@ def new_in_folder(intake: Intake, run_date: dt.date) -> tuple[list[ExportFile], 
             taken += IntakeResult(findings=[noted("inbox_not_due", name=path.name, day=day) for path in by_date[day]])
             continue
         hashed, unread = _hashed(by_date[day], fingerprints)
-        held = base.latest_states.get((day, "export"))
+        recorded = base.latest_states.get((day, "export"))
         # A file that was there when the ledger took another for its date must not undo that correction.
-        seen = {held.sha256, *held.folder_sha256} if held else set()
+        seen = {recorded.sha256, *recorded.folder_sha256} if recorded else set()
         new = {sha256: path for sha256, path in hashed.items() if sha256 not in seen}
-        rivals = len(new) + bool(held and held.sha256 in hashed and not base.is_retracted(held.id))
+        rivals = len(new) + bool(recorded and recorded.sha256 in hashed and not base.is_retracted(recorded.id))
         taken += unread + (_sharing(new, rivals, day) if rivals > 1 else IntakeResult())
         files += [ExportFile(path, day, sorted(hashed)) for path in new.values() if rivals == 1]
     fingerprints.save()
@@ -56,12 +56,12 @@ def new_in_folder(intake: Intake, run_date: dt.date) -> tuple[list[ExportFile], 
 
 
 def named_files(intake: Intake, command: LoadCommand) -> tuple[list[ExportFile], IntakeResult]:
-    """The files of a `load`, oldest first. A folder that is not itself an export stands for those in it."""
+    """Return the files of a `load`, oldest first. A folder that is not itself an export stands for those in it."""
     fingerprints = Fingerprints(intake)
     paths = [
-        each
+        export
         for path in command.exports
-        for each in (path.is_dir() and not is_parted(path) and folder_exports(path)) or [path]
+        for export in (path.is_dir() and not is_parted(path) and folder_exports(path)) or [path]
     ]
     order = intake.config.date_order
     by_date, taken = _by_date(paths, lambda path: command.date or date_in_name(path.name, order) or intake.today)
@@ -75,7 +75,7 @@ def named_files(intake: Intake, command: LoadCommand) -> tuple[list[ExportFile],
 
 
 def dated_in_folder(intake: Intake) -> dict[dt.date, list[Location]]:
-    """The folder's files by date, for commands that leave its faults to `run`."""
+    """Return the folder's files by date, for commands that leave its faults to `run`."""
     with suppress(RefusalError):
         paths = folder_exports(intake.config.exports_folder(intake.home))
         return _by_date(paths, lambda path: _date_in_folder(intake, path, intake.today))[0]
@@ -83,16 +83,14 @@ def dated_in_folder(intake: Intake) -> dict[dt.date, list[Location]]:
 
 
 def folder_exports(folder: Location, *, may_be_absent: bool = True) -> list[Location]:
-    """What is meant as an export in a folder, also what will be refused."""
+    """List what is meant as an export in a folder, even if it will be refused."""
     paths = inbox_files(folder, may_be_absent=may_be_absent)
     for entry in (each for each in entries(folder) if not each.name.startswith((".", "_", "~$"))):
         path = folder / entry.name
         suffix = path.suffix.lower()
-        if (
-            is_parted(path)
-            if entry.is_folder
-            else suffix in PARQUET or (suffix in _EXPORTS_IF_DATED and _is_dated(path))
-        ):
+        if entry.is_folder:
+            paths += [path] if is_parted(path) else []
+        elif suffix in PARQUET or (suffix in _EXPORTS_IF_DATED and _is_dated(path)):
             paths.append(path)
     return sorted(paths, key=lambda path: path.name)
 
@@ -132,7 +130,7 @@ def _by_date(
 
 
 def _hashed(paths: Iterable[Location], fingerprints: Fingerprints) -> tuple[dict[str, Location], IntakeResult]:
-    """Of equal files, the one with the shortest name: the original, and not its copy."""
+    """Return the files by their hash. Of equal files the shortest name stays: the original, and not its copy."""
     hashed: dict[str, Location] = {}
     taken = IntakeResult()
     for path in sorted(paths, key=lambda path: len(path.name)):
@@ -144,6 +142,6 @@ def _hashed(paths: Iterable[Location], fingerprints: Fingerprints) -> tuple[dict
 
 
 def _sharing(files: dict[str, Location], rivals: int, day: dt.date) -> IntakeResult:
-    """Of different files for one date no new one is taken, since nothing says which is the later."""
+    """Refuse the new ones among different files for one date, since nothing says which is the later."""
     finding = refused("exports_share_date", files=rivals, day=day)
     return sum((refusing_export(path, [finding], sha256, day) for sha256, path in files.items()), IntakeResult())

@@ -29,7 +29,7 @@ _ROW_LABELS = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
 def parquet_rows(intake: Intake, path: Location, declared: Mapping[str, str]) -> DataFrame:
-    """In the `declared` types where there are any, with text keys trimmed. `path` is the run's own copy."""
+    """Read an export in the `declared` types, if any, with text keys trimmed. `path` is the run's own copy."""
     plain = for_engines(path, intake.workspace.new_path("parquet"), intake.config.drop_cols)
     with reading_parquet(path.name):
         df = read_parquet(intake.spark, plain)
@@ -41,8 +41,8 @@ def parquet_rows(intake: Intake, path: Location, declared: Mapping[str, str]) ->
     findings = []
     for name in (name for name in own if own[name] != wanted[name]):
         lost = is_lost(col(name), own[name], wanted[name]) if can_convert(own[name], wanted[name]) else F.lit(True)
-        for (text,) in df.where(col(name).isNotNull() & lost).select(as_text(col(name), own[name])).take(1):
-            findings.append(refused("value_does_not_fit", name, value=text, type=wanted[name]))
+        if found := df.where(col(name).isNotNull() & lost).select(as_text(col(name), own[name])).take(1):
+            findings.append(refused("value_does_not_fit", name, value=found[0][0], type=wanted[name]))
     if findings:
         raise refusal(path.name, findings)
 
@@ -61,7 +61,7 @@ def parquet_rows(intake: Intake, path: Location, declared: Mapping[str, str]) ->
 
 
 def widened(frames: Sequence[DataFrame]) -> list[DataFrame]:
-    """pandas writes whole numbers as floating point whenever one is missing. Files that come together agree on that."""
+    """Make a column floating point in all frames if it is in one, as pandas does to integers when one is missing."""
     layouts = list(map(types_of, frames))
     floats = {name: "double" for own in layouts for name, kind in own.items() if kind in FLOATS}
     wanted = [{n: floats.get(n, kind) if kind in INTEGER_BITS else kind for n, kind in own.items()} for own in layouts]
@@ -69,7 +69,7 @@ def widened(frames: Sequence[DataFrame]) -> list[DataFrame]:
 
 
 def _instant(value: Column, kind: str, timezone: str) -> Column:
-    """A time that names no zone is in the dimension's. That is fixed now, so that no replay depends on a session."""
+    """Return a time as an instant. One with no zone gets the dimension's, so that no replay depends on a session."""
     in_utc = F.convert_timezone(F.lit(timezone), F.lit("UTC"), try_cast(value, "timestamp_ntz"))
     instant = converted(in_utc, "timestamp_ntz", "timestamp")
     if kind == "string":
@@ -78,7 +78,7 @@ def _instant(value: Column, kind: str, timezone: str) -> Column:
 
 
 def for_engines(path: Location, target: Location, drop_cols: Collection[str] = ()) -> Location:
-    """`path` if it will do as it is, else `target`, to which it is rewritten without the `drop_cols`."""
+    """Return `path` if the engines can read it as it is. Else rewrite it to `target`, without the `drop_cols`."""
     parts, schemas, will_do = parts_of(path), [], path.is_dir() or path.suffix == ".parquet"
     for part in parts:
         with reading_parquet(path.name), part.open("rb") as stream:
@@ -104,7 +104,7 @@ def for_engines(path: Location, target: Location, drop_cols: Collection[str] = (
 
 @contextmanager
 def reading_parquet(export: str) -> Iterator[None]:
-    """Refuses the `export` for whatever its bytes make a reader raise. An error of the system is not its fault."""
+    """Refuse the `export` for whatever its bytes make a reader raise. An error of the system is not its fault."""
     try:
         yield
     except Exception as error:

@@ -1,4 +1,4 @@
-"""An export's bytes: one file, or the parts of a folder as Spark writes it."""
+"""Finds, hashes and copies an export's bytes: one file, or the parts of a folder as Spark writes it."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ _SIGNS_OF_PARTS = ("part-", "part.", "_SUCCESS", "_temporary", _STARTED, _COMMIT
 
 
 def is_parted(folder: Location) -> bool:
-    """Whether a folder is one export, and not a place where exports are kept."""
+    """Tell whether a folder is one export, and not a place where exports are kept."""
     marks = (each.name.startswith(_SIGNS_OF_PARTS) for each in entries(folder))
     return folder.suffix.lower() in (*PARQUET, ".csv") or any(marks)
 
@@ -42,7 +42,7 @@ def parts_of(path: Location) -> list[Location]:
 
 
 def sha256_of(path: Location, of_file: Callable[[Location], str]) -> str:
-    """A file's own. A folder's is that of its parts' hashes."""
+    """Return a file's hash or, for a folder, the hash of its parts' hashes."""
     try:
         hashes = list(map(of_file, parts_of(path)))
     except OSError as error:
@@ -51,7 +51,7 @@ def sha256_of(path: Location, of_file: Callable[[Location], str]) -> str:
 
 
 def copy_export(path: Location, target: Location) -> str:
-    """Returns the SHA-256 of the copy, which is what will be read, whatever happens to `path` meanwhile."""
+    """Copy an export and return the copy's SHA-256. The copy is what is read, whatever happens to `path`."""
 
     def copy(part: Location) -> str:
         sha256, own = hashlib.sha256(), target.joinpath(*part.parts[len(path.parts) :])
@@ -79,14 +79,15 @@ def _chunks(part: Location, export: Location) -> Iterator[bytes]:
 
 
 def _uncommitted(folder: Location, export: str) -> Iterator[Location]:
-    """Yields the files that Databricks' marks disown: those of a failed task, and those that were overwritten.
+    """Yield the files that Databricks' marks disown: those of a failed task, and those that were overwritten.
 
     Each partition has marks of its own. A write that has not ended refuses the `export`.
     """
     listing = entries(folder)
     names = {each.name for each in listing if not each.is_folder}
-    for each in (each for each in listing if each.is_folder and not each.name.startswith(("_", "."))):
-        yield from _uncommitted(folder / each.name, export)
+    for entry in listing:
+        if entry.is_folder and not entry.name.startswith(("_", ".")):
+            yield from _uncommitted(folder / entry.name, export)
     marks = sorted(name for name in names if name.startswith(_COMMITTED))
     commits = {mark: _added_and_removed(folder / mark, export) for mark in marks}
     removed = {name for _, own in commits.values() for name in own}  # a vacuum lists old marks here too
@@ -100,13 +101,12 @@ def _uncommitted(folder: Location, export: str) -> Iterator[Location]:
     added = {name for own, _ in commits.values() for name in own}
     failed = {name for name in write_ids.keys() - added if f"{_COMMITTED}{write_ids[name]}" in commits}
     strangers = {name for name in files - added - removed - write_ids.keys() if name.lower().endswith(_PART_SUFFIXES)}
-    is_renamed = (
-        len(strangers) == len(listed) and not listed & files
-    )  # as people do with the one part of a small export
-    for name in () if is_renamed else sorted(listed - files):
-        raise refusal(export, [refused("folder_part_missing", name=name)])
-    for name in sorted(strangers) if listed & files else ():
-        raise refusal(export, [refused("folder_part_unlisted", name=name)])
+    # People rename the one part of a small export.
+    is_renamed = len(strangers) == len(listed) and not listed & files
+    if listed - files and not is_renamed:
+        raise refusal(export, [refused("folder_part_missing", name=min(listed - files))])
+    if strangers and listed & files:
+        raise refusal(export, [refused("folder_part_unlisted", name=min(strangers))])
     yield from (folder / name for name in failed | (files & removed))
 
 
@@ -119,8 +119,8 @@ def _added_and_removed(mark: Location, export: str) -> tuple[set[str], set[str]]
 
 
 def _parquet_parts(folder: Location) -> Iterator[Location]:
-    for each in (each for each in entries(folder) if not each.name.startswith(("_", "."))):
-        if each.is_folder:
-            yield from _parquet_parts(folder / each.name)
-        elif each.name.endswith(".parquet"):
-            yield folder / each.name
+    for entry in (each for each in entries(folder) if not each.name.startswith(("_", "."))):
+        if entry.is_folder:
+            yield from _parquet_parts(folder / entry.name)
+        elif entry.name.endswith(".parquet"):
+            yield folder / entry.name

@@ -1,4 +1,4 @@
-"""Exports of the master as candidate states."""
+"""Reads exports as new states of the master."""
 
 import logging
 from collections import Counter
@@ -31,7 +31,7 @@ REMARKS_LISTED = 10
 
 
 def offer_exports(intake: Intake, files: Sequence[ExportFile]) -> Offer:
-    """Those of `files` that the ledger lacks, and what reading them has found."""
+    """Return as new states those of `files` that the ledger lacks, with what reading them has found."""
     config, taken, declared = intake.config, check_drop_cols(intake), _declared_types(intake)
     new_states: list[NewState] = []
     parquet: list[tuple[ExportFile, str, DataFrame]] = []
@@ -65,10 +65,10 @@ def offer_exports(intake: Intake, files: Sequence[ExportFile]) -> Offer:
         remove_folder(copy.parent)
 
     scans = {layout: _typed(intake, paths, dict(layout), labels) for layout, paths in staged.items()}
-    new_states = [replace(each, rows=scans[tuple(each.columns.items())]) for each in new_states]
+    new_states = [replace(new, rows=scans[tuple(new.columns.items())]) for new in new_states]
     new_states += _of_parquet(parquet)
     taken += IntakeResult(findings=list(_unused_types(intake, new_states)))
-    return [each for each in new_states if not _is_held(intake, each.state)], taken
+    return [new for new in new_states if not _is_recorded(intake, new.state)], taken
 
 
 def _state(file: ExportFile, sha256: str, content: str, notes: Sequence[str] = ()) -> MasterState:
@@ -84,11 +84,11 @@ def _state(file: ExportFile, sha256: str, content: str, notes: Sequence[str] = (
     )
 
 
-def _is_held(intake: Intake, state: MasterState) -> bool:
-    held = intake.base.latest_states.get((state.date, "export"))
-    if not held or held.content != state.content or intake.base.is_retracted(held.id):
+def _is_recorded(intake: Intake, state: MasterState) -> bool:
+    recorded = intake.base.latest_states.get((state.date, "export"))
+    if not recorded or recorded.content != state.content or intake.base.is_retracted(recorded.id):
         return False
-    return set(state.folder_sha256) <= {held.sha256, *held.folder_sha256}  # else it now outranks a further file
+    return set(state.folder_sha256) <= {recorded.sha256, *recorded.folder_sha256}  # else it outranks a new file
 
 
 def _of_parquet(read: list[tuple[ExportFile, str, DataFrame]]) -> Iterator[NewState]:
@@ -109,19 +109,21 @@ def _first_remarks(findings: Sequence[Finding]) -> list[Finding]:
 
 
 def _unused_types(intake: Intake, new_states: Sequence[NewState]) -> Iterator[Finding]:
-    """Names each column of [types] that the master has never had. That is no refusal, since it may still come."""
+    """Name each column of [types] that the master has never had. That is no refusal, since it may still come."""
     config, read = intake.config, [name for each in new_states for name in each.columns]
     had = {name_form(name) for name in (*read, *(n for each in intake.base.contents.values() for n in each.columns))}
     typed = set(map(name_form, config.types))
     untyped = sorted({name for name in read if name_form(name) not in typed})
-    for name in kept_columns(config.types, config.drop_cols) if new_states else ():
+    if not new_states:
+        return
+    for name in kept_columns(config.types, config.drop_cols):
         if name_form(name) not in had:
             near = nearest(name, untyped)
             yield (warned if near else noted)("type_unused", column=name, nearest=near)
 
 
 def _declared_types(intake: Intake) -> dict[str, str]:
-    """The master table's types, else those of [types]."""
+    """Return the master table's types, else those of [types]."""
     config = intake.config
     declared = dict(zip(intake.spelled(config.types), config.types.values(), strict=True))
     told = types_of(as_master(intake, intake.tables.read(config.master))) if config.master and has_table(intake) else {}
@@ -130,7 +132,7 @@ def _declared_types(intake: Intake) -> dict[str, str]:
 
 
 def _typed(intake: Intake, paths: list[Location], columns: dict[str, str], labels: list[str]) -> DataFrame:
-    """All staged files of one layout in one scan, so that the plan does not grow with their number."""
+    """Read all staged files of one layout in one scan, so that the plan does not grow with their number."""
     fields = ", ".join(["label int", "row bigint", *(f"c{at} string" for at in range(len(columns)))])
     content = F.get(F.split(F.lit(",".join(labels)), ","), F.col("label"))
     values = [F.col(f"c{at}").cast(kind).alias(name) for at, (name, kind) in enumerate(columns.items())]

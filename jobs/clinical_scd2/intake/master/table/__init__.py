@@ -1,1 +1,1 @@
-"""A master that is a table: of versions, of dated snapshots, or of changes."""
+"""Reads a master that is a table: of versions, of dated snapshots, or of changes."""

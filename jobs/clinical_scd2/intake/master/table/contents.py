@@ -35,7 +35,7 @@ class Stretch(NamedTuple):
 
 
 def stretches_of(table: str, commits: Sequence[TableCommit]) -> list[Stretch]:
-    """Splits a log. Ledgers hold these names, so the way that they are made must never change."""
+    """Split a log into stretches. Ledgers hold these names, so the way that they are made must never change."""
     stretches: list[Stretch] = []
     for commit in commits:
         if not stretches or not commit.is_upkeep:
@@ -45,8 +45,8 @@ def stretches_of(table: str, commits: Sequence[TableCommit]) -> list[Stretch]:
     return stretches
 
 
-def daily_sightings(intake: Intake, stretches: Sequence[Stretch]) -> dict[dt.date, TableContent]:
-    """Returns the content in force at the end of each day that has a commit."""
+def daily_contents(intake: Intake, stretches: Sequence[Stretch]) -> dict[dt.date, TableContent]:
+    """Return the content in force at the end of each day that has a commit."""
     last_of_day = {
         min(intake.config.day_of(commit.at), intake.today): stretch
         for stretch in stretches
@@ -62,11 +62,10 @@ def daily_sightings(intake: Intake, stretches: Sequence[Stretch]) -> dict[dt.dat
 
 
 def _contents(intake: Intake, stretches: Sequence[Stretch], wanted: set[str]) -> Iterator[tuple[str, str]]:
-    """Yields the name of each `wanted` stretch with its content, which is that name unless the ledger has another."""
+    """Yield the name of each `wanted` stretch with its content, which is that name unless the ledger has another."""
     base, known, comparisons = intake.base, known_contents(intake), _Comparisons(intake)
-    states = [
-        each for each in base.latest_states.values() if (each.origin, each.name) == ("table", intake.config.master)
-    ]
+    table = ("table", intake.config.master)
+    states = [state for state in base.latest_states.values() if (state.origin, state.name) == table]
     names, recorded = {stretch.name for stretch in stretches}, {state.content for state in states}
     lost = max((state for state in states if state.content not in names), key=lambda state: state.date, default=None)
     # Earlier runs have read the stretches before this one, and recorded whatever was new in them.
@@ -83,7 +82,8 @@ def _contents(intake: Intake, stretches: Sequence[Stretch], wanted: set[str]) ->
         if stretch.name not in wanted:
             continue
         if earlier != stretch.name and at < reached and not is_write and (earlier or not is_backfill):
-            yield from [(stretch.name, earlier)] if earlier else []
+            if earlier:
+                yield stretch.name, earlier
             continue
         if earlier not in (None, stretch.name) and not comparisons.is_same(stretch, str(earlier)):
             earlier = None
@@ -92,7 +92,7 @@ def _contents(intake: Intake, stretches: Sequence[Stretch], wanted: set[str]) ->
 
 
 def _may_be_retracted(intake: Intake, stretch: Stretch, lost: MasterState) -> bool:
-    """Whether `stretch` has the version number of a retracted state, as it would in a copy of the table."""
+    """Tell whether `stretch` has the version number of a retracted state, as it would in a copy of the table."""
     return intake.base.is_retracted(lost.id) and any(commit.version == lost.version for commit in stretch.commits)
 
 

@@ -1,4 +1,4 @@
-"""A table whose rows carry their own date, and a checksum for each of its days."""
+"""Reads a table whose rows carry their own date, and keeps a checksum for each of its days."""
 
 import datetime as dt
 import logging
@@ -13,7 +13,7 @@ from pyspark.sql import functions as F
 from clinical_scd2.config.dimension import kept_columns
 from clinical_scd2.core.findings import Finding, refused
 from clinical_scd2.core.location import make_folder
-from clinical_scd2.core.text import name_form, nearest
+from clinical_scd2.core.text import name_form, nearest, spelling_of
 from clinical_scd2.frames.building import small_frame
 from clinical_scd2.frames.columns import DAY, col, cols, comparable, day, types_of
 from clinical_scd2.frames.conversion import HAS_ZONE, as_text, converted, try_cast
@@ -32,8 +32,9 @@ ROW_HASH = "_scd2_row_hash"
 
 
 class DatedRows:
-    """`rows` has the table's columns, DAY and ROW_HASH. `columns` are those that are the master's.
+    """A feed or a table of snapshots, with each row's day and each day's checksum.
 
+    `rows` has the table's columns, DAY and ROW_HASH. `columns` are those that are the master's.
     `is_known` tells whether the ledger has a day under a checksum.
     """
 
@@ -64,22 +65,22 @@ class DatedRows:
         if None in checksums:
             raise RefusalError(self._undated(dated))
         for fewer in sorted(set(map(self._dropped_by, laxer_drop_cols(intake))) - {dropped}):
-            checksums |= {each: sum_ for each, sum_ in surveyed(fewer).items() if each and is_known(each, sum_)}
-        self.checksums = {each: checksums[each] for each in sorted(filter(None, checksums))}
+            checksums |= {on: sum_ for on, sum_ in surveyed(fewer).items() if on and is_known(on, sum_)}
+        self.checksums = {on: checksums[on] for on in sorted(filter(None, checksums))}
 
     def hashed(self, drop_cols: Collection[str]) -> DataFrame:
-        """The table's rows, with DAY and a ROW_HASH that leaves out `drop_cols`."""
+        """Return the table's rows, with DAY and a ROW_HASH that leaves out `drop_cols`."""
         types = {name: self.types[name] for name in kept_columns(self.types, drop_cols)}
         return self._dated.withColumn(ROW_HASH, _row_hash(types))
 
     def column(self, setting: str) -> str:
-        """The table's spelling of a column that the configuration names."""
-        for name in (name for name in self.types if name_form(name) == name_form(setting)):
+        """Return the table's spelling of a column that the configuration names."""
+        if name := spelling_of(setting, self.types):
             return name
         raise RefusalError([refused("lacks_named_column", column=setting, nearest=nearest(setting, self.types))])
 
     def on_days(self, rows_df: DataFrame, contents: Mapping[dt.date, str]) -> DataFrame:
-        """The rows of the days in `contents`, each with its CONTENT."""
+        """Return the rows of the days in `contents`, each with its CONTENT."""
         days = small_frame(self._intake.spark, {DAY: "date", CONTENT: "string"}, list(contents.items()))
         return rows_df.where(F.col(DAY).between(day(min(contents)), day(max(contents)))).join(F.broadcast(days), DAY)
 
@@ -96,14 +97,14 @@ class DatedRows:
 
 
 def _pinned(intake: Intake) -> tuple[DataFrame, list[TableCommit]]:
-    """Rows that stay the same however often they are read: a version, with the commits up to it, or else a copy."""
+    """Return rows that are the same at each reading: a version, with the commits up to it, or else a copy."""
     tables, table = intake.tables, str(intake.config.master)
     commits = tables.commits(table)
     return named(intake, tables.read(table, commits[-1].version) if commits else copy_of_master(intake)), commits
 
 
 def _day(name: str, kind: str, timezone: str) -> Column:
-    """Of a date, a time, their ISO text, 20260411, or milliseconds since 1970. NULL for anything else."""
+    """Return the day of a date, a time, their ISO text, 20260411, or milliseconds since 1970. Else NULL."""
     if kind in TIMES:
         return day_of(col(name), kind, timezone)
     text = F.trim(col(name).cast("string"))
@@ -116,7 +117,7 @@ def _day(name: str, kind: str, timezone: str) -> Column:
 
 
 def _row_hash(types: Mapping[str, str]) -> Column:
-    """It stays the same when the table gains a column or an integer grows wider, since a hash skips NULL."""
+    """Return a row's hash. It skips NULL, and stays the same when the table gains a column or an integer widens."""
 
     def labelled(name: str, kind: str) -> Column:
         is_nested = kind.endswith(">") or kind == "variant"
@@ -127,7 +128,7 @@ def _row_hash(types: Mapping[str, str]) -> Column:
 
 
 class DayChecksums(BaseModel):
-    """Kept under `runs/`. Without it, the whole table is simply read again."""
+    """What the last run found, kept under `runs/`. Without it, the whole table is simply read again."""
 
     settings: str = ""
     commit: tuple[int, dt.datetime] | None = None  # the version that was surveyed, and its time
@@ -138,8 +139,9 @@ class DayChecksums(BaseModel):
 def daily_checksums(
     intake: Intake, rows_df: DataFrame, dated: str, commits: Sequence[TableCommit], unhashed: Sequence[str] = ()
 ) -> dict[dt.date | None, str]:
-    """`rows_df` has DAY, made of the column `dated`, and ROW_HASH, made of all columns but the `unhashed`.
+    """Return a checksum for each day, reading only the days that may have changed since the last run.
 
+    `rows_df` has DAY, made of the column `dated`, and ROW_HASH, made of all columns but the `unhashed`.
     If it is a Delta table's, it is the version of the last of `commits`.
     """
     config, logged = intake.config, [(commit.version, commit.at) for commit in commits]
@@ -155,9 +157,7 @@ def daily_checksums(
         return before.checksums
 
     now.files = _files(intake, rows_df) if commits else {}
-    now.checksums = {
-        each: before.checksums[each] for each, files in now.files.items() if before.files.get(each) == files
-    }
+    now.checksums = {on: before.checksums[on] for on, files in now.files.items() if before.files.get(on) == files}
     unread = now.files.keys() - now.checksums.keys()
     if not now.checksums or None in unread:
         log.info("Reading all of %s for new and late rows ...", config.master)
@@ -174,7 +174,7 @@ def daily_checksums(
 
 
 def _files(intake: Intake, rows_df: DataFrame) -> dict[dt.date | None, str]:
-    """Delta never changes a file, so a day whose studies are in the same files is the same. This reads few columns."""
+    """Return for each day a checksum of its studies' files. Delta never changes a file, so this shows any change."""
     if intake.tables.can.tell_file_of_row:
         with suppress(AnalysisException):  # not every kind of table tells its files
             return _sums(rows_df, F.xxhash64("_metadata.file_path", *cols(intake.config.keys)))
@@ -183,4 +183,4 @@ def _files(intake: Intake, rows_df: DataFrame) -> dict[dt.date | None, str]:
 
 def _sums(rows_df: DataFrame, hashed: Column) -> dict[dt.date | None, str]:
     sums = rows_df.groupBy(DAY).agg(F.count("*"), F.sum(hashed.cast("decimal(38,0)"))).collect()
-    return {each: content_id(count, total) for each, count, total in sums}
+    return {on: content_id(count, total) for on, count, total in sums}

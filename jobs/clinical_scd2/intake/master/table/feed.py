@@ -1,4 +1,4 @@
-"""An append-only table of changes: a study's last row of a day holds until its next."""
+"""Reads a feed, which is an append-only table of changes: a study's last row of a day holds until its next."""
 
 import datetime as dt
 from collections.abc import Collection, Sequence
@@ -29,18 +29,18 @@ class Feed(Source):
     def __init__(self, intake: Intake, settings: sections.FeedSettings) -> None:
         self._name, self._keys = str(intake.config.master), intake.config.keys
         reads = [read for commit in intake.base.commits for read in commit.feed_reads if read.table == self._name]
-        seen = {each: checksum for read in reads for each, checksum in read.days.items()}
+        seen = {on: checksum for read in reads for on, checksum in read.days.items()}
         flag = settings.delete_column
         bookkeeping = [*settings.sequence_by, *filter(None, [flag])]
-        table = DatedRows(intake, settings.date_column, lambda each, sum_: seen.get(each) == sum_, bookkeeping)
+        table = DatedRows(intake, settings.date_column, lambda on, sum_: seen.get(on) == sum_, bookkeeping)
         self._table, self.pinned = table, table.pinned
         self._sequence = list(map(table.column, settings.sequence_by))
         flag = flag and table.column(flag)
         deletes = _deletes(flag, table.types[flag], settings.delete_values) if flag else F.lit(False)
         self._rows = table.rows.withColumn(PRESENT, ~deletes)
 
-        now = dict.fromkeys(seen, "") | {each: sum_ for each, sum_ in table.checksums.items() if each <= intake.today}
-        self._changed = {each: checksum for each, checksum in now.items() if checksum != seen.get(each)}
+        now = dict.fromkeys(seen, "") | {on: sum_ for on, sum_ in table.checksums.items() if on <= intake.today}
+        self._changed = {on: checksum for on, checksum in now.items() if checksum != seen.get(on)}
         if self._changed:
             rows = self._of_studies_since(min(self._changed), intake.today)
             faults = vanished_rows(intake, table, self._changed.keys() & seen)
@@ -48,14 +48,14 @@ class Feed(Source):
                 raise RefusalError(faults)
 
         content, self.timeline = content_id(self._keys, settings.model_dump()), {}
-        for each, checksum in table.checksums.items():
-            content = content_id(content, each, checksum)
-            self.timeline[each] = TableContent(content, as_of=each)
+        for on, checksum in table.checksums.items():
+            content = content_id(content, on, checksum)
+            self.timeline[on] = TableContent(content, as_of=on)
 
     def offer(self, intake: Intake, states: Sequence[MasterState]) -> Offer:
         last_day = max((state.as_of or state.date for state in states), default=dt.date.min)
-        contents = {each: sighting.content for each, sighting in self.timeline.items() if each <= last_day}
-        new = {each: content for each, content in contents.items() if not intake.index.holds(content)}
+        contents = {on: found.content for on, found in self.timeline.items() if on <= last_day}
+        new = {on: content for on, content in contents.items() if not intake.index.holds(content)}
         taken = IntakeResult()
         if new:
             changes = self._table.on_days(self._daily_changes(self._of_studies_since(min(new), last_day)), new)
@@ -63,18 +63,16 @@ class Feed(Source):
             taken = Changes(intake, changes, self._table.columns).stored(list(new.values()), base)
         known = intake.after(taken).index
         # A feed may begin with the deletion of studies that it never had.
-        opens = min(
-            (each for each, content in contents.items() if known.contents[content].studies), default=dt.date.max
-        )
+        opens = min((on for on, content in contents.items() if known.contents[content].studies), default=dt.date.max)
         recorded = {state.date for state in known.states}
         states = [state for state in states if state.date >= opens or state.date in recorded]
         return [NewState(state, known.contents[state.content].columns) for state in states], taken
 
     def progress(self, intake: Intake) -> IntakeResult:
-        """Records the rows that now count, so that a later run can tell if one has gone."""
+        """Record the rows that now count, so that a later run can tell if one has gone."""
         counting = {state.content for state in intake.index.states}
-        through = max((each for each, seen in self.timeline.items() if seen.content in counting), default=dt.date.min)
-        days = {each: checksum for each, checksum in self._changed.items() if each <= through}
+        through = max((on for on, seen in self.timeline.items() if seen.content in counting), default=dt.date.min)
+        days = {on: checksum for on, checksum in self._changed.items() if on <= through}
         if not days:
             return IntakeResult()
         read, hashes = FeedRead(table=self._name, days=days), self._rows.select(DAY, ROW_HASH)
@@ -89,7 +87,7 @@ class Feed(Source):
         return IntakeResult(Inputs(feed_reads=[read]), [StagedFile(batches=[read.batch], part=part)])
 
     def _of_studies_since(self, first_day: dt.date, last_day: dt.date) -> DataFrame:
-        """All rows up to `last_day` of the studies that have one from `first_day` on."""
+        """Return all rows up to `last_day` of the studies that have one from `first_day` on."""
         rows = self._rows.where(F.col(DAY) <= day(last_day))
         if first_day <= min(self._table.checksums, default=first_day):
             return rows
@@ -100,7 +98,7 @@ class Feed(Source):
         return recent.unionByName(earlier)
 
     def _daily_changes(self, rows_df: DataFrame) -> DataFrame:
-        """Each study's last row of a day, with its CHANGE, unless that leaves the study as it was."""
+        """Return each study's last row of a day, with its CHANGE, unless that leaves the study as it was."""
         order = [_in_order(name, self._table.types[name]) for name in self._sequence]
         timeline = Window.partitionBy(*cols(self._keys)).orderBy(DAY, *order)
         values = {name: kind for name, kind in self._table.columns.items() if name not in self._keys}
@@ -123,17 +121,15 @@ def _deletes(name: str, kind: str, values: Sequence[object]) -> Column:
 
 
 def _in_order(name: str, kind: str) -> Column:
-    """A number that is kept as text sorts as a number: 9 before 10."""
+    """Return a value to sort by, so that a number that is kept as text sorts as a number: 9 before 10."""
     value = col(name)
-    return (
-        F.when(value.rlike("^[0-9A-Fa-f]{1,64}$"), F.lpad(value, 64, "0")).otherwise(value)
-        if kind == "string"
-        else value
-    )
+    if kind != "string":
+        return value
+    return F.when(value.rlike("^[0-9A-Fa-f]{1,64}$"), F.lpad(value, 64, "0")).otherwise(value)
 
 
 def vanished_rows(intake: Intake, table: DatedRows, days: Collection[dt.date]) -> list[Finding]:
-    """The feed was rewritten if it lacks a row that was read for one of `days`."""
+    """Refuse a feed that lacks a row that was read for one of `days`, and so was rewritten."""
     if not days:
         return []
     # A day's newest read lists all its rows, hashed without the columns that were dropped at the time.
@@ -158,7 +154,7 @@ def vanished_rows(intake: Intake, table: DatedRows, days: Collection[dt.date]) -
 
 
 def bad_new_rows(rows_df: DataFrame, keys: Sequence[str], sequence: Sequence[str], flag: str | None) -> list[Finding]:
-    """Each row needs a key, a place of its own in its study's sequence, and a flag that can be understood."""
+    """Refuse each row that lacks a key, a place of its own in its study's sequence, or a clear flag."""
     identity, types = list(dict.fromkeys([*keys, *sequence])), types_of(rows_df)
     unclear = F.when(F.col(PRESENT).isNull(), col(flag).cast("string")) if flag else F.lit(None).cast("string")
     places = rows_df.groupBy(*cols(identity)).agg(

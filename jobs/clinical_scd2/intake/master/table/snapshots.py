@@ -1,4 +1,4 @@
-"""A table of dated snapshots: the rows of each date are the whole master on that date."""
+"""Reads a table of dated snapshots: the rows of each date are the whole master on that date."""
 
 from collections.abc import Sequence
 
@@ -21,12 +21,12 @@ class Snapshots(Source):
         self.timeline = {day: TableContent(content, as_of=day) for day, content in contents.items() if day}
 
     def offer(self, intake: Intake, states: Sequence[MasterState]) -> Offer:
-        table, held = self._table, intake.index.contents
-        new = {state.as_of: state.content for state in states if state.as_of and state.content not in held}
+        table, known = self._table, intake.index.contents
+        new = {state.as_of: state.content for state in states if state.as_of and state.content not in known}
         rows = table.on_days(table.rows, new).select(*cols(table.columns), CONTENT) if new else None
         return [
-            NewState(state, held[state.content].columns)
-            if state.content in held
+            NewState(state, known[state.content].columns)
+            if state.content in known
             else NewState(state, table.columns, rows)
             for state in states
         ], IntakeResult()

@@ -1,4 +1,4 @@
-"""What every kind of master table offers."""
+"""Defines what every kind of master table offers."""
 
 import datetime as dt
 from abc import ABC, abstractmethod
@@ -26,20 +26,20 @@ class TableContent(NamedTuple):
 
 
 def known_contents(intake: Intake) -> set[str]:
-    """Returns the contents that the ledger has a name for: those that it holds, has skipped or has found late."""
+    """Return the contents that the ledger has a name for: those that it holds, has skipped or has found late."""
     base = intake.base
     return {*base.contents, *base.skipped, *(content for commit in base.commits for content in commit.late)}
 
 
 def copy_of_master(intake: Intake) -> DataFrame:
-    """Copies a table without time travel. A dropped column is copied only if an earlier checksum may cover it."""
+    """Copy a table without time travel. A dropped column is copied only if an earlier checksum may cover it."""
     always = frozenset.intersection(*map(drop_cols_of, [*intake.base.commits, intake.header]))
     df, workspace = intake.tables.read(str(intake.config.master)), intake.workspace
     return workspace.read(workspace.save("master", df.select(*cols(kept_columns(df.columns, always)))))
 
 
 class Source(ABC):
-    """Making one raises RefusalError if nothing can be taken from the table."""
+    """One kind of master table. Making one raises RefusalError if nothing can be taken from the table."""
 
     timeline: dict[dt.date, TableContent]  # what the table says of the master, each from its day until the next
     first_day: dt.date = dt.date.min  # of those that are taken in
@@ -47,8 +47,8 @@ class Source(ABC):
 
     @abstractmethod
     def offer(self, intake: Intake, states: Sequence[MasterState]) -> Offer:
-        """Reads what the ledger lacks of `states`, whose contents are the timeline's."""
+        """Read what the ledger lacks of `states`, whose contents are the timeline's."""
 
     def progress(self, intake: Intake) -> IntakeResult:
-        """What the next run needs to know, once the states are judged."""
+        """Return what the next run needs to know, once the states are checked."""
         return IntakeResult()

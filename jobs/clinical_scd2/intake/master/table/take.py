@@ -20,7 +20,7 @@ ONE_DAY = dt.timedelta(days=1)
 
 
 def take_table(intake: Intake, run_date: dt.date) -> IntakeResult:
-    """The table's states up to the run's date, and those of later days that earlier runs have passed."""
+    """Take in the table's states up to the run's date, and those of later days that earlier runs have passed."""
     notes = check_drop_cols(intake)
     return notes + _take_states(intake.after(notes), _last_day(intake, run_date))
 
@@ -54,18 +54,18 @@ def _take_states(intake: Intake, last_day: dt.date) -> IntakeResult:
 
 
 def resume_table(intake: Intake, exported: dt.date) -> IntakeResult:
-    """An export outranks the table for one day. On the next, a content that the ledger holds is in force again."""
+    """Put the table's content in force again after an export, which outranks it for one day only."""
     last_day = min(intake.today, exported + ONE_DAY)
     try:
         source = _source(intake, dt.date.min)
     except RefusalError:  # a run will say so
         return IntakeResult()
-    held = [state for state in new_states(intake, source, last_day)[0] if intake.index.holds(state.content)]
-    return take_offer(intake, source.offer(intake, held))[0]
+    known = [state for state in new_states(intake, source, last_day)[0] if intake.index.holds(state.content)]
+    return take_offer(intake, source.offer(intake, known))[0]
 
 
 def _last_day(intake: Intake, run_date: dt.date) -> dt.date:
-    """The days between a backfill and the later runs were not looked at by those, or may have got late rows."""
+    """Return the last day to read. After a backfill that takes in the days up to the later runs, which missed them."""
     config, last_run = intake.config, intake.header.last_run or run_date
     if config.feed or config.snapshot_column:
         return max([run_date, last_run, *(state.date for state in intake.base.states if state.origin == "table")])
@@ -84,7 +84,7 @@ def _source(intake: Intake, last_day: dt.date) -> Source:
 
 
 def new_states(intake: Intake, source: Source, last_day: dt.date) -> tuple[list[MasterState], IntakeResult]:
-    """The states to record up to `last_day`. What comes late for a closed day takes effect on the first open one."""
+    """Return the states to record up to `last_day`. What comes late for a closed day counts on the first open one."""
     closed = intake.base.closed_through
     if closed is None:
         return unrecorded(intake, source, dt.date.min, last_day), IntakeResult()
@@ -99,7 +99,7 @@ def new_states(intake: Intake, source: Source, last_day: dt.date) -> tuple[list[
 
 
 def unrecorded(intake: Intake, source: Source, first_day: dt.date, last_day: dt.date) -> list[MasterState]:
-    """For each day, the content in force at its end, unless the ledger already has it for that day."""
+    """Return as states the content in force at the end of each day, unless the ledger has it for that day."""
     index, baseline = intake.index, intake.header.baseline
     # An adopted past has no room for the table's.
     first_day = max(filter(None, [first_day, source.first_day, index.adopted_on, baseline and baseline + ONE_DAY]))
@@ -122,7 +122,7 @@ def unrecorded(intake: Intake, source: Source, first_day: dt.date, last_day: dt.
 
 
 def _skipped(intake: Intake, source: Source) -> set[str]:
-    """Format 1 could skip a table's present content for an old version's sake. That one is tried again."""
+    """Return the skipped contents. If format 1 skipped the present one for an old version's sake, it is tried again."""
     present = source.timeline[max(source.timeline)].content if source.timeline else None
     commits = intake.index.commits
-    return {content for each in commits for content in each.skipped if each.format > 1 or content != present}
+    return {content for commit in commits for content in commit.skipped if commit.format > 1 or content != present}

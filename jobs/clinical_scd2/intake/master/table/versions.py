@@ -1,4 +1,4 @@
-"""A table that holds the master as it is now. Its past, if any, is in its versions."""
+"""Reads a table that holds the master as it is now. Its past, if any, is in its versions."""
 
 import datetime as dt
 import logging
@@ -17,7 +17,7 @@ from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.columns import as_master, has_empty, laxer_drop_cols, with_steady_keys
 from clinical_scd2.intake.master.differences import Changes, content_rows
 from clinical_scd2.intake.master.new_state import CONTENT, NewState, Offer, content_id
-from clinical_scd2.intake.master.table.contents import daily_sightings, stretches_of
+from clinical_scd2.intake.master.table.contents import daily_contents, stretches_of
 from clinical_scd2.intake.master.table.source import Source, TableContent, copy_of_master, known_contents
 from clinical_scd2.ledger.records import Inputs, MasterState, RowSet
 from clinical_scd2.storage.delta_log import TableCommit
@@ -37,21 +37,21 @@ class Versions(Source):
         stretches = stretches_of(self._table, commits)
         self._versions = {stretch.name: stretch.commits[-1].version for stretch in stretches}
         self.first_day = intake.header.first_run or intake.today
-        self.timeline = daily_sightings(intake, stretches)
+        self.timeline = daily_contents(intake, stretches)
 
     def offer(self, intake: Intake, states: Sequence[MasterState]) -> Offer:
-        candidates: list[NewState] = []
+        new_states: list[NewState] = []
         taken, read = IntakeResult(), dict[str, NewState | None]()
         for state in states:
             if state.content not in read:
                 known = intake.after(taken)
                 is_skipped = state.content in known.index.skipped - intake.base.skipped
-                before = _before(known, candidates, state.date)
+                before = _before(known, new_states, state.date)
                 read[state.content], found = (None, IntakeResult()) if is_skipped else self._read(known, state, before)
                 taken += found
-            if candidate := read[state.content]:
-                candidates.append(replace(candidate, state=state))
-        return candidates, taken
+            if new_state := read[state.content]:
+                new_states.append(replace(new_state, state=state))
+        return new_states, taken
 
     def _read(self, intake: Intake, state: MasterState, before: str | None) -> tuple[NewState | None, IntakeResult]:
         if stored := intake.index.contents.get(state.content):
@@ -88,10 +88,10 @@ class TodaysContent(Source):
             self.timeline = {intake.today: TableContent(content)}
 
     def offer(self, intake: Intake, states: Sequence[MasterState]) -> Offer:
-        held = intake.index.contents
+        known = intake.index.contents
         return [
-            NewState(state, held[state.content].columns)
-            if state.content in held
+            NewState(state, known[state.content].columns)
+            if state.content in known
             else _whole(intake, state, as_master(intake, self._df))
             for state in states
         ], IntakeResult()
@@ -103,16 +103,16 @@ class TodaysContent(Source):
 
 
 def _out_of_reach(state: MasterState, error: Exception) -> IntakeResult:
-    """Skips a state that time travel no longer reaches. Any other `error` is raised again."""
+    """Skip a state that time travel no longer reaches. Any other `error` is raised again."""
     if not is_out_of_reach(error):
         raise error
     note = noted("version_out_of_reach", version=state.version, table=state.name, day=state.date)
     return IntakeResult(Inputs(skipped=[state.content]), findings=[note])
 
 
-def _before(intake: Intake, candidates: Sequence[NewState], day: dt.date) -> str | None:
-    """The content that will be in force on the day before."""
-    dated = {state.date: state.content for state in (*intake.index.states, *(each.state for each in candidates))}
+def _before(intake: Intake, new_states: Sequence[NewState], day: dt.date) -> str | None:
+    """Return the content that will be in force on the day before."""
+    dated = {state.date: state.content for state in (*intake.index.states, *(new.state for new in new_states))}
     return dated.get(max((earlier for earlier in dated if earlier < day), default=dt.date.min))
 
 
@@ -122,7 +122,10 @@ def _whole(intake: Intake, state: MasterState, df: DataFrame) -> NewState:
 
 
 def changes_between(intake: Intake, base: RowSet, content: str, commits: Sequence[TableCommit]) -> IntakeResult | None:
-    """`content` as its difference from `base`. None where only the whole table can tell, or tells it sooner."""
+    """Read `content` from the change data feed, as its difference from `base`.
+
+    Return None where only the whole table can tell, or tells it sooner.
+    """
     tables, table, keys = intake.tables, str(intake.config.master), intake.config.keys
     # A column that is dropped and added again loses its values, and the feed has no row for that.
     if not commits or not all(commit.keeps_columns for commit in commits):
@@ -135,9 +138,8 @@ def changes_between(intake: Intake, base: RowSet, content: str, commits: Sequenc
         # An overwrite lists every row twice.
         if types_of(rows.drop(_KIND)) != base.columns or rows.count() > max(base.studies, _FEW_ROWS):
             return None
-        changes = Changes(
-            intake, net_changes(rows, keys, base.columns).withColumn(CONTENT, F.lit(content)), base.columns
-        )
+        changes_df = net_changes(rows, keys, base.columns).withColumn(CONTENT, F.lit(content))
+        changes = Changes(intake, changes_df, base.columns)
     except Exception as error:  # each gap has its own error. Any other fault stops the reading of the whole table too
         log.info("Reading all of %s, since its change data feed has a gap: %s", table, str(error).partition("\n")[0])
         return None
@@ -149,7 +151,7 @@ def changes_between(intake: Intake, base: RowSet, content: str, commits: Sequenc
 
 
 def net_changes(rows_df: DataFrame, keys: Sequence[str], columns: Mapping[str, str]) -> DataFrame:
-    """One row with a CHANGE for each study that ends up different. CONFLICTING: a key is empty, or came twice."""
+    """Return a row with a CHANGE for each study that ends up different: CONFLICTING if its key is empty or repeats."""
     sign = F.when(F.col(_KIND).isin("insert", "update_postimage"), 1).otherwise(-1)
     equal = Window.partitionBy(*cols(keys), HASH)
     hashed = rows_df.withColumn(HASH, row_hash({name: kind for name, kind in columns.items() if name not in keys}))
@@ -168,7 +170,7 @@ def net_changes(rows_df: DataFrame, keys: Sequence[str], columns: Mapping[str, s
 
 
 def _adds_twice(intake: Intake, base: RowSet, changes: Changes) -> bool:
-    """Whether an inserted key was there already. Only the keys of the ledger's rows are read."""
+    """Tell whether an inserted key was there already. Only the keys of the ledger's rows are read."""
     keys = intake.config.keys
     added = changes.rows.where(F.col(CHANGE) == ADDED).select(*cols(keys))
     added = broadcast_if_small(added, sum(counts[ADDED] for counts in changes.counts.values()))
