@@ -1,1 +1,1 @@
-"""Readers of workbooks and exports. None of them needs Spark."""
+"""Reads workbooks and exports, with no engine."""

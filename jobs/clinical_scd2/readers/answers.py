@@ -1,4 +1,4 @@
-"""Answers as people give them: in the outbox's questions.xlsx, filled in, or on the command line."""
+"""Reads answers as people give them: in a filled-in questions.xlsx, or on the command line."""
 
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -42,7 +42,7 @@ class AnswerSheet:
 
 
 def parse_verdict(given: str | Decimal | float, decimal_mark: str | None = None) -> str:
-    """YES, NO or plain digits. Raises RefusalError."""
+    """Read an answer as YES, NO or plain digits, or raise RefusalError."""
     if isinstance(given, bool):
         return YES if given else NO
     if not isinstance(given, str):
@@ -56,7 +56,7 @@ def parse_verdict(given: str | Decimal | float, decimal_mark: str | None = None)
 def read_answers(
     name: str, data: bytes, decimal_mark: str | None = None, encoding: str = "utf-8"
 ) -> AnswerSheet | None:
-    """The filled rows of a sheet of questions, or None if the file is something else."""
+    """Return the filled rows of a sheet of questions, or None if the file is something else."""
     if not _has_mark(data):
         return None
     from clinical_scd2.readers.formats.xlsx.book import read_xlsx  # openpyxl is slow to import
@@ -72,9 +72,9 @@ def read_answers(
     for table in tables:
         _read_table(table, blanket, decimal_mark, found)
     first: dict[str, AnswerRow] = {}
-    for each in found.verdicts:
-        if (other := first.setdefault(each.id, each)).verdict != each.verdict:
-            found.findings.append(refused("answers_differ", each.cell, id=each.id, other=other.cell))
+    for row in found.verdicts:
+        if (other := first.setdefault(row.id, row)).verdict != row.verdict:
+            found.findings.append(refused("answers_differ", row.cell, id=row.id, other=other.cell))
     once = {(finding.code, finding.place): finding for finding in found.findings}
     return AnswerSheet(list(first.values()), about(name, once.values()))
 
@@ -107,7 +107,7 @@ class _Table(NamedTuple):
 
 
 def _table(sheet: Sheet, mark: str) -> _Table | None:
-    """The rows around the header that has `mark`: a sort may have moved the header among them."""
+    """Return the rows around the header that has `mark`. A sort may have moved the header among them."""
     for header in sheet.rows:
         if mark in header.cells.values():
             columns = {name_form(shown(cell)): at for at, cell in reversed(header.cells.items())}
@@ -137,7 +137,7 @@ def _read_table(table: _Table, blanket: _Table | None, decimal_mark: str | None,
             found.findings.append(error.finding(source.place(at, header)))
             continue
         reason, by = (
-            table.text(row, each) or (blanket.text(blanket.rows[0], each) if blanket else "") for each in (REASON, BY)
+            table.text(row, name) or (blanket.text(blanket.rows[0], name) if blanket else "") for name in (REASON, BY)
         )
         found.verdicts.append(AnswerRow(id, verdict, covers, reason, by, table.place(row, ANSWER)))
 

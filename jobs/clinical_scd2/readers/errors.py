@@ -1,4 +1,4 @@
-"""How a reader stops. Whoever catches one of these knows the file or the cell, and makes it a finding."""
+"""Defines how a reader stops. Whoever catches an error knows the file or the cell, and makes it a finding."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -33,5 +33,5 @@ def too_large(limit: int, of: str) -> FileError:
 
 
 def quoted_list(texts: Iterable[str]) -> list[str]:
-    """The first few of a row's texts, as a fact."""
+    """Return the first few of a row's texts, quoted for a finding."""
     return [f'"{text}"' if len(text) <= 60 else f'"{text[:60]}..."' for text in islice(texts, 8)]

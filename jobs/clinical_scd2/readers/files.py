@@ -1,4 +1,4 @@
-"""Spreadsheet files: their kinds, their bytes and the inbox."""
+"""Lists the spreadsheets in a folder, reads their bytes, and tells their kinds."""
 
 from contextlib import suppress
 from pathlib import PurePath
@@ -17,7 +17,7 @@ _SPREADSHEETS = (*_EXCEL, *_DELIMITED, *_UNREADABLE)
 
 
 def read_bytes(path: Location) -> bytes:
-    """A workbook's content. Too large a file is refused unread."""
+    """Return a workbook's content. Too large a file is refused unread."""
     try:
         if path.stat().st_size > MAX_FILE_MB * 2**20:
             raise refusal(path.name, [too_large(MAX_FILE_MB, "MB").finding()])
@@ -33,7 +33,7 @@ def cannot_open(path: Location, error: OSError) -> RefusalError:
 
 
 def inbox_files(folder: Location, *, may_be_absent: bool = False) -> list[Location]:
-    """The spreadsheets in a folder, those that will be refused included. A folder out of reach is never empty."""
+    """List a folder's spreadsheets, even those that will be refused. A folder out of reach is an error."""
     # A link that leads nowhere is listed too, so that it is refused and not overlooked.
     named = (path for path in _entries(folder, may_be_absent=may_be_absent) if path.suffix.lower() in _SPREADSHEETS)
     return [path for path in named if path.is_file() or not path.exists()]
@@ -46,7 +46,7 @@ def other_files(folder: Location) -> list[str]:
 
 
 def files_in_subfolders(folder: Location, levels: int = 3) -> list[str]:
-    """The spreadsheets below a folder, which are not taken in, as `april/finance.xlsx`."""
+    """List the spreadsheets below a folder, which are not taken in, as `april/finance.xlsx`."""
     names = []
     for inner in (path for path in _entries(folder, may_be_absent=True) if levels and path.is_dir()):
         with suppress(RefusalError):  # such as a share's lost+found
@@ -56,18 +56,18 @@ def files_in_subfolders(folder: Location, levels: int = 3) -> list[str]:
 
 
 def csv_parts(folder: Location) -> list[Location]:
-    """The files of a CSV export that is a folder, as Spark writes it."""
+    """List the files of a CSV export that is a folder, as Spark writes it."""
     entries = _entries(folder)
     parts = [path for path in entries if not path.name.startswith("_")]
     if any(path.name == "_temporary" for path in entries):
         raise refusal(folder.name, [refused("folder_unfinished")])
-    for path in (path for path in parts if path.suffix.lower() not in _DELIMITED or path.is_dir()):
-        raise refusal(folder.name, [refused("folder_not_only_csv", name=path.name)])
+    if others := [path for path in parts if path.suffix.lower() not in _DELIMITED or path.is_dir()]:
+        raise refusal(folder.name, [refused("folder_not_only_csv", name=others[0].name)])
     return [path for path in parts if path.stat().st_size]
 
 
 def _entries(folder: Location, *, may_be_absent: bool = False) -> list[Location]:
-    """What a folder holds, by name, without hidden files and Excel's locks."""
+    """List a folder by name, without hidden files and Excel's locks."""
     # `iterdir` cannot tell an absent folder from a bucket that is down.
     if may_be_absent and is_url(folder) and not entries(folder):
         return []
@@ -82,7 +82,7 @@ def _entries(folder: Location, *, may_be_absent: bool = False) -> list[Location]
 
 
 def is_excel(name: str, start: bytes) -> bool:
-    """Whether a file that begins with `start` is read as Excel or as delimited text. Raises FileError if neither."""
+    """Tell whether a file that begins with `start` is Excel or delimited text. Raise FileError if it is neither."""
     suffix = PurePath(name).suffix.lower()
     if not start:
         raise FileError("file_no_bytes")

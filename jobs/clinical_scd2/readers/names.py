@@ -1,4 +1,4 @@
-"""The date in a file's name."""
+"""Finds the date in a file's name."""
 
 import re
 from datetime import date
@@ -43,7 +43,7 @@ _SHORT_DATE = re.compile(r"(?<![\dv])\d\d([._-])\d\d\1\d\d(?!\d)", re.IGNORECASE
 
 
 def date_in_name(name: str, date_order: str | None = None) -> date | None:
-    """The date that a file's name carries, if any."""
+    """Return the date that a file's name carries, if any."""
     rest, days = _REFERENCE.sub("/", normalize("NFC", PurePath(name).name)), set()
     for spelling in _DATES_IN_NAME:
         if not re.search(r"\d\d", rest):  # so most names never load the months

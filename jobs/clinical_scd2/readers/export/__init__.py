@@ -1,1 +1,1 @@
-"""CSV and Excel exports of the whole master."""
+"""Reads CSV and Excel exports of the whole master."""

@@ -1,4 +1,4 @@
-"""An export's columns as text that casts exactly to their types."""
+"""Reads an export's columns as text that casts exactly to their types."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -29,7 +29,7 @@ _ONLY_ZEROS = re.compile(r"0[0 ./:+TZ-]*(?:[AP]M|UTC)?")  # in a column of dates
 
 
 def column_names(header: Row, known: Iterable[str], faults: Faults) -> dict[int, str]:
-    """The name of each column that has a header, in its `known` spelling if there is one."""
+    """Return the name of each column that has a header, in its `known` spelling if there is one."""
     spellings = {name_form(name): name for name in known}
     names: dict[int, str] = {}
     firsts: dict[str, int] = {}
@@ -50,7 +50,7 @@ class Column:
         self._is_trimmed = is_key or is_padded
 
     def cast(self, fields: pa.Array) -> pa.Array | None:
-        """What `read` would give, if all the fields are as a program writes them. Otherwise None."""
+        """Return quickly what `read` would give, if all the fields are as a program writes them. Otherwise None."""
         fields = pc.utf8_trim(fields, BLANKS) if self._is_trimmed else fields
         fields = pc.if_else(pc.equal(fields, ""), None, fields)
         if self._is_key and (fields.null_count or _any_match(fields, "^['=]")):
@@ -63,7 +63,7 @@ class Column:
         return fields if self.type == "string" else None
 
     def read(self, cells: Sequence[Cell]) -> tuple[pa.Array, Mapping[int, CellError]]:
-        """The values by the cell readers, and the faults by position."""
+        """Return the cells' values, and the faults by position."""
         values: dict[Cell, str | None] = {}
         faults: dict[Cell, CellError] = {}
         for cell in dict.fromkeys(cells):
@@ -96,7 +96,7 @@ def _all_match(fields: pa.Array, pattern: str) -> bool:
 
 
 def _plain_number(type_: str) -> str:
-    """Numbers that surely fit, with too few decimals to be taken for thousands."""
+    """Return a pattern for numbers that surely fit, with too few decimals to be taken for thousands."""
     _, greatest, scale = bounds(type_)
     digits = min(greatest.adjusted(), 38)
     whole = rf"0|-?[1-9]\d{{0,{digits - 1}}}" if digits > 0 else "0"

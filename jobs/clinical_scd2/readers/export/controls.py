@@ -1,4 +1,4 @@
-"""Rows and notes that count or sum an export's studies, and have no word for a total to show it.
+"""Finds the rows and notes that count or sum an export's studies without a word such as "total".
 
 They are known by their figures, and by a key of another form than the keys above them.
 """
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from clinical_scd2.readers.export.table import Block
 from clinical_scd2.readers.formats.grid import Cell, filled, trim
 from clinical_scd2.readers.tables.cell_kinds import KeyForm, figures_in, is_null_mark, key_form
-from clinical_scd2.readers.tables.totals import Totals, TotalSigns
+from clinical_scd2.readers.tables.totals import RowKind, Totals
 from clinical_scd2.readers.values.cells import shown
 
 _COUNT = r"(?<![\w.,/:-])(\d{1,3}(?:[,.]\d{3}){1,3}|\d{1,12})(?![.,/:-]?\d)"
@@ -24,11 +24,11 @@ _LONGEST_NUMBER = 15
 
 
 def stated_rows(note: str, rows: int, *, is_below: bool) -> int:
-    """How many rows a note speaks of, as "(5 rows affected)" and "2 of 5" do under 2 `rows`. Otherwise 0."""
+    """Return how many rows a note speaks of, as "(5 rows affected)" and "2 of 5" do under 2 `rows`. Otherwise 0."""
     stated = [found[found.lastindex or 0] for found in _STATED_ROWS.finditer(note[:1000])]
     stated += [whole for part, whole in _PART_OF.findall(note[:1000]) if _whole(part) == rows]
     stated += _CLOSING_COUNT.findall(note[:1000]) if is_below else ()
-    return max((each for each in map(_whole, stated) if each not in _YEARS or each < 2 * rows), default=0)
+    return max((count for count in map(_whole, stated) if count not in _YEARS or count < 2 * rows), default=0)
 
 
 class Controls:
@@ -61,7 +61,7 @@ class Controls:
         self.studies, self.last = self.studies + len(keys), filled(block.part(-1, None).rows()[0])
 
     def may_hide_total(self, block: Block, amounts: Mapping[int, pa.Array]) -> bool:
-        """Whether a row of a block may be a total with a number as its key, so that `verdict` must see it."""
+        """Tell whether a row of a block may be a total with a number as its key, so that `verdict` must see it."""
         is_number = pc.ascii_is_decimal(pc.utf8_trim_whitespace(block.columns[self._key_column]))
         if not pc.any(is_number).as_py():
             return False
@@ -75,21 +75,21 @@ class Controls:
         return self._has_subtotals
 
     def is_count(self, cell: Cell) -> bool:
-        """Whether a cell counts the studies. A trailer may count the header and itself too."""
+        """Tell whether a cell counts the studies. A trailer may count the header and itself too."""
         return any(figure in (self.studies, self.studies + 1, self.studies + 2) for figure in figures_in(cell))
 
-    def verdict(self, cells: Mapping[int, Cell], *, is_at_foot: bool) -> TotalSigns:
-        """Judges a row that no label shows to be a total."""
+    def verdict(self, cells: Mapping[int, Cell], *, is_at_foot: bool) -> RowKind:
+        """Tell what a row is that no label shows to be a total."""
         key = cells.get(self._key_column, "")
         form = key_form(key)
         is_odd = form is not KeyForm.CODE and form not in self.forms
         if not self.studies or not (is_odd or is_at_foot or form is KeyForm.NUMBER):
-            return TotalSigns.STUDY
+            return RowKind.STUDY
         values = self._values(cells)
         if any(map(_is_wording, values.values())):
-            return TotalSigns.STUDY
+            return RowKind.STUDY
         if not (is_odd or is_at_foot) and self._totals.rows_summed_by(values) < 2:
-            return TotalSigns.STUDY
+            return RowKind.STUDY
         counts = {at for at, cell in values.items() if self.is_count(cell)}
         sums = {at for at, cell in values.items() if self._totals.is_a_sum(cell)}
         counts_and_sums = bool(counts and sums and len(counts | sums) > 1)
@@ -99,17 +99,15 @@ class Controls:
         if form is KeyForm.NUMBER and (verdict := self._of_numbered(key, values, is_odd, lacks_words=bool(worded))):
             return verdict
         if not is_at_foot:
-            return TotalSigns.STUDY
+            return RowKind.STUDY
         is_displaced = any(figures_in(values[at]) for at in worded & values.keys())
         if is_odd and form is KeyForm.NAME:
             is_bare_mark = not values and " " not in trim(shown(key)) and not self._totals.is_label(key)
-            return TotalSigns.MAYBE_TRAILER if counts or sums or is_displaced or is_bare_mark else TotalSigns.STUDY
-        return TotalSigns.MAYBE_TRAILER if is_displaced and (is_odd or counts_and_sums) else TotalSigns.STUDY
+            return RowKind.MAYBE_TRAILER if counts or sums or is_displaced or is_bare_mark else RowKind.STUDY
+        return RowKind.MAYBE_TRAILER if is_displaced and (is_odd or counts_and_sums) else RowKind.STUDY
 
-    def _of_numbered(
-        self, key: Cell, values: Mapping[int, Cell], is_odd: bool, *, lacks_words: bool
-    ) -> TotalSigns | None:
-        """A number is a fine key, and a sum may be chance. So a total needs two further signs, and doubt needs one."""
+    def _of_numbered(self, key: Cell, values: Mapping[int, Cell], is_odd: bool, *, lacks_words: bool) -> RowKind | None:
+        """Tell what a row with a number as its key is. A sum may be chance: a total needs two more signs, doubt one."""
         if (number := _number(key)) in self._next_keys():
             return None
         rows = self._totals.rows_summed_by(values)
@@ -117,20 +115,20 @@ class Controls:
         if rows > 1 and is_derived + is_odd + lacks_words > 1:
             return self._total()
         if (rows > 0 and is_odd) or (rows > 1 and is_derived) or (rows > 2 and lacks_words):
-            return TotalSigns.MAYBE_TOTAL
+            return RowKind.MAYBE_TOTAL
         return None
 
     def _next_keys(self) -> tuple[float, ...]:
-        """The numbers that would go on with the keys so far: after 10 and 20, these are 21 and 30."""
+        """Return the numbers that would go on with the keys so far: after 10 and 20, these are 21 and 30."""
         if (last := _number(self.last_key)) is None:
             return ()
         step = 2 * (last - self._key_sum / self.studies) / max(1, self.studies - 1)
         return last + 1, last + step
 
-    def _total(self) -> TotalSigns:
+    def _total(self) -> RowKind:
         self._has_subtotals = True
         self._totals.start_group()
-        return TotalSigns.TOTAL
+        return RowKind.TOTAL
 
     def _values(self, cells: Mapping[int, Cell]) -> dict[int, Cell]:
         return {at: cell for at, cell in cells.items() if at in self._value_columns and not is_null_mark(cell)}

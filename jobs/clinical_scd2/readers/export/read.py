@@ -1,4 +1,4 @@
-"""A CSV or Excel export of the master, checked and staged as Parquet for Spark."""
+"""Checks a CSV or Excel export of the master, and stages it as Parquet for the engine."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from clinical_scd2.config.dimension import Config
+from clinical_scd2.config.dimension import Config, kept_columns
 from clinical_scd2.core.findings import Finding, noted, refusals, refused
 from clinical_scd2.core.location import Location
 from clinical_scd2.core.text import name_form
@@ -32,7 +32,7 @@ _NOTES, _NOTES_KEPT = ("title_skipped", "export_footnote_skipped"), 10
 
 @dataclass
 class StagedExport:
-    """`columns` gives the name and type of c0, c1 and so on. The `findings` are notes on what was skipped."""
+    """An export that was read. `columns` names and types c0, c1 and so on. The `findings` say what was skipped."""
 
     columns: dict[str, str] = field(default_factory=dict)
     rows: int = 0
@@ -43,7 +43,7 @@ class StagedExport:
     sheets: dict[int, str] = field(default_factory=dict)
 
     def place(self, row: int) -> str:
-        """The cell of a row's first key."""
+        """Return the address of a row's first key."""
         before = max(start for start in self.sheets if start < row)
         return Sheet(self.sheets[before], []).place(row - before, self.key_column)
 
@@ -51,7 +51,7 @@ class StagedExport:
 def stage_export(
     path: Location, target: Location, label: int, config: Config, types: Mapping[str, str]
 ) -> StagedExport:
-    """Streams `path` into the Parquet file `target`: `label`, `row`, and each column as text that casts exactly.
+    """Stream `path` into the Parquet file `target`: `label`, `row`, and each column as text that casts exactly.
 
     `path` is a file, or a folder of CSV files as Spark writes it. `types` has the columns known so far.
     A refused export raises RefusalError and leaves no file.
@@ -75,7 +75,7 @@ def stage_export(
 def _batches(
     path: Location, staged: StagedExport, config: Config, types: Mapping[str, str]
 ) -> Iterator[tuple[list[int], list[pa.Array]]]:
-    """The studies of each file. All else that is learned goes into `staged`."""
+    """Yield the studies of each file. All else that is learned goes into `staged`."""
     last, currencies, is_folder = 0, Currencies(), path.is_dir()
     for part in csv_parts(path) if is_folder else [path]:
         name, before = part.name if is_folder else "", last
@@ -106,7 +106,8 @@ class ExportRows:
         self._table, self._currencies = table, currencies
         names = column_names(table.header, [*config.named_columns, *types], self.faults)
         self._left, self._width = min(names), max(names) + 1
-        self._dropped = {at for at, name in names.items() if name_form(name) in map(name_form, config.drop_cols)}
+        kept = set(kept_columns(names.values(), config.drop_cols))
+        self._dropped = {at for at, name in names.items() if name not in kept}
         names = {at: name for at, name in names.items() if at not in self._dropped}
         stated = {name_form(name): type_ for name, type_ in (*config.types.items(), *types.items())}
         self.types = {name: stated.get(name_form(name), "string") for name in names.values()}
@@ -148,7 +149,7 @@ class ExportRows:
             self.faults[row.number, self.key_columns[0]] = CellError("row_above_header")
 
     def batches(self) -> Iterator[tuple[Sequence[int], list[pa.Array]]]:
-        """The numbers and columns of the studies' rows, until there are more faults than anyone would read."""
+        """Yield the numbers and columns of the studies' rows, until there are more faults than anyone would read."""
         for batch in () if self.faults else split_at(self._table.batches(), self._studies.foot):
             numbers: Sequence[int]
             if isinstance(batch, Block) and (values := self._of_plain_block(batch)):
@@ -170,7 +171,7 @@ class ExportRows:
             self.faults[self._widths[longest], longest - 1] = _PAST_HEADER
 
     def findings(self) -> list[Finding]:
-        """The refusals and the notes, once the batches are read."""
+        """Return the refusals and the notes, once the batches are read."""
         sheet, others = self._table.sheet, self._table.other_sheets
         found = sheet.findings(self.faults) or list(self._missing_rows())
         found += retypings(sheet, self.faults, self._retypable, self._additive)
@@ -184,7 +185,7 @@ class ExportRows:
         return found + [noted("export_sheet_skipped", sheet=other.name, read=sheet.name) for other in others]
 
     def notes(self) -> list[str]:
-        """The first and last lines around the table: titles, footnotes, its margin, and the other sheets' phrases."""
+        """Return the first and last lines around the table: titles, footnotes, its margin, other sheets' phrases."""
         own = [row for row, code in self._skipped if code in _NOTES]
         sheets = (sheet.rows for sheet in self._table.other_sheets if not sheet.hidden)
         others = [row for rows in sheets for row in rows if len(row.cells) == 1]
@@ -192,7 +193,7 @@ class ExportRows:
         return [line[:200] for line in (*lines, *self._margin_texts) if any(map(str.isalpha, line))]
 
     def _missing_rows(self) -> Iterator[Finding]:
-        """Refuses each title or footnote that counts more rows than there are. It may count the totals too."""
+        """Refuse each title or footnote that counts more rows than there are. It may count the totals too."""
         studies = self._studies.count
         most = studies + sum(code == "totals_row_skipped" for _, code in self._skipped)
         for row in (row for row, code in self._skipped if code in _NOTES):
@@ -203,7 +204,7 @@ class ExportRows:
                 yield refused("export_counts_more_rows", place, text=text[:200], stated=stated, rows=studies)
 
     def _of_plain_block(self, block: Block) -> dict[int, pa.Array]:
-        """The values of a block whose rows are surely all studies. Otherwise nothing."""
+        """Return the values of a block whose rows are surely all studies. Otherwise nothing."""
         if not self._fits_header(block) or not self._studies.are_all(block):
             return {}
         values = {at: self._cast(at, block) for at in self._columns}
@@ -220,7 +221,7 @@ class ExportRows:
         if not block.numbers or len(block.columns) < self._width:
             return False
         known = {*self._columns, *self._dropped, *self._margins}
-        unnamed = (each for at, each in enumerate(block.columns) if at not in known)
+        unnamed = (fields for at, fields in enumerate(block.columns) if at not in known)
         return not any(pc.any(pc.not_equal(column, "")).as_py() for column in unnamed)
 
     def _is_study(self, row: Row) -> bool:

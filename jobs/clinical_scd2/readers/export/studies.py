@@ -1,4 +1,4 @@
-"""Which rows of an export are studies. A row left out closes a study, and a total taken in doubles the money."""
+"""Tells which rows of an export are studies. A row left out ends a study, and a total taken in doubles the money."""
 
 import re
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ from clinical_scd2.readers.tables.cell_kinds import (
     key_pattern,
 )
 from clinical_scd2.readers.tables.titles import is_banner, is_rule, reads_as_footnote
-from clinical_scd2.readers.tables.totals import TOTAL_WORDS, Tally, Totals, TotalSigns
+from clinical_scd2.readers.tables.totals import TOTAL_WORDS, RowKind, Tally, Totals
 from clinical_scd2.readers.values.cells import shown
 
 _TYPE_NAME = re.compile(
@@ -33,9 +33,9 @@ _TYPE_NAME = re.compile(
 )
 _FOOTNOTE = "export_footnote_skipped"
 _FAULTS = {
-    TotalSigns.MAYBE_TOTAL: "export_row_may_be_total",
-    TotalSigns.MAYBE_TRAILER: "export_row_may_be_trailer",
-    TotalSigns.WRONG_TOTAL: "total_does_not_add_up",
+    RowKind.MAYBE_TOTAL: "export_row_may_be_total",
+    RowKind.MAYBE_TRAILER: "export_row_may_be_trailer",
+    RowKind.WRONG_TOTAL: "total_does_not_add_up",
 }
 
 
@@ -54,7 +54,7 @@ class Studies:
         whole = (row for row in reversed(last_rows) if len(filled(row)) > 1 and not self._is_labelled_value(row))
         self.foot, self._end = next(whole, last_rows[0]).number, last_rows[-1].number
         self._is_in_footer = False
-        self._amounts = [at for at, each in columns.items() if is_numeric(each.type) and at not in key_columns]
+        self._amounts = [at for at, column in columns.items() if is_numeric(column.type) and at not in key_columns]
         self._totals = Totals(key_columns, columns, self._amounts)
         self._controls = Controls(key_columns, columns, self._totals)
         self._first: Row | None = None
@@ -66,12 +66,14 @@ class Studies:
         return self._controls.studies
 
     def are_all(self, block: Block) -> bool:
-        """A quick test of a whole block, which spares nearly all rows `why_not`."""
+        """Tell quickly whether a whole block is studies, which spares nearly all rows the slower `why_not`."""
         keys = [pc.utf8_trim_whitespace(block.columns[at]) for at in self._key_columns]
         usual = pc.match_substring_regex(keys[0], r"^[\w./-]*\d[\w./-]*$")
         if not self._last_number and not usual[0].as_py():
             return False
-        for at in (at for at, each in self._columns.items() if each.type == "string" and at not in self._key_columns):
+        for at in (
+            at for at, column in self._columns.items() if column.type == "string" and at not in self._key_columns
+        ):
             if pc.all(usual).as_py():
                 break
             text = pc.utf8_lower(block.columns[at])
@@ -82,7 +84,7 @@ class Studies:
         return pc.all(usual).as_py() and not any(pc.any(pc.match_substring_regex(key, odd)).as_py() for key in keys)
 
     def take_block(self, block: Block, values: Mapping[int, pa.Array]) -> bool:
-        """Counts a block that has passed `are_all` as studies, unless its amounts call for `why_not` after all."""
+        """Count a block that has passed `are_all` as studies, unless its amounts call for `why_not` after all."""
         if self._controls.may_hide_total(block, {at: values[at] for at in self._amounts}):
             return False
         for at in self._amounts:
@@ -93,12 +95,12 @@ class Studies:
         return True
 
     def why_not(self, row: Row, cells: dict[int, Cell]) -> str | None:
-        """The code of the note for a row that is no study. A row in doubt is a fault."""
+        """Return the code of the note for a row that is no study. A row in doubt is a fault."""
         is_labelled_value = row.number > self.foot and self._is_labelled_value(row)
         if is_labelled_value and self._controls.is_count(cells[max(cells)]):
             return _FOOTNOTE
         verdict = self._totals.verdict(cells, among_identifiers=is_identifier(self._controls.last_key))
-        if verdict is TotalSigns.STUDY:
+        if verdict is RowKind.STUDY:
             if self._repeats_header(cells):
                 return "export_header_skipped"
             if is_labelled_value and key_form(cells[max(cells)]) is KeyForm.NUMBER:
@@ -106,12 +108,12 @@ class Studies:
             if is_labelled_value or self._is_footnote(row, cells):
                 self._is_in_footer = row.number > self.foot
                 return _FOOTNOTE
-        if verdict in (TotalSigns.STUDY, TotalSigns.MAYBE_TOTAL):
+        if verdict in (RowKind.STUDY, RowKind.MAYBE_TOTAL):
             by_figures = self._controls.verdict(cells, is_at_foot=row.number >= self.foot and not self._is_short(row))
-            verdict = by_figures if verdict is TotalSigns.STUDY or by_figures is TotalSigns.TOTAL else verdict
-        if verdict is TotalSigns.STUDY and self._may_be_footer(row, cells):
-            verdict = TotalSigns.MAYBE_TRAILER
-        if verdict is TotalSigns.STUDY:
+            verdict = by_figures if verdict is RowKind.STUDY or by_figures is RowKind.TOTAL else verdict
+        if verdict is RowKind.STUDY and self._may_be_footer(row, cells):
+            verdict = RowKind.MAYBE_TRAILER
+        if verdict is RowKind.STUDY:
             self._take(row, cells)
             return None
         if verdict in _FAULTS and not self._faults:  # a faulty amount above would explain it
@@ -119,7 +121,7 @@ class Studies:
         return "totals_row_skipped"
 
     def _take(self, row: Row, cells: dict[int, Cell]) -> None:
-        """Counts a row as a study. Later rows may still show it to be a second header, or the sum of a group."""
+        """Count a row as a study. Later rows may still show it to be a second header, or the sum of a group."""
         key = cells.get(self._key_columns[0], "")
         if not is_identifier(key):
             if not self._last_number:
@@ -145,18 +147,17 @@ class Studies:
     def _check_heads(self, heads: list[tuple[Row, Tally]]) -> None:
         for row, start in heads:
             if self._totals.sums_those_since(cells := filled(row), start):
-                self._faults[row.number, min(cells)] = CellError(
-                    "export_row_may_be_total", text=shown(cells[min(cells)])
-                )
+                first = min(cells)
+                self._faults[row.number, first] = CellError("export_row_may_be_total", text=shown(cells[first]))
 
     def _repeats_header(self, cells: dict[int, Cell]) -> bool:
-        """Whether a row is the header again, or a line of dashes."""
+        """Tell whether a row is the header again, or a line of dashes."""
         if is_identifier(cells.get(self._key_columns[0], "")):
             return False
         return _forms(cells) == self._labels or is_rule(cells.values())
 
     def _is_footnote(self, row: Row, cells: dict[int, Cell]) -> bool:
-        """One phrase that is set apart by its form or its wording. "Pilot study" with empty fields is a study."""
+        """Tell a footnote: one phrase, set apart by its form or wording. "Pilot study" with empty fields is a study."""
         key = cells.get(self._key_columns[0], "")
         if is_banner(row) and not is_identifier(key):
             return True
@@ -171,7 +172,7 @@ class Studies:
         return is_set_apart or self._is_short(row) or reads_as_footnote(text)
 
     def _is_footer_line(self, row: Row, text: str) -> bool:
-        """Under the last values, one word will do. But a last line right under them may be a row that is cut off."""
+        """Tell a footer's line. One word will do, but a last line right under the values may be a cut-off row."""
         if key_form(text) is not KeyForm.NAME:
             return self._is_in_footer and self._is_short(row) and not self._is_like_last_key(text)
         if self._is_short(row):
@@ -179,7 +180,7 @@ class Studies:
         return self._is_apart(row) and KeyForm.NAME not in self._controls.forms and not figures_in(text)
 
     def _may_be_footer(self, row: Row, cells: dict[int, Cell]) -> bool:
-        """Whether a lone key stands apart under the last values, and yet has a form that a study's may have."""
+        """Tell whether a lone key stands apart under the last values, and yet has a form that a study's may have."""
         if row.number <= self.foot or cells.keys() != {self._key_columns[0]} or self._is_short(row):
             return False
         if is_identifier(key := cells[self._key_columns[0]]):
@@ -187,7 +188,7 @@ class Studies:
         return self._is_apart(row) and len(self._controls.last) > 1
 
     def _is_labelled_value(self, row: Row) -> bool:
-        """Whether a row is a label with a colon, and one value beside it."""
+        """Tell whether a row is a label with a colon, and one value beside it."""
         if len(cells := filled(row)) != 2 or min(cells) != min(self._labels):
             return False
         is_keyed = not self._is_short(row) and is_identifier(cells.get(self._key_columns[0], ""))
@@ -203,7 +204,7 @@ class Studies:
         return 0 < row.width <= max(self._labels)
 
     def _is_labelled_by(self, above: Row, cells: dict[int, Cell]) -> bool:
-        """Whether the row `above` the first identifier has a word in every column, also over figures."""
+        """Tell whether the row `above` the first identifier has a word in every column, also over figures."""
         words = [above.cells.get(at, "") for at in self._columns]
         is_wordy = all(
             isinstance(word, str) and re.fullmatch(r"\D+", word) and not is_null_mark(word) for word in words
@@ -211,7 +212,7 @@ class Studies:
         return is_wordy and any(figures_in(cell) for at, cell in cells.items() if at not in self._key_columns)
 
     def _echoes_header(self, cells: dict[int, Cell]) -> bool:
-        """As a row of labels or of types does."""
+        """Tell whether a row resembles the header, as a row of labels or of types does."""
         echoes = sum(
             bool(_TYPE_NAME.fullmatch(form)) or SequenceMatcher(None, form, self._labels.get(at, "")).ratio() >= 0.55
             for at, form in _forms(cells).items()

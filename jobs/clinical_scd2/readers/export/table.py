@@ -16,7 +16,7 @@ from clinical_scd2.core.location import Location
 from clinical_scd2.core.text import name_form, nearest
 from clinical_scd2.readers.errors import FileError, quoted_list
 from clinical_scd2.readers.files import cannot_open, is_excel, read_bytes
-from clinical_scd2.readers.formats.delimited import Delimited, DelimiterFit, as_row
+from clinical_scd2.readers.formats.delimited import CsvSurvey, Delimited, as_row
 from clinical_scd2.readers.formats.grid import (
     FOOT_ROWS,
     HEADING_ROWS,
@@ -51,71 +51,16 @@ class Block(NamedTuple):
 Batch = Block | list[Row]
 
 
-def row_batches(rows: Iterable[Row], header: Row) -> Iterator[Batch]:
-    rest = (row for row in rows if row.number > header.number)
-    while batch := list(islice(rest, CELLS_PER_BATCH // len(header.cells) + 1)):
-        yield batch
-
-
-def csv_batches(path: Location, text: Delimited, header: Row) -> tuple[Callable[[], Iterator[Batch]], list[Row]]:
-    """What gives the rows under `header`, and the last of them.
-
-    pyarrow cannot read several widths, backslashes, spaced delimiters or a mark at the file's end.
-    """
-    widths, longest, last_rows = _survey(text, header, is_spark_part=path.name.startswith("part-"))
-    if len(widths) != 1 or text.skips_spaces or text.has_backslash_escapes or text.has_end_mark:
-        return lambda: row_batches(text.rows(), header), last_rows
-    return lambda: _blocks(path, text, header, min(widths), longest), last_rows
-
-
-def split_at(batches: Iterable[Batch], number: int) -> Iterator[Batch]:
-    """The same rows, with none in a block from row `number` on."""
-    for batch in batches:
-        if isinstance(batch, Block) and batch.numbers.stop > number:
-            before = max(0, number - batch.numbers.start)
-            yield from (batch.part(None, before), batch.part(before, None).rows())
-        else:
-            yield batch
-
-
-def _survey(text: Delimited, header: Row, *, is_spark_part: bool) -> DelimiterFit:
-    """Also settles how a quote is written inside quotes: in the way that the whole file can be read."""
-    text.has_backslash_escapes = is_spark_part and text.holds("\\")
-    try:
-        return text.survey(header.number)
-    except FileError as error:
-        if error.code != "csv_stray_quote" or not text.holds('\\"'):
-            raise
-    text.has_backslash_escapes ^= True
-    return text.survey(header.number)
-
-
-def _blocks(path: Location, text: Delimited, header: Row, width: int, longest: int) -> Iterator[Batch]:
-    names, first = list(map(str, range(width))), header.number + 1
-    reading = csv.ReadOptions(column_names=names, skip_rows_after_names=header.number, encoding=text.encoding)
-    reading.block_size, reading.use_threads = max(CELLS_PER_BATCH * 10, 8 * longest), False
-    parsing = csv.ParseOptions(delimiter=text.delimiter, newlines_in_values=True, ignore_empty_lines=False)
-    as_text = csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
-    with path.open("rb") as stream:
-        for batch in csv.open_csv(stream, reading, parsing, as_text):
-            yield Block(range(first, first := first + batch.num_rows), list(map(_unwrapped, batch.columns)))
-
-
-def _unwrapped(fields: pa.Array) -> pa.Array:
-    has_formula = pc.any(pc.starts_with(fields, '="')).as_py()
-    return pc.replace_substring_regex(fields, TEXT_FORMULA, r"\1") if has_formula else fields
-
-
 @dataclass(frozen=True)
 class ExportTable:
-    """`batches` gives the rows under the header, afresh on every call. `last_rows` are the last filled ones."""
+    """An export's table. `batches` gives the rows under the header, afresh on every call."""
 
     sheet: Sheet
     above: list[Row]
     header_rows: list[Row]
     header: Row
     batches: Callable[[], Iterator[Batch]]
-    last_rows: list[Row]
+    last_rows: list[Row]  # the last filled ones
     is_aligned: bool  # its fields are padded with spaces to the width of their column
     other_sheets: Sequence[Sheet] = ()
 
@@ -150,7 +95,7 @@ def _csv_table(path: Location, config: Config, known: Collection[str]) -> Export
 
 
 def _is_aligned(header: Row, rows: Iterable[Row]) -> bool:
-    """Whether the first rows show padding: a column's fields are as wide as its header, and spaces make them so.
+    """Tell whether the first rows show padding: spaces make a column's fields as wide as its header.
 
     If no header is padded, that may be chance, so it must then hold for all columns. The last may be ragged.
     """
@@ -167,7 +112,7 @@ def _is_aligned(header: Row, rows: Iterable[Row]) -> bool:
 
 
 def _split(rows: list[Row], header: Row, config: Config, known: Collection[str]) -> tuple[list[Row], list[Row], Row]:
-    """The rows above a header, those that make it up, and the header as one row."""
+    """Return the rows above a header, those that make it up, and the header as one row."""
     forms, at = set(map(name_form, known)), [row.number for row in rows].index(header.number)
 
     def name_of(cell: Cell) -> str | None:
@@ -206,7 +151,7 @@ def _no_header(rows: Sequence[Row], config: Config) -> FileError:
 
 
 def _excel_table(sheets: list[Sheet], config: Config, known: Collection[str]) -> ExportTable:
-    """The table of the visible sheet that has the keys and the most of the configured columns."""
+    """Return the table of the visible sheet that has the keys and the most of the configured columns."""
     visible = [sheet for sheet in sheets if not sheet.hidden]
     found = [(sheet, header) for sheet in visible if (header := _header(sheet.rows, config))]
     if not found:
@@ -222,3 +167,58 @@ def _excel_table(sheets: list[Sheet], config: Config, known: Collection[str]) ->
     last_rows = [row for row in sheet.rows[-FOOT_ROWS:] if row.number > header.number and filled(row)]
     batches = partial(row_batches, sheet.rows, header)
     return ExportTable(sheet, above, header_rows, header, batches, last_rows, is_aligned, others)
+
+
+def row_batches(rows: Iterable[Row], header: Row) -> Iterator[Batch]:
+    rest = (row for row in rows if row.number > header.number)
+    while batch := list(islice(rest, CELLS_PER_BATCH // len(header.cells) + 1)):
+        yield batch
+
+
+def csv_batches(path: Location, text: Delimited, header: Row) -> tuple[Callable[[], Iterator[Batch]], list[Row]]:
+    """Return a function that gives the rows under `header`, and the last of them.
+
+    pyarrow cannot read several widths, backslashes, spaced delimiters or a mark at the file's end.
+    """
+    widths, longest, last_rows = _survey(text, header, is_spark_part=path.name.startswith("part-"))
+    if len(widths) != 1 or text.skips_spaces or text.has_backslash_escapes or text.has_end_mark:
+        return lambda: row_batches(text.rows(), header), last_rows
+    return lambda: _blocks(path, text, header, min(widths), longest), last_rows
+
+
+def split_at(batches: Iterable[Batch], number: int) -> Iterator[Batch]:
+    """Yield the same rows, with none in a block from row `number` on."""
+    for batch in batches:
+        if isinstance(batch, Block) and batch.numbers.stop > number:
+            before = max(0, number - batch.numbers.start)
+            yield from (batch.part(None, before), batch.part(before, None).rows())
+        else:
+            yield batch
+
+
+def _survey(text: Delimited, header: Row, *, is_spark_part: bool) -> CsvSurvey:
+    """Survey a file, and settle how a quote is written inside quotes: in the way that all of it can be read."""
+    text.has_backslash_escapes = is_spark_part and text.holds("\\")
+    try:
+        return text.survey(header.number)
+    except FileError as error:
+        if error.code != "csv_stray_quote" or not text.holds('\\"'):
+            raise
+    text.has_backslash_escapes ^= True
+    return text.survey(header.number)
+
+
+def _blocks(path: Location, text: Delimited, header: Row, width: int, longest: int) -> Iterator[Batch]:
+    names, first = list(map(str, range(width))), header.number + 1
+    reading = csv.ReadOptions(column_names=names, skip_rows_after_names=header.number, encoding=text.encoding)
+    reading.block_size, reading.use_threads = max(CELLS_PER_BATCH * 10, 8 * longest), False
+    parsing = csv.ParseOptions(delimiter=text.delimiter, newlines_in_values=True, ignore_empty_lines=False)
+    as_text = csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+    with path.open("rb") as stream:
+        for batch in csv.open_csv(stream, reading, parsing, as_text):
+            yield Block(range(first, first := first + batch.num_rows), list(map(_unwrapped, batch.columns)))
+
+
+def _unwrapped(fields: pa.Array) -> pa.Array:
+    has_formula = pc.any(pc.starts_with(fields, '="')).as_py()
+    return pc.replace_substring_regex(fields, TEXT_FORMULA, r"\1") if has_formula else fields

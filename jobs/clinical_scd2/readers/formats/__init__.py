@@ -1,1 +1,1 @@
-"""From the bytes of a file to rows of cells."""
+"""Turns the bytes of a file into rows of cells."""

@@ -1,4 +1,4 @@
-"""CSV and its kin, streamed."""
+"""Streams the rows of a CSV or other delimited file."""
 
 import csv
 import re
@@ -19,7 +19,7 @@ _DELIMITERS = ",;\t|"
 _END_MARK = "\x1a"  # DOS and mainframe programs end a file with it
 
 
-class DelimiterFit(NamedTuple):
+class CsvSurvey(NamedTuple):
     """What one pass shows of the rows under a header."""
 
     widths: set[int]
@@ -43,8 +43,8 @@ class Delimited:
     def rows(self) -> Iterator[Row]:
         return map(as_row, count(1), self._records())
 
-    def survey(self, skipped: int) -> DelimiterFit:
-        """Looks over the rows past the first `skipped`.
+    def survey(self, skipped: int) -> CsvSurvey:
+        """Look over the rows past the first `skipped`.
 
         This also refuses a stray quote, at which pyarrow would join rows in silence.
         """
@@ -56,7 +56,7 @@ class Delimited:
                 widths.add(len(fields))
                 if any(fields):
                     last.append((number, fields))
-        return DelimiterFit(widths, longest, list(starmap(as_row, last)))
+        return CsvSurvey(widths, longest, list(starmap(as_row, last)))
 
     def holds(self, text: str) -> bool:
         return any(text in line for line in self._lines())
@@ -90,7 +90,7 @@ class Delimited:
 
 
 def _with_doubled_quotes(lines: Iterator[str]) -> Iterator[str]:
-    """Spark's escapes as the usual ones. The libraries' own option would also drop a backslash outside quotes."""
+    """Rewrite Spark's escapes as the usual ones. The libraries' option would also drop a backslash outside quotes."""
     in_quotes = False
 
     def rewritten(found: re.Match[str]) -> str:
@@ -102,7 +102,7 @@ def _with_doubled_quotes(lines: Iterator[str]) -> Iterator[str]:
 
 
 def read_csv(data: bytes, encoding: str, known: Collection[str]) -> Sheet:
-    """A whole CSV workbook, within the limits of a workbook."""
+    """Read a whole CSV workbook, within the limits of a workbook."""
     text = Delimited(lambda: BytesIO(data), encoding, known)
     text.skips_spaces = True
     rows: list[Row] = []

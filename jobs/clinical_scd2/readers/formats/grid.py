@@ -1,4 +1,4 @@
-"""A file as rows of cells, whatever its format."""
+"""Describes a file as rows of cells, whatever its format."""
 
 import re
 from collections.abc import Collection
@@ -99,22 +99,22 @@ def column_letters(column: int) -> str:
 
 
 def trim(text: str) -> str:
-    """`text` without the spaces around it, no-break and zero-width ones included."""
+    """Return `text` without the spaces around it, no-break and zero-width ones included."""
     return text.strip() if text.isascii() else text.strip(BLANKS)
 
 
 def unwrapped(text: str) -> str:
-    """The text inside a formula such as ="0042", which programs write to keep a spreadsheet from changing it."""
+    """Return the text inside a formula such as ="0042", which programs write so that a spreadsheet leaves it alone."""
     return found[1] if text.startswith('="') and (found := re.fullmatch(TEXT_FORMULA, text)) else text
 
 
 def unguarded(text: str) -> str:
-    """A number or a date without what keeps a spreadsheet from evaluating it, as in '-47.50 and ="2026-04-11"."""
+    """Return a number or date without what keeps a spreadsheet from evaluating it, as in '-47.50 and ="2026-04-11"."""
     return unwrapped(text).removeprefix("'")
 
 
 def as_key(text: str) -> str:
-    """A key as a spreadsheet shows it. An apostrophe guards only digits, since a name may start with one."""
+    """Return a key as a spreadsheet shows it. An apostrophe guards only digits, since a name may start with one."""
     text = trim(unwrapped(trim(text)))
     return text[1:] if text.startswith("'") and text[1:2].isdecimal() else text
 
@@ -124,7 +124,7 @@ def is_blank(cell: Cell) -> bool:
 
 
 def filled(row: Row) -> dict[int, Cell]:
-    """The cells that hold more than spaces."""
+    """Return the cells that hold more than spaces."""
     return {at: cell for at, cell in row.cells.items() if not isinstance(cell, str) or trim(cell)}
 
 

@@ -1,4 +1,4 @@
-"""What an Excel number format adds to the meaning of its number."""
+"""Tells what an Excel number format adds to the meaning of its number."""
 
 import re
 from functools import lru_cache
@@ -19,14 +19,14 @@ _TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|general|.', re.IGNORECASE | re.
 
 
 class NumberFormat(NamedTuple):
-    """`unit` is the text shown beside the number. `mask` spells an identifier, with None for each digit."""
+    """What a format means. `unit` is shown beside the number. `mask` spells an identifier, with None for a digit."""
 
     kind: Kind = "number"
     unit: str = ""
     mask: tuple[str | None, ...] = ()
 
     def spell(self, digits: str) -> str:
-        """Whole `digits` as the mask shows them: 42 under `"ST-"0000` is ST-0042."""
+        """Spell whole `digits` as the mask shows them: 42 under `"ST-"0000` is ST-0042."""
         places = self.mask.count(None)
         padded = digits.zfill(places)
         first = len(padded) - places + 1
@@ -36,7 +36,7 @@ class NumberFormat(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def number_format(code: str) -> NumberFormat:
-    """The meaning of a format code, taken from its section for positive numbers."""
+    """Return the meaning of a format code, taken from its section for positive numbers."""
     tokens = _TOKEN.findall(code)
     tokens = tokens[: tokens.index(";")] if ";" in tokens else tokens
     if code and not tokens:
@@ -64,7 +64,7 @@ def _is_bare(token: str) -> bool:
 
 
 def _literal(token: str) -> str:
-    """The text that a token shows as it stands."""
+    """Return the text that a token shows as it stands."""
     if _is_bare(token):
         return token if len(token) == 1 and token not in "0#?.,@" else ""
     if token.startswith("[$"):

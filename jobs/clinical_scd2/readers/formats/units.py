@@ -84,7 +84,7 @@ def is_currency_name(text: str) -> bool:
 
 
 def stated_currency(text: str) -> str:
-    """The currency of a title such as "Amounts in EUR" or "Budget (€)", or nothing."""
+    """Return the currency of a title such as "Amounts in EUR" or "Budget (€)", or nothing."""
     named = _STATED.findall(text[:1000])
     return named[0] if len(named) == 1 else ""
 
@@ -105,14 +105,14 @@ class Currencies:
             self._firsts[column] = unit
 
     def check_title(self, unit: str) -> None:
-        """Once the cells are read. A title must fit one of the columns that name a currency, or the other titles."""
+        """Refuse a title whose currency fits no column's, or not the other titles. Call it once the cells are read."""
         named = [column for column, first in self._firsts.items() if is_currency_name(first)] or [""]
         self.check(max(named, key=lambda column: bool(_codes(unit) & _codes(self._firsts.get(column, "")))), unit)
 
 
 @lru_cache(maxsize=256)
 def _codes(unit: str) -> frozenset[str]:
-    """The currencies that `unit` may stand for."""
+    """Return the currencies that `unit` may stand for."""
     name = found[1] if (found := _NAME.fullmatch(unit)) else unit
     meant = (codes.split() for pattern, codes in _MEANINGS.items() if re.fullmatch(pattern, name, re.IGNORECASE))
     return frozenset(next(meant, [name.upper()]))
@@ -127,7 +127,7 @@ def states_scale(text: str) -> bool:
 
 
 def is_scale(unit: str) -> bool:
-    """For text that is known to be the unit of an amount, where a lone k is enough."""
+    """Tell whether the unit of an amount is a scale. Here a lone k is enough."""
     return bool(re.fullmatch(rf"{_WORD}|b|t", unit.lower().strip("€$£¥. "))) or states_scale(unit)
 
 
@@ -136,7 +136,7 @@ def is_unit_header(label: str) -> bool:
 
 
 def scales_its_row(label: str, text: str) -> bool:
-    """For a cell beside an amount, under the header `label`."""
+    """Tell whether a cell beside an amount, under the header `label`, gives that amount a scale."""
     if not (header := _UNIT_OF_AMOUNTS.fullmatch(label[:300])):
         return states_scale(text)
     return is_scale(text) or bool(header["factor"] and re.fullmatch(_THOUSAND, text))

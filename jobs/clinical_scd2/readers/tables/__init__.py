@@ -1,1 +1,1 @@
-"""What workbooks and exports share: headers over several rows, totals, titles and footnotes."""
+"""Reads what workbooks and exports share: headers over several rows, totals, titles and footnotes."""

@@ -1,4 +1,4 @@
-"""What a cell looks like, where no column's type tells."""
+"""Tells what a cell looks like, where no column's type says what it is."""
 
 import re
 from contextlib import suppress
@@ -36,7 +36,7 @@ def is_null_mark(cell: Cell) -> bool:
 
 
 def is_identifier(cell: Cell) -> bool:
-    """Whether a cell is one word with a digit in it, as most keys are."""
+    """Tell whether a cell is one word with a digit in it, as most keys are."""
     return bool(_IDENTIFIER.fullmatch(trim(shown(cell))[:100]))
 
 
@@ -47,13 +47,13 @@ def key_form(cell: Cell) -> KeyForm:
 
 
 def key_pattern(cell: Cell) -> str:
-    """What keys of one series share: a-9 for S-12, and 9999 for 1042."""
+    """Return what keys of one series share: a-9 for S-12, and 9999 for 1042."""
     text = trim(shown(cell))[:100]
     return "9" * len(text) if text.isdecimal() else re.sub(r"\d+", "9", re.sub(r"[^\W\d]+", "a", text))
 
 
 def figures_in(cell: Cell) -> list[float]:
-    """The numbers that a cell may stand for: 1.200 has two, and a word has none."""
+    """Return the numbers that a cell may stand for: 1.200 has two, and a word has none."""
     if isinstance(cell, str) and _PLAIN_NUMBER.fullmatch(cell):
         return [float(cell)]
     if isinstance(cell, str | Unreadable):
@@ -63,7 +63,7 @@ def figures_in(cell: Cell) -> list[float]:
 
 
 def may_be_amount(cell: Cell) -> bool:
-    """Whether something would be lost if this cell were meant as an amount."""
+    """Tell whether something would be lost if this cell were meant as an amount."""
     if isinstance(cell, Number):
         return bool(cell.value) and cell.format.kind not in ("percent", "time")
     if isinstance(cell, Unreadable):

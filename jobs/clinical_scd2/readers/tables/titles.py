@@ -24,24 +24,24 @@ NameOf = Callable[[Cell], str | None]
 
 
 def is_banner(row: Row) -> bool:
-    """Whether a row is one text merged across columns, as a subheading or a footnote is."""
+    """Tell whether a row is one text merged across columns, as a subheading or a footnote is."""
     if len(row.cells) != 1 or not isinstance(next(iter(row.cells.values())), str):
         return False
     return any(area.top == area.bottom and area.left in row.cells for area in row.merges)
 
 
 def is_rule(cells: Iterable[Cell]) -> bool:
-    """Whether a row's filled cells hold no more than a line of dashes."""
+    """Tell whether a row's filled cells hold no more than a line of dashes."""
     return all(_RULE.fullmatch(shown(cell)) for cell in cells)
 
 
 def reads_as_footnote(text: str) -> bool:
-    """Whether a phrase is worded as no study's name would be."""
+    """Tell whether a phrase is worded as no study's name would be."""
     return bool(_FOOTNOTE.search(text[:200]))
 
 
 def studies_above(rows: Iterable[Row], key_columns: Collection[int], value_columns: Collection[int]) -> list[Row]:
-    """Those of the `rows` above a header that are no titles: they have an identifier under the keys, and a value."""
+    """Return those of the `rows` above a header that are no titles: they have an identifier as key, and a value."""
 
     def has_key(row: Row) -> bool:
         cells = (row.cells.get(at, "") for at in key_columns)
@@ -51,7 +51,7 @@ def studies_above(rows: Iterable[Row], key_columns: Collection[int], value_colum
 
 
 def skipped_row(code: str, sheet: Sheet, row: Row) -> Finding:
-    """The note that names a filled row by its first cell."""
+    """Return the note that names a filled row by its first cell."""
     at, cell = min(filled(row).items())
     return noted(code, sheet.place(row.number, at), text=trim(shown(cell))[:200])
 
@@ -59,7 +59,7 @@ def skipped_row(code: str, sheet: Sheet, row: Row) -> Finding:
 def unit_refusals(
     sheet: Sheet, titles: Iterable[Row], headers: Iterable[Row], currencies: Currencies
 ) -> Iterator[Finding]:
-    """Where the text around the amounts says that they are in thousands or millions, or in another currency."""
+    """Refuse text around the amounts which says that they are in thousands or millions, or in another currency."""
     if states_scale(sheet.name):
         yield refused("scale_stated", text=sheet.name)
     for row, is_title in chain(zip(titles, repeat(True)), zip(headers, repeat(False))):
@@ -74,17 +74,19 @@ def unit_refusals(
 
 
 def without_names(header: Row, columns: Iterable[str]) -> Row:
-    """The cells that are not just the name of one of the `columns`. A master may well keep budget_keur."""
+    """Return the cells that are not just the name of one of the `columns`. A master may well keep budget_keur."""
     forms = {name_form(f"{name}{op}") for name in columns for op in ("", " (add)", " (set)")}
     return Row(header.number, {at: cell for at, cell in header.cells.items() if name_form(shown(cell)) not in forms})
 
 
 def whole_header(rows: Sequence[Row], name_of: NameOf, keys: Collection[str]) -> Row:
-    """The first of `rows`, joined with those below it if that shows more known headers."""
+    """Return the first of `rows`, joined with those below it if that shows more known headers."""
     best, most = rows[0], _known(rows[0], name_of)
+    if not most:
+        return best
     stack = [rows[0]]
-    for row in rows[1:MAX_HEADER_ROWS] if most else ():
-        key_columns = {at for each in stack for at, cell in each.cells.items() if name_of(cell) in keys}
+    for row in rows[1:MAX_HEADER_ROWS]:
+        key_columns = {at for upper in stack for at, cell in upper.cells.items() if name_of(cell) in keys}
         cells = filled(row)
         if (
             row.number != stack[-1].number + 1
@@ -117,7 +119,7 @@ def _joined(stack: list[Row], name_of: NameOf) -> Row:
 
 
 def _over(row: Row, at: int) -> str:
-    """The text that a row shows in a column, which may be that of a cell merged sideways."""
+    """Return the text that a row shows in a column, which may be that of a cell merged sideways."""
     left = next((area.left for area in row.merges if area.left <= at <= area.right), at)
     return trim(str(row.cells.get(left, "")))
 

@@ -1,4 +1,4 @@
-"""Rows that only sum the others. A label alone does not make one, since a study may be called TOTAL or SUM."""
+"""Finds the rows that only sum the others. A label is not enough, since a study may be called TOTAL or SUM."""
 
 import math
 import re
@@ -29,7 +29,7 @@ _SUBTOTALS_KEPT = 100
 Tally = tuple[dict[int, float], Counter[int]]  # the sum and the number of each column's amounts
 
 
-class TotalSigns(Enum):
+class RowKind(Enum):
     STUDY = "study"
     TOTAL = "total"
     MAYBE_TOTAL = "maybe"  # it adds up, or may be an average or the like, but may also be a study
@@ -48,7 +48,7 @@ class Totals:
         self._starts = [self.tally()]  # a total sums from the top, or from another total
 
     def add(self, column: int, amount: float, studies: int = 1, extremes: Collection[float] = ()) -> None:
-        """One study's amount, or the sum of several with their least and greatest."""
+        """Add one study's amount, or the sum of several with their least and greatest."""
         self._sums[column] += amount
         self._counts[column] += studies
         (least, most), seen = self._ranges[column], extremes or [amount]
@@ -58,19 +58,19 @@ class Totals:
         return dict(self._sums), self._counts.copy()
 
     def start_group(self) -> None:
-        """Notes that a total stands here, from which the next may start."""
+        """Note that a total stands here, from which the next may start."""
         self._starts = [self._starts[0], *self._starts[1:][-_SUBTOTALS_KEPT:], self.tally()]
 
-    def verdict(self, cells: Mapping[int, Cell], *, among_identifiers: bool = False) -> TotalSigns:
-        """Of a row's filled `cells`."""
+    def verdict(self, cells: Mapping[int, Cell], *, among_identifiers: bool = False) -> RowKind:
+        """Tell from a row's filled `cells` whether it is a study or a total."""
         keys = [cells[at] for at in self._key_columns if at in cells]
         if keys and all(map(_is_plain_key, keys)):
-            return TotalSigns.STUDY
+            return RowKind.STUDY
         cells = {at: cell for at, cell in cells.items() if not is_null_mark(cell)}
         keys = [cells[at] for at in self._key_columns if at in cells]
         labels = [trim(shown(cell)) for cell in keys or cells.values() if self.is_label(cell)]
         if not labels and any(map(_is_plain_key, keys)):
-            return TotalSigns.STUDY
+            return RowKind.STUDY
         values = self._values(cells)
         has_words = any(
             not _is_figure(cell) and not (isinstance(cell, str) and trim(cell) in labels) for cell in values.values()
@@ -78,18 +78,18 @@ class Totals:
         amounts = (at for at in self._amounts if at in cells and figures_in(cells[at]))
         summed = {at: self._rows_summed(at, cells[at], self._starts, rounded=bool(labels)) for at in amounts}
         if not has_words and (labels or not keys) and any(getattr(cell, "is_sum", False) for cell in cells.values()):
-            verdict = TotalSigns.TOTAL
+            verdict = RowKind.TOTAL
         elif labels and not has_words:
             verdict = self._of_labelled(labels[0], cells, summed, has_key=bool(keys))
         elif summed and (labels or not has_words) and any(any(figures_in(cells[at])) for at in summed):
             is_sum = min(summed.values()) >= (1 if among_identifiers and not has_words else 2)
-            verdict = TotalSigns.MAYBE_TOTAL if is_sum else TotalSigns.STUDY
+            verdict = RowKind.MAYBE_TOTAL if is_sum else RowKind.STUDY
         else:
-            verdict = TotalSigns.STUDY
-        if verdict is TotalSigns.TOTAL:
+            verdict = RowKind.STUDY
+        if verdict is RowKind.TOTAL:
             self.start_group()
-        elif verdict is TotalSigns.STUDY and keys and values and not has_words:
-            return TotalSigns.MAYBE_TOTAL if self._is_statistic(shown(keys[0]), values, among_identifiers) else verdict
+        elif verdict is RowKind.STUDY and keys and values and not has_words:
+            return RowKind.MAYBE_TOTAL if self._is_statistic(shown(keys[0]), values, among_identifiers) else verdict
         return verdict
 
     @staticmethod
@@ -97,20 +97,19 @@ class Totals:
         return isinstance(cell, str) and bool(_LABEL.search(cell[:200]))
 
     def is_a_sum(self, cell: Cell) -> bool:
-        """Whether a cell, wherever it stands, holds the sum of one of the columns."""
+        """Tell whether a cell, wherever it stands, holds the sum of one of the columns."""
         return any(figure and _same(figure, total) for figure in figures_in(cell) for total in self._sums.values())
 
     def rows_summed_by(self, cells: Mapping[int, Cell]) -> int:
-        """How many rows above it a row sums in each of its amounts, or -1."""
+        """Return how many rows above it a row sums in each of its amounts, or -1."""
         amounts = (at for at in self._amounts if at in cells and any(figures_in(cells[at])))
         return min((self._rows_summed(at, cells[at], self._starts) for at in amounts), default=-1)
 
     def may_head_a_group(self, cells: Mapping[int, Cell]) -> bool:
-        """Whether a row has amounts and no other values, as a pivot table's total above its studies has."""
+        """Tell whether a row has amounts and no other values, as a pivot table's total above its studies has."""
         values = self._values({at: cell for at, cell in cells.items() if not is_null_mark(cell)})
-        return any(any(figures_in(values.get(at, ""))) for at in self._amounts) and all(
-            map(_is_figure, values.values())
-        )
+        has_amount = any(any(figures_in(values.get(at, ""))) for at in self._amounts)
+        return has_amount and all(map(_is_figure, values.values()))
 
     def sums_those_since(self, cells: Mapping[int, Cell], start: Tally) -> bool:
         amounts = (at for at in self._values(cells) if at in self._amounts and figures_in(cells[at]))
@@ -120,7 +119,10 @@ class Totals:
         return {at: cell for at, cell in cells.items() if at in self._value_columns and at not in self._key_columns}
 
     def _is_statistic(self, key: str, values: Mapping[int, Cell], among_identifiers: bool) -> bool:
-        """MAX may be a study, so its figure must fit too. An average among identifiers is one under any label."""
+        """Tell whether a row may be an average or the like.
+
+        MAX may be a study, so its figure must fit too. An average among identifiers is one under any label.
+        """
         label, studies = _STATISTIC.search(key[:200]), max(self._counts.values(), default=math.inf)
         for at, figure in ((at, figure) for at, cell in values.items() for figure in figures_in(cell)):
             least, most = self._ranges.get(at, (0, 0))
@@ -130,27 +132,25 @@ class Totals:
                 return True
         return False
 
-    def _of_labelled(
-        self, label: str, cells: Mapping[int, Cell], summed: dict[int, int], *, has_key: bool
-    ) -> TotalSigns:
+    def _of_labelled(self, label: str, cells: Mapping[int, Cell], summed: dict[int, int], *, has_key: bool) -> RowKind:
         is_certain, is_bare = not has_key or _NEVER_A_STUDY.fullmatch(label), _ONLY_LABEL.fullmatch(label)
         if not summed:
             is_total = is_certain or (is_bare and not re.fullmatch(_SUM, label.lower()))
-            return TotalSigns.TOTAL if is_total else TotalSigns.STUDY
+            return RowKind.TOTAL if is_total else RowKind.STUDY
         if (rows := max(summed.values())) >= 0:
             if is_certain or rows > (0 if is_bare else 1):
-                return TotalSigns.TOTAL
-            return TotalSigns.MAYBE_TOTAL if rows else TotalSigns.STUDY
+                return RowKind.TOTAL
+            return RowKind.MAYBE_TOTAL if rows else RowKind.STUDY
         # A total that is stale, or that counts rows which were left out, is still about as large as the sum.
         is_large = any(
             self._counts[at] > 1 and abs(figure) > abs(self._sums[at]) / 2
             for at in summed
             for figure in figures_in(cells[at])
         )
-        return TotalSigns.WRONG_TOTAL if is_certain or (is_bare and is_large) else TotalSigns.STUDY
+        return RowKind.WRONG_TOTAL if is_certain or (is_bare and is_large) else RowKind.STUDY
 
     def _rows_summed(self, at: int, cell: Cell, starts: list[Tally], *, rounded: bool = False) -> int:
-        """How many amounts above it the cell sums, or -1."""
+        """Return how many amounts above it the cell sums, or -1."""
         figures = figures_in(cell)
         for sums, counts in starts:
             rows = self._counts[at] - counts[at]
@@ -160,7 +160,7 @@ class Totals:
 
 
 def _is_plain_key(cell: Cell) -> bool:
-    """An identifier such as S-3, but not Subtotal-1."""
+    """Tell whether a cell is an identifier such as S-3, but not Subtotal-1."""
     return is_identifier(cell) and "total" not in shown(cell).lower()
 
 

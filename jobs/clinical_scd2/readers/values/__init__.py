@@ -1,1 +1,1 @@
-"""From a cell to a value of its column's type."""
+"""Turns a cell into a value of its column's type."""

@@ -1,4 +1,4 @@
-"""Amounts as people type them."""
+"""Reads amounts as people type them."""
 
 import re
 import unicodedata
@@ -55,7 +55,7 @@ def _is_currency(unit: str) -> bool:
 
 
 def _number(digits: str, mark: str) -> Decimal | None:
-    """`digits` with `mark` before the decimals, if the other separators stand where thousands do."""
+    """Read `digits` with `mark` before the decimals, if the other separators stand where thousands do."""
     whole, _, decimals = digits.partition(mark)
     separators = set(re.findall("[^0-9]", whole))
     if len(separators) > 1 or (decimals and not decimals.isdigit()):

@@ -1,4 +1,4 @@
-"""A cell as the text that Spark casts exactly to its column's type."""
+"""Reads a cell as the text that Spark casts exactly to its column's type."""
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -32,7 +32,7 @@ _WIDER = {
 
 
 def value_reader(column: str, type_: str, conventions: Conventions, currencies: Currencies) -> Reader:
-    """The reader of one column's filled cells. It raises CellError."""
+    """Return the reader of one column's filled cells. That reader raises CellError."""
     if type_ == "string":
         return read_text
     if type_ == "boolean":
@@ -46,7 +46,7 @@ def value_reader(column: str, type_: str, conventions: Conventions, currencies: 
 
 
 def shown(cell: Cell) -> str:
-    """Any cell as text: close to what the sheet shows, but never rounded."""
+    """Return any cell as text: close to what the sheet shows, but never rounded."""
     if isinstance(cell, str):
         return cell
     if isinstance(cell, bool):
@@ -72,12 +72,11 @@ def read_text(cell: Cell) -> str:
 
 
 def read_day(cell: Cell, conventions: Conventions) -> date:
-    """The day on which a date or a moment falls in the dimension's zone."""
+    """Return the day on which a date or a moment falls in the dimension's zone."""
     moment = _read_moment(cell, conventions)
-    is_inside_calendar = 1 < moment.year < date.max.year
-    return (
-        moment.astimezone(ZoneInfo(conventions.timezone)) if moment.tzinfo and is_inside_calendar else moment
-    ).date()
+    if moment.tzinfo and 1 < moment.year < date.max.year:  # a shift of zone must stay inside the calendar
+        moment = moment.astimezone(ZoneInfo(conventions.timezone))
+    return moment.date()
 
 
 def _read_moment(cell: Cell, conventions: Conventions) -> datetime:
@@ -124,7 +123,7 @@ def _refuse_type(type_: str, _cell: Cell) -> str:
 def retypings(
     sheet: Sheet, faults: Faults, columns: Mapping[int, tuple[str, str]], additive: Collection[str]
 ) -> Iterator[Finding]:
-    """One finding for each of the `columns`, given by name and type, that another type would mend.
+    """Yield a finding for each of the `columns`, given by name and type, that another type would mend.
 
     An additive column cannot become text.
     """

@@ -1,4 +1,4 @@
-"""What settles 1.234 and 03/04/2026: the configuration, and the file's other values."""
+"""Decides how 1.234 and 03/04/2026 are read, from the configuration and the file's other values."""
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -33,7 +33,7 @@ class Conventions:
 
 
 def _shown(cells: Iterable[Cell], parse: Callable[[str], Mapping[str, object]], configured: str | None) -> set[str]:
-    """The configured convention, and each that is the only way to read some cell."""
+    """Return the configured convention, and each that is the only way to read some cell."""
     shown = {configured or ""}
     for cell in cells:
         if isinstance(cell, str) and cell:

@@ -1,4 +1,4 @@
-"""Dates and times as people type them."""
+"""Reads dates and times as people type them."""
 
 import re
 from collections import Counter
@@ -41,7 +41,7 @@ _SPELLINGS = [
 
 @lru_cache(maxsize=2**15)
 def parse_moment(text: str) -> dict[str, datetime]:
-    """The moment under each order ("dmy", "mdy", or "" if the spelling leaves no doubt) that gives a real date."""
+    """Return the moment under each order that gives a real date: "dmy", "mdy", or "" if there is no doubt."""
     words = _WEEKDAY.sub("", " ".join(unguarded(text)[:100].lower().split()))
     clock = _TIME.search(words)
     readings = {}
@@ -55,7 +55,7 @@ def parse_moment(text: str) -> dict[str, datetime]:
 
 
 def settle_order(text: str, readings: dict[str, datetime], order: str | None) -> datetime:
-    """The one moment that `text` means, given the `order` that the file or the configuration follows."""
+    """Return the one moment that `text` means, given the `order` that the file or the configuration follows."""
     first, *others = dict.fromkeys(readings.values())
     if not others:
         return first
@@ -66,7 +66,7 @@ def settle_order(text: str, readings: dict[str, datetime], order: str | None) ->
 
 @cache
 def months(languages: str) -> dict[str, int]:
-    """The names of the months in lower case, whole and short. One that languages disagree on is left out."""
+    """Return the months by name, in lower case, whole and short. A name that languages disagree on is left out."""
     from babel.dates import get_month_names
 
     forms = product(("wide", "abbreviated"), ("format", "stand-alone"), languages.split())

@@ -1,4 +1,4 @@
-"""Cells of a numeric column."""
+"""Reads the cells of a numeric column."""
 
 import re
 import sys
@@ -25,7 +25,7 @@ _MISLEADING_FORMATS = {
 
 
 def bounds(type_: str) -> tuple[Decimal, Decimal, int | None]:
-    """The least and the greatest value of a numeric type, and its decimals (None for floating point)."""
+    """Return the least and the greatest value of a numeric type, and its decimals (None for floating point)."""
     if digits := decimal_digits(type_):
         precision, scale = digits
         greatest = Decimal(f"{'9' * precision}E-{scale}")
@@ -36,12 +36,12 @@ def bounds(type_: str) -> tuple[Decimal, Decimal, int | None]:
 
 
 def plain(value: Decimal) -> str:
-    """Digits with no exponent and no zeros after the last decimal."""
+    """Spell a number with no exponent and no zeros after the last decimal."""
     return f"{value.normalize(_EXACT):f}" if value else "0"
 
 
 def stored_decimal(value: float) -> Decimal:
-    """A cell's number without the binary noise past Excel's digits. Cents are never taken for noise."""
+    """Return a cell's number without the binary noise past Excel's digits. Cents are never taken for noise."""
     exact = Decimal(repr(value))
     is_typed = len(exact.as_tuple().digits) <= EXCEL_DIGITS or exact == _EXACT.quantize(exact, Decimal("0.01"))
     return exact if is_typed else Decimal(f"{value:.{EXCEL_DIGITS - 1}e}")
@@ -76,7 +76,7 @@ class NumberReader:
         return self._plain_digits(repr(cell.value)) or self._fit(stored_decimal(cell.value))
 
     def _plain_digits(self, text: str) -> str | None:
-        """The short way, for a number that is plain and surely fits."""
+        """Read a number quickly if it is plain and surely fits."""
         if (found := _PLAIN.fullmatch(text)) and len(found[1]) <= self._safe_digits:
             decimals = (found[2] or "").rstrip("0")
             if self._scale is None or len(decimals) <= self._scale:
@@ -92,7 +92,7 @@ class NumberReader:
         return readings[self._decimal_mark(text, readings)] if others else first
 
     def _decimal_mark(self, text: str, readings: dict[str, Decimal]) -> str:
-        """For a lone separator before three digits, as in 1,200 and 1.200."""
+        """Choose the decimal mark for a lone separator before three digits, as in 1,200 and 1.200."""
         marks = self._conventions.decimal_marks
         if len(marks) == 1:
             return next(iter(marks))
@@ -116,6 +116,6 @@ class NumberReader:
 
 
 def _is_float_noise(value: Decimal, rounded: Decimal, scale: int) -> bool:
-    """Noise has a float's many digits and lies far below the last decimal: 1000.1 - 1000 is 0.100000000000023."""
+    """Tell noise, which has a float's many digits far below the last decimal: 1000.1 - 1000 is 0.100000000000023."""
     tolerance = max(Decimal(f"1E-{scale + 4}"), abs(value) * Decimal("2E-16"))
     return 13 <= len(value.as_tuple().digits) <= 17 and abs(value - rounded) < tolerance

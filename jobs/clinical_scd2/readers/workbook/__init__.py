@@ -1,1 +1,1 @@
-"""Change workbooks: how they are read, and the template."""
+"""Reads the workbooks that people send, and makes their template."""

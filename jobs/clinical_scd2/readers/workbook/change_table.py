@@ -1,4 +1,4 @@
-"""The rows under one header. Each gives edits, is refused, or is handed back with the reason why it gives none."""
+"""Reads the rows under one header. Each gives edits, is refused, or is handed back with why it gives none."""
 
 import re
 from collections import defaultdict
@@ -21,7 +21,7 @@ from clinical_scd2.readers.formats.grid import (
 from clinical_scd2.readers.formats.units import Currencies, states_scale
 from clinical_scd2.readers.tables.cell_kinds import may_be_amount
 from clinical_scd2.readers.tables.titles import is_banner
-from clinical_scd2.readers.tables.totals import Totals, TotalSigns
+from clinical_scd2.readers.tables.totals import RowKind, Totals
 from clinical_scd2.readers.values.cells import retypings, shown
 from clinical_scd2.readers.workbook.headers import EFFECTIVE_DATE, REASON, Header
 from clinical_scd2.readers.workbook.note_columns import NoteColumns
@@ -59,18 +59,20 @@ class ChangeTable:
         self._changed: dict[int, dict[str, float]] = {}
         self._raising: set[int] = set()
 
-    def read_into(self, reading: ParsedWorkbook) -> list[tuple[Row, str]]:
-        """Returns the rows that gave no edit, each with its reason."""
+    def read_into(self, parsed: ParsedWorkbook) -> list[tuple[Row, str]]:
+        """Add the rows' edits to `parsed`, and return the rows that gave none, each with its reason."""
+        if len(self._reader.key_columns) != len(self._schema.keys):
+            return []
         unread = []
-        for row in self._rows if len(self._reader.key_columns) == len(self._schema.keys) else ():
-            if (cells := filled(row)) and (reason := self._read_row(row, cells, reading)):
+        for row in self._rows:
+            if (cells := filled(row)) and (reason := self._read_row(row, cells, parsed)):
                 unread.append((row, reason))
             if len(self._faults) > MAX_FAULTS:
                 break
         return unread
 
     def findings(self, looks: KeyLooks | None) -> list[Finding]:
-        """Once all tables are read. Without `looks`, the dimension has no amounts to lose."""
+        """Return the findings, once all tables are read. Without `looks`, the dimension has no amounts to lose."""
         header, notes = self._header, []
         columns = [(header.notes.get(at, ""), cells) for at, cells in self._notes.items()]
         checks = NoteColumns(columns, self._changed, self._raising, self._currencies)
@@ -87,21 +89,19 @@ class ChangeTable:
         return [*notes, *self._sheet.findings(self._faults), *self._retypings()]
 
     def _retypings(self) -> Iterator[Finding]:
-        """A sender is told to correct an additive amount, and never to change its type."""
+        """Suggest wider types, except for an additive column: there a sender is told to correct the amount."""
         schema = self._schema
-        names = {
-            at: each.column for at, each in self._reader.targets.items() if each.column not in schema.additive_cols
-        }
-        columns = {
-            at: (name, schema.types.get(name, "string")) for at, name in names.items() if schema.has_declared_types
-        }
+        if not schema.has_declared_types:
+            return iter(())
+        names = {at: name for at, (name, _) in self._reader.targets.items() if name not in schema.additive_cols}
+        columns = {at: (name, schema.types.get(name, "string")) for at, name in names.items()}
         return retypings(self._sheet, self._faults, columns, schema.additive_cols)
 
-    def _read_row(self, row: Row, cells: dict[int, Cell], reading: ParsedWorkbook) -> str | None:
+    def _read_row(self, row: Row, cells: dict[int, Cell], parsed: ParsedWorkbook) -> str | None:
         verdict = self._totals.verdict(cells)
-        if verdict is TotalSigns.WRONG_TOTAL and not self._faults:  # a faulty amount above would explain it
+        if verdict is RowKind.WRONG_TOTAL and not self._faults:  # a faulty amount above would explain it
             self._faults[row.number, min(cells)] = CellError("total_does_not_add_up", text=shown(cells[min(cells)]))
-        if verdict in (TotalSigns.TOTAL, TotalSigns.WRONG_TOTAL):
+        if verdict in (RowKind.TOTAL, RowKind.WRONG_TOTAL):
             return TOTAL
         edited = [at for at in self._reader.targets if at in cells]
         if row.merges and is_banner(row) and not edited:
@@ -116,7 +116,7 @@ class ChangeTable:
             for at, cell in others.items()
             if at in self._header.notes or self._layout.has_no_header(at)
         }
-        if (values := self._reader.read(row, edited, notes, reading) if edited else {}) is None:
+        if (values := self._reader.read(row, edited, notes, parsed) if edited else {}) is None:
             return None
         for at, cell in others.items():
             self._notes[at][row.number] = cell
@@ -149,11 +149,11 @@ class Layout:
         self._rows_are_even = len({row.width for row in rows if row.width > 1}) == 1
 
     def has_no_header(self, column: int) -> bool:
-        """Whether a column is in or beside the table without a header. The margin on the left does not count."""
+        """Tell whether a column is in or beside the table without a header. The left margin does not count."""
         return column > self._first and column not in self._headed
 
     def unseen(self, row: Row, cells: dict[int, Cell], edited: list[int]) -> Faults:
-        """Changes that the sender may not have seen, or that would have no effect."""
+        """Refuse the changes that the sender may not have seen, or that would have no effect."""
         header, faults = self._header, {}
         for at in cells.keys() & header.uncompared.keys():
             faults[header.row.number, at] = CellError("header_not_compared", column=header.uncompared[at])
@@ -169,7 +169,7 @@ class Layout:
         return faults
 
     def misplaced(self, row: Row, cells: dict[int, Cell], edited: list[int]) -> Faults:
-        """Why a row's cells cannot be taken to belong to the headers above them. Text beside the table is a note."""
+        """Refuse the cells that may not belong to the headers above them. Text beside the table is a note."""
         header, faults = self._header, {}
         for at in cells.keys() - self._headed:
             if row.width and at > self._last:
@@ -185,7 +185,7 @@ class Layout:
         return faults
 
     def _is_shifted(self, row: Row) -> bool:
-        """Whether a CSV row owes its odd length to a delimiter inside a value, as in an unquoted 1,200."""
+        """Tell whether a CSV row owes its odd length to a delimiter inside a value, as in an unquoted 1,200."""
         if row.width > self._header.row.width and not self._rows_are_even:
             return True
         pairs = (f"{row.cells.get(at, '')}{self._sheet.delimiter}{row.cells.get(at + 1, '')}" for at in self._amounts)

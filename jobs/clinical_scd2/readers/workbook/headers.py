@@ -1,4 +1,4 @@
-"""A workbook's header row: what each column means."""
+"""Reads a workbook's header row, to find what each column means."""
 
 import re
 from collections.abc import Collection
@@ -46,7 +46,7 @@ class Header:
 
 
 class Vocabulary:
-    """The headers that a shape knows."""
+    """The headers that a `WorkbookSchema` knows."""
 
     def __init__(self, schema: WorkbookSchema) -> None:
         self._schema = schema
@@ -54,7 +54,7 @@ class Vocabulary:
         self._known = {name_form(name): name for name in schema.types} | self._meant
 
     def name_of(self, cell: Cell) -> tuple[str | None, Op | None]:
-        """The known column that a cell names, and the operation written after it."""
+        """Return the known column that a cell names, and the operation written after it."""
         if not isinstance(cell, str) or len(cell) > MAX_HEADER_LENGTH:
             return None, None
         name, op = self._name_and_op(text := trim(cell))
@@ -71,7 +71,7 @@ class Vocabulary:
         return self._known.get(name_form(text[: found.start()])), "add" if found[1].lower() == "add" else "set"
 
     def header(self, row: Row) -> Header | None:
-        """`row` as a header, if it is meant as one: it has a key and a column to change, one of them spelt right."""
+        """Read `row` as a header, if it is meant as one: it has a key and a column to change, one spelt right."""
         names = {self.name_of(cell)[0] for cell in row.cells.values()}
         if names.isdisjoint(self._schema.keys) and names.isdisjoint(self._schema.compare_cols):
             return None
@@ -92,7 +92,7 @@ class Vocabulary:
         return header
 
     def _place(self, header: Header, at: int, label: str, present: Collection[str | None]) -> object:
-        """Enters one column in `header`, and returns what it means: no two columns may mean the same."""
+        """Enter one column in `header`, and return what it means. No two columns may mean the same."""
         schema = self._schema
         name, op = self.name_of(label)
         if name is None and (near := self._nearest(label, present)):
@@ -128,7 +128,7 @@ class Vocabulary:
         return None
 
     def _nearest(self, label: str, present: Collection[str | None]) -> str | None:
-        """The known header that `label` misspells, shortens or decorates."""
+        """Return the known header that `label` misspells, shortens or decorates."""
         if len(label) > MAX_HEADER_LENGTH or MARKED_AS_NOTE.search(label):
             return None
         form = name_form(_OP.sub("", label))

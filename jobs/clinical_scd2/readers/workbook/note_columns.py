@@ -1,4 +1,4 @@
-"""Columns that change nothing and are kept as notes. What they say may still be a reason not to apply a row."""
+"""Checks the columns that are only kept as notes, since what they say may be a reason not to apply a row."""
 
 import math
 import re
@@ -15,7 +15,7 @@ _CLAUSE_END = re.compile(r" - | by | ?[,;:(]|\.$")
 
 
 def withholds_approval(text: str) -> bool:
-    """For a cell that is known to be about approval."""
+    """Tell whether a cell that is known to be about approval says no."""
     return bool(words.REJECTED.search(text) or words.NO.fullmatch(_CLAUSE_END.split(text)[0]))
 
 
@@ -38,7 +38,7 @@ class NoteColumns:
         self._background = [cells for label, cells in columns if self._is_background(label, cells)]
 
     def objections(self, label: str, cells: Mapping[int, Cell]) -> Iterator[tuple[int, CellError]]:
-        """Rows whose note says that they are not approved, or that their amounts do not mean what they show."""
+        """Yield the rows whose note says that they are not approved, or that their amounts are not what they seem."""
         texts = {row: trim(shown(cells.get(row, ""))) for row in self._changed}
         distinct = set(texts.values())
         is_currency = words.CURRENCY_COLUMN.search(label) or all(map(is_currency_name, distinct - {""}))
@@ -53,15 +53,16 @@ class NoteColumns:
                     raise CellError("row_not_approved", label=label, text=text)
                 if text in no_additions and row in self._raising:
                     raise CellError("note_against_addition", text=text)
-                for column in self._changed[row] if is_currency and not _has_digits(text) else ():
-                    self._currencies.check(column, text)
+                if is_currency and not _has_digits(text):
+                    for column in self._changed[row]:
+                        self._currencies.check(column, text)
             except CellError as error:
                 yield row, error
 
     def unread_amounts(
         self, label: str, cells: Mapping[int, Cell], *, beside_keys: bool
     ) -> Iterator[tuple[int, CellError]]:
-        """Figures that may be meant for a study. `beside_keys` says that another note column holds keys."""
+        """Yield the figures that may be meant for a study. `beside_keys` says that another note column has keys."""
         if words.MARKED_AS_NOTE.search(label) or self._is_background(label, cells):
             return
         amounts = {row: cell for row, cell in cells.items() if may_be_amount(cell)}
@@ -82,7 +83,7 @@ class NoteColumns:
                 yield row, CellError(code, label=label, text=shown(cell))
 
     def _is_background(self, label: str, cells: Mapping[int, Cell]) -> bool:
-        """Whether a column says how the studies stand, so that a figure in a row with no change asks for nothing.
+        """Tell whether a column says how the studies stand, so that a figure in it asks for no change.
 
         "Current budget" does. "Increase on current budget" and "Total budget" do only if the rows with a change have
         a figure there too, since otherwise it is another way to give the change. "New total" never does.
@@ -92,13 +93,13 @@ class NoteColumns:
         named, is_beside_all = _words_of(label), self._with_amounts <= cells.keys()
         if found := words.BACKGROUND.search(label):
             return is_beside_all or not found.start() or len(named) <= 2
-        if (found := words.OUTCOME.search(label)) and found["standing"] and is_beside_all:
+        if (found := words.OUTCOME.search(label)) and found["total"] and is_beside_all:
             changed = {column for amounts in self._changed.values() for column in amounts}
             return set(named) <= set(_words_of(" ".join([found[0], *changed])))
         return False
 
     def _follows_from_background(self, row: int, cell: Cell) -> bool:
-        """Whether a figure is one of the row's background plus the row's own amounts, as a revised budget is."""
+        """Tell whether a figure is one of the row's background plus its own amounts, as a revised budget is."""
         added = sum(self._changed.get(row, {}).values())
         starts = (figure for cells in self._background for figure in figures_in(cells.get(row, "")))
         return any(
@@ -107,7 +108,7 @@ class NoteColumns:
 
 
 def _unapproved(label: str, texts: set[str]) -> set[str]:
-    """Those of a column's `texts` that hold a row back."""
+    """Return those of a column's `texts` that hold a row back."""
     if words.OTHER_APPROVAL.search(label):
         return set()
     if words.REJECTION_COLUMN.fullmatch(label):
@@ -122,14 +123,14 @@ def _unapproved(label: str, texts: set[str]) -> set[str]:
 
 
 def _signs_off(text: str, *, has_yes: bool) -> bool:
-    """A yes, a date or a name does. Where other rows say yes, one unknown word is more likely a no than a name."""
+    """Tell whether a cell is a yes, a date or a name. Where others say yes, one unknown word is likelier a no."""
     parts = text.split()
     is_name = len(parts) > has_yes and parts[0][0].isupper() and parts[-1][0].isupper()
     return bool(words.YES.match(text) or is_name or re.search(r"\w@\w|\d[./-]\d", text))
 
 
 def _no_additions(label: str, texts: set[str]) -> set[str]:
-    """Those of a column's `texts` that ask for less, or for a new total. A lone sign counts in a column of signs."""
+    """Return the `texts` that ask for less, or for a new total. A lone sign counts in a column of signs."""
     has_signs = words.SIGN_COLUMN.search(label) or "+" in texts
     return {
         text for text in texts if words.NO_ADDITION.fullmatch(text) or (has_signs and words.MINUS_SIGN.fullmatch(text))
@@ -137,14 +138,14 @@ def _no_additions(label: str, texts: set[str]) -> set[str]:
 
 
 def _names_numbers(label: str) -> bool:
-    """Ticket and Cost centre do. Invoice amount, Budget this year and Year 2 may be money."""
+    """Tell whether a header names numbers that are no money: Ticket does, but Invoice amount and Year 2 may not."""
     *before_money, rest = words.MONEY.split(label)
     is_all_counts = not before_money or not _words_of(words.COUNTS_NO_MONEY.sub("", rest))
     return bool(words.COUNTS_NO_MONEY.search(rest)) and is_all_counts and not _has_digits(label)
 
 
 def _words_of(label: str) -> list[str]:
-    """The words of a label, without its currency."""
+    """Return the words of a label, without its currency."""
     return [word for word in re.findall(r"[^\W_]+", label.casefold()) if not is_currency_name(word)]
 
 

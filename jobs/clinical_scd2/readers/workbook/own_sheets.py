@@ -1,4 +1,4 @@
-"""The sheets that the template adds to Changes. The reader passes over them without a remark."""
+"""Recognises the sheets that the template adds to Changes, so that the reader passes over them in silence."""
 
 import re
 import zlib
@@ -14,7 +14,7 @@ STUDIES_HEADER_ROW = 4
 
 
 def is_guide(sheet: Sheet) -> bool:
-    """Whether this is the guide or the source of the drop-down lists."""
+    """Tell whether this is the guide or the source of the drop-down lists."""
     return _title(sheet) == GUIDE_TITLE or (sheet.name == CHOICES and sheet.hidden)
 
 
@@ -23,17 +23,16 @@ def is_list_of_studies(sheet: Sheet) -> bool:
 
 
 def is_as_written(sheet: Sheet) -> bool:
-    """Whether the list of studies still fits the checksum in its title. A change typed into it would be lost."""
+    """Tell whether the list of studies still fits the checksum in its title. A change typed into it would be lost."""
     rows = (row.cells.values() for row in sheet.rows if row.number > STUDIES_HEADER_ROW)
-    return checksum(
-        [cell.value if isinstance(cell, Number) else shown(cell) for cell in row] for row in rows
-    ) in _title(sheet)
+    values = ([cell.value if isinstance(cell, Number) else shown(cell) for cell in row] for row in rows)
+    return checksum(values) in _title(sheet)
 
 
 def checksum(rows: Iterable[Iterable[str | float]]) -> str:
-    """The same after the rows are sorted, or the file is saved by another program."""
+    """Return a checksum that stays the same when the rows are sorted, or another program saves the file."""
     lines = (
-        "".join(re.sub(r"[\W_]", "", each) if isinstance(each, str) else f"{each:+.15g}" for each in row)
+        "".join(re.sub(r"[\W_]", "", cell) if isinstance(cell, str) else f"{cell:+.15g}" for cell in row)
         for row in rows
     )
     return f"(list {sum(zlib.crc32(line.encode()) for line in lines) % 2**32:08x})"

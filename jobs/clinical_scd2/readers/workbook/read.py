@@ -1,4 +1,4 @@
-"""A change workbook, from its bytes to its edits."""
+"""Reads a workbook, from its bytes to its edits."""
 
 from collections.abc import Iterator
 from datetime import date
@@ -30,7 +30,7 @@ from clinical_scd2.wording.findings import refusal
 
 
 def read_workbook(name: str, data: bytes, schema: WorkbookSchema, on: date | None) -> ParsedWorkbook:
-    """The workbook dated `on`. Faults of cells are among its findings; a file that cannot be read raises.
+    """Read the workbook dated `on`. Faults of cells are among its findings; a file that cannot be read raises.
 
     With no `on`, which only a preview may pass, a row without a date of its own has none.
     """
@@ -52,25 +52,25 @@ def _sheets(name: str, data: bytes, schema: WorkbookSchema) -> list[Sheet]:
 
 
 def _read(sheets: list[Sheet], schema: WorkbookSchema, on: date | None) -> ParsedWorkbook:
-    reading, currencies, changes = ParsedWorkbook(), Currencies(), []
+    parsed, currencies, changes = ParsedWorkbook(), Currencies(), []
     for sheet in sheets:
         if MARKED_AS_NOTE.search(sheet.name):
-            reading.findings.append(noted("sheet_kept_as_note", sheet=sheet.name))
+            parsed.findings.append(noted("sheet_kept_as_note", sheet=sheet.name))
         elif not own_sheets.is_list_of_studies(sheet):
             changes.append(SheetChanges(sheet, schema))
         elif not own_sheets.is_as_written(sheet):
-            reading.findings.append(refused("list_of_studies_edited", sheet=sheet.name))
-    if not any(header.targets or header.faults or rows for each in changes for header, _, rows in each.sections):
+            parsed.findings.append(refused("list_of_studies_edited", sheet=sheet.name))
+    if not any(header.targets or header.faults or rows for changed in changes for header, _, rows in changed.sections):
         raise _no_header(sheets, schema)
-    for each in changes:
-        each.read_into(reading, on, currencies)
+    for changed in changes:
+        changed.read_into(parsed, on, currencies)
     # What the other cells mean depends on the keys and the amounts that were read.
-    looks = KeyLooks(reading.studies.values()) if schema.has_amounts else None
-    reading.findings += (finding for each in changes for finding in each.findings(looks))
-    if any(is_numeric(schema.types.get(edit.column_name, "string")) for edit in reading.edits):
-        reading.findings += (finding for each in changes for finding in each.unit_refusals(currencies))
-    reading.findings += order_refusals(reading.edits)
-    return reading
+    looks = KeyLooks(parsed.studies.values()) if schema.has_amounts else None
+    parsed.findings += (finding for changed in changes for finding in changed.findings(looks))
+    if any(is_numeric(schema.types.get(edit.column_name, "string")) for edit in parsed.edits):
+        parsed.findings += (finding for changed in changes for finding in changed.unit_refusals(currencies))
+    parsed.findings += order_refusals(parsed.edits)
+    return parsed
 
 
 def _no_header(sheets: list[Sheet], schema: WorkbookSchema) -> FileError:
@@ -101,14 +101,14 @@ class SheetChanges:
         self._tables: list[ChangeTable] = []
         self._unread: list[tuple[Row, str]] = []  # under the headers, each with its reason
 
-    def read_into(self, reading: ParsedWorkbook, on: date | None, currencies: Currencies) -> None:
+    def read_into(self, parsed: ParsedWorkbook, on: date | None, currencies: Currencies) -> None:
         for header, _, rows in self.sections:
             self._tables.append(table := ChangeTable(self._sheet, header, rows, self._schema, on, currencies))
-            reading.plain_amounts |= header.plain_amounts
-            self._unread += table.read_into(reading)
+            parsed.plain_amounts |= header.plain_amounts
+            self._unread += table.read_into(parsed)
 
     def findings(self, looks: KeyLooks | None) -> Iterator[Finding]:
-        """Once all sheets are read. Without `looks`, the dimension has no amounts to lose."""
+        """Yield the findings, once all sheets are read. Without `looks`, the dimension has no amounts to lose."""
         sheet = self._sheet
         if self.sections:
             header = self.sections[0].header
@@ -125,14 +125,14 @@ class SheetChanges:
 
     def unit_refusals(self, currencies: Currencies) -> Iterator[Finding]:
         if not self._sheet.hidden:
-            rows = (row for each in self.sections if not each.header.faults for row in each.header_rows)
+            rows = (row for section in self.sections if not section.header.faults for row in section.header_rows)
             headers = (without_names(row, self._schema.types) for row in rows)
             titles = [*self._above, *(row for row, _ in self._unread)]
             yield from unit_refusals(self._sheet, titles, headers, currencies)
 
 
 def _sections(sheet: Sheet, schema: WorkbookSchema) -> list[Section]:
-    """A header may come again further down, with other columns."""
+    """Split a sheet at its headers, since one may come again further down, with other columns."""
     vocabulary = Vocabulary(schema)
     sections: list[Section] = []
     for at, row in enumerate(sheet.rows):

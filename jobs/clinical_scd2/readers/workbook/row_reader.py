@@ -1,4 +1,4 @@
-"""The cells of one row of changes, as edits."""
+"""Reads the cells of one row of changes as edits."""
 
 import json
 import re
@@ -60,18 +60,18 @@ class RowReader:
                 self.faults[header.row.number, at] = error
         self._choices = {name: {each.casefold(): each for each in listed} for name, listed in schema.choices.items()}
 
-    def read(self, row: Row, edited: list[int], notes: dict[str, str], reading: ParsedWorkbook) -> Values | None:
-        """Adds the row and its edits to `reading`, and returns their values. A row with a fault has None."""
+    def read(self, row: Row, edited: list[int], notes: dict[str, str], parsed: ParsedWorkbook) -> Values | None:
+        """Add the row and its edits to `parsed`, and return their values, or None if the row has a fault."""
         faults_before = len(self.faults)
-        outcomes = {at: outcome for at in edited if (outcome := self._trial(self._outcome, row, at))}
+        outcomes = {at: outcome for at in edited if (outcome := self._attempt(self._outcome, row, at))}
         if not outcomes and len(self.faults) == faults_before:  # only dashes, which need no study
             return {}
-        keys = tuple(self._trial(self._key, row, at) or "" for at in self.key_columns)
+        keys = tuple(self._attempt(self._key, row, at) or "" for at in self.key_columns)
         if all(keys):
-            reading.studies[self._sheet.place(row.number, self.key_columns[0])] = keys
+            parsed.studies[self._sheet.place(row.number, self.key_columns[0])] = keys
         given = {name: at for name, at in self._header.details.items() if not is_blank(row.cells.get(at, ""))}
-        day = self._trial(self._day, row, given[EFFECTIVE_DATE]) if EFFECTIVE_DATE in given else self._on
-        details = {name: self._trial(self._text, row, at) for name, at in given.items() if name != EFFECTIVE_DATE}
+        day = self._attempt(self._day, row, given[EFFECTIVE_DATE]) if EFFECTIVE_DATE in given else self._on
+        details = {name: self._attempt(self._text, row, at) for name, at in given.items() if name != EFFECTIVE_DATE}
         if outcomes:
             self._check_details(row, given, details)
         if len(self.faults) > faults_before:
@@ -80,7 +80,7 @@ class RowReader:
         rest = (reason, requester, json.dumps(notes, ensure_ascii=False) if notes else None, reference, approver)
         for at, (op, value) in outcomes.items():
             column, cell = self.targets[at].column, self._sheet.place(row.number, at)
-            reading.edits.append(Edit(keys, cast(date, day), column, op, value, len(reading.edits), cell, *rest))
+            parsed.edits.append(Edit(keys, cast(date, day), column, op, value, len(parsed.edits), cell, *rest))
         return {at: value for at, (_, value) in outcomes.items()}
 
     def _check_details(self, row: Row, given: dict[str, int], details: dict[str, str | None]) -> None:
@@ -99,7 +99,7 @@ class RowReader:
             elif APPROVED_BY in required and _person(approver) == _person(details.get(REQUESTED_BY) or ""):
                 self.faults.setdefault(place, CellError("approver_is_requester", text=approver))
 
-    def _trial(self, read: Callable[[Cell, int], T], row: Row, at: int) -> T | None:
+    def _attempt(self, read: Callable[[Cell, int], T], row: Row, at: int) -> T | None:
         try:
             return read(row.cells.get(at, ""), at)
         except CellError as error:
@@ -143,5 +143,5 @@ class RowReader:
 
 
 def _person(name: str) -> list[str]:
-    """The same for "Lee, Ann", "ann.lee" and "Ann.Lee@example.org"."""
+    """Return a form of a name that is the same for "Lee, Ann", "ann.lee" and "Ann.Lee@example.org"."""
     return sorted(re.findall(r"[^\W_]+", name_form(name.partition("@")[0] or name)))

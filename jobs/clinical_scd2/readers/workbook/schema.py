@@ -17,7 +17,10 @@ _ANY_AMOUNT = "decimal(38,6)"
 
 @dataclass(frozen=True)
 class WorkbookSchema:
-    """`types` has all the master's columns. With `open_ended`, any other header is a compared text column too."""
+    """What a workbook may change, and how its values are written.
+
+    `types` has all the master's columns. With `open_ended`, any other header is a compared text column too.
+    """
 
     keys: Sequence[str]
     compare_cols: Sequence[str]
@@ -38,7 +41,7 @@ class WorkbookSchema:
 
     @classmethod
     def of(cls, config: "Config", types: Mapping[str, str] | None = None) -> Self:
-        """The shape for a master with these column `types`; without them, as far as the configuration tells."""
+        """Return the schema for a master with these column `types`, or else as far as the configuration tells."""
         if types:
             config.check_controls(types)
         known = dict(_configured_types(config) if types is None else types)
@@ -69,9 +72,9 @@ def _configured_types(config: "Config") -> dict[str, str]:
 
 @dataclass
 class ParsedWorkbook:
-    """The `edits` may be applied only if none of the `findings` is a refusal. The notes tell what was passed over.
+    """A workbook as it was read. Its `edits` may be applied only if none of the `findings` is a refusal.
 
-    `studies` has the keys of each row that holds a change, by key cell, refused rows included.
+    `studies` has the keys of each row that holds a change, by the key's address, refused rows included.
     """
 
     edits: list[Edit] = field(default_factory=list)
@@ -81,7 +84,7 @@ class ParsedWorkbook:
 
 
 def order_refusals(edits: Iterable[Edit]) -> list[Finding]:
-    """Edits to one study, column and date whose order would matter. Additions commute, and so do equal sets."""
+    """Refuse edits to one study, column and date whose order would matter. Additions and equal sets commute."""
     firsts: dict[tuple[object, ...], Edit] = {}
     findings = []
     for edit in edits:

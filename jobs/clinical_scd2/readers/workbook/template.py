@@ -1,4 +1,4 @@
-"""A workbook to fill in."""
+"""Makes the template: a workbook to fill in."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -47,7 +47,7 @@ class StudyList(NamedTuple):
 
 
 def template_bytes(schema: WorkbookSchema, studies: StudyList | None = None) -> bytes:
-    """An .xlsx file with the sheets Changes and Guide, and Studies and Choices where there are any."""
+    """Return an .xlsx file with the sheets Changes and Guide, and Studies and Choices where there are any."""
     output = BytesIO()
     with xlsxwriter.Workbook(output, {"in_memory": True}) as book:
         changes, guide = book.add_worksheet("Changes"), book.add_worksheet("Guide")
@@ -77,7 +77,7 @@ def _required_lines(schema: WorkbookSchema) -> tuple[str, ...]:
 
 
 def _write_studies(book: xlsxwriter.Workbook, heading: Any, schema: WorkbookSchema, studies: StudyList) -> None:
-    """Its headers differ from those of Changes, so that a copy of the list is refused and doubles no amount."""
+    """List the studies. The headers differ from those of Changes, so that a copy is refused and doubles nothing."""
     sheet = book.add_worksheet("Studies")
     rows = [list(map(_listed, row)) for row in studies.rows[:MAX_STUDIES_LISTED]]
     sheet.write_string(0, 0, f"{STUDIES_TITLE} on {studies.day} {checksum(rows)}", book.add_format({"bold": True}))
@@ -96,7 +96,7 @@ def _write_studies(book: xlsxwriter.Workbook, heading: Any, schema: WorkbookSche
 
 
 def _listed(value: Any) -> str | float:
-    """A number where Excel holds it exactly, else text."""
+    """Return a value as a number where Excel holds it exactly, else as text."""
     if (
         type(value) in (int, float, Decimal)
         and abs(float(value)) < 1e15
@@ -107,7 +107,7 @@ def _listed(value: Any) -> str | float:
 
 
 def _write_choices(book: xlsxwriter.Workbook, schema: WorkbookSchema) -> dict[str, str]:
-    """Each column's choices as a range of cells, which, unlike a typed list, may be long and hold commas."""
+    """Write each column's choices as a range of cells, which, unlike a typed list, may be long and hold commas."""
     listed = {name: choices for name, choices in schema.choices.items() if choices and name not in schema.additive_cols}
     if not listed:
         return {}

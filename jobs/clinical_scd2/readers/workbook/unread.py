@@ -1,4 +1,4 @@
-"""The rows of a workbook that give no edit. Each is named with its reason, or refused if it may hold money."""
+"""Names each row of a workbook that gives no edit with its reason, or refuses it if it may hold money."""
 
 import re
 from collections import defaultdict
@@ -37,7 +37,7 @@ class KeyLooks:
 
 
 def unread_findings(sheet: Sheet, unread: list[tuple[Row, str]], looks: KeyLooks | None) -> Iterator[Finding]:
-    """For rows with their reasons. Without `looks`, the dimension has no amounts to lose."""
+    """Yield the findings for rows with their reasons. Without `looks`, the dimension has no amounts to lose."""
     by_reason: dict[str, list[Row]] = defaultdict(list)
     for row, reason in unread:
         by_reason[reason].append(row)
@@ -53,7 +53,7 @@ def unread_findings(sheet: Sheet, unread: list[tuple[Row, str]], looks: KeyLooks
 
 
 def keyed_amounts(sheet: Sheet, rows: list[Row], looks: KeyLooks, *, loosely: bool) -> Iterator[Finding]:
-    """Refuses each of the `rows` that has a key and an amount."""
+    """Refuse each of the `rows` that has a key and an amount."""
     is_key, count = looks.possibly if loosely else looks.surely, 0
     for row in rows:
         key = next((at for at, cell in sorted(row.cells.items()) if is_key(cell)), None)
@@ -66,6 +66,6 @@ def keyed_amounts(sheet: Sheet, rows: list[Row], looks: KeyLooks, *, loosely: bo
 
 
 def _ranges(rows: list[Row]) -> list[str]:
-    """Such as 2-5 and 9."""
+    """Return the rows' numbers as ranges, such as 2-5 and 9."""
     runs = ([row.number for _, row in run] for _, run in groupby(enumerate(rows), lambda at: at[1].number - at[0]))
     return [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]

@@ -1,4 +1,4 @@
-"""The words by which a column of notes is understood, in the larger European languages."""
+"""Lists the words by which a column of notes is understood, in the larger European languages."""
 
 import re
 
@@ -24,7 +24,7 @@ BACKGROUND = _words(
     r"current|present|old|previous|prior|last year|original|before|spent|info|huidige?|vorige?[rs]?"
     r"|oude?|alte[rs]?|bisherige?[rs]?|aktuelle?[rs]?|ancien|actuel|précédent|anterior|precedente"
 )
-OUTCOME = _words(r"after|(?P<standing>total|balance)")  # these may as well head what is asked for
+OUTCOME = _words(r"after|(?P<total>total|balance)")  # these may as well head what is asked for
 ABOUT_A_COLUMN = _words(r"date|since|comments?|notes?|remarks?|owner|holder|code|year|category")
 CURRENCY_COLUMN = _words(CURRENCY_HEADER)
 SIGN_COLUMN = _words(r"sign|direction|debit|credit|dr?/?cr?|\+ ?/? ?-|±|soll|s/h|vorzeichen|af|teken|sens|signo|segno")

@@ -1,4 +1,4 @@
-"""The zip archive of a workbook: what it really is, its limits, and its parts in the form that openpyxl expects."""
+"""Opens a workbook's zip archive: checks its kind and its size, and gives its parts as openpyxl expects them."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -31,7 +31,7 @@ _EMPTY_ROW = re.compile(rb'<row r="[^<>]*+>(?:(?<=/>)|(?:<c [^<>]*+(?<=/)>)*+</r
 
 
 class Archive:
-    """Part names match in any case and with or without %20, as they do in Excel."""
+    """A workbook's parts. Their names match in any case and with or without %20, as they do in Excel."""
 
     def __init__(self, data: bytes) -> None:
         if data.startswith(_OLE_START):
@@ -48,8 +48,8 @@ class Archive:
             raise too_large(MAX_UNZIPPED_MB, "MB unzipped")
         if any(entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for entry in entries):
             raise FileError("xlsx_odd_compression")
-        for part in _OTHER_ARCHIVES.keys() & self._parts:
-            raise FileError("xlsx_other_format", kind=_OTHER_ARCHIVES[part])
+        if kinds := [kind for part, kind in _OTHER_ARCHIVES.items() if part in self._parts]:
+            raise FileError("xlsx_other_format", kind=kinds[0])
 
     def __contains__(self, part: str) -> bool:
         return _part_name(part) in self._parts
@@ -60,7 +60,7 @@ class Archive:
         return b"".join(self._chunks(part))
 
     def tree(self, part: str, needed: str) -> Any:
-        """A small part with only the `needed` elements and attributes, as openpyxl fails on any that it dislikes."""
+        """Parse a small part with only the `needed` names, since openpyxl fails on any element that it dislikes."""
         root, names = fromstring(self.read(part)), needed.split()
         for element in root.iter():
             element[:] = [child for child in element if localname(child) in names]
@@ -68,23 +68,23 @@ class Archive:
         return root
 
     def elements(self, part: str, names: Collection[str]) -> Iterator[tuple[str, Element]]:
-        """The elements of a large part that have one of the `names`, streamed."""
+        """Stream the elements of a large part that have one of the `names`."""
         parser: Any = XMLPullParser()
-        tags, held = {f"{{{SHEET_MAIN_NS}}}{name}": name for name in names}, 0
+        tags, buffered = {f"{{{SHEET_MAIN_NS}}}{name}": name for name in names}, 0
         texts = (_EMPTY_ROW.sub(b"", chunk) for chunk in self._chunks(part))
         for chunk in (text[at : at + _FEED] for text in texts for at in range(0, len(text), _FEED)):
             parser.feed(chunk)
-            if (held := held + len(chunk)) > MAX_TREE_MB * 2**20:
+            if (buffered := buffered + len(chunk)) > MAX_TREE_MB * 2**20:
                 raise too_large(MAX_TREE_MB, "MB in one row")
             for _, element in parser.read_events():
                 if element.tag in tags:
                     yield tags[element.tag], element
                     element.clear()
-                    held = 0
+                    buffered = 0
         parser.close()
 
     def check_size(self, sheets: Collection[str]) -> None:
-        """Counts filled rows and cells in the raw bytes, so that too large a file is refused before it is parsed."""
+        """Count filled rows and cells in the raw bytes, so that too large a file is refused before it is parsed."""
         rows = cells = 0
         for part in sheets:
             unfinished = b""

@@ -38,6 +38,43 @@ _BROKEN_ARCHIVE = (BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
 _BROKEN_XML = (ParseError, LookupError, ValueError, TypeError, OverflowError)
 
 
+def read_xlsx(data: bytes) -> list[Sheet]:
+    """Read every worksheet, hidden ones too. Charts and macros are never opened."""
+    try:
+        return _worksheets(Archive(data))
+    except DefusedXmlException:
+        raise FileError("xlsx_entities") from None
+    except (*_BROKEN_ARCHIVE, *_BROKEN_XML) as error:
+        raise FileError("xlsx_damaged", error=str(error)[:80]) from None
+
+
+def _worksheets(archive: Archive) -> list[Sheet]:
+    main = dict(_links(archive, "").values()).get("officeDocument", "xl/workbook.xml")
+    needed = "sheets sheet name state id sheetId workbookPr date1904 calcPr calcMode fullCalcOnLoad calcCompleted"
+    if main not in archive or not (tree := archive.tree(main, needed)).tag.endswith("workbook"):
+        raise FileError("xlsx_no_workbook")
+    workbook: Any = WorkbookPackage.from_tree(tree)
+    links = _links(archive, main)
+    sheets = [(tab, links[tab.id][1]) for tab in workbook.sheets if tab.id and links[tab.id][0] == "worksheet"]
+    archive.check_size([part for _, part in sheets])
+    # openpyxl takes an absent fullCalcOnLoad for true.
+    calculation: dict[str, str] = next((each.attrib for each in tree.iterfind("{*}calcPr")), {})
+    book = WorkbookStyles(
+        epoch=MAC_EPOCH if workbook.properties.date1904 else WINDOWS_EPOCH,
+        calculates_on_load=is_true(calculation.get("fullCalcOnLoad")),
+        stale=_why_stale(calculation),
+    )
+    parts = {"sharedStrings": "xl/sharedStrings.xml", "styles": ""} | dict(links.values())
+    if parts["sharedStrings"] in archive:
+        for _, element in archive.elements(parts["sharedStrings"], ["si"]):
+            book.strings.append(text_of(element))
+            check_size(0, len(book.strings))
+    if parts["styles"] in archive:
+        needed = "numFmts numFmt numFmtId formatCode fonts font strike val cellXfs xf fontId"
+        _add_styles(book, Stylesheet.from_tree(archive.tree(parts["styles"], needed)))
+    return [SheetReader(book).read(archive, part, unescaped(tab.name), tab.state) for tab, part in sheets]
+
+
 @dataclass
 class WorkbookStyles:
     """What the sheets of a workbook share. `formats` and `struck` go by style number."""
@@ -66,16 +103,14 @@ class WorkbookStyles:
         if shown_as.kind != "date":
             return Number(float(value), shown_as)
         # Excel counts a 29 February 1900 that never was; below 1 there is only a time of day.
-        if not 1 <= value <= (_LAST_MOMENT - self.epoch).days + 0.99999 or (int(value), self.epoch) == (
-            60,
-            WINDOWS_EPOCH,
-        ):
+        is_false_leap_day = int(value) == 60 and self.epoch == WINDOWS_EPOCH
+        if is_false_leap_day or not 1 <= value <= (_LAST_MOMENT - self.epoch).days + 0.99999:
             return Unreadable(str(value), "cell_false_date")
         return cast(datetime, from_excel(value, self.epoch))
 
 
 def text_of(string: Element) -> Cell:
-    """A shared or inline string. openpyxl's own reading cannot tell an escape from text that looks like one."""
+    """Read a shared or inline string. openpyxl cannot tell an escape from text that looks like one."""
     text, why = string.findtext(f"{NS}t", ""), None
     for run in string.findall(f"{NS}r"):
         part, strike = run.findtext(f"{NS}t", ""), run.find(f"{NS}rPr/{NS}strike")
@@ -95,7 +130,7 @@ def limited(text: str) -> str:
 
 
 def unescaped(text: str) -> str:
-    """Decodes escapes such as `_x000D_`. Two of them may be the halves of one character."""
+    """Decode escapes such as `_x000D_`. Two of them may be the halves of one character."""
     return unescape(text).encode("utf-16", "surrogatepass").decode("utf-16", "replace") if "_x" in text else text
 
 
@@ -135,7 +170,7 @@ class SheetReader:
         return Sheet(name, self._finish(merges), state not in ("visible", None), hidden_columns)
 
     def _cell(self, element: Element) -> tuple[int, int, Cell] | None:
-        """The row, the column and the value of a filled cell."""
+        """Return the row, the column and the value of a filled cell."""
         kind, stored = element.get("t", "n"), element.findtext(VALUE_TAG)
         value: Any = limited(stored or "")
         if (inline := element.find(INLINE_STRING)) is not None:
@@ -160,7 +195,7 @@ class SheetReader:
         return None if cell == "" else (row, column, cell)
 
     def _result(self, cell: Cell, area: Area, kind: str, stored: str | None) -> Cell:
-        """A formula's stored result. Those that cannot be trusted are noted for `_finish`."""
+        """Return a formula's stored result. Those that cannot be trusted are noted for `_finish`."""
         is_missing = cell == "" and not (kind == "str" and stored == "")
         if why := "formula_not_calculated" if is_missing else self._book.stale:
             self._doubted.append((area, why))
@@ -204,42 +239,6 @@ def _area(reference: str) -> Area:
     return Area(cells.min_row, cells.min_col - 1, cells.max_row, cells.max_col - 1)
 
 
-def read_xlsx(data: bytes) -> list[Sheet]:
-    """Every worksheet, hidden ones too. Charts and macros are never opened."""
-    try:
-        return _worksheets(Archive(data))
-    except DefusedXmlException:
-        raise FileError("xlsx_entities") from None
-    except (*_BROKEN_ARCHIVE, *_BROKEN_XML) as error:
-        raise FileError("xlsx_damaged", error=str(error)[:80]) from None
-
-
-def _worksheets(archive: Archive) -> list[Sheet]:
-    main = dict(_links(archive, "").values()).get("officeDocument", "xl/workbook.xml")
-    needed = "sheets sheet name state id sheetId workbookPr date1904 calcPr calcMode fullCalcOnLoad calcCompleted"
-    if main not in archive or not (tree := archive.tree(main, needed)).tag.endswith("workbook"):
-        raise FileError("xlsx_no_workbook")
-    workbook: Any = WorkbookPackage.from_tree(tree)
-    links = _links(archive, main)
-    sheets = [(each, links[each.id][1]) for each in workbook.sheets if each.id and links[each.id][0] == "worksheet"]
-    archive.check_size([part for _, part in sheets])
-    # openpyxl takes an absent fullCalcOnLoad for true.
-    calculation: dict[str, str] = next((each.attrib for each in tree.iterfind("{*}calcPr")), {})
-    book = WorkbookStyles(
-        epoch=MAC_EPOCH if workbook.properties.date1904 else WINDOWS_EPOCH,
-        calculates_on_load=is_true(calculation.get("fullCalcOnLoad")),
-        stale=_why_stale(calculation),
-    )
-    parts = {"sharedStrings": "xl/sharedStrings.xml", "styles": ""} | dict(links.values())
-    for _, element in archive.elements(parts["sharedStrings"], ["si"]) if parts["sharedStrings"] in archive else ():
-        book.strings.append(text_of(element))
-        check_size(0, len(book.strings))
-    if parts["styles"] in archive:
-        needed = "numFmts numFmt numFmtId formatCode fonts font strike val cellXfs xf fontId"
-        _add_styles(book, Stylesheet.from_tree(archive.tree(parts["styles"], needed)))
-    return [SheetReader(book).read(archive, part, unescaped(each.name), each.state) for each, part in sheets]
-
-
 def _why_stale(calculation: dict[str, str]) -> str | None:
     if calculation.get("calcMode") == "manual":
         return "formula_manual"
@@ -247,7 +246,7 @@ def _why_stale(calculation: dict[str, str]) -> str | None:
 
 
 def _links(archive: Any, part: str) -> dict[Any, tuple[str, str]]:
-    """The kind and the name of each part that `part` refers to, by id. The archive's own are those of the part ""."""
+    """Return, by id, the kind and name of each part that `part` refers to. The part "" is the archive itself."""
     links = get_dependents(archive, listing) if (listing := get_rels_path(part)) in archive else ()
     return {link.Id: (posixpath.basename(link.Type), link.target) for link in links}
 
