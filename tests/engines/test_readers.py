@@ -10,6 +10,8 @@ import pytest
 from clinical_scd2 import Dimension
 from clinical_scd2.samples import seed
 from clinical_scd2.shipped import DEFAULT_CONFIG
+from clinical_scd2.storage.delta_log import FolderLog
+from clinical_scd2.storage.tables import Tables
 from support.manual import ROOT, snippets
 from support.site import TODAY
 
@@ -54,6 +56,25 @@ def test_each_reader_opens_a_new_history_with_no_options(spark, tmp_path, run, m
     assert version.effective_start_date == TODAY
     for example in PLAIN:
         assert run(example, tmp_path) == [f"SRN-1003,{TODAY},{version.budget_latest_estimate_amt}"]
+
+
+@pytest.mark.sail_only
+def test_each_reader_opens_a_history_that_deltalake_compacted_or_gave_column_mapping(spark, tmp_path, run, monkeypatch):
+    monkeypatch.setenv("TZ", "UTC")
+    home = tmp_path / "scd2-demo"
+    seed(spark, home)
+    dimension = Dimension.open(DEFAULT_CONFIG, home, spark)
+    dimension.run()
+    tables, name = Tables(spark, home / "warehouse"), dimension.config.history
+    before = [run(example, tmp_path) for example in PLAIN]
+    tables.append(name, tables.read(name).where("study_roll_number = 'SRN-1001'"), {})
+    tables.compact(name)
+    assert (tables.commits(name)[-1].operation, len(FolderLog(tmp_path / HISTORY).files)) == ("OPTIMIZE", 1)
+    assert all(before) and [run(example, tmp_path) for example in PLAIN] == before
+
+    tables.replace(name, tables.read(name).selectExpr("*", "1 AS `a b`"))
+    assert run(FOR_ALL_FEATURES, tmp_path) == [str(tables.read(name).count())]
+    assert run(PLAIN[-1], tmp_path) == before[-1]
 
 
 def test_a_history_with_column_mapping_and_deletion_vectors_can_be_read_too(tmp_path, run):
