@@ -47,7 +47,7 @@ for command in (
     app.command(context_settings={"ignore_unknown_options": command is writes.answer})(command)
 
 
-class Engine(StrEnum):
+class EngineChoice(StrEnum):
     AUTO = "auto"
     SAIL = "sail"
     SPARK = "spark"
@@ -75,9 +75,9 @@ def _global_options(
         ),
     ] = str(DEFAULT_HOME),
     engine: Annotated[
-        Engine,
+        EngineChoice,
         typer.Option(envvar="SCD2_ENGINE", case_sensitive=False, help="auto takes Sail for small tables, else Spark."),
-    ] = Engine.AUTO,
+    ] = EngineChoice.AUTO,
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """The audited Type 2 history of a master table and its change workbooks.
