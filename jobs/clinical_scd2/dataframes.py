@@ -36,7 +36,7 @@ from clinical_scd2.ledger.rows import EDIT_FIELDS
 from clinical_scd2.readers.files import read_bytes
 from clinical_scd2.readers.workbook.read import read_workbook
 from clinical_scd2.readers.workbook.schema import WorkbookSchema
-from clinical_scd2.replay.cells import SHOWN_FIELDS, edit_events, edited_cells, edited_states, with_typed_keys
+from clinical_scd2.replay.cells import COLUMN, SHOWN_FIELDS, edit_events, edited_cells, edited_states, with_typed_keys
 from clinical_scd2.rules.replay_cell import replay_cell
 from clinical_scd2.run.steps import Scd2Result
 from clinical_scd2.wording.findings import refusal
@@ -82,7 +82,7 @@ def apply_workbook(
 
     schema = WorkbookSchema(keys, [name for name in types if name not in keys], additive_cols, types)
     parsed = read_workbook(path.name, read_bytes(path), schema, on)
-    studies = StudyKeys(active, key_types, [parsed], active.count())
+    studies = StudyKeys(active, key_types, parsed.studies.values(), active.count())
     if faults := [*refusals(parsed.findings), *studies.findings(parsed)]:
         raise refusal(path.name, in_sheet_order(faults))
 
@@ -155,7 +155,9 @@ def _shown(
     master = active.withColumns({DAY: F.col(START), PRESENT: F.lit(True)})
     shown: list[tuple[object, ...]] = []
     faults = []
-    for cell in edited_cells(master, events, key_types, edited, {name: name}, {}):
+    for cell in edited_cells(
+        master, events.select(*cols(key_types), COLUMN), events, key_types, edited, {name: name}, {}
+    ):
         start, result = cell.master_values[0].day, replay_cell(cell)
         early = [sent.edit for sent in cell.edits if sent.edit.effective_date < start]
         faults += [refused("before_active_version", edit.cell, start=start) for edit in early]

@@ -19,6 +19,7 @@ from clinical_scd2.intake.request import (
     Command,
     LoadCommand,
     RebuildCommand,
+    RekeyCommand,
     ReopenCommand,
     Request,
     RetractCommand,
@@ -31,6 +32,7 @@ from clinical_scd2.shipped import DEFAULT_CONFIG, DEFAULT_HOME
 if TYPE_CHECKING:
     from clinical_scd2.run.summary import Summary
 
+StudyKey = str | int | tuple[object, ...]
 Files = str | Path | Iterable[str | Path]
 
 
@@ -115,12 +117,24 @@ class Dimension(DimensionReader):
         return self._write(AnswerCommand(answers, reason, file), dry_run)
 
     def retract(self, target: str | Path | dt.date, reason: str, dry_run: bool = False) -> "Summary":
-        """Withdraw a file by its name, or the master's state by its date, and publish.
+        """Withdraw a file or a re-key by its name, or the master's state by its date, and publish.
 
         Raises:
             InputError: If there is no such input, or a closed day would change.
         """
         return self._write(RetractCommand(str(target), reason), dry_run)
+
+    def rekey(self, old: StudyKey, new: StudyKey, *, on: Day, reason: str, dry_run: bool = False) -> "Summary":
+        """Record that from the day `on`, the study `old` is `new`, and publish. If `new` exists, they are merged.
+
+        Args:
+            old: A key. Give a compound one as a tuple, or with commas between its parts.
+
+        Raises:
+            InputError: If the master never had `old`, it was re-keyed before, or a closed day would change.
+        """
+        keys = [key if isinstance(key, str | tuple | list) else (key,) for key in (old, new)]
+        return self._write(RekeyCommand(keys[0], keys[1], as_date(on, self.config.timezone), reason), dry_run)
 
     def close(self, day: Day, reason: str, dry_run: bool = False) -> "Summary":
         """Close the days up to and including `day` against any change. The summary has the `seal`.

@@ -35,6 +35,7 @@ for command in (
     reads.unbooked,
     reads.inputs,
     writes.retract,
+    writes.rekey,
     reads.bridge,
     reads.report,
     writes.close,

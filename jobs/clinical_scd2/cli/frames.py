@@ -16,6 +16,7 @@ from clinical_scd2.core.text import key_text
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.frames.columns import col, cols, comparable, own_name, types_of
 from clinical_scd2.frames.conversion import as_text
+from clinical_scd2.rules.rekeys import KeyChanges
 from clinical_scd2.wording.amounts import amount_text
 
 LOG_COLUMNS = ("study", "date", "column", "change", "status", "source", "why", "recorded")
@@ -33,6 +34,17 @@ def of_studies(df: DataFrame, keys: Sequence[str], wanted: Sequence[str] | None)
         return df
     typed = F.array(*[F.lower(F.trim(F.lit(text))) for text in wanted])
     return df.where(F.arrays_overlap(typed, _spellings(df, keys)))
+
+
+def with_linked_keys(wanted: Sequence[str] | None, changes: KeyChanges) -> list[str]:
+    """Add to the `wanted` studies all keys that a re-key links to them."""
+    typed = {text.strip().lower() for text in wanted or ()}
+    linked = [
+        family
+        for family in changes.families.values()
+        if any(typed & {key[0].lower(), ",".join(key).lower(), key_text(key).lower()} for key in family)
+    ]
+    return [*(wanted or ()), *(",".join(key) for family in linked for key in family)]
 
 
 def require_studies(history_df: DataFrame, keys: Sequence[str], wanted: Sequence[str]) -> None:
@@ -120,6 +132,8 @@ def _change(entry: Mapping[str, Any], kind: str) -> str:
     op, has_outcome = entry["op"], entry["status"] not in ("replaced", "retracted", "waiting")
     if op in ("enter", "leave"):
         return f"{op}s"
+    if op == "rekey":
+        return f"{entry['old_value']} becomes {entry['new_value']}"
     if op == "open":
         return f"opens at {shown('new_value')}"
     if op == "add":

@@ -47,7 +47,7 @@ def show(
     moment = known_at and as_moment(known_at, context.obj.config().timezone)
     dimension = context.obj.dimension()
 
-    from clinical_scd2.cli.frames import of_studies, require_studies, write_frame
+    from clinical_scd2.cli.frames import of_studies, require_studies, with_linked_keys, write_frame
     from clinical_scd2.frames.columns import START
 
     keys, versions = dimension.config.keys, dimension.gold if gold else dimension.history
@@ -55,6 +55,7 @@ def show(
         dimension.replay(moment)  # refuses a time before the first commit
     if key:
         require_studies(versions(None, moment or None), keys, key)
+        key = with_linked_keys(key, dimension.replay(moment or None).index.key_changes)
     write_frame(of_studies(versions(as_of, moment or None), keys, key), [*keys, START], form)
 
 
@@ -71,12 +72,19 @@ def log(
     moment = since and as_moment(since, context.obj.config().timezone, bare_day_at=dt.time.min)
     dimension = context.obj.dimension()
 
-    from clinical_scd2.cli.frames import LOG_COLUMNS, of_studies, require_studies, short_entries, write_frame
+    from clinical_scd2.cli.frames import (
+        LOG_COLUMNS,
+        of_studies,
+        require_studies,
+        short_entries,
+        with_linked_keys,
+        write_frame,
+    )
     from clinical_scd2.frames.columns import own_name
     from clinical_scd2.replay.log import change_log, entries_since
 
     config, replay = dimension.config, dimension.replay()
-    entries = of_studies(change_log(replay), config.keys, key)
+    entries = of_studies(change_log(replay), config.keys, with_linked_keys(key, replay.index.key_changes))
     if moment:
         entries = entries_since(entries, config.keys, moment)
     if key:

@@ -156,8 +156,20 @@ def retract(
     reason: Reason,
     dry_run: DryRun = False,
 ) -> None:
-    """Withdraw a file, or the master's state of a date, and publish."""
+    """Withdraw a file, a re-key ("rekey OLD"), or the master's state of a date, and publish."""
     print_summary(lambda: context.obj.dimension().retract(target, reason, dry_run))
+
+
+def rekey(
+    context: typer.Context,
+    old: Annotated[str, typer.Argument(help="The key until then. Join a compound key's parts with commas.")],
+    new: Annotated[str, typer.Argument(help="The key from then on. If it exists, the two studies are merged.")],
+    date: Annotated[dt.date, date_option("--date", "The first day of the new key.")],
+    reason: Reason,
+    dry_run: DryRun = False,
+) -> None:
+    """Record that a study has a new key, so that its open additions follow it, and publish."""
+    print_summary(lambda: context.obj.dimension().rekey(old, new, on=date, reason=reason, dry_run=dry_run))
 
 
 def close(

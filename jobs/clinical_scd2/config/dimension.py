@@ -39,6 +39,26 @@ from clinical_scd2.core.types import is_numeric
 from clinical_scd2.wording.findings import refusal
 
 _SECTIONS: dict[str, type[BaseModel]] = {"airflow": AirflowSettings, "feed": FeedSettings, "limits": Limits}
+_NAMING_COLUMNS = (
+    *("keys", "compare_cols", "ignore_cols", "retired_cols", "additive_cols", "limits", "types", "choices"),
+    *("snapshot_column", "sequence_by", "date_column", "delete_column"),
+)
+
+
+def todays_names(renamed: Mapping[str, str]) -> dict[str, str]:
+    """Follow each name in [renamed] to the column's last one. The keys are in their `name_form`."""
+    successors = {name_form(old): new for new, old in renamed.items()}
+    if len(successors) < len(renamed):
+        raise ValueError("[renamed] gives one column two new names. Rename the first new name to the second.")
+    names = {}
+    for name in (*renamed, *renamed.values()):
+        passed = [name]
+        while (new := successors.get(name_form(passed[-1]))) and new != passed[-1]:
+            if new in passed:
+                raise ValueError(f'[renamed] leads from "{name}" back to it. Keep the line that gives the last name.')
+            passed.append(new)
+        names[name_form(name)] = passed[-1]
+    return names
 
 
 def kept_columns(columns: Iterable[str], drop_cols: Iterable[str]) -> list[str]:
@@ -61,6 +81,8 @@ class Config(BaseModel):
     compare_cols: Names = Field(min_length=1)
     ignore_cols: Names = []
     drop_cols: Names = []
+    retired_cols: Names = []
+    renamed: dict[str, str] = {}  # the old name of a column, by its new one
     additive_cols: Names = []
     master_books_additions: bool = True
     required: Details = []
@@ -111,13 +133,19 @@ class Config(BaseModel):
     def named_columns(self) -> list[str]:
         """Return the columns whose spelling the configuration fixes."""
         compared = [] if self.compares_all else self.compare_cols
-        return list(dict.fromkeys([*self.keys, *compared, *self.additive_cols, *self.ignore_cols]))
+        others = [*self.retired_cols, *self.additive_cols, *self.ignore_cols, *self.todays_names.values()]
+        return list(dict.fromkeys([*self.keys, *compared, *others]))
+
+    @property
+    def todays_names(self) -> dict[str, str]:
+        """Return the name that a renamed column has now, by the `name_form` of each name that it has had."""
+        return todays_names(self.renamed)
 
     def compared(self, columns: Iterable[str]) -> list[str]:
         """Return those of the master's `columns` whose change makes a version."""
         if self.compares_all:
             return [name for name in columns if name not in self.keys and name not in self.ignore_cols]
-        return [name for name in columns if name in self.compare_cols]
+        return [name for name in columns if name in self.compare_cols or name in self.retired_cols]
 
     def check_controls(self, types: Mapping[str, str]) -> None:
         """Refuse [choices] and [limits] that would not apply to a master with these column `types`."""
@@ -146,11 +174,32 @@ class Config(BaseModel):
     def day_of(self, moment: datetime) -> date:
         return moment.astimezone(ZoneInfo(self.timezone)).date()
 
-    @field_validator("additive_cols", "limits", "types", "choices")
+    @model_validator(mode="before")
+    @classmethod
+    def _under_todays_names(cls, given: Any) -> Any:
+        """Let each setting name a renamed column in either way."""
+        renamed = given.get("renamed") if isinstance(given, dict) else None
+        if not isinstance(renamed, dict) or not all(isinstance(old, str) for old in renamed.values()):
+            return given
+        names = todays_names(renamed)
+
+        def today(value: Any) -> Any:
+            if isinstance(value, list):
+                return list(map(today, value))
+            if isinstance(value, dict):
+                return {today(name): setting for name, setting in value.items()}
+            return names.get(name_form(value), value) if isinstance(value, str) else value
+
+        settings = {name: today(given[name]) for name in _NAMING_COLUMNS if name in given}
+        if isinstance(feed := given.get("feed"), dict):
+            settings["feed"] = feed | {name: today(feed[name]) for name in _NAMING_COLUMNS if name in feed}
+        return given | settings
+
+    @field_validator("retired_cols", "additive_cols", "limits", "types", "choices")
     @classmethod
     def _spelled_as_listed(cls, given: list[str] | dict[str, Any], info: ValidationInfo) -> object:
         """Give a column, which may be typed in any case, the spelling of the first setting that lists it."""
-        settings = ("additive_cols", "ignore_cols", "compare_cols", "keys")
+        settings = ("additive_cols", "retired_cols", "ignore_cols", "compare_cols", "keys")
         spellings = {name_form(name): name for setting in settings for name in info.data.get(setting, ())}
         names = [spellings.get(name_form(name), name) for name in given]
         if isinstance(given, list):
@@ -182,6 +231,8 @@ class Config(BaseModel):
         listed = [name_form(name) for name in (*self.keys, *self.compare_cols, *self.ignore_cols)]
         if len(set(listed)) < len(listed):
             raise ValueError("a column stands twice in keys, compare_cols and ignore_cols. Keep it in one.")
+        if kept := [name for name in self.retired_cols if name in (*self.keys, *self.ignore_cols)]:
+            raise ValueError(f'retired_cols names "{kept[0]}", which is a key or is ignored. Take it out of one.')
         if self.ignore_cols and not self.compares_all:
             raise ValueError('ignore_cols goes with compare_cols = "*". Remove it, or compare "*".')
         if self.master is None and (self.snapshot_column or self.feed):

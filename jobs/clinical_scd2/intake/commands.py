@@ -9,6 +9,7 @@ from clinical_scd2.frames.columns import default_baseline
 from clinical_scd2.intake.adopt.past import adopt
 from clinical_scd2.intake.decisions.answers import answer, take_answer_files
 from clinical_scd2.intake.decisions.closes import close, reopen
+from clinical_scd2.intake.decisions.rekey import rekey
 from clinical_scd2.intake.decisions.retract import retract
 from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.checks.form import has_table
@@ -22,6 +23,7 @@ from clinical_scd2.intake.request import (
     Command,
     LoadCommand,
     RebuildCommand,
+    RekeyCommand,
     ReopenCommand,
     RetractCommand,
     RunCommand,
@@ -36,6 +38,7 @@ from clinical_scd2.wording.findings import sentence
 PAST_TENSES = {
     "answer": "answered",
     "retract": "retracted",
+    "rekey": "re-keyed",
     "close": "closed",
     "reopen": "reopened",
     "rebuild": "rebuilt",
@@ -65,7 +68,7 @@ def take_in(intake: Intake, command: Command, lost: PublishedFrom | None = None)
     upgraded = upgrade(intake)
     intake = intake.after(upgraded)
     intake = _after(intake.after(accept_older_ledger(intake, lost)) if lost else intake, command)
-    has_news = bool(changed or upgraded.findings)
+    has_news = bool(changed or upgraded.findings or (base.commits and base.renamed_before != config.renamed))
     taken = with_changed_refusals(intake, command if isinstance(command, RunCommand) else None, has_news=has_news)
     intake = replace(intake, taken=taken)
     if (taken.inputs.is_empty and not has_news) or not intake.index.states:
@@ -86,6 +89,8 @@ def _after(intake: Intake, command: Command) -> Intake:
             return intake.after(answer(intake, command))
         case RetractCommand(target, reason):
             return intake.after(retract(intake, target, reason))
+        case RekeyCommand():
+            return intake.after(rekey(intake, command))
         case CloseCommand(day, reason):
             return intake.after(close(intake, day, reason))
         case ReopenCommand(day, reason):

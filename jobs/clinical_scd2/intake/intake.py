@@ -105,12 +105,14 @@ class Intake:
         return []
 
     def spelled(self, names: Iterable[str]) -> list[str]:
-        """Return column names as the ledger or the configuration already spells them."""
+        """Return column names as the ledger or the configuration spells them today."""
         known = [
             *(name for content in self.base.contents.values() for name in content.columns),
             *self.config.named_columns,
         ]
         by_form = {name_form(name): name for name in reversed(known)}
         given = list(names)
-        usual = [name if name in known else by_form.get(name_form(name), name) for name in given]
+        dropped = set(map(name_form, self.config.drop_cols))
+        today = [name if name_form(name) in dropped else self.base.renames(name) for name in given]
+        usual = [name if name in known else by_form.get(name_form(name), name) for name in today]
         return [new if usual.count(new) == 1 else old for old, new in zip(given, usual, strict=True)]

@@ -3,7 +3,7 @@
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import Finding, warned
 from clinical_scd2.intake.intake import Intake, IntakeResult
-from clinical_scd2.ledger.records import Close, Inputs, MasterState, Retraction, Workbook
+from clinical_scd2.ledger.records import Close, Input, Inputs, Retraction
 from clinical_scd2.ledger.store import PublishedFrom
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.rules.cell import RULES
@@ -41,10 +41,11 @@ def accept_clock(intake: Intake) -> IntakeResult:
     if not ahead or base.commits[-1] is not ahead[-1]:
         return IntakeResult()
     states = [state for state in base.latest_states.values() if not base.is_retracted(state.id)]
-    early: list[MasterState | Workbook] = [state for state in states if state.date > today]
+    early: list[Input] = [state for state in states if state.date > today]
     if len(early) == len(states):
         raise InputError("Nothing was rebuilt: the master is known only after today. Set `history` to a new name.")
     early += [each for each in base.workbooks if each.date > today]
+    early += [each for each in base.rekeys if each.date > today]
     inputs = Inputs(retractions=[Retraction(input=each.id, reason=_CLOCK_WAS_AHEAD, came_early=True) for each in early])
     if base.closed_through and base.closed_through >= today:
         inputs.closes = [Close(day=today, reason=_CLOCK_WAS_AHEAD, reopens=True)]

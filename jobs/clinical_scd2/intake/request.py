@@ -1,7 +1,7 @@
 """Describes what a run is asked to do, with one class for each command that writes."""
 
 import datetime as dt
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import ClassVar, Literal
@@ -58,6 +58,15 @@ class RetractCommand:
 
 
 @dataclass(frozen=True)
+class RekeyCommand:
+    name: ClassVar[str] = "rekey"
+    old: str | Sequence[object]  # a compound key's parts, or one text that joins them with commas
+    new: str | Sequence[object]
+    date: dt.date
+    reason: str
+
+
+@dataclass(frozen=True)
 class CloseCommand:
     name: ClassVar[str] = "close"
     day: dt.date
@@ -84,6 +93,7 @@ Command = (
     | AdoptCommand
     | AnswerCommand
     | RetractCommand
+    | RekeyCommand
     | CloseCommand
     | ReopenCommand
     | RebuildCommand

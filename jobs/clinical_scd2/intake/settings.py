@@ -7,7 +7,7 @@ import os
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import refused
-from clinical_scd2.core.text import did_you_mean
+from clinical_scd2.core.text import name_form, nearest
 from clinical_scd2.intake.request import RebuildCommand, Request
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import Commit
@@ -66,15 +66,20 @@ def changed_settings(config: Config, base: LedgerIndex) -> list[str]:
             "Undo the edit, or set `history` to a new name."
         )
     edited = {name for workbook in base.workbooks for name in workbook.columns}
+    edited |= {*config.additive_cols, *then.additive_cols} if base.rekeys else set()  # a merge sums them
     differs = {
         "additive_cols": edited & set(config.additive_cols) != edited & set(then.additive_cols),
         "master_books_additions": config.master_books_additions != then.master_books_additions
         and not edited.isdisjoint(then.additive_cols),
-        "compare_cols": set(config.compare_cols) != set(then.compare_cols),
+        "compare_cols": _listed(config) != _listed(then),
         "ignore_cols": set(config.ignore_cols) != set(then.ignore_cols),
         "baseline_date": config.baseline_date not in (None, base.baseline),
     }
     return [setting for setting, changed in differs.items() if changed]
+
+
+def _listed(config: Config) -> set[str]:
+    return {*config.compare_cols, *([] if config.compares_all else config.retired_cols)}
 
 
 def require_signed_columns(config: Config, base: LedgerIndex) -> None:
@@ -86,9 +91,13 @@ def require_signed_columns(config: Config, base: LedgerIndex) -> None:
 
 def rebuilt_baseline(config: Config, base: LedgerIndex) -> dt.date:
     """Return the baseline of a rebuild. Refuse settings that do not fit the ledger."""
-    if not config.compares_all and (unknown := [name for name in config.compare_cols if name not in base.columns]):
-        hint = did_you_mean(unknown[0], base.columns)
-        raise InputError(f'compare_cols names "{unknown[0]}", which the master never had.{hint}')
+    if unknown := sorted(_listed(config) - {"*"} - base.columns.keys()):
+        near = nearest(unknown[0], base.columns)
+        raise InputError(sentence(refused("never_had_column", column=unknown[0], nearest=near)))
+    spellings = {name_form(name): name for name in base.columns}
+    for name in config.ignore_cols:
+        if (own := spellings.get(name_form(name), name)) != name:
+            raise InputError(f'ignore_cols names "{name}", which the history spells "{own}". Spell it like that.')
     earliest = min([base.states[0].date, *(workbook.first_day for workbook in base.workbooks)])
     if config.baseline_date and config.baseline_date >= earliest:
         raise InputError(f"baseline_date must be before {earliest}, the earliest input's date; nothing changed.")

@@ -79,10 +79,6 @@ def _sail(task: Task) -> SparkSession:
         raise InputError(f'{error} For the DAG, that is engine = "spark-submit" under [airflow].') from None
 
 
-if __name__ == "__main__":
-    sys.exit(main())
-
-
 def run_stage(store: Store, task: Task) -> Reply:
     _refuse_outdated_decision(store, task)
     run = Run(store, Request(_command(task), task.form.dry_run, task.by, task.run_id))
@@ -128,7 +124,7 @@ def _refuse_outdated_decision(store: Store, task: Task) -> None:
 
 
 def _report(summary: Summary) -> str:
-    """Logs the summary, and returns what needs attention."""
+    """Log the summary, and return what needs attention."""
     print("\n".join(f"| {line}" for line in str(summary).split("\n")))  # so that no users' text starts a line
     return summary.attention
 
@@ -140,13 +136,13 @@ def _idle_stages(store: Store, task: Task) -> list[str]:
 
 
 def _change(store: Store, task: Task) -> Change | None:
-    """Read from the receipts, because an earlier try may have published and then died."""
+    """Return the change to announce, from the publications, since an earlier try may have published and died."""
     history, publications = store.config.history, store.ledger.records().publications
     own = [publication for publication in publications if publication.run_id == task.run_id]
     if own and own[-1] is publications[-1] and not own[-1].counts:
-        # A try that died between the history and its receipt left no counts.
+        # A try that died between the history and its publication left no counts.
         before = publications[-2].versions.get(history, -1) if len(publications) > 1 else -1
-        if store.tables.data_commits_after(history, before)[1]:
+        if own[-1].versions[history] != before and store.tables.data_commits_after(history, before)[1]:
             return Change(version=own[-1].versions[history])
     changes = [
         Change(version=publication.versions[history], counts=publication.counts)
@@ -154,3 +150,7 @@ def _change(store: Store, task: Task) -> Change | None:
         if publication.counts
     ]
     return changes[-1] if changes else None
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,7 +1,7 @@
 """Says what the ledger's commits add up to: the inputs that count, and the batches that hold them."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple, Self, get_args
@@ -15,14 +15,18 @@ from clinical_scd2.ledger.records import (
     Close,
     Commit,
     Difference,
+    Input,
     MasterState,
     Origin,
     Refusal,
+    Rekey,
     RowSet,
     Workbook,
 )
+from clinical_scd2.ledger.renames import Renames
 from clinical_scd2.rules.cell import RULES
 from clinical_scd2.rules.question import Answer
+from clinical_scd2.rules.rekeys import KeyChange, KeyChanges
 
 _RANK = {origin: rank for rank, origin in enumerate(get_args(Origin))}
 _REPLAY_SETTINGS = (
@@ -31,6 +35,7 @@ _REPLAY_SETTINGS = (
     "keys",
     "compare_cols",
     "ignore_cols",
+    "retired_cols",
     "additive_cols",
     "master_books_additions",
     "timezone",
@@ -61,17 +66,22 @@ class ClosedDays(NamedTuple):
 
 
 class LedgerIndex:
-    """What some commits add up to. It is made from their records alone, and reads none of the ledger's rows."""
+    """What some commits add up to. It is made from their records alone, and reads none of the ledger's rows.
 
-    def __init__(self, commits: Sequence[Commit]) -> None:
-        self.commits = list(commits)
+    All but `recorded` gives the columns the names that the setting `renamed` leads to.
+    """
+
+    def __init__(self, recorded: Sequence[Commit], renamed: Mapping[str, str] | None = None) -> None:
+        self.recorded = list(recorded)
+        self.renames = Renames(renamed)
+        self.commits = commits = list(map(self.renames.in_commit, recorded))
         self.contents: dict[str, RowSet] = {}
         self.differences: dict[tuple[str, str | None], Difference] = {}
-        self.inputs: dict[str, MasterState | Workbook] = {}
+        self.inputs: dict[str, Input] = {}
         self.recorded_in: dict[str, Commit] = {}
         self.withdrawn: dict[str, Withdrawal] = {}
         self.skipped: set[str] = set()
-        self.latest_states: dict[tuple[dt.date, str], MasterState] = {}
+        self.latest_states: dict[object, MasterState] = {}  # by slot
         self.saves: dict[str, list[Workbook]] = {}  # of each workbook, since it was last retracted
         self.answers: dict[tuple[Key, str], list[Answer]] = {}  # by cell, oldest first
         self.closed: list[ClosedDays] = []  # oldest first
@@ -80,8 +90,10 @@ class LedgerIndex:
         self._first_differences: dict[str, Difference] = {}
         for commit in commits:
             self._add(commit)
-        for state in self.states:  # the table's state counts again once the export that outranked it is retracted
-            self.withdrawn.pop(state.id, None)
+        for state in self.latest_states.values():  # it would count again if what outranks it were retracted
+            last = self.daily_states.get(state.date)
+            if last and last is not state and not self.is_retracted(state.id):
+                self.withdrawn[state.id] = Withdrawal("replaced", self._later(state, last))
 
     def _add(self, commit: Commit) -> None:
         self.contents |= {content.id: content for content in commit.contents}
@@ -91,10 +103,11 @@ class LedgerIndex:
             self._first_differences.setdefault(difference.content, difference)
         for state in commit.states:
             self.inputs[state.id], self.recorded_in[state.id] = state, commit
-            for origin in (origin for origin in _RANK if _RANK[origin] <= _RANK[state.origin]):
-                if earlier := self.latest_states.get((state.date, origin)):
-                    self.withdrawn.setdefault(earlier.id, Withdrawal("replaced", commit))
-            self.latest_states[state.date, state.origin] = state
+            if earlier := self.latest_states.get(state.slot):
+                self.withdrawn.setdefault(earlier.id, Withdrawal("replaced", commit))
+            self.latest_states[state.slot] = state
+        for rekey in commit.rekeys:
+            self.inputs[rekey.id], self.recorded_in[rekey.id] = rekey, commit
         for workbook in commit.workbooks:
             self.inputs[workbook.id], self.recorded_in[workbook.id] = workbook, commit
             saves = self.saves.get(workbook.name, [])
@@ -118,10 +131,13 @@ class LedgerIndex:
             elif close.day > (self.closed_through or dt.date.min):
                 self.closed.append(ClosedDays(close.day, commit, close))
 
-    def _forget(self, early: MasterState | Workbook) -> None:
+    def _later(self, *inputs: Input) -> Commit:
+        return max((self.recorded_in[each.id] for each in inputs), key=lambda commit: commit.sequence)
+
+    def _forget(self, early: Input) -> None:
         if isinstance(early, MasterState):
-            del self.latest_states[early.date, early.origin]
-        else:
+            del self.latest_states[early.slot]
+        elif isinstance(early, Workbook):
             del self.saves[early.name]
 
     def _reopen(self, day: dt.date, commit: Commit) -> None:
@@ -131,14 +147,14 @@ class LedgerIndex:
         self.closed = kept + cut if commit.baseline and day > commit.baseline else []
 
     def until(self, sequence: int) -> Self:
-        return type(self)(self.commits[:sequence])
+        return type(self)(self.recorded[:sequence], self.renames.setting)
 
     def known_at(self, moment: dt.datetime) -> Self:
         """Return the ledger as it stood at a moment. A commit that a wrong clock dated later precedes the next."""
         return self.until(max((commit.sequence for commit in self.commits if commit.at <= moment), default=0))
 
     def plus(self, commit: Commit | None) -> Self:
-        return type(self)([*self.commits, commit]) if commit else self
+        return type(self)([*self.recorded, commit], self.renames.setting) if commit else self
 
     def newest_save(self, name: str) -> Workbook | None:
         return self.saves[name][-1] if name in self.saves else None
@@ -185,13 +201,47 @@ class LedgerIndex:
     def config(self) -> Config:
         """Return the settings that shape the replay, as the newest commit was made under them."""
         recorded = self.commits[-1].config
-        return Config.model_validate({name: recorded[name] for name in _REPLAY_SETTINGS if name in recorded})
+        settings = {name: recorded[name] for name in _REPLAY_SETTINGS if name in recorded}
+        return Config.model_validate(settings | {"renamed": self.renames.setting})
+
+    @property
+    def renamed_before(self) -> dict[str, str]:
+        """Return the setting `renamed` as the newest commit recorded it."""
+        return dict(self.commits[-1].config.get("renamed", {})) if self.commits else {}
+
+    @cached_property
+    def recorded_names(self) -> dict[str, list[str]]:
+        """Return the names under which the ledger has each column, the first one first."""
+        names: dict[str, list[str]] = {}
+        for name in dict.fromkeys(
+            name for commit in self.recorded for each in commit.contents for name in each.columns
+        ):
+            names.setdefault(self.renames(name), []).append(name)
+        return names
+
+    def first_name(self, column: str) -> str:
+        return self.recorded_names.get(column, [column])[0]
 
     @cached_property
     def states(self) -> list[MasterState]:
-        """Return the master's states by date. Of one date's, an export outranks the table."""
-        ranked = sorted(self.latest_states.values(), key=lambda state: (state.date, _RANK[state.origin]))
-        return list({state.date: state for state in ranked if not self.is_retracted(state.id)}.values())
+        """Return the master's states in order. Of one date's, an export outranks the table."""
+        kept = [state for state in self.latest_states.values() if not self.is_retracted(state.id)]
+        kept.sort(key=lambda state: (state.date, _RANK[state.origin], state.at is not None, state.at))
+        origins = {state.date: state.origin for state in kept}
+        return [state for state in kept if state.origin == origins[state.date]]
+
+    @cached_property
+    def daily_states(self) -> dict[dt.date, MasterState]:
+        """Return the last state of each date, which is the one that counts."""
+        return {state.date: state for state in self.states}
+
+    @cached_property
+    def rekeys(self) -> list[Rekey]:
+        return [each for each in self.inputs.values() if isinstance(each, Rekey) and not self.is_retracted(each.id)]
+
+    @cached_property
+    def key_changes(self) -> KeyChanges:
+        return KeyChanges(KeyChange(rekey.old, rekey.new, rekey.date) for rekey in self.rekeys)
 
     @cached_property
     def workbooks(self) -> list[Workbook]:
@@ -280,7 +330,7 @@ class LedgerIndex:
 
     def day_of(self, state: MasterState) -> dt.date:
         """Return the day from which a state holds: the baseline for the earliest, unless that is adopted (rule 5)."""
-        return self.baseline if state is self.states[0] and state.origin != "adopted" else state.date
+        return self.baseline if state.date == self.states[0].date and state.origin != "adopted" else state.date
 
     @cached_property
     def master_spans(self) -> list[Span]:
@@ -299,9 +349,9 @@ class LedgerIndex:
 
     def lacking(self) -> dict[str, list[dt.date]]:
         """Return, for each column that the master lost at some time, the days of the states without it."""
-        layouts = [self.contents[state.content].columns.keys() for state in self.states]
+        layouts = [self.contents[state.content].columns.keys() for state in self.daily_states.values()]
         lost = {name for before, after in pairwise(layouts) for name in before - after}
-        dated = list(zip(map(self.day_of, self.states), layouts, strict=True))
+        dated = list(zip(map(self.day_of, self.daily_states.values()), layouts, strict=True))
         return {name: [day for day, layout in dated if name not in layout] for name in lost}
 
     def holds(self, content: str) -> bool:

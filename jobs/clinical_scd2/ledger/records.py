@@ -6,8 +6,10 @@ from typing import Any, Literal, Self
 
 from pydantic import AliasChoices, BaseModel, Field
 
+from clinical_scd2.core.edit import Key
 from clinical_scd2.core.findings import Finding
 from clinical_scd2.core.ids import new_id
+from clinical_scd2.core.text import key_text
 from clinical_scd2.rules.question import Answer
 
 Origin = Literal["adopted", "table", "export"]  # for one date, the later outranks the earlier
@@ -40,6 +42,7 @@ class MasterState(BaseModel):
     id: str = Field(default_factory=new_id)
     date: dt.date
     origin: Origin
+    at: dt.datetime | None = None  # the time in an export's name
     name: str
     content: str
     notes: list[str] = []  # the texts around an export's table
@@ -53,6 +56,11 @@ class MasterState(BaseModel):
     @property
     def title(self) -> str:
         return self.name if self.version is None else f"{self.name} version {self.version}"
+
+    @property
+    def slot(self) -> tuple[dt.date, Origin, dt.datetime | None]:
+        """Return what a state shares with the one that it replaces."""
+        return self.date, self.origin, self.at
 
 
 class FeedRead(BaseModel):
@@ -93,6 +101,24 @@ class Workbook(BaseModel):
     @property
     def title(self) -> str:
         return self.name
+
+
+class Rekey(BaseModel):
+    """From `date` on, the study `old` is `new`."""
+
+    id: str = Field(default_factory=new_id)
+    old: Key
+    new: Key
+    date: dt.date
+    reason: str
+
+    @property
+    def name(self) -> str:
+        return f"rekey {key_text(self.old)}"
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} to {key_text(self.new)}"
 
 
 class Retraction(BaseModel):
@@ -146,6 +172,7 @@ class Inputs(MasterInputs):
     """What a run takes in."""
 
     workbooks: list[Workbook] = Field(default_factory=list)
+    rekeys: list[Rekey] = Field(default_factory=list)
     retractions: list[Retraction] = Field(default_factory=list)
     answers: list[Answer] = Field(default_factory=list)
     answer_files: list[AnswerFile] = Field(default_factory=list)
@@ -199,6 +226,9 @@ class Commit(Inputs):
         files = [each.id for each in self.workbooks] + [each.id for each in self.answer_files]
         master = [each.batch for each in self.differences] + [each.batch for each in self.feed_reads]
         return master + files + [each.batch for each in self.refusals if each.batch]
+
+
+Input = MasterState | Workbook | Rekey  # those that can be retracted
 
 
 class Publication(BaseModel):

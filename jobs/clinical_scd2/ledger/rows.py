@@ -44,6 +44,19 @@ def stored_name(name: str, kind: str) -> str:
     return f"m_{slug}_{hashlib.sha256(f'{name}:{kind}'.encode()).hexdigest()[:8]}"
 
 
+def stored_names(index: LedgerIndex, column: str) -> dict[str, str]:
+    """Return each of the ledger's columns that may hold a master column, with its type."""
+    names, types = index.recorded_names.get(column, ()), index.types_ever(column)
+    return {stored_name(name, kind): kind for name in names for kind in types}
+
+
+def with_todays_names(edits_df: DataFrame, index: LedgerIndex) -> DataFrame:
+    """Return the ledger's edit rows with today's name of each renamed column in `column_name`."""
+    renamed = {name: olds for name, olds in index.recorded_names.items() if olds != [name]}
+    names = [F.when(F.col("column_name").isin(olds), name) for name, olds in renamed.items()]
+    return edits_df.withColumn("column_name", F.coalesce(*names, F.col("column_name"))) if names else edits_df
+
+
 def master_rows(df: DataFrame, columns: Mapping[str, str], keys: Sequence[str], batch: Column) -> DataFrame:
     """Return master rows as ledger rows. The cast drops constraints and comments that their columns carry."""
     return df.select(
@@ -68,9 +81,9 @@ def master_values(rows_df: DataFrame, index: LedgerIndex, wanted: Mapping[str, s
 
     def value(name: str, kind: str) -> Column:
         variants = [
-            converted(F.col(stored_name(name, earlier)), earlier, kind)
-            for earlier in index.types_ever(name)
-            if stored_name(name, earlier) in stored and can_convert(earlier, kind)
+            converted(F.col(own), earlier, kind)
+            for own, earlier in stored_names(index, name).items()
+            if own in stored and can_convert(earlier, kind)
         ]
         return variants[0] if len(variants) == 1 else F.coalesce(*variants, F.lit(None).cast(kind))
 

@@ -15,6 +15,7 @@ from clinical_scd2.frames.columns import types_of
 from clinical_scd2.frames.row_hashes import row_hash
 from clinical_scd2.ledger.batches import Batches
 from clinical_scd2.ledger.index import LedgerIndex
+from clinical_scd2.ledger.renames import Renames
 from clinical_scd2.ledger.table import OWNER, Ledger, Records, not_ours
 from clinical_scd2.storage.errors import is_damaged
 from clinical_scd2.storage.lock import Lock
@@ -39,7 +40,7 @@ class Store:
         self.config = config
         self.home = located(home)
         self.tables = Tables.of(spark, config, self.home)
-        self.ledger = Ledger(self.tables, config.ledger)
+        self.ledger = Ledger(self.tables, config.ledger, config.renamed)
         if folder := self.tables.folder(config.ledger):
             self.tables.lock = Lock(folder.with_name(f".{folder.name}.lock"))
 
@@ -76,6 +77,7 @@ class Store:
                 )
             if not records.index.commits or owner != _owner(setting, records.index):
                 raise not_ours(table, setting)
+        _require_renames(records.index)
         if label and not may_be_older and not records.broken and not _holds(records.index, label):
             closed = f", with the days up to {label.closed_through} closed" * bool(label.closed_through)
             facts = label._asdict() | {"ledger": self.ledger.name, "history": self.config.history, "closed": closed}
@@ -107,6 +109,17 @@ class Store:
         else:
             self.tables.create(name, df, {OWNER: _owner(setting, index)})
         self.tables.speed_up_merges(name)
+
+
+def _require_renames(index: LedgerIndex) -> None:
+    """Refuse a [renamed] that has lost a line by which two names in the ledger are one column."""
+    if index.renamed_before == index.renames.setting:
+        return
+    before, columns = Renames(index.renamed_before), dict[str, str]()
+    for column in index.columns:
+        for name in index.recorded_names[column]:
+            if (other := columns.setdefault(before(name), column)) != column:
+                raise InputError(sentence(refused("rename_lost", old=other, new=name)))
 
 
 def _holds(index: LedgerIndex, label: PublishedFrom) -> bool:

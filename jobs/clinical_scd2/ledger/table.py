@@ -2,7 +2,7 @@
 
 import datetime as dt
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,7 +36,8 @@ class Records:
 
 
 class Ledger:
-    def __init__(self, tables: Tables, name: str) -> None:
+    def __init__(self, tables: Tables, name: str, renamed: Mapping[str, str]) -> None:
+        self._renamed = renamed
         self._tables = tables
         self.name = name
 
@@ -47,7 +48,7 @@ class Ledger:
 
     def records(self) -> Records:
         if not self._tables.exists(self.name):
-            return Records(LedgerIndex([]), [])
+            return Records(LedgerIndex([], self._renamed), [])
         properties = self._tables.properties(self.name)
         if properties.get(OWNER) != _PROPERTIES[OWNER]:
             raise not_ours(self._tables.describe(self.name), "history")
@@ -69,7 +70,7 @@ class Ledger:
         publications.sort(key=lambda publication: (publication.sequence, publication.at))
         if publications and publications[-1].sequence > len(commits):
             raise self._lost(f"lacks commit {publications[-1].sequence}, which was published")
-        return Records(LedgerIndex(commits), publications, broken)
+        return Records(LedgerIndex(commits, self._renamed), publications, broken)
 
     def check_rows(self, commits: Sequence[Commit]) -> None:
         """Raise BrokenChainError unless each commit's rows are those that it was made with."""

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from decimal import Decimal
 from functools import reduce
+from itertools import chain
 from operator import and_, or_
 
 from pyspark.sql import Column, DataFrame
@@ -39,20 +40,30 @@ ADDED = "_scd2_added"
 BEFORE, AFTER = "_scd2_before", "_scd2_after"
 OLD_GROUP, NEW_GROUP = "_scd2_old_group", "_scd2_new_group"
 GROUP, KIND, AMOUNT = "_scd2_group", "_scd2_kind", "_scd2_amount"
+_IS_REKEYED = "_scd2_rekeyed"
 # Each leg's name in a bridge, and in `movements`, where it stands beside the keys.
 LEGS = {"entered": "_scd2_entered", "left": "_scd2_left", "added": ADDED, "master_moves": "_scd2_master_moves"}
 FIGURES = ("opening", *LEGS, "closing")
 
 
 def added_amounts(replay: Replay) -> DataFrame:
-    """Return `added_df`: the keys, DAY, COLUMN and ADDED (a decimal's text) of each edit that moved a number."""
+    """Return `added_df`: the keys, DAY, COLUMN and ADDED (a decimal's text) of each edit that moved a number.
+
+    A row without an amount marks either side of a re-key, on whose day no study enters or leaves.
+    """
+    changes = replay.index.key_changes.by_old.values()
+    gone = replay.left_before(changes) if changes else {}
+    sides = {(key, date) for old, new, date in changes if old not in gone for key in (old, new)}
+    marks = [(key, date, name, None) for key, date in sorted(sides) for name in replay.index.additive]
     rows = (
         (cell.keys, step.day, cell.column, f"{step.added:f}")
         for cell, result in replay.replayed_cells()
         for step in result.steps
         if step.sent and isinstance(step.added, Decimal) and step.added
     )
-    return replay.frame("added", {"keys": "array<string>", DAY: "date", COLUMN: "string", ADDED: "string"}, rows)
+    return replay.frame(
+        "added", {"keys": "array<string>", DAY: "date", COLUMN: "string", ADDED: "string"}, chain(marks, rows)
+    )
 
 
 def _cell_steps(
@@ -74,6 +85,7 @@ def _cell_steps(
     kind = F.col(KIND)
     return entries.groupBy(*cols(keys), DAY, COLUMN).agg(
         *[F.sum(F.when(kind == name, F.col(AMOUNT))).alias(name) for name in (BEFORE, AFTER, ADDED)],
+        F.max((kind == ADDED) & F.col(AMOUNT).isNull()).alias(_IS_REKEYED),
         F.max(F.when(kind == BEFORE, F.col(GROUP))).alias(OLD_GROUP),
         F.max(F.when(kind != BEFORE, F.col(GROUP))).alias(NEW_GROUP),
     )
@@ -84,7 +96,7 @@ def _step_legs(money: str) -> dict[str, Column]:
     zero = F.lit(0).cast(money)
     before, after, added = (F.coalesce(F.col(name).cast(money), zero) for name in (BEFORE, AFTER, ADDED))
     rest = ((after - before).cast(money) - added).cast(money)
-    was_there, is_there = F.col(BEFORE).isNotNull(), F.col(AFTER).isNotNull()
+    was_there, is_there = (F.col(edge).isNotNull() | F.col(_IS_REKEYED) for edge in (BEFORE, AFTER))
     return {
         "entered": F.when(is_there & ~was_there, rest).otherwise(zero),
         "left": F.when(was_there & ~is_there, rest).otherwise(zero),

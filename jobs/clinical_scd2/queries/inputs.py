@@ -17,7 +17,8 @@ from clinical_scd2.core.types import sum_type
 from clinical_scd2.frames.conversion import try_cast
 from clinical_scd2.ledger.batches import Batches
 from clinical_scd2.ledger.index import LedgerIndex
-from clinical_scd2.ledger.records import Refusal, Workbook
+from clinical_scd2.ledger.records import MasterState, Refusal, Rekey, Workbook
+from clinical_scd2.ledger.rows import with_todays_names
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.wording.findings import outline, sentence
 
@@ -35,7 +36,7 @@ class OfferedInput(NamedTuple):
     recorded_by: str
     withdrawn_at: dt.datetime | None = None
     withdrawn_by: str | None = None
-    reason: str | None = None  # why it was retracted or refused
+    reason: str | None = None  # why it was retracted or refused, or else why a study was re-keyed
     batch: str | None = None  # the batch that holds the file, if the ledger keeps it
 
 
@@ -91,13 +92,18 @@ def _offered(index: LedgerIndex, batches: Batches) -> Iterator[OfferedInput]:
     for each in index.inputs.values():
         commit, gone = index.recorded_in[each.id], index.withdrawn.get(each.id)
         status = gone.status if gone else "accepted"
-        row = OfferedInput(each.title, "workbook", each.date, status, None, each.sha256, commit.at, commit.by)
+        row = OfferedInput(each.title, "workbook", each.date, status, None, None, commit.at, commit.by)
+        row = (
+            row._replace(kind="rekey", reason=each.reason)
+            if isinstance(each, Rekey)
+            else row._replace(sha256=each.sha256)
+        )
         if gone:
             row = row._replace(withdrawn_at=gone.commit.at, withdrawn_by=gone.commit.by, reason=gone.reason)
         if isinstance(each, Workbook):
             yield row._replace(net=amounts_text(each.net or nets.get(each.id)) or None, batch=each.sha256 and each.id)
         else:
-            yield row._replace(kind=each.origin)
+            yield row._replace(kind=each.origin) if isinstance(each, MasterState) else row
     for commit in index.commits:
         day = index.config.day_of(commit.at)
         for file in commit.answer_files:
@@ -125,7 +131,9 @@ def _format_1_nets(index: LedgerIndex, batches: Batches) -> dict[str, dict[str, 
     lacking = [each.id for each in index.inputs.values() if isinstance(each, Workbook) and each.net is None]
     nets: dict[str, dict[str, Decimal]] = {}
     for name, kind in index.additive.items() if lacking else ():
-        additions = batches.rows("edit", lacking).where((F.col("op") == "add") & (F.col("column_name") == name))
+        additions = with_todays_names(batches.rows("edit", lacking), index).where(
+            (F.col("op") == "add") & (F.col("column_name") == name)
+        )
         for batch, total in additions.groupBy("batch").agg(F.sum(try_cast(F.col("value"), sum_type(kind)))).collect():
             nets.setdefault(batch, {})[name] = total
     return nets

@@ -36,9 +36,9 @@ class Published:
         last = records.publications[-1] if records.publications else None
         if last and history in last.versions and tables.exists(history):
             version, later_commits = tables.data_commits_after(history, last.versions[history])
-            if not later_commits:
-                replay = Replay(records.index.until(last.sequence), batches)
-                return cls(store.config, store.home, replay, tables.read(history, version))
+            index = records.index.until(last.sequence)
+            if not later_commits and index.renamed_before == store.config.renamed:
+                return cls(store.config, store.home, Replay(index, batches), tables.read(history, version))
         return cls(store.config, store.home, Replay(records.index, batches))
 
     @property
@@ -55,7 +55,7 @@ class Published:
         """Return the versions in force on a day, with each column as it was on that day, compared or not."""
         index, versions = self.replay.index, self.history.where(in_force(day(on)))
         last_input = max(span.last_day for span in (*index.master_spans, *index.edit_spans))
-        if not index.uncompared or on >= last_input:
+        if not index.uncompared or on >= max([last_input, *(rekey.date for rekey in index.rekeys)]):
             return versions
         kept = versions.select(*cols([*self.replay.keys, *index.compared, *METADATA]))
         joined = join_on(kept, self.replay.other_columns_on(on), self.replay.keys, "left")

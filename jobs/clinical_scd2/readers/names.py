@@ -1,10 +1,12 @@
 """Finds the date in a file's name."""
 
 import re
-from datetime import date
+from contextlib import suppress
+from datetime import UTC, date, datetime
 from functools import cache
 from pathlib import PurePath
 from unicodedata import normalize
+from zoneinfo import ZoneInfo
 
 from clinical_scd2.core.findings import refused
 from clinical_scd2.readers.errors import CellError
@@ -38,6 +40,11 @@ _REFERENCE = re.compile(
     rf"|(?:(?<![a-z])(?:(?-i:{_DOCUMENT.upper()})|(?:{_DOCUMENT})(?=[\d._-]+ [a-z]{{3}}))[._-]?|#){_IN_PARTS}",
     re.IGNORECASE,
 )
+_MOMENT_IN_NAME = re.compile(
+    rf"(?<!\d)(?P<year>{_YEAR})(?P<gap>[ ._-]?)(?P<month>\d\d)(?P=gap)(?P<day>\d\d)[T ._-]?"
+    r"(?P<hour>\d\d)(?P<colon>[:.h_-]?)(?P<minute>\d\d)(?:(?P=colon)(?P<second>\d\d))?(?!\d)(?P<utc>Z(?![a-z]))?",
+    re.IGNORECASE,
+)
 _IN_A_NAME = {"not_a_date": "name_not_a_date", "date_ambiguous": "name_date_ambiguous"}
 _SHORT_DATE = re.compile(r"(?<![\dv])\d\d([._-])\d\d\1\d\d(?!\d)", re.IGNORECASE)
 
@@ -61,6 +68,17 @@ def date_in_name(name: str, date_order: str | None = None) -> date | None:
     if len(days) > 1:
         raise refusal(name, [refused("name_several_dates", dates=sorted(days))])
     return days.pop() if days else None
+
+
+def time_in_name(name: str, timezone: str) -> datetime | None:
+    """Return the moment that a name such as studies_2026-04-11T1615.csv carries. A `Z` after it means UTC."""
+    if found := _MOMENT_IN_NAME.search(_REFERENCE.sub("/", PurePath(name).name)):
+        with suppress(ValueError):
+            text = "{year}-{month}-{day}T{hour}:{minute}:{second}".format(**found.groupdict("00"))
+            return (
+                datetime.fromisoformat(text).replace(tzinfo=UTC if found["utc"] else ZoneInfo(timezone)).astimezone(UTC)
+            )
+    return None
 
 
 @cache

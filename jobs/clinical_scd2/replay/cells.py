@@ -38,6 +38,7 @@ def edit_events(rows_df: DataFrame, key_types: Mapping[str, str], edited: Mappin
 
 def edited_cells(
     master_df: DataFrame,
+    cells_df: DataFrame,
     edits_df: DataFrame,
     key_types: Mapping[str, str],
     edited: Mapping[str, str],
@@ -45,13 +46,13 @@ def edited_cells(
     sources: Mapping[dt.date, str],
     edits: int = 0,
 ) -> Iterator[CellTimeline]:
-    """Yield each cell of `edits_df` with the master's values for it, a partition at a time.
+    """Yield each cell of `cells_df` with its edits and the master's values for it, a partition at a time.
 
     `files` names the workbooks by batch, and `sources` the master's states by day. `edits` bounds the number of edits.
     """
     cell = [*cols(key_types), F.col(COLUMN)]
     value = F.coalesce(*[F.when(F.col(COLUMN) == name, as_text(col(name), kind)) for name, kind in edited.items()])
-    master_values = join_on(master_df, edits_df.select(*cell).distinct(), list(key_types), "inner").select(
+    master_values = join_on(master_df, cells_df.distinct(), list(key_types), "inner").select(
         *cell, _event(day=F.col(DAY), present=F.col(PRESENT), value=value)
     )
     events = master_values.union(edits_df)

@@ -57,7 +57,8 @@ def late_changes(replay: Replay) -> list[Finding]:
     index = replay.index
 
     def inputs_until(ledger: LedgerIndex, through: dt.date) -> set[object]:
-        return {span for span in (*ledger.master_spans, *ledger.edit_spans) if span.first_day <= through}
+        spans = {span for span in (*ledger.master_spans, *ledger.edit_spans) if span.first_day <= through}
+        return {*spans, *(rekey.id for rekey in ledger.rekeys if rekey.date <= through)}
 
     if all(
         inputs_until(index.until(commit.sequence), through) == inputs_until(index, through)

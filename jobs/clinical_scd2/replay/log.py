@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from clinical_scd2.core.text import key_text
 from clinical_scd2.frames.building import join_on, small_frame, union_all
 from clinical_scd2.frames.columns import DAY, PRESENT, col, cols, field, moment, own_name
 from clinical_scd2.frames.conversion import as_text
-from clinical_scd2.ledger.records import MasterState, Workbook
+from clinical_scd2.ledger.records import Input, MasterState, Rekey, Workbook
 from clinical_scd2.ledger.rows import master_values, typed_keys
 from clinical_scd2.replay.cells import COLUMN
 from clinical_scd2.replay.replay import Replay
@@ -42,19 +43,21 @@ _ABOUT = {
 def change_log(replay: Replay, as_of: dt.date = dt.date.max) -> DataFrame:
     """Return the whole log, with the entries of inputs that were replaced or retracted."""
     index, keys = replay.index, replay.keys
-    counting = {state.id for state in index.states} | {workbook.id for workbook in index.workbooks}
+    counting = index.inputs.keys() - index.withdrawn.keys()
     withdrawn = [each for each in index.inputs.values() if each.id not in counting]
 
     entries = [_counting_states(replay)]
     if replay.edited:
         rows = (row for cell, result in replay.replayed_cells() for row in _cell_entries(cell, result, as_of))
         entries = [_with_cell_entries(entries[0], replay.frame("steps", _CELL_ENTRY_FIELDS, rows), keys)]
+    if rekeys := [each for each in index.inputs.values() if isinstance(each, Rekey)]:
+        entries = [_without_crossings(entries[0], replay), replay.narrowed(_rekey_entries(replay, rekeys))]
     if states := [each for each in withdrawn if isinstance(each, MasterState) and each.content != each.base]:
         entries.append(_withdrawn_states(replay, states))
     if batches := [each.id for each in withdrawn if isinstance(each, Workbook)]:
-        entries.append(replay.narrowed(withdrawn_edit_entries(replay.batches.rows("edit", batches), index.key_types)))
+        entries.append(replay.narrowed(withdrawn_edit_entries(replay.edits_in(batches), index.key_types)))
 
-    def about(recorded: MasterState | Workbook) -> tuple[object, ...]:
+    def about(recorded: Input) -> tuple[object, ...]:
         commit = index.recorded_in[recorded.id]
         gone = None if recorded.id in counting else index.withdrawn[recorded.id]
         withdrawal = (gone.commit.at, gone.commit.by, gone.reason, gone.status) if gone else (None,) * 4
@@ -82,10 +85,31 @@ def entries_since(entries_df: DataFrame, keys: Sequence[str], start: dt.datetime
 
 def _counting_states(replay: Replay) -> DataFrame:
     index = replay.index
-    dated = [(index.day_of(state), state.id, state is index.states[0]) for state in index.states]
+    first = index.states[0].date
+    causes = {rekey.date: (rekey.id, False) for rekey in index.rekeys}
+    causes |= {index.day_of(state): (state.id, state.date == first) for state in index.states}
+    dated = [(on, *cause) for on, cause in causes.items()]
     states = small_frame(replay.spark, {DAY: "date", INPUT: "string", IS_OPENING: "boolean"}, dated)
     rows = replay.master.join(F.broadcast(states), DAY).withColumn(CHAIN, F.lit(""))
     return master_entries(rows, replay.keys, index.compared_types, DAY)
+
+
+def _without_crossings(entries_df: DataFrame, replay: Replay) -> DataFrame:
+    """Leave out that an old key leaves and a new one enters on the day of their re-key, which has its own entries."""
+    days = [(key, change.date) for change in replay.index.key_changes.by_old.values() for key in change[:2]]
+    linked = replay.frame("rekeyed", {"keys": "array<string>", DAY: "date"}, days)
+    crossings = join_on(entries_df.where(F.col(COLUMN).isNull()), linked, [*replay.keys, DAY], "left_anti")
+    return entries_df.where(F.col(COLUMN).isNotNull()).union(crossings)
+
+
+def _rekey_entries(replay: Replay, rekeys: list[Rekey]) -> DataFrame:
+    """Return an entry under both keys of each re-key."""
+    rows = []
+    for rekey in rekeys:
+        said = {"op": "rekey", "old_value": key_text(rekey.old), "new_value": key_text(rekey.new), "status": "applied"}
+        fields = [(said | {"reason": rekey.reason}).get(name) for name in ENTRY_FIELDS]
+        rows += [(key, rekey.date, None, rekey.id, 0, *fields) for key in (rekey.old, rekey.new)]
+    return replay.frame("rekeys", _CELL_ENTRY_FIELDS, rows)
 
 
 def _withdrawn_states(replay: Replay, states: list[MasterState]) -> DataFrame:

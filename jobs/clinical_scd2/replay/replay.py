@@ -9,12 +9,15 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from clinical_scd2.compare.pairs import versions_of
+from clinical_scd2.core.edit import Key
 from clinical_scd2.frames.building import join_on, small_frame
 from clinical_scd2.frames.columns import DAY, END, OPEN_END, PRESENT, START, as_source, cols, day, field, own_name
+from clinical_scd2.frames.studies import key_texts
 from clinical_scd2.ledger.batches import Batches
 from clinical_scd2.ledger.index import LedgerIndex, Span
-from clinical_scd2.ledger.rows import master_values, typed_keys
+from clinical_scd2.ledger.rows import master_values, typed_keys, with_todays_names
 from clinical_scd2.replay.cells import (
+    COLUMN,
     SHOWN_FIELDS,
     edit_events,
     edited_cells,
@@ -23,17 +26,20 @@ from clinical_scd2.replay.cells import (
     with_last_values,
     with_typed_keys,
 )
+from clinical_scd2.replay.rekeys import with_families, with_rekeys
 from clinical_scd2.rules.cell import CellResult, CellTimeline
+from clinical_scd2.rules.rekeys import KeyChange
 from clinical_scd2.rules.replay_cell import replay_cell
 from clinical_scd2.rules.upgrade import replay_version_1
 
 ReplayedCell = tuple[CellTimeline, CellResult]
 _EDITS_KEPT_IN_MEMORY = 50_000
 _SPANS_WITHOUT_JOIN = 32
+_PLACE = "_scd2_place"
 
 
 class Replay:
-    """A replay of all studies, or only of those that `narrowed` keeps of a frame."""
+    """A replay of all studies, or of those that `narrowed` keeps of a frame. It must not part re-keyed studies."""
 
     def __init__(
         self, index: LedgerIndex, batches: Batches, narrowed: Callable[[DataFrame], DataFrame] = lambda df: df
@@ -47,40 +53,72 @@ class Replay:
         edited = {name for workbook in index.workbooks for name in workbook.columns}
         self.edited = {name: kind for name, kind in index.columns.items() if name in edited}
 
-    def studies_in(self, master_batches: Collection[str], edit_batches: Collection[str]) -> DataFrame:
-        """Return the keys of the rows in some batches, with repeats."""
+    def studies_in(
+        self, master_batches: Collection[str], edit_batches: Collection[str], named: Sequence[Key] = ()
+    ) -> DataFrame:
+        """Return the keys of the rows in some batches and of the `named` studies, with their relatives and repeats."""
         key_types = self.index.key_types
         master = self.batches.rows("master", master_batches)
-        edits = self.batches.rows("edit", edit_batches)
-        return master.select(*master_values(master, self.index, key_types)).union(edits.select(*typed_keys(key_types)))
+        texts = self.batches.rows("edit", edit_batches).select("keys")
+        if named:
+            texts = texts.union(small_frame(self.spark, {"keys": "array<string>"}, [[key] for key in named]))
+        keys = master.select(*master_values(master, self.index, key_types)).union(texts.select(*typed_keys(key_types)))
+        return with_families(keys, self.index.key_changes, key_types)
+
+    def edits_in(self, batches: Collection[str]) -> DataFrame:
+        """Return the edit rows of some workbooks, whether those count or not."""
+        return with_todays_names(self.batches.rows("edit", batches), self.index)
 
     def every_study(self) -> DataFrame:
         """Return the keys, with repeats, of every study that any state has had, even a withdrawn one."""
-        return self.studies_in([each.batch for each in self.index.differences.values()], [])
+        return self.studies_in(
+            [each.batch for each in self.index.differences.values()], [], [rekey.new for rekey in self.index.rekeys]
+        )
 
     def dated_rows(self, spans: Sequence[Span]) -> DataFrame:
         """Return the master rows of some batches, with their DAY and PRESENT."""
         rows = self.batches.rows("master", [span.batch for span in spans])
         values = master_values(rows, self.index, self.index.columns)
-        if 0 < len(spans) <= _SPANS_WITHOUT_JOIN:
+        shares_days = len({span.first_day for span in spans}) < len(spans)
+        if (
+            0 < len(spans) <= _SPANS_WITHOUT_JOIN
+            and not shares_days
+            and len({span.batch for span in spans}) == len(spans)
+        ):
             cases = " ".join(f"WHEN '{span.batch}' THEN DATE '{span.first_day}'" for span in spans)
             rows = rows.withColumn(DAY, F.expr(f"CASE batch {cases} END"))
         else:
-            days = small_frame(self.spark, {"batch": "string", DAY: "date"}, [span[:2] for span in spans])
+            places = [(span.batch, span.first_day, place) for place, span in enumerate(spans)]
+            days = small_frame(self.spark, {"batch": "string", DAY: "date", _PLACE: "int"}, places)
             rows = rows.join(F.broadcast(days), "batch")
-        return self.narrowed(rows.select(*values, DAY, F.col("present").alias(PRESENT)))
+        rows = self.narrowed(rows.select(*values, DAY, F.col("present").alias(PRESENT), *[_PLACE] * shares_days))
+        if not shares_days:
+            return rows
+        last_of_day = F.max(_PLACE).over(Window.partitionBy(*cols(self.keys), DAY))
+        return rows.withColumn(_PLACE, F.col(_PLACE) == last_of_day).where(_PLACE).drop(_PLACE)
 
     @cached_property
     def master(self) -> DataFrame:
-        return with_last_values(self.dated_rows(self.index.master_spans), self.keys, self.index.lacking())
+        index = self.index
+        rows = with_last_values(self.dated_rows(index.master_spans), self.keys, index.lacking())
+        return with_rekeys(rows, index.key_changes, index.key_types, index.additive)
+
+    def left_before(self, changes: Collection[KeyChange]) -> dict[Key, dt.date]:
+        """Return the old keys that were out of the master on the eve of their change, each with the day it left."""
+        dates = {change.old: change.date for change in changes}
+        rows = join_on(self.master, self.studies_in([], [], list(dates)), self.keys, "left_semi")
+        found = rows.select(DAY, key_texts(self.index.key_types), PRESENT).collect() if dates else []
+        latest = {tuple(key): (on, is_there) for on, key, is_there in sorted(found) if on < dates.get(tuple(key), on)}
+        return {key: on for key, (on, is_there) in latest.items() if not is_there}
 
     def cells(self) -> Iterator[CellTimeline]:
         """Yield each edited cell, with all that the rules need to know of it."""
-        if not self.edited:
-            return
+        return self.index.key_changes.linked(self._unlinked_cells()) if self.edited else iter(())
+
+    def _unlinked_cells(self) -> Iterator[CellTimeline]:
         index = self.index
         files = {workbook.id: workbook.name for workbook in index.workbooks if workbook.edits}
-        edits = self.narrowed(edit_events(self.batches.rows("edit", files), index.key_types, self.edited))
+        edits = self.narrowed(edit_events(self.edits_in(files), index.key_types, self.edited))
         sources = {index.day_of(state): state.title for state in index.states}
         settings = {
             "master_books": index.config.master_books_additions,
@@ -90,9 +128,13 @@ class Replay:
             "older_rules": [*index.closed_under, (dt.date.max, index.rules)],
         }
         additive = index.additive
-        for cell in edited_cells(self.master, edits, index.key_types, self.edited, files, sources, self._edits):
-            answers = index.answers.get((cell.keys, cell.column), ())
-            yield replace(cell, additive=cell.column in additive, answers=answers, **settings)  # type: ignore[arg-type]
+        wanted = with_families(edits.select(*cols(self.keys), COLUMN), index.key_changes, index.key_types)
+        for cell in edited_cells(self.master, wanted, edits, index.key_types, self.edited, files, sources, self._edits):
+            own = {
+                "answers": index.answers.get((cell.keys, cell.column), ()),
+                "first_name": index.first_name(cell.column),
+            }
+            yield replace(cell, additive=cell.column in additive, **own, **settings)  # type: ignore[arg-type]
 
     def replayed_cells(self) -> Iterable[ReplayedCell]:
         """Return each edited cell with what the rules make of it. If there are many, each caller streams them anew."""

@@ -8,6 +8,7 @@ from decimal import Decimal, localcontext
 from clinical_scd2.core.findings import Finding, refused
 from clinical_scd2.rules.cell import CellResult, CellTimeline
 from clinical_scd2.rules.money.account import Account, holds_money
+from clinical_scd2.rules.money.leaving import leaving_question, really_left
 from clinical_scd2.rules.money.model import Addition, Decision, Move, TrialAnswer, bookings_for
 from clinical_scd2.rules.money.settling import settled
 from clinical_scd2.rules.numbers import EXACT, ZERO, Numbers, plain
@@ -28,7 +29,13 @@ def answered(
     if not holds_money(cell):
         return [], []
     with localcontext(EXACT):
-        before = _decisions(settled(cell))
+        account = settled(cell)
+        if (leaving := leaving_question(account)) and leaving.id in verdicts:
+            if verdicts[leaving.id] != YES:
+                return [], [refused("answer_not_left", id=leaving.id, study=cell.keys, day=leaving.date)]
+            others, findings = answered(cell, {id: verdicts[id] for id in verdicts if id != leaving.id}, by, at, reason)
+            return others + [really_left(leaving, by, at, reason)] * (not leaving.answer and not findings), findings
+        before = _decisions(account)
         wanted = {id: spelled_verdict(verdicts[id]) for id in before if id in verdicts}
         account = settled(cell, {id: TrialAnswer(verdict) for id, verdict in wanted.items()})
         after = _decisions(account)
@@ -65,7 +72,12 @@ def shown_questions(cell: CellTimeline, result: CellResult, *, only_open: bool) 
             account = settled(_with_answers(cell, answers))
         return account.balances[[day.date for day in account.days].index(question.counts_on)].total
 
-    return [replace(asked, total_if_yes=total_if(asked, YES), total_if_no=total_if(asked, NO)) for asked in questions]
+    return [
+        replace(asked, total_if_yes=total_if(asked, YES), total_if_no=total_if(asked, NO))
+        if asked.kind != "left"
+        else asked
+        for asked in questions
+    ]
 
 
 def settlements(cell: CellTimeline, through: dt.date, by: str, at: dt.datetime, reason: str) -> list[Answer]:

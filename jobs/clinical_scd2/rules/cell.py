@@ -50,6 +50,24 @@ class CellTimeline:
     closed_through: dt.date | None = None
     answers: Sequence[Answer] = ()  # this cell's, oldest first
     older_rules: Sequence[tuple[dt.date, int]] = ()  # the days up to each date are judged by that version
+    first_name: str = ""  # of the column, if it was renamed. Ids keep it
+    rekeyed_on: dt.date | None = None  # from this day on, another study's cell carries on for this one
+    predecessors: Sequence["CellTimeline"] = ()  # the cells that this one carries on for
+
+    @property
+    def all_keys(self) -> list[Key]:
+        """Return the study's key, and those that it had before."""
+        return [self.keys, *(key for earlier in self.predecessors for key in earlier.all_keys)]
+
+    @property
+    def all_edits(self) -> list[FiledEdit]:
+        return [*self.edits, *(sent for earlier in self.predecessors for sent in earlier.all_edits)]
+
+    def is_present(self, day: dt.date) -> bool:
+        return next((value.present for value in reversed(self.master_values) if value.day <= day), False)
+
+    def is_known_before(self, day: dt.date) -> bool:
+        return any(value.present and value.day < day for value in self.master_values)
 
     def rules_on(self, day: dt.date) -> int:
         return next((version for through, version in self.older_rules if day <= through), RULES)

@@ -23,19 +23,24 @@ class CellDay(NamedTuple):
 def days_of(cell: CellTimeline) -> tuple[list[CellDay], list[LogEntry]]:
     """Return the cell's days, and a log entry for each edit that still waits for its study."""
     numbers = numbers_of(cell.type)
-    edits = sorted(cell.edits, key=_order)
+    taken_over = {key: each.rekeyed_on for each in cell.predecessors for key in each.all_keys if each.rekeyed_on}
+
+    def due(sent: FiledEdit) -> dt.date:
+        return max(sent.edit.effective_date, taken_over.get(sent.edit.keys, dt.date.min))
+
+    edits = sorted(cell.edits, key=lambda sent: (due(sent), _order(sent)))
     days: list[CellDay] = []
     placed, present, master = 0, False, None
 
     def take(through: dt.date) -> Sequence[FiledEdit]:
         nonlocal placed
         first = placed
-        while placed < len(edits) and edits[placed].edit.effective_date <= through:
+        while placed < len(edits) and due(edits[placed]) <= through:
             placed += 1
         return edits[first:placed]
 
     def place_before(end: dt.date) -> None:
-        while present and placed < len(edits) and (date := edits[placed].edit.effective_date) < end:
+        while present and placed < len(edits) and (date := due(edits[placed])) < end:
             days.append(CellDay(date, master, take(date)))
 
     for from_master in cell.master_values:

@@ -53,6 +53,7 @@ class DuplicateReason:
     code: Literal[
         "before first seen",
         "adopted past",
+        "late rekey",
         "same move",
         "larger move",
         "same reference",
@@ -60,14 +61,14 @@ class DuplicateReason:
         "same amount",
         "same date",
     ]
-    date: dt.date  # on which the study was first seen, of the adoption, or of `other`
+    date: dt.date  # on which the study was first seen, of the adoption, of the re-key, or of `other`
     other: Mention | None = None
     together_with: tuple[Mention, ...] = ()  # the first of the other additions that make up the move
 
 
 @dataclass(frozen=True)
 class Question:
-    """A doubt whether a move includes the open additions, or whether an addition is counted already."""
+    """A doubt whether a move includes the open additions, an addition is counted already, or a study really left."""
 
     id: str
     keys: Key
@@ -77,7 +78,7 @@ class Question:
     status: Status
     covers: str
     files: tuple[str, ...]  # an addition's workbook, or those of the additions that are open at a move
-    kind: Literal["move", "addition"]
+    kind: Literal["move", "addition", "left"]
     subject: Mention
     total: Decimal  # what the cell shows at the end of `counts_on`, and what it would with each answer
     total_if_yes: Decimal
@@ -86,7 +87,7 @@ class Question:
     verdict: str | None = None  # the one in force
     answer: Answer | None = None  # the recorded one that applies
     lapsed: Answer | None = None
-    # For a move:
+    # For a move, and for a study that left:
     master_before: Decimal | None = None
     additions: tuple[Mention, ...] = ()  # the oldest few, each with its open amount
     open_count: int = 0

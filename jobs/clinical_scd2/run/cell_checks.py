@@ -40,7 +40,7 @@ class CellInspector:
         self._checks.add(cell, result)
         if asked := shown_questions(cell, result, only_open=True):
             self._questions += asked
-            self._watched.add(max(cell.edits, key=lambda sent: (sent.edit.effective_date, sent.file)).batch)
+            self._watched.add(max(cell.all_edits, key=lambda sent: (sent.edit.effective_date, sent.file)).batch)
         for entry in result.steps:
             if entry.sent and entry.status == "waiting":
                 self._watched.add(entry.sent.batch)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel, Field
 
+from clinical_scd2.core.edit import Key
 from clinical_scd2.core.findings import Finding
 from clinical_scd2.core.ids import new_id
 from clinical_scd2.ledger.batches import Staged
@@ -21,6 +22,7 @@ class Scope(BaseModel):
     everything: bool = False
     master_batches: list[str] = []  # otherwise, the studies with rows in these batches
     edit_batches: list[str] = []
+    rekeyed: list[Key] = []  # and these
     rows: int = 0
     studies: list[list[str]] | None = None  # their keys, if they are few, as `is_one_of` takes them
     since: dt.date | None = None  # if no touched study has an edit, the source may start on this day
@@ -30,7 +32,7 @@ class Scope(BaseModel):
 
 def first_scope(index: LedgerIndex) -> Scope:
     master = index.master_spans
-    if not master or master[0].first_day != index.baseline:
+    if [span.first_day for span in master].count(index.baseline) != 1 or index.rekeys:
         return Scope(everything=True, earliest=dt.date.min)
     since = None if index.lacking() else index.baseline + dt.timedelta(days=1)
     return _touching(master[1:], index.edit_spans).model_copy(update={"since": since, "opening": True})
@@ -42,9 +44,12 @@ def scope_since(publication: Publication, index: LedgerIndex) -> Scope:
     master = sorted(set(published.master_spans) ^ set(index.master_spans))
     edits = sorted(set(published.edit_spans) ^ set(index.edit_spans))
     scope = _touching(master, edits)
-    if _shape(published) != _shape(index):
+    for old, new, date in {*published.key_changes.by_old.values()} ^ {*index.key_changes.by_old.values()}:
+        scope.rekeyed += [*published.key_changes.family(old), new]
+        scope.rows, scope.earliest = scope.rows + 2, min(scope.earliest, date)
+    if _shape(published) != _shape(index) or (index.rekeys and published.additive != index.additive):
         return Scope(everything=True, earliest=scope.earliest)
-    if _only_follows(published, index) and not edits and not index.lacking():
+    if _only_follows(published, index) and not (edits or index.lacking() or index.rekeys or scope.rekeyed):
         scope.since = scope.earliest
     for difference in _relabelled(published, index):
         if difference.batch not in scope.master_batches:
@@ -72,8 +77,13 @@ def _touching(master: list[Span], edits: list[Span]) -> Scope:
 def _relabelled(published: LedgerIndex, index: LedgerIndex) -> Iterator[Difference]:
     """Yield the rows of the states that came or went. Even where the history stays, the log names those states."""
     before, now = ({state.id: (state.content, base) for state, base in ledger.links} for ledger in (published, index))
+    dates = {
+        state.date
+        for id, state in index.inputs.items()
+        if isinstance(state, MasterState) and (id not in published.inputs or (id in before) != (id in now))
+    }
     for id, state in index.inputs.items():
-        if isinstance(state, MasterState) and (id not in published.inputs or (id in before) != (id in now)):
+        if isinstance(state, MasterState) and state.date in dates:
             links = {(state.content, state.base), before.get(id), now.get(id)}
             yield from (index.differences[link] for link in links if link and link in index.differences)
 
@@ -87,7 +97,7 @@ def _only_follows(published: LedgerIndex, index: LedgerIndex) -> bool:
 
 
 def _shape(index: LedgerIndex) -> object:
-    return list(index.columns.items()), index.compared, index.baseline
+    return list(index.columns.items()), index.compared, index.baseline, index.renamed_before
 
 
 class Plan(BaseModel):

@@ -55,7 +55,7 @@ def planned(store: Store, ledger: PinnedLedger, header: Commit, commit: Commit |
     plan = Plan(
         now=header.at,
         config=store.config.model_dump_json(),
-        commits=records.index.commits,
+        commits=records.index.recorded,
         commit=commit,
         staged=list(taken.staged),
         findings=[*taken.findings, *(noted("table_damaged", table=store.outputs[setting]) for setting in damaged)],
@@ -119,7 +119,7 @@ def _few_studies(trial: Trial) -> list[list[str]] | None:
 
 
 def _needs_rewrite(trial: Trial) -> bool:
-    stored = trial.pinned_history
+    stored = trial.stored_history
     if stored is None or list(types_of(stored).items()) != list(trial.layout.items()):
         return True
     return "history" in trial.plan.outdated and well_formed(stored, trial.keys).count() != stored.count()

@@ -156,6 +156,9 @@ def _decision_lines(summary: Summary) -> list[str]:
     taken, would = summary.taken, summary.dry_run
     retracted = [summary.index.inputs[retraction.input] for retraction in taken.retractions]
     lines = [f"{'Would retract' if would else 'Retracted'} {each.name} of {each.date}" for each in retracted]
+    for rekey in taken.rekeys:
+        keys = f'"{key_text(rekey.old)}" is "{key_text(rekey.new)}"'
+        lines.append(f"{'Would record' if would else 'Recorded'} that from {rekey.date} on, {keys}")
     if given := sum(answer.origin == "person" for answer in taken.answers):
         files = "".join(f", from {file.name}" for file in taken.answer_files)
         lines.append(f"{'Would record' if would else 'Recorded'} {counted(given, 'answer')}{files}")

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.frames.building import broadcast_if_small, join_on
-from clinical_scd2.frames.columns import METADATA
+from clinical_scd2.frames.columns import METADATA, col
 from clinical_scd2.frames.studies import is_one_of
 from clinical_scd2.ledger.batches import Batches
 from clinical_scd2.ledger.index import LedgerIndex
@@ -26,7 +26,7 @@ class Trial:
         self.config = config
         self.keys = config.keys
         self.plan = plan
-        self.index = LedgerIndex(plan.commits).plus(plan.commit)
+        self.index = LedgerIndex(plan.commits, config.renamed).plus(plan.commit)
         self.batches = ledger_rows.with_staged(plan.staged)
         self.workspace = ledger_rows.workspace
         self.saves = {"detect_changes"}  # the tasks whose work is saved. Several steps read that of this one
@@ -60,7 +60,8 @@ class Trial:
     @cached_property
     def touched_studies(self) -> DataFrame:
         """Return the keys, with repeats, of the studies in the scope's batches."""
-        return Replay(self.index, self.batches).studies_in(self.scope.master_batches, self.scope.edit_batches)
+        scope = self.scope
+        return Replay(self.index, self.batches).studies_in(scope.master_batches, scope.edit_batches, scope.rekeyed)
 
     @cached_property
     def replay(self) -> Replay:
@@ -69,6 +70,15 @@ class Trial:
 
     @cached_property
     def pinned_history(self) -> DataFrame | None:
+        """Return the stored history with today's names for its columns."""
+        stored = self.stored_history
+        if stored is None or not self.config.renamed:
+            return stored
+        sources = self.index.renames.keyed({name: name for name in stored.columns})
+        return stored.select(*[col(source).alias(name) for name, source in sources.items()])
+
+    @cached_property
+    def stored_history(self) -> DataFrame | None:
         """Return the stored history, unless there is none that can be read."""
         version = self.plan.versions.get(self.config.history)
         if version is None or "history" in self.plan.damaged:

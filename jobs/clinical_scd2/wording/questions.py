@@ -11,6 +11,7 @@ _MOST_GROUPS = 10
 _REASONS = {
     "before first seen": "the master's figures for this study are known only from {date}, and may already contain it",
     "adopted past": "the history up to {date} was adopted from another table, and may already contain it",
+    "late rekey": "it was open under a key that left the master before the re-key of {date}, so this one may show it",
     "same move": "the master moved by {amount} on {date}, unexplained, which equals this row{others}",
     "larger move": "the master moved by {amount} on {date}, unexplained, and may have included it",
     "same reference": "an earlier row has the same reference: {row}",
@@ -22,6 +23,8 @@ _REASONS = {
 
 def question_text(question: Question) -> str:
     """Word a question: its study, files and figures, what is held meanwhile, and the total under each answer."""
+    if question.kind == "left":
+        return printable(f'{question.column} of "{key_text(question.keys)}": {_about_leaving(question)}')
     facts = _about_a_move(question) if question.kind == "move" else _about_an_addition(question)
     outcomes = (
         f"Yes (it counts once) makes the total {_amount(question.total_if_yes)} on {question.counts_on}. "
@@ -47,8 +50,10 @@ def questions_overview(questions: Sequence[Question], most: int = 5) -> list[str
     largest = sorted(asked, key=lambda each: (-abs(each.amount), each.date, each.keys, each.id))
     lines += [f"  {each.id}  {question_text(each)}" for each in largest[:most]]
     lines.append(f'To answer: scd2 answer {largest[0].id} yes|no|AMOUNT --reason "why"')
+    if any(each.kind == "left" for each in asked):
+        lines.append('For a study that has a new key: scd2 rekey OLD NEW --date DAY --reason "why"')
     if len(asked) > 1:
-        lines.append('To answer all alike: scd2 answer --all no --reason "why", or --file NAME in place of --all')
+        lines.append("To answer many, fill in questions.xlsx from the outbox, and put it in the inbox.")
     return lines
 
 
@@ -57,7 +62,7 @@ def _group_lines(asked: Sequence[Question]) -> list[str]:
     for question in asked:
         source = question.subject.source
         moves = f"the master's moves of {question.date}" + f" ({source})" * bool(source)
-        what = moves if question.kind == "move" else f"rows of {source}"
+        what = {"move": moves, "addition": f"rows of {source}", "left": "studies that left"}[question.kind]
         groups.setdefault((question.column, what), []).append(question.amount)
     ranked = sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))
     lines = [f"  {len(held):,} about {what}: {_held(held)} of {column} is held" for (column, what), held in ranked]
@@ -77,14 +82,28 @@ def _held(amounts: Sequence[Decimal]) -> str:
 def _about_a_move(question: Question) -> str:
     before, move, count = question.master_before or Decimal(0), _signed(question.amount), question.open_count
     source = f" ({question.subject.source})" if question.subject.source else ""
-    rows = "; ".join(map(_row, question.additions))
-    if more := count - len(question.additions):
-        rows += f"; and {more:,} more"
-    lacked = rows if count == 1 else f"{count:,} additions, {_signed(question.open_total)} together: {rows}"
     return (
         f"on {question.date} the master went from {_amount(before)} to {_amount(before + question.amount)}{source}. "
-        f"Until then it lacked {lacked}. Does the master's {move} include "
+        f"Until then it lacked {_open_additions(question)}. Does the master's {move} include "
         f"{'that' if count == 1 else 'those'} {_signed(question.open_total)}?"
+    )
+
+
+def _open_additions(question: Question) -> str:
+    rows, count = "; ".join(map(_row, question.additions)), question.open_count
+    if more := count - len(question.additions):
+        rows += f"; and {more:,} more"
+    return rows if count == 1 else f"{count:,} additions, {_signed(question.open_total)} together: {rows}"
+
+
+def _about_leaving(question: Question) -> str:
+    source = f" ({question.subject.source})" if question.subject.source else ""
+    facts = f"on {question.date} the study left the master{source}, which still lacked {_open_additions(question)}."
+    if question.answer:
+        return f"{facts} Did it really leave? The answer is {_given(question.answer)}."
+    return (
+        f"{facts} That money is in no total from then on. Did the study really leave? If so, answer yes, which "
+        "changes no figure. If it has a new key or was merged, record that re-key, and the money follows it."
     )
 
 

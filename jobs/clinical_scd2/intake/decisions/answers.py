@@ -15,7 +15,7 @@ from clinical_scd2.ledger.records import AnswerFile, Inputs
 from clinical_scd2.readers.answers import AnswerRow, parse_verdict
 from clinical_scd2.replay.replay import Replay, ReplayedCell
 from clinical_scd2.rules.answers import answered, spelled_verdict
-from clinical_scd2.rules.question import Answer, Question
+from clinical_scd2.rules.question import YES, Answer, Question
 from clinical_scd2.wording.findings import RefusalError
 
 
@@ -24,7 +24,8 @@ def answer(intake: Intake, command: AnswerCommand) -> IntakeResult:
         return IntakeResult()
     given = command.answers
     if not isinstance(given, Mapping):
-        given = dict.fromkeys((question.id for question in _open(intake, command.file)), given)
+        is_yes = parse_verdict(given, intake.config.decimal_mark) == YES  # the only answer about a study that left
+        given = dict.fromkeys((each.id for each in _open(intake, command.file) if is_yes or each.kind != "left"), given)
     if not given:
         return IntakeResult(findings=[noted("nothing_to_answer")])
     verdicts = {id.strip().lower(): parse_verdict(text, intake.config.decimal_mark) for id, text in given.items()}

@@ -1,7 +1,7 @@
-"""Retracts a file, or the master's state of a date."""
+"""Withdraws a file, a re-key, or the master's state of a date."""
 
-import datetime as dt
 import re
+from collections.abc import Iterable
 from pathlib import PurePath
 
 from clinical_scd2.core.errors import InputError
@@ -10,20 +10,23 @@ from clinical_scd2.core.text import did_you_mean
 from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.states import check_states
 from clinical_scd2.ledger.index import LedgerIndex
-from clinical_scd2.ledger.records import Inputs, MasterState, Retraction, Workbook
+from clinical_scd2.ledger.records import Input, Inputs, MasterState, Rekey, Retraction
 
 
 def retract(intake: Intake, target: str, reason: str) -> IntakeResult:
     base = intake.base
     if intake.is_repeat:  # it must not withdraw what has come in under the same name since
         return IntakeResult()
-    found = _matching([*base.workbooks, *base.states], target)
+    found = _matching([*base.workbooks, *base.states, *base.rekeys], target)
     if not found:
         _require_retracted(base, target)
         return IntakeResult(findings=[noted("already_retracted", target=target)])
-    if len(found) > 1:
+    if len({each.date for each in found}) > 1:
         dates = ", ".join(str(each.date) for each in found[:10])
         raise InputError(f"Nothing was retracted: {target} was taken in for {dates}. Retract one by its date.")
+    if len(found) > 1:
+        names = ", ".join(each.name for each in found[:10])
+        raise InputError(f"Nothing was retracted: {target} has several exports ({names}). Retract one by its name.")
     taken = IntakeResult(Inputs(retractions=[Retraction(input=found[0].id, reason=reason)]))
     intake = intake.after(taken)
     if not intake.index.states:
@@ -31,21 +34,21 @@ def retract(intake: Intake, target: str, reason: str) -> IntakeResult:
     return taken + check_states(intake, [])[0]
 
 
-def _matching(inputs: list[Workbook | MasterState], target: str) -> list[Workbook | MasterState]:
-    if re.fullmatch(r"\d{4}-\d\d-\d\d", target):
-        return [each for each in inputs if isinstance(each, MasterState) and dt.date.isoformat(each.date) == target]
-    files = [each for each in inputs if isinstance(each, Workbook) or each.origin == "export"]
-    return [each for each in files if each.name == PurePath(target).name]
+def _matching(inputs: Iterable[Input], target: str) -> list[Input]:
+    def is_meant(each: Input) -> bool:
+        if isinstance(each, Rekey):
+            return target.casefold() in (each.name.casefold(), each.title.casefold())
+        if re.fullmatch(r"\d{4}-\d\d-\d\d", target):
+            return isinstance(each, MasterState) and each.date.isoformat() == target
+        return each.name == PurePath(target).name and getattr(each, "origin", "export") == "export"
+
+    return list(filter(is_meant, inputs))
 
 
 def _require_retracted(base: LedgerIndex, target: str) -> None:
-    newest: list[Workbook | MasterState] = [
-        *(saves[-1] for saves in base.saves.values()),
-        *base.latest_states.values(),
-    ]
-    if not _matching(newest, target):
+    if not _matching(base.inputs.values(), target):
         if any(sheet.name == PurePath(target).name for sheet in base.answer_files.values()):
             raise InputError(f"Nothing was retracted: {target} holds answers. Replace them with `scd2 answer`.")
-        names = [each.name for each in newest] + [str(state.date) for state in base.states]
+        names = [each.name for each in base.inputs.values()] + [str(state.date) for state in base.states]
         hint = did_you_mean(target, names) or " `scd2 inputs` lists what was."
         raise InputError(f'Nothing was retracted: no file or state of the master "{target}" was taken in.{hint}')

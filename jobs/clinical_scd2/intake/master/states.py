@@ -60,7 +60,7 @@ def check_states(
     rejected: Rejected = {}
     if new_states:
         log.info("Comparing the master with the ledger ...")
-    left = sorted(new_states, key=lambda new_state: new_state.state.date)
+    left = sorted(new_states, key=lambda new_state: (new_state.state.date, str(new_state.state.at or "")))
     while left or intake.taken.inputs.retractions:  # a retraction gives two states a new neighbour
         checking = CheckRound(intake, left, allowed)
         if not (bad := next(filter(None, (check(checking) for check in CHECKS)), None)):

@@ -2,7 +2,7 @@
 
 import datetime as dt
 
-from clinical_scd2.core.findings import about, refusals, refused
+from clinical_scd2.core.findings import about, refusals, refused, warned
 from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.checks.form import has_table
 from clinical_scd2.intake.master.exports.files import ExportFile, named_files, new_in_folder
@@ -32,7 +32,14 @@ def take_files(intake: Intake, files: list[ExportFile]) -> IntakeResult:
     if not files:
         return IntakeResult()
     taken, rejected = take_offer(intake, offer_exports(intake, files))
-    return taken + refused_or_skipped(intake.after(taken), rejected)
+    intake = intake.after(taken)
+    outranked = [
+        warned("export_outranked", name=state.name, other=last.name, day=state.date)
+        for state in taken.inputs.states
+        if (last := intake.index.daily_states[state.date]).id != state.id
+        and (state.at is None or last.id in intake.base.inputs)
+    ]
+    return taken + IntakeResult(findings=outranked) + refused_or_skipped(intake, rejected)
 
 
 def _without_table(intake: Intake, run_date: dt.date, *, is_explained: bool) -> IntakeResult:

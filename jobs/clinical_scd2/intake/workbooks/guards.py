@@ -125,7 +125,7 @@ def _stored_saves(intake: Intake, records: Iterable[Workbook], new: Sequence[Sav
     if near:
         fields = {"keys": "array<string>", "effective_date": "date", "column_name": "string"}
         wanted = F.broadcast(small_frame(intake.spark, fields, list(targets)))
-        edits = intake.batches.rows("edit", near).join(wanted, list(fields), "left_semi")
+        edits = intake.replay.edits_in(near).join(wanted, list(fields), "left_semi")
         names = [name for name in EDIT_FIELDS if name in edits.columns]  # format 1 lacks the last two
         for batch, keys, *rest in edits.select("batch", *names).collect():
             stored[batch].edits.append(Edit(tuple(keys), *rest))

@@ -1,16 +1,21 @@
 """Matches a workbook's keys with the master's, and says which match none."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from difflib import SequenceMatcher
+from typing import Self
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from clinical_scd2.core.edit import Edit, Key
 from clinical_scd2.core.findings import Finding, refused
 from clinical_scd2.core.text import key_text
 from clinical_scd2.frames.building import small_frame
-from clinical_scd2.frames.studies import matching_studies, nearest_studies
+from clinical_scd2.frames.conversion import is_lost
+from clinical_scd2.frames.studies import key_texts, matching_studies, nearest_studies
+from clinical_scd2.intake.intake import Intake
+from clinical_scd2.ledger.rows import typed_keys
 from clinical_scd2.readers.workbook.read import ParsedWorkbook
 
 _HINT_COMPARISONS = 20_000_000
@@ -23,13 +28,13 @@ class StudyKeys:
         self,
         studies_df: DataFrame,
         key_types: Mapping[str, str],
-        workbooks: Sequence[ParsedWorkbook],
+        keys: Iterable[Key],
         studies: int,
         *,
         can_wait: bool = False,
     ) -> None:
         self._can_wait = can_wait
-        typed = list(dict.fromkeys(key for workbook in workbooks for key in workbook.studies.values()))
+        typed = list(dict.fromkeys(keys))
 
         def frame(keys: list[Key]) -> DataFrame:
             return small_frame(studies_df.sparkSession, {"typed": "array<string>"}, [[key] for key in keys])
@@ -41,19 +46,26 @@ class StudyKeys:
         nearest = nearest_studies(studies_df, frame(unknown), key_types).collect() if unknown else ()
         self._nearest = {tuple(given): tuple(study) for given, study in nearest}
 
+    @classmethod
+    def in_ledger(cls, intake: Intake, keys: Iterable[Key], *, can_wait: bool = False) -> Self:
+        """Look the keys up among all that the master has had, and those that a re-key has given."""
+        index = intake.index
+        studies = intake.replay.studies_in(index.master_batches, [], [rekey.new for rekey in index.rekeys])
+        return cls(studies, index.key_types, keys, index.studies, can_wait=can_wait)
+
     def edits(self, workbook: ParsedWorkbook) -> list[Edit]:
         """Return the edits, with their keys as the master spells them."""
-        return [edit._replace(keys=self._study(edit.keys) or edit.keys) for edit in workbook.edits]
+        return [edit._replace(keys=self.study(edit.keys) or edit.keys) for edit in workbook.edits]
 
     def findings(self, workbook: ParsedWorkbook) -> list[Finding]:
-        return [self._finding(cell, key) for cell, key in workbook.studies.items() if self._study(key) is None]
+        return [self.finding(cell, key) for cell, key in workbook.studies.items() if self.study(key) is None]
 
-    def _study(self, typed: Key) -> Key | None:
+    def study(self, typed: Key) -> Key | None:
         """Return the study that a key names. An exact match wins over those that differ in case."""
         matches = self._matches.get(typed, [])
         return typed if typed in matches else matches[0] if len(matches) == 1 else None
 
-    def _finding(self, cell: str, typed: Key) -> Finding:
+    def finding(self, cell: str, typed: Key) -> Finding:
         if typed in self._matches:
             first, second, *_ = sorted(self._matches[typed])
             return refused("ambiguous_study", cell, study=typed, first=first, second=second)
@@ -61,6 +73,15 @@ class StudyKeys:
         if nearest and _is_slip(key_text(typed), key_text(nearest)):
             return refused("misspelt_study", cell, study=typed, nearest=nearest, can_wait=self._can_wait)
         return refused("unknown_study", cell, study=typed, can_wait=self._can_wait)
+
+
+def spelled_key(intake: Intake, typed: Key) -> Key | None:
+    """Return a key that the master lacks as the master would spell it, unless it does not fit the key's types."""
+    key_types = intake.index.key_types
+    lost = F.array(*[is_lost(F.get("keys", at), "string", kind) for at, kind in enumerate(key_types.values())])
+    fitting = small_frame(intake.spark, {"keys": "array<string>"}, [[typed]]).where(~F.array_contains(lost, True))
+    found = fitting.select(*typed_keys(key_types)).select(key_texts(key_types)).collect()
+    return tuple(found[0][0]) if found else None
 
 
 def _is_slip(typed: str, key: str) -> bool:

@@ -15,7 +15,7 @@ from clinical_scd2.intake.workbooks.inbox import SentFile
 from clinical_scd2.intake.workbooks.keys import StudyKeys
 from clinical_scd2.ledger.batches import StagedFile
 from clinical_scd2.ledger.records import InputKind, Inputs, Workbook
-from clinical_scd2.ledger.rows import EDIT_FIELDS, master_values
+from clinical_scd2.ledger.rows import EDIT_FIELDS
 from clinical_scd2.readers.workbook.read import ParsedWorkbook, read_workbook
 from clinical_scd2.readers.workbook.schema import WorkbookSchema
 from clinical_scd2.rules.numbers import EXACT
@@ -42,7 +42,9 @@ def take_workbooks(
 
     saves: dict[SentFile, Save] = {}
     if read:
-        keys = _study_keys(intake, list(read.values()))
+        keys = StudyKeys.in_ledger(
+            intake, (key for each in read.values() for key in each.studies.values()), can_wait=True
+        )
     for file, parsed in read.items():
         found = [*refusals(parsed.findings), *keys.findings(parsed), *_dates(intake, file, parsed)]
         if found := found or list(intake.objections.get(file.name, ())):
@@ -63,13 +65,6 @@ def take_workbooks(
     taken = IntakeResult(Inputs(workbooks=[save.record for save in saves.values()]), findings=remarks)
     staged = staged_files(intake, [(save.record.id, file.data, save.edits) for file, save in saves.items()])
     return taken + staged + refusing_files("workbook", faults), min(additions, default=None)
-
-
-def _study_keys(intake: Intake, workbooks: Sequence[ParsedWorkbook]) -> StudyKeys:
-    index = intake.index
-    rows = intake.batches.rows("master", index.master_batches)
-    studies = rows.select(*master_values(rows, index, index.key_types))
-    return StudyKeys(studies, index.key_types, workbooks, index.studies, can_wait=True)
 
 
 def _dates(intake: Intake, file: SentFile, parsed: ParsedWorkbook) -> list[Finding]:

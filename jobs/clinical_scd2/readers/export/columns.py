@@ -28,9 +28,11 @@ from clinical_scd2.readers.values.numbers import bounds
 _ONLY_ZEROS = re.compile(r"0[0 ./:+TZ-]*(?:[AP]M|UTC)?")  # in a column of dates, this is no date
 
 
-def column_names(header: Row, known: Iterable[str], faults: Faults) -> dict[int, str]:
-    """Return the name of each column that has a header, in its `known` spelling if there is one."""
+def column_names(header: Row, known: Iterable[str], renamed: Mapping[str, str], faults: Faults) -> dict[int, str]:
+    """Return the name of each column that has a header, in its `known` spelling or as it was `renamed`."""
     spellings = {name_form(name): name for name in known}
+    forms = {name_form(trim(shown(cell))) for cell in header.cells.values()}
+    spellings |= {old: new for old, new in renamed.items() if name_form(new) not in forms}
     names: dict[int, str] = {}
     firsts: dict[str, int] = {}
     for at, cell in sorted(header.cells.items()):

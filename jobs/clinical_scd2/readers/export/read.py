@@ -80,7 +80,7 @@ def _batches(
     for part in csv_parts(path) if is_folder else [path]:
         name, before = part.name if is_folder else "", last
         try:
-            table = find_table(part, config, [*types, *config.named_columns, *config.drop_cols])
+            table = find_table(part, config, [*types, *config.named_columns, *config.todays_names, *config.drop_cols])
             table = replace(table, sheet=replace(table.sheet, name=name or table.sheet.name))
             rows = ExportRows(table, config, types, currencies)
             if staged.columns and list(rows.types) != list(staged.columns):
@@ -104,7 +104,7 @@ class ExportRows:
     def __init__(self, table: ExportTable, config: Config, types: Mapping[str, str], currencies: Currencies) -> None:
         self.faults: Faults = {}
         self._table, self._currencies = table, currencies
-        names = column_names(table.header, [*config.named_columns, *types], self.faults)
+        names = column_names(table.header, [*config.named_columns, *types], config.todays_names, self.faults)
         self._left, self._width = min(names), max(names) + 1
         kept = set(kept_columns(names.values(), config.drop_cols))
         self._dropped = {at for at, name in names.items() if name not in kept}
@@ -138,7 +138,8 @@ class ExportRows:
         self._has_amounts = bool(config.additive_cols or set(numbers) - set(self.key_columns))
         self._units = [at for at, name in names.items() if self._has_amounts and is_unit_header(name)]
         self._headers = [
-            without_names(row, [*config.named_columns, *config.drop_cols, *stated]) for row in table.header_rows
+            without_names(row, [*config.named_columns, *config.todays_names, *config.drop_cols, *stated])
+            for row in table.header_rows
         ]
         self._studies = Studies(table, self._columns, self.key_columns, self.faults)
         self._skipped = [(row, "title_skipped") for row in table.above if filled(row)]

@@ -116,21 +116,25 @@ def _split(rows: list[Row], header: Row, config: Config, known: Collection[str])
     forms, at = set(map(name_form, known)), [row.number for row in rows].index(header.number)
 
     def name_of(cell: Cell) -> str | None:
-        return form if (form := name_form(trim(shown(cell)))) in forms else None
+        return form if (form := _form(trim(shown(cell)), config)) in forms else None
 
     header = whole_header(rows[at : at + MAX_HEADER_ROWS], name_of, list(map(name_form, config.keys)))
     return rows[:at], [row for row in rows[at : at + MAX_HEADER_ROWS] if row.number <= header.number], header
 
 
-def _forms(row: Row) -> dict[str, int]:
-    return {name_form(trim(cell)): at for at, cell in row.cells.items() if isinstance(cell, str)}
+def _form(label: str, config: Config) -> str:
+    return name_form(config.todays_names.get(name_form(label), label))
+
+
+def _forms(row: Row, config: Config) -> dict[str, int]:
+    return {_form(trim(cell), config): at for at, cell in row.cells.items() if isinstance(cell, str)}
 
 
 def _header(rows: Iterable[Row], config: Config) -> Row | None:
     keys = set(map(name_form, config.keys))
     for row in islice(rows, HEADING_ROWS):
         check_width(row)
-        if keys <= _forms(row).keys():
+        if keys <= _forms(row, config).keys():
             return row
     return None
 
@@ -140,7 +144,7 @@ def _no_header(rows: Sequence[Row], config: Config) -> FileError:
         return FileError("export_empty")
     widest = max(rows, key=lambda row: len(row.cells))
     labels = [trim(shown(cell))[:100] for cell in widest.cells.values()]
-    missing = [key for key in config.keys if name_form(key) not in _forms(widest)] or config.keys
+    missing = [key for key in config.keys if name_form(key) not in _forms(widest, config)] or config.keys
     return FileError(
         "export_lacks_key",
         keys=missing,
@@ -156,7 +160,7 @@ def _excel_table(sheets: list[Sheet], config: Config, known: Collection[str]) ->
     found = [(sheet, header) for sheet in visible if (header := _header(sheet.rows, config))]
     if not found:
         raise _no_header([row for sheet in visible for row in sheet.rows[:HEADING_ROWS]], config)
-    scores = [len(_forms(header).keys() & map(name_form, config.named_columns)) for _, header in found]
+    scores = [len(_forms(header, config).keys() & map(name_form, config.named_columns)) for _, header in found]
     best = [table for table, score in zip(found, scores, strict=True) if score == max(scores)]
     if len(best) > 1:
         raise FileError("export_several_sheets", sheets=quoted_list(sheet.name for sheet, _ in best))

@@ -51,7 +51,8 @@ class Vocabulary:
     def __init__(self, schema: WorkbookSchema) -> None:
         self._schema = schema
         self._meant = {name_form(name): name for name in (*DETAILS, *schema.keys, *schema.compare_cols)}
-        self._known = {name_form(name): name for name in schema.types} | self._meant
+        earlier = {form: name for form, name in schema.renamed.items() if name in schema.types}
+        self._known = {name_form(name): name for name in schema.types} | earlier | self._meant
 
     def name_of(self, cell: Cell) -> tuple[str | None, Op | None]:
         """Return the known column that a cell names, and the operation written after it."""

@@ -34,6 +34,7 @@ class WorkbookSchema:
     timezone: str = "UTC"
     required: Sequence[str] = ()  # the details, such as reason, that each row with a change needs
     has_declared_types: bool = False  # they come from [types], since the master is no table
+    renamed: Mapping[str, str] = field(default_factory=dict)  # today's names, by the form of each earlier one
 
     @property
     def has_amounts(self) -> bool:
@@ -58,6 +59,7 @@ class WorkbookSchema:
             timezone=config.timezone,
             required=config.required,
             has_declared_types=config.master is None,
+            renamed=config.todays_names,
         )
 
 

@@ -11,12 +11,14 @@ from clinical_scd2.rules.money.matching import Rounding, as_rounded, decide_addi
 from clinical_scd2.rules.money.model import (
     DayBalance,
     Decision,
+    Handover,
     MoneyDay,
     Move,
     OpenAddition,
     OwnMove,
     TrialAnswer,
     after_booking,
+    id_of,
     money_days,
 )
 from clinical_scd2.rules.numbers import ZERO, Numbers, numbers_of
@@ -31,20 +33,34 @@ class Account:
     `trial_answers` outrank the cell's recorded answers. Here and nearby, `at` is an index into `days`.
     """
 
-    def __init__(self, cell: CellTimeline, trial_answers: TrialAnswers | None = None) -> None:
+    def __init__(
+        self, cell: CellTimeline, trial_answers: TrialAnswers | None = None, handovers: Sequence[Handover] = ()
+    ) -> None:
         numbers = numbers_of(cell.type)
         assert numbers
         self.cell = cell
         self.numbers: Numbers = numbers
         days, self.waiting = days_of(cell)
-        self.days = money_days(cell, days, numbers)
+        self.days = money_days(cell, days, numbers, handovers)
         self.duplicates = Duplicates(cell, self.days, roughly(numbers))
         self.answers = _latest_answers(cell, self.days) if cell.answers else {}
         self.trial_answers = dict(trial_answers or {})
         self.balances: list[DayBalance] = []
 
     def before(self, at: int) -> DayBalance:
-        return self.balances[at - 1] if at else DayBalance(self.days[0].level)
+        if at:
+            return self.balances[at - 1]
+        return DayBalance(self.days[0].level_before - sum(each.level for each in self.days[0].handovers))
+
+    def handover(self, on: dt.date, *, is_late: bool) -> Handover:
+        """Return what this cell passes on when its study is re-keyed, which may be later than it left."""
+        balance = self.balances[-1]
+        additions = [addition for day in self.days for addition in day.known_additions]
+        still_open = without_cancelled(balance.open, on)[0]
+        if not is_late:
+            return Handover(on, self.days[-1].level, balance.total, still_open, balance.own_moves, additions)
+        anew = [each.addition._replace(id=id_of(each.id), value=each.left, is_set=False) for each in still_open]
+        return Handover(on, ZERO, ZERO, (), (), additions, anew)
 
     def replayed(self, start: int, end: int, trial_answers: TrialAnswers) -> Iterator[DayBalance]:
         """Yield the balances that some days would have under other answers."""
@@ -59,6 +75,12 @@ class Account:
         balance = DayBalance(
             before.total, additions, before.own_moves, before.in_doubt if additions else (), (), None, cancelled
         )
+        for handover in day.handovers:
+            balance = balance._replace(
+                total=balance.total + handover.total,
+                open=tuple(sorted(balance.open + handover.open, key=lambda each: each.addition.date)),
+                own_moves=(*balance.own_moves, *(own._replace(at=at - 1) for own in handover.own_moves)),
+            )
         if day.move and self.master_is_first(day):
             balance = self._with_move(balance, at, day.move, trial_answers)
         if day.additions:

@@ -24,11 +24,14 @@ class Duplicates:
         self._days = days
         self._rounding = rounding
         self._first_seen = max(cell.first_state_day, days[0].date) if days else dt.date.max
-        self._repeats = _repeats(cell, days) if len(cell.edits) > 1 else {}
+        self._repeats = _repeats(cell, days) if len(cell.edits) > 1 or cell.predecessors else {}
         self._made_up: dict[tuple[OwnMove, int], dict[str, list[Addition]]] = {}
 
     def of(self, addition: Addition, at: int, own_moves: Sequence[OwnMove]) -> tuple[DuplicateReason, ...]:
         """Return the reasons why an addition of the day at `at` may be counted already."""
+        for handover in self._days[at].handovers:
+            if any(addition.id == each.id for each in handover.in_doubt):
+                return (DuplicateReason("late rekey", handover.date),) if self._cell.master_books else ()
         repeats = self._repeats.get(addition.id, ())
         if not self._cell.master_books or is_kept(addition.sent):
             return repeats
@@ -77,11 +80,10 @@ def _repeats(cell: CellTimeline, days: Sequence[MoneyDay]) -> dict[str, tuple[Du
     found = {}
 
     def note(addition: Addition, *trait: object) -> None:
-        latest[*trait, "any"] = addition
-        if not caseless(addition.sent.edit.reference):
-            latest[*trait, "no reference"] = addition
+        for key in [(*trait, "any")] + [(*trait, "no reference")] * (not caseless(addition.sent.edit.reference)):
+            latest[key] = max(addition, latest.get(key, addition), key=lambda each: each.date)
 
-    additions = (addition for day in days for addition in day.additions)
+    additions = (addition for day in days for addition in day.known_additions)
     counted = (addition for addition in additions if (addition.is_set or addition.value) and not is_kept(addition.sent))
     for (date, _), grouped in groupby(counted, lambda addition: (addition.date, addition.sent.file)):
         in_workbook = list(grouped)

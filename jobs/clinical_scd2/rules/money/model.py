@@ -55,40 +55,6 @@ class Move(NamedTuple):
         return Mention(self.id, self.date, amount, self.source)
 
 
-class MoneyDay(NamedTuple):
-    """What one day brings to an additive cell."""
-
-    date: dt.date
-    master: str | None
-    level: Decimal  # the master's last value that was a number. NULL counts as 0
-    additions: Sequence[Addition]
-    move: Move | None
-    is_adoption: bool
-
-
-def money_days(cell: CellTimeline, days: Sequence[CellDay], numbers: Numbers) -> list[MoneyDay]:
-    """Return the cell's days, with its edits as additions and the master's changes as moves."""
-    found: list[MoneyDay] = []
-    times_seen: dict[tuple[str, ...], int] = {}
-    level = ZERO
-    for day in days:
-        move = None
-        if (now := numbers.amount(day.master)).is_finite():
-            if found and (amount := now - level):
-                id = id_of(*cell.keys, cell.column, day.date.isoformat(), "move", plain(amount))
-                move = Move(id, day.date, level, amount, day.source)
-            level = now
-        additions = []
-        for sent in day.edits:
-            edit, value = sent.edit, numbers.amount(sent.edit.value)
-            content = (edit.effective_date.isoformat(), edit.op, plain(value), sent.file)
-            times_seen[content] = count = times_seen.get(content, 0) + 1
-            id = id_of(*cell.keys, cell.column, *content, str(count))
-            additions.append(Addition(id, edit.effective_date, day.date, value, edit.op == "set", sent))
-        found.append(MoneyDay(day.date, day.master, level, additions, move, any(map(is_kept, day.edits))))
-    return found
-
-
 class OwnMove(NamedTuple):
     """A move of the master, with the part of it that booked no addition."""
 
@@ -107,6 +73,69 @@ class OpenAddition(NamedTuple):
     @property
     def id(self) -> str:
         return self.addition.id
+
+
+class Handover(NamedTuple):
+    """What a re-keyed study's cell passes on to that of its new key."""
+
+    date: dt.date
+    level: Decimal  # the master's value, so that only a change of the sum is a move
+    total: Decimal
+    open: tuple[OpenAddition, ...]
+    own_moves: tuple[OwnMove, ...]
+    additions: Sequence[Addition]  # all that it has had, which a later one may repeat
+    # If the old key left well before, the new one may have come to show its open additions. So they come anew.
+    in_doubt: Sequence[Addition] = ()
+
+
+class MoneyDay(NamedTuple):
+    """What one day brings to an additive cell."""
+
+    date: dt.date
+    master: str | None
+    level: Decimal  # the master's last value that was a number. NULL counts as 0
+    additions: Sequence[Addition]
+    move: Move | None
+    is_adoption: bool
+    handovers: Sequence[Handover] = ()
+
+    @property
+    def known_additions(self) -> list[Addition]:
+        """Return the day's additions, after those that re-keyed studies had."""
+        return [*(addition for each in self.handovers for addition in each.additions), *self.additions]
+
+    @property
+    def level_before(self) -> Decimal:
+        """Return the master's value that the day's move starts from."""
+        return self.move.before if self.move else self.level
+
+
+def money_days(
+    cell: CellTimeline, days: Sequence[CellDay], numbers: Numbers, handovers: Sequence[Handover] = ()
+) -> list[MoneyDay]:
+    """Return the cell's days, with its edits as additions and the master's changes as moves."""
+    found: list[MoneyDay] = []
+    times_seen: dict[tuple[str, ...], int] = {}
+    level, column = ZERO, cell.first_name or cell.column
+    for day in days:
+        move, since = None, found[-1].date if found else dt.date.min
+        taken_over = [each for each in handovers if since < each.date <= day.date]
+        level += sum(each.level for each in taken_over)
+        if (now := numbers.amount(day.master)).is_finite():
+            if (found or taken_over) and (amount := now - level):
+                id = id_of(*cell.keys, column, day.date.isoformat(), "move", plain(amount))
+                move = Move(id, day.date, level, amount, day.source)
+            level = now
+        additions = [addition._replace(counts_on=day.date) for each in taken_over for addition in each.in_doubt]
+        for sent in day.edits:
+            # An edit keeps its id when a re-key takes it to another study.
+            edit, value = sent.edit, numbers.amount(sent.edit.value)
+            content = (*edit.keys, column, edit.effective_date.isoformat(), edit.op, plain(value), sent.file)
+            times_seen[content] = count = times_seen.get(content, 0) + 1
+            id = id_of(*content, str(count))
+            additions.append(Addition(id, edit.effective_date, day.date, value, edit.op == "set", sent))
+        found.append(MoneyDay(day.date, day.master, level, additions, move, any(map(is_kept, day.edits)), taken_over))
+    return found
 
 
 class TrialAnswer(NamedTuple):

@@ -9,6 +9,7 @@ from typing import Any
 from clinical_scd2.rules.cell import AdditionBalance, CellResult, LogEntry
 from clinical_scd2.rules.money.account import Account, without_cancelled
 from clinical_scd2.rules.money.duplicates import MOST_MENTIONED
+from clinical_scd2.rules.money.leaving import leaving_question
 from clinical_scd2.rules.money.model import Addition, DayBalance, Decision, MoneyDay, Move, TrialAnswer, sum_left
 from clinical_scd2.rules.numbers import ZERO
 from clinical_scd2.rules.question import NO, YES, Answer, Question
@@ -17,11 +18,15 @@ _MOST_TRIED = 20  # on a day with more, an answer's total leaves out what it doe
 
 
 def result_of(account: Account) -> CellResult:
-    result = CellResult(questions=questions_of(account), additions=_addition_balances(account))
+    leaving = leaving_question(account)
+    ended_on = leaving.date if leaving and leaving.answer else account.cell.rekeyed_on
+    questions = questions_of(account) + ([leaving] if leaving else [])
+    result = CellResult(questions=questions, additions=_addition_balances(account, ended_on))
     if account.days:
         shown = _Shown(account)
         try:
             for day, balance in zip(account.days, account.balances, strict=True):
+                shown.take_over(day)
                 if account.master_is_first(day) or not day.move:
                     result.steps += shown.after_master(day, balance) + shown.after_additions(day, balance)
                 else:
@@ -44,9 +49,20 @@ class _Shown:
 
     def __init__(self, account: Account) -> None:
         first, self._numbers, self._answers = account.days[0], account.numbers, account.answers
-        self._total = first.level
-        self._master = self.text = first.master
+        self._total = account.before(0).total
+        self._master = self.text = None if first.move or first.handovers else first.master
         self._edited_on: dt.date | None = None
+
+    def take_over(self, day: MoneyDay) -> None:
+        """Add what re-keyed studies hand over, before anything else happens on the day."""
+        if not day.handovers:
+            return
+        self._total += sum(each.total for each in day.handovers)
+        self._master = self._numbers.total_text(day.level_before) if day.move else day.master
+        is_level = self._total == day.level_before
+        self.text = self._master if is_level else self._numbers.total_text(self._total)
+        if self.text is None and not is_level:
+            raise _OverflowError(LogEntry(day.date, 0, None, None, None, "applied"))
 
     def after_master(self, day: MoneyDay, balance: DayBalance) -> list[LogEntry]:
         if day.master == self._master:
@@ -95,7 +111,8 @@ class _Shown:
         return text is None or Decimal(text).is_finite()
 
 
-def _addition_balances(account: Account) -> list[AdditionBalance]:
+def _addition_balances(account: Account, ended_on: dt.date | None) -> list[AdditionBalance]:
+    """Return how much of each addition was open over time. On `ended_on`, the study passed them on or left for good."""
     additions: dict[str, AdditionBalance] = {}
 
     def cancel(cancelled: Sequence[tuple[str, dt.date]], earliest: dt.date) -> None:
@@ -105,6 +122,8 @@ def _addition_balances(account: Account) -> list[AdditionBalance]:
     yesterday = dt.date.min
     for day, balance in zip(account.days, account.balances, strict=True):
         cancel(balance.cancelled, yesterday)
+        for addition, amount, left in (each for handover in day.handovers for each in handover.open):
+            additions[addition.id] = AdditionBalance(addition.id, amount, addition.sent, [(day.date, left)])
         for addition, decision in zip(day.additions, balance.additions, strict=True):
             if decision.moved:
                 opening = [(day.date, decision.moved)]
@@ -114,8 +133,9 @@ def _addition_balances(account: Account) -> list[AdditionBalance]:
                 balances = additions[id].balances
                 balances.append((day.date, balances[-1][1] - part))
         yesterday = day.date
-    if len(additions) > 1:
-        cancel(without_cancelled(account.balances[-1].open, dt.date.max)[1], yesterday)
+    if additions:
+        still_open, cancelled = without_cancelled(account.balances[-1].open, ended_on or dt.date.max)
+        cancel(cancelled + [(each.id, ended_on) for each in still_open if ended_on], yesterday)
     return list(additions.values())
 
 

@@ -1,5 +1,6 @@
 """Applies rule 5, by which later inputs settle a question as if it had been answered."""
 
+import datetime as dt
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, combinations, islice
@@ -11,6 +12,7 @@ from clinical_scd2.rules.money.matching import Groups, exactly
 from clinical_scd2.rules.money.model import (
     DayBalance,
     Decision,
+    Handover,
     OpenAddition,
     OwnMove,
     TrialAnswer,
@@ -31,10 +33,17 @@ Settlement = dict[str, TrialAnswer]
 
 def settled(cell: CellTimeline, trial_answers: TrialAnswers | None = None) -> Account:
     """Return the cell's account with every settlement made: part payments first, then bookings in full."""
-    account = Account(cell, trial_answers)
+    account = Account(cell, trial_answers, list(_handovers(cell)))
     while _replay_with_part_payments(account) and _settle_booked_in_full(account):
         pass
     return account
+
+
+def _handovers(cell: CellTimeline) -> Iterator[Handover]:
+    for earlier in cell.predecessors:
+        if (on := earlier.rekeyed_on) and (account := settled(earlier)).days:
+            has_left = not earlier.is_present(on - dt.timedelta(days=1))
+            yield account.handover(on, is_late=has_left and cell.is_known_before(on))
 
 
 def _replay_with_part_payments(account: Account) -> bool:

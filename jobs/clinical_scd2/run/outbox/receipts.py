@@ -147,7 +147,7 @@ def _withdrawn(trial: Trial, workbook: Workbook) -> str:
     if len(saves) < 2 or not saves[0].edits:
         return ""
     fields = ("keys", "column_name", "effective_date", "op", "value")
-    rows = trial.batches.rows("edit", [save.id for save in saves])
+    rows = trial.replay.edits_in([save.id for save in saves])
     surplus = F.sum(F.when(F.col("batch") == workbook.id, -1).otherwise(1)).alias("surplus")
     gone = rows.groupBy(*fields).agg(surplus).where("surplus > 0").orderBy(*fields).take(_ROWS_LISTED + 1)
     types = trial.index.columns

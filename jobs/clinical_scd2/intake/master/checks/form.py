@@ -9,14 +9,14 @@ from clinical_scd2.core.findings import Finding, noted, refusals, refused
 from clinical_scd2.core.text import nearest
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.frames.building import join_on
-from clinical_scd2.frames.columns import METADATA, RESERVED_PREFIX, cols
-from clinical_scd2.frames.conversion import can_convert, is_lost
+from clinical_scd2.frames.columns import METADATA, RESERVED_PREFIX, col, cols, comparable
+from clinical_scd2.frames.conversion import can_convert, conformed, is_lost
 from clinical_scd2.frames.row_hashes import CONFLICTING
 from clinical_scd2.intake.intake import Intake, trial_name
 from clinical_scd2.intake.master.checks.round import CheckRound
-from clinical_scd2.intake.master.differences import EMPTY_KEY, Comparison
+from clinical_scd2.intake.master.differences import EMPTY_KEY, Comparison, content_rows
 from clinical_scd2.intake.master.new_state import CONTENT, ROW, NewState, Rejected
-from clinical_scd2.ledger.rows import stored_name
+from clinical_scd2.ledger.rows import stored_names
 from clinical_scd2.wording.findings import sentence
 
 KEYS_NAMED = 20
@@ -34,7 +34,26 @@ def bad_layouts(checking: CheckRound) -> Rejected:
                     yield refused("additive_not_number", column=name, type=new_state.columns[name])
         yield from intake.objections.get(trial_name(new_state.state.date, new_state.state.content), ())
 
-    return {new_state: found for new_state in checking.new_states if (found := list(findings(new_state)))}
+    found = {new_state: list(findings(new_state)) for new_state in checking.new_states}
+    return {new: [_or_renamed(checking.before, new, each) for each in own] for new, own in found.items() if own}
+
+
+def _or_renamed(intake: Intake, new_state: NewState, finding: Finding) -> Finding:
+    """Suggest [renamed] for a missing column, if a new one has most of its values."""
+    index, keys, rows = intake.index, intake.config.keys, new_state.rows
+    name, others = finding.facts.get("column", ""), [each for each in new_state.columns if each not in index.columns]
+    has_keys = all(key in new_state.columns for key in keys)
+    if finding.code != "lacks_column" or name not in index.columns or rows is None or not others or not has_keys:
+        return finding
+    kind = index.columns[name]
+    before = content_rows(intake, index.states[-1].content, index.key_types | {name: kind})
+    now = conformed(
+        rows.where(F.col(CONTENT) == new_state.state.content), index.key_types | dict.fromkeys(others, kind)
+    )
+    same = [F.count_if(comparable(col(other), kind) == comparable(col(name), kind)) for other in others]
+    filled, *counts = join_on(before, now, keys, "inner").agg(F.count(col(name)), *same).collect()[0]
+    count, other = max(zip(counts, others, strict=True))
+    return refused("column_renamed", column=name, other=other) if 2 * count > filled else finding
 
 
 def layout_findings(intake: Intake, columns: Collection[str], *, is_newest: bool) -> Iterator[Finding]:
@@ -42,11 +61,10 @@ def layout_findings(intake: Intake, columns: Collection[str], *, is_newest: bool
     for name in [*config.keys, *(_compared(intake) if is_newest else ())]:
         if name not in columns:
             near = nearest(name, set(columns) - set(config.keys) - set(intake.base.columns) or columns)
-            if name in config.keys or not config.compares_all:
-                yield refused("lacks_column", column=name, is_key=name in config.keys, nearest=near)
-            else:
-                yield refused("lacks_one_of_all", column=name, nearest=near)
+            yield refused("lacks_key" if name in config.keys else "lacks_column", column=name, nearest=near)
     for name in columns:
+        if (today := intake.base.renames(name)) != name and today in columns:
+            yield refused("both_names", old=name, new=today)
         if name.lower() in METADATA or name.lower().startswith(RESERVED_PREFIX):
             yield refused("reserved_column", column=name)
 
@@ -59,9 +77,9 @@ def _compared(intake: Intake) -> list[str]:
     """Return the columns to compare. With "*", those are all that the master has had and not yet lost."""
     config, base = intake.config, intake.base
     if not config.compares_all:
-        return config.compare_cols
+        return [name for name in config.compare_cols if name not in config.retired_cols]
     gone = base.columns.keys() - base.contents[base.states[-1].content].columns if base.states else set()
-    return [name for name in config.compared(intake.index.columns) if name not in gone]
+    return [name for name in config.compared(intake.index.columns) if name not in (*gone, *config.retired_cols)]
 
 
 def bad_rows(checking: CheckRound) -> Rejected:
@@ -120,9 +138,10 @@ def _type_findings(intake: Intake) -> list[Finding]:
         if base.columns.get(name, kind) == kind and all(columns.get(name, kind) == kind for columns in arrived):
             continue
         master = intake.batches.rows("master", index.master_batches)
-        edits = intake.batches.rows("edit", [span.batch for span in index.edit_spans])
+        edits = intake.replay.edits_in([span.batch for span in index.edit_spans])
         others = sorted({columns.get(name, kind) for columns in layouts} - {kind})
-        stored = [(master, F.col(stored_name(name, other)), other) for other in others]
+        held = {own: other for own, other in stored_names(index, name).items() if own in master.columns}
+        stored = [(master, F.col(own), other) for own, other in held.items() if other in others]
         for df, value, other in [*stored, (edits.where(F.col("column_name") == name), F.col("value"), "string")]:
             is_key = name in intake.config.keys
             lost = is_lost(value, other, kind, is_key=is_key) if can_convert(other, kind) else F.lit(True)

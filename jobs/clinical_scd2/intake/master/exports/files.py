@@ -15,7 +15,7 @@ from clinical_scd2.intake.master.new_state import content_id
 from clinical_scd2.intake.refusals import refusing
 from clinical_scd2.intake.request import LoadCommand
 from clinical_scd2.readers.files import inbox_files
-from clinical_scd2.readers.names import date_in_name
+from clinical_scd2.readers.names import date_in_name, time_in_name
 from clinical_scd2.wording.findings import RefusalError, refusal
 
 _EXPORTS_IF_DATED = (".txt", ".tab", ".gz", ".zip", ".json")  # unlike a README.txt, these are read or refused
@@ -26,6 +26,7 @@ class ExportFile:
     path: Location
     date: dt.date
     folder_sha256: Sequence[str] = ()
+    at: dt.datetime | None = None
 
 
 def new_in_folder(intake: Intake, run_date: dt.date) -> tuple[list[ExportFile], IntakeResult]:
@@ -43,14 +44,15 @@ def new_in_folder(intake: Intake, run_date: dt.date) -> tuple[list[ExportFile], 
         if day > run_date:
             taken += IntakeResult(findings=[noted("inbox_not_due", name=path.name, day=day) for path in by_date[day]])
             continue
-        hashed, unread = _hashed(by_date[day], fingerprints)
-        recorded = base.latest_states.get((day, "export"))
-        # A file that was there when the ledger took another for its date must not undo that correction.
-        seen = {recorded.sha256, *recorded.folder_sha256} if recorded else set()
-        new = {sha256: path for sha256, path in hashed.items() if sha256 not in seen}
-        rivals = len(new) + bool(recorded and recorded.sha256 in hashed and not base.is_retracted(recorded.id))
-        taken += unread + (_sharing(new, rivals, day) if rivals > 1 else IntakeResult())
-        files += [ExportFile(path, day, sorted(hashed)) for path in new.values() if rivals == 1]
+        for at, same_time in _by_time(intake, day, by_date[day]).items():
+            hashed, unread = _hashed(same_time, fingerprints)
+            recorded = base.latest_states.get((day, "export", at))
+            # A file that was there when the ledger took another for its time must not undo that correction.
+            seen = {recorded.sha256, *recorded.folder_sha256} if recorded else set()
+            new = {sha256: path for sha256, path in hashed.items() if sha256 not in seen}
+            rivals = len(new) + bool(recorded and recorded.sha256 in hashed and not base.is_retracted(recorded.id))
+            taken += unread + (_sharing(new, rivals, day) if rivals > 1 else IntakeResult())
+            files += [ExportFile(path, day, sorted(hashed), at) for path in new.values() if rivals == 1]
     fingerprints.save()
     return files, taken
 
@@ -67,10 +69,12 @@ def named_files(intake: Intake, command: LoadCommand) -> tuple[list[ExportFile],
     by_date, taken = _by_date(paths, lambda path: command.date or date_in_name(path.name, order) or intake.today)
     files, in_folder = [], dated_in_folder(intake)
     for day, same_day in by_date.items():
-        hashed, unread = _hashed(same_day, fingerprints) if len(same_day) > 1 else ({"": same_day[0]}, IntakeResult())
-        taken += unread + (_sharing(hashed, len(hashed), day) if len(hashed) > 1 else IntakeResult())
-        there = sorted(_hashed(in_folder.get(day, ()), fingerprints)[0])
-        files += [ExportFile(path, day, there) for path in hashed.values() if len(hashed) == 1]
+        lying = _by_time(intake, day, in_folder.get(day, ()))
+        for at, same in _by_time(intake, day, same_day).items():
+            hashed, unread = _hashed(same, fingerprints) if len(same) > 1 else ({"": same[0]}, IntakeResult())
+            taken += unread + (_sharing(hashed, len(hashed), day) if len(hashed) > 1 else IntakeResult())
+            there = sorted(_hashed(lying.get(at, ()), fingerprints)[0])
+            files += [ExportFile(path, day, there, at) for path in hashed.values() if len(hashed) == 1]
     return files, taken
 
 
@@ -127,6 +131,20 @@ def _by_date(
         except RefusalError as error:
             taken += refusing_export(path, error.findings)
     return dict(sorted(by_date.items())), taken
+
+
+def _by_time(intake: Intake, day: dt.date, paths: Iterable[Location]) -> dict[dt.datetime | None, list[Location]]:
+    """Group a day's files by the time in their names, unless the ledger has one of them without its time."""
+
+    def time_of(name: str) -> dt.datetime | None:
+        at = time_in_name(name, intake.config.timezone)
+        return at if at and date_in_name(name, intake.config.date_order) == day else None
+
+    recorded = intake.base.latest_states.get((day, "export", None))
+    by_time: dict[dt.datetime | None, list[Location]] = {}
+    for path in paths:
+        by_time.setdefault(None if recorded and time_of(recorded.name) else time_of(path.name), []).append(path)
+    return by_time
 
 
 def _hashed(paths: Iterable[Location], fingerprints: Fingerprints) -> tuple[dict[str, Location], IntakeResult]:

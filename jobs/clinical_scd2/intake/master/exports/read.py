@@ -75,6 +75,7 @@ def _state(file: ExportFile, sha256: str, content: str, notes: Sequence[str] = (
     name, there = encodable(file.path.name), list(file.folder_sha256)
     return MasterState(
         date=file.date,
+        at=file.at,
         origin="export",
         name=name,
         content=content,
@@ -85,7 +86,7 @@ def _state(file: ExportFile, sha256: str, content: str, notes: Sequence[str] = (
 
 
 def _is_recorded(intake: Intake, state: MasterState) -> bool:
-    recorded = intake.base.latest_states.get((state.date, "export"))
+    recorded = intake.base.latest_states.get(state.slot)
     if not recorded or recorded.content != state.content or intake.base.is_retracted(recorded.id):
         return False
     return set(state.folder_sha256) <= {recorded.sha256, *recorded.folder_sha256}  # else it outranks a new file

@@ -49,7 +49,7 @@ class DatedRows:
         df, commits = _pinned(intake)
         self.types, self.pinned = types_of(df), commits[-1] if commits else None
         dated = self.column(date_column)
-        left_out = {dated, *map(self.column, bookkeeping)} - {*config.keys, *config.compare_cols}
+        left_out = {dated, *map(self.column, bookkeeping)} - {*config.keys, *config.compare_cols, *config.retired_cols}
         own = set(kept_columns(self.types, config.drop_cols)) - left_out
         if faults := list(layout_findings(intake, own, is_newest=True)):
             raise RefusalError(faults)
@@ -71,7 +71,7 @@ class DatedRows:
     def hashed(self, drop_cols: Collection[str]) -> DataFrame:
         """Return the table's rows, with DAY and a ROW_HASH that leaves out `drop_cols`."""
         types = {name: self.types[name] for name in kept_columns(self.types, drop_cols)}
-        return self._dated.withColumn(ROW_HASH, _row_hash(types))
+        return self._dated.withColumn(ROW_HASH, _row_hash(types, self._intake.base.first_name))
 
     def column(self, setting: str) -> str:
         """Return the table's spelling of a column that the configuration names."""
@@ -116,15 +116,16 @@ def _day(name: str, kind: str, timezone: str) -> Column:
     return F.coalesce(day_of(instant, "timestamp", timezone), F.when(is_iso, try_cast(F.substring(iso, 1, 10), "date")))
 
 
-def _row_hash(types: Mapping[str, str]) -> Column:
-    """Return a row's hash. It skips NULL, and stays the same when the table gains a column or an integer widens."""
+def _row_hash(types: Mapping[str, str], first_name: Callable[[str], str]) -> Column:
+    """Return a row's hash. It skips NULL, and stays the same when a column comes, is renamed, or widens."""
+    labels = {name: name_form(first_name(name)) for name in types}
 
     def labelled(name: str, kind: str) -> Column:
         is_nested = kind.endswith(">") or kind == "variant"
         value = F.hex(col(name)) if kind == "binary" else as_text(col(name), kind)
-        return F.concat(F.lit(f"{name_form(name)}="), comparable(col(name), kind) if is_nested else value)
+        return F.concat(F.lit(f"{labels[name]}="), comparable(col(name), kind) if is_nested else value)
 
-    return F.xxhash64(*[labelled(name, types[name]) for name in sorted(types, key=name_form)])
+    return F.xxhash64(*[labelled(name, types[name]) for name in sorted(types, key=labels.__getitem__)])
 
 
 class DayChecksums(BaseModel):
