@@ -21,6 +21,7 @@ from pydantic import (
 
 from clinical_scd2.config.sections import (
     AirflowSettings,
+    ApprovalSettings,
     Choices,
     Details,
     DimensionName,
@@ -30,6 +31,7 @@ from clinical_scd2.config.sections import (
     Names,
     SparkType,
     TableName,
+    WebSettings,
 )
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import Finding, refused
@@ -38,7 +40,13 @@ from clinical_scd2.core.text import did_you_mean, name_form, nearest
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.wording.findings import refusal
 
-_SECTIONS: dict[str, type[BaseModel]] = {"airflow": AirflowSettings, "feed": FeedSettings, "limits": Limits}
+_SECTIONS: dict[str, type[BaseModel]] = {
+    "airflow": AirflowSettings,
+    "approval": ApprovalSettings,
+    "feed": FeedSettings,
+    "limits": Limits,
+    "web": WebSettings,
+}
 _NAMING_COLUMNS = (
     *("keys", "compare_cols", "ignore_cols", "retired_cols", "additive_cols", "limits", "types", "choices"),
     *("snapshot_column", "sequence_by", "date_column", "delete_column"),
@@ -87,6 +95,9 @@ class Config(BaseModel):
     master_books_additions: bool = True
     required: Details = []
     limits: dict[str, Limits] = {}
+    currency: str | None = Field(default=None, pattern="^[A-Za-z]{3}$")
+    approval: ApprovalSettings | None = None
+    max_master_age_days: int | None = Field(default=None, ge=1)
     baseline_date: date | None = None
     gold: TableName | None = None
     log: TableName | None = None
@@ -103,6 +114,7 @@ class Config(BaseModel):
     date_order: Literal["dmy", "mdy"] | None = None
     types: dict[str, SparkType] = {}
     choices: dict[str, Choices] = {}
+    web: WebSettings = WebSettings()
     airflow: AirflowSettings = AirflowSettings()
 
     @classmethod

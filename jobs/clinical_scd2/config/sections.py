@@ -1,4 +1,4 @@
-"""Defines the kinds of value that settings take, and the tables [feed], [limits] and [airflow]."""
+"""Defines the kinds of value that settings take, and its tables, such as [feed] and [airflow]."""
 
 import re
 from decimal import Decimal
@@ -104,6 +104,26 @@ class Limits(BaseModel):
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("min is above max. Swap them.")
         return self
+
+
+class ApprovalSettings(BaseModel):
+    """Which sums need a second person, and who that may be."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    above: Decimal = Field(ge=0)
+    approvers: Names = []  # logins or groups
+
+
+class WebSettings(BaseModel):
+    """Where the web app is, and the names or groups that may use it."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    url: str | None = None
+    read: Names = []
+    send: Names = []
+    close: Names = []
 
 
 class AirflowSettings(BaseModel):

@@ -37,7 +37,7 @@ def next_header(store: Store, base: LedgerIndex, request: Request) -> Commit:
         command=request.command.name,
         run_id=request.run_id,
         package_version=__version__,
-        config=store.config.model_dump(mode="json", exclude={"airflow"}),
+        config=store.config.model_dump(mode="json", exclude={"airflow", "web"}),
         baseline=last.baseline if last else store.config.baseline_date,
         first_run=min(last.first_run, today) if last and last.first_run else None,
         last_run=min(last.last_run, today) if last and last.last_run else None,
