@@ -15,6 +15,7 @@ from clinical_scd2.dimension_reader import Day, DimensionReader
 from clinical_scd2.intake.request import (
     AdoptCommand,
     AnswerCommand,
+    ApprovalCommand,
     CloseCommand,
     Command,
     LoadCommand,
@@ -41,7 +42,8 @@ class Dimension(DimensionReader):
 
     Each method that writes returns a summary, which prints as the command does, and with `dry_run` it commits nothing.
     InputError means that an input was refused, and that retrying is pointless. The good inputs of the same call are
-    published first, and the error then has their `summary`. Questions raise no error.
+    published first, and the error then has their `summary`. Questions raise no error, and nor does what waits
+    for approval.
     """
 
     @classmethod
@@ -51,17 +53,19 @@ class Dimension(DimensionReader):
         home: str | Location = DEFAULT_HOME,
         spark: SparkSession | None = None,
         engine: Literal["auto", "sail", "spark"] = "auto",
+        user: str = "",
     ) -> Self:
         """Return the dimension that a TOML file describes. No engine starts until a method needs one.
 
         Args:
             home: The folder that holds inbox/, outbox/, exports/, warehouse/ and runs/.
             spark: A session to use. Without it, `engine` decides, and "auto" takes Sail for small tables.
+            user: Who acts, for the ledger and for approvals. The default is the login.
 
         Raises:
             InputError: If the file cannot be read, or a setting is wrong.
         """
-        return cls(Config.read(config), home, spark, engine)
+        return cls(Config.read(config), home, spark, engine, user)
 
     def run(
         self,
@@ -136,11 +140,27 @@ class Dimension(DimensionReader):
         keys = [key if isinstance(key, str | tuple | list) else (key,) for key in (old, new)]
         return self._write(RekeyCommand(keys[0], keys[1], as_date(on, self.config.timezone), reason), dry_run)
 
+    def approve(self, ids: str | Iterable[str], *more: str, reason: str, dry_run: bool = False) -> "Summary":
+        """Let what waits for approval count, each from its own date, and publish.
+
+        Raises:
+            InputError: If an id is unknown, this user may not approve it, or it no longer fits the ledger.
+        """
+        return self._write(ApprovalCommand(_ids(ids, more), reason), dry_run)
+
+    def reject(self, ids: str | Iterable[str], *more: str, reason: str, dry_run: bool = False) -> "Summary":
+        """Turn down what waits for approval. A rejected file stays out until its content changes.
+
+        Raises:
+            InputError: If an id is unknown, or this user is neither an approver nor its sender.
+        """
+        return self._write(ApprovalCommand(_ids(ids, more), reason, approves=False), dry_run)
+
     def close(self, day: Day, reason: str, dry_run: bool = False) -> "Summary":
         """Close the days up to and including `day` against any change. The summary has the `seal`.
 
         Raises:
-            InputError: If `day` is not over or is before the baseline, or a question up to it is open.
+            InputError: If `day` is not over or is before the baseline, or a question or an approval up to it waits.
         """
         return self._write(CloseCommand(as_date(day, self.config.timezone), reason), dry_run)
 
@@ -197,7 +217,7 @@ class Dimension(DimensionReader):
         from clinical_scd2.run.summary import PartlyRefusedError
 
         spark = self._session(*_inputs_of(command))
-        summary = Run(Store(spark, self.config, self.home), Request(command, dry_run)).whole()
+        summary = Run(Store(spark, self.config, self.home), Request(command, dry_run, self.user.strip())).whole()
         if summary.refused:
             raise PartlyRefusedError(summary)
         return summary
@@ -211,6 +231,10 @@ def _inputs_of(command: Command) -> tuple[Iterable[Location], list[str]]:
         case AdoptCommand(table=table, master=export):
             return [export] if export else [], [table]
     return [], []
+
+
+def _ids(ids: str | Iterable[str], more: Iterable[str]) -> tuple[str, ...]:
+    return *([ids] if isinstance(ids, str) else ids), *more
 
 
 def _paths(files: Files) -> tuple[Location, ...]:

@@ -22,12 +22,14 @@ from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.store import Store, naming_damage
 from clinical_scd2.ledger.table import Records
 from clinical_scd2.queries import cells
+from clinical_scd2.queries.approvals import APPROVAL_FIELDS, approvals
 from clinical_scd2.queries.bridge import added_amounts, bridge
 from clinical_scd2.queries.inputs import INPUT_FIELDS, offered
 from clinical_scd2.queries.published import Published
 from clinical_scd2.queries.records import as_frame
 from clinical_scd2.queries.verify import verify
 from clinical_scd2.replay.log import change_log, entries_since
+from clinical_scd2.replay.rates import revalued_amounts
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.report.write import write_report
 from clinical_scd2.storage.engines.choose import open_session
@@ -49,8 +51,14 @@ class DimensionReader:
     """
 
     def __init__(
-        self, config: Config, home: str | Location, spark: SparkSession | None = None, engine: str = "auto"
+        self,
+        config: Config,
+        home: str | Location,
+        spark: SparkSession | None = None,
+        engine: str = "auto",
+        user: str = "",
     ) -> None:
+        self.user = user
         self.config = config
         self.home = located(home)
         self._given_session = spark
@@ -96,6 +104,11 @@ class DimensionReader:
         replay, on = self.replay(), self._day(as_of) or self.config.day_of(dt.datetime.now(dt.UTC))
         return as_frame(replay, cells.unbooked_additions(replay, on), cells.UNBOOKED_FIELDS)
 
+    def approvals(self, all: bool = False) -> DataFrame:
+        """Return what waits for a second person, oldest first. `all` adds what was approved, rejected or replaced."""
+        replay = self.replay()
+        return as_frame(replay, approvals(replay.index, everything=all), APPROVAL_FIELDS)
+
     def inputs(self) -> DataFrame:
         """Return each file and state of the master that was ever offered, refused ones too."""
         replay = self.replay()
@@ -112,7 +125,8 @@ class DimensionReader:
         """
         published, zone = self.published(), self.config.timezone
         added_df, first, last = added_amounts(published.replay), as_date(start, zone), as_date(end, zone)
-        return bridge(published.dated_by(by), added_df, self.config.keys, published.additive, first, last, by)
+        dated_df, revalued_df = published.dated_by(by), revalued_amounts(published.replay, first, last)
+        return bridge(dated_df, added_df, self.config.keys, published.additive, first, last, by, revalued_df)
 
     def lookup(self, facts_df: DataFrame, on: str) -> DataFrame:
         """Return the facts with a column `<name>_key`: the key of the version in force for each, or else -1.

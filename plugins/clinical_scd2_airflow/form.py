@@ -18,7 +18,10 @@ _ALL_QUESTIONS = "all"
 _NEEDS = {
     "run": (),
     "answer": ("questions", "answer", "reason"),
+    "approve": ("approvals", "reason"),
+    "reject": ("approvals", "reason"),
     "retract": ("target", "reason"),
+    "rekey": ("old_key", "new_key", "day", "reason"),
     "close": ("day", "reason"),
     "reopen": ("day", "reason"),
     "rebuild": (),
@@ -30,12 +33,15 @@ _TICK_BOXES = {
 _TEXT_FIELDS = {
     "questions": ("Questions to answer", f"Their ids, or a workbook's file name, or the word {_ALL_QUESTIONS}."),
     "answer": ("Answer", "yes: it is included, and counts once. no: it is separate money. Or the amount included."),
+    "approvals": ("What to approve or reject", "Its ids, as the run that held it back has listed them."),
+    "old_key": ("Old key", "The study that has a new key. Join a compound key's parts with commas."),
+    "new_key": ("New key", "Its key from the day below on. If that exists, the two studies are merged."),
     "target": ("What to retract", "A file's name, or the date of a state of the master, such as 2026-04-11."),
     "day": (
-        "Last day to close, or first day to open",
+        "Last day to close, or first day to open or of the new key",
         "close with 2026-03-31 closes March and all before it. reopen with 2026-03-01 opens March and all after it.",
     ),
-    "reason": ("Reason", "Needed to answer, retract, close or reopen. The ledger keeps it, with your name."),
+    "reason": ("Reason", "Needed for all but run and rebuild. The ledger keeps it, with your name."),
 }
 
 
@@ -65,7 +71,9 @@ def read_form(conf: Mapping[str, Any]) -> Form:
         action=action,
         dry_run=conf.get("dry_run", False),
         allow_removals=conf.get("allow_removals", False),
-        target=typed["target"] or file,
+        target=typed["target"] or typed["old_key"] or file,
+        new_key=typed["new_key"],
+        approval_ids=re.findall(r"[^\s,;]+", typed["approvals"]),
         question_ids=ids,
         verdict=typed["answer"],
         day=_day(typed["day"]) if typed["day"] else None,

@@ -67,7 +67,7 @@ def test_the_form_lets_a_master_through_that_lost_its_studies(task, site):
     write_rows(exports / "master_2026-04-20.csv", [(*HEADER, "status"), ("S-2", 5, "Active")])
 
     assert "Allow removals" in task("monday").attention
-    assert task("tuesday", allow_removals=True).attention == ""
+    assert "Did the study really leave?" in task("tuesday", allow_removals=True).attention
     assert site.history("id", "budget")[-1] == ("S-2", 5, "04-20", "open")
 
 

@@ -31,7 +31,7 @@ def tables(spark, versions, edits, additive=BUDGET, key="study", other="status")
 
 
 def rows(df):
-    return [tuple(row) for row in df.collect()]
+    return [tuple(row) for row in df.drop("revalued").collect()]
 
 
 VERSIONS = [
@@ -57,7 +57,17 @@ def test_an_addition_counts_under_added_alone(spark):
 def test_a_study_carries_its_amount_to_its_new_group(spark):
     result = bridge(*tables(spark, VERSIONS, EDITS), jan(1), OPEN_END, by="Status")
 
-    assert result.columns == ["column", "status", "opening", "entered", "left", "added", "master_moves", "closing"]
+    assert result.columns == [
+        "column",
+        "status",
+        "opening",
+        "entered",
+        "left",
+        "added",
+        "master_moves",
+        "closing",
+        "revalued",
+    ]
     assert rows(result) == [
         ("budget", None, 0, 70, 0, 5, 0, 75),
         ("budget", "Active", 340, 1000, -300, 210, 40, 1290),
@@ -156,7 +166,7 @@ def test_the_legs_add_up_between_any_two_days_and_equal_a_plain_count(spark, see
 
     frames = tables(spark, versions, edits, additive)
     groups = {row[:2]: row[2:] for row in rows(bridge(*frames, jan(start), jan(end), by="status"))}
-    assert groups == {group: tuple(sums[name] for name in FIGURES) for group, sums in expected.items()}
+    assert groups == {group: tuple(sums[name] for name in FIGURES[:-1]) for group, sums in expected.items()}
 
     moved = rows(movements(*frames))
     for column, opening, *legs, closing in rows(bridge(*frames, jan(start), jan(end))):

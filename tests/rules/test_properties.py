@@ -8,7 +8,7 @@ from decimal import Decimal
 from clinical_scd2.rules.answers import answered, settlements
 from clinical_scd2.rules.cell import unbooked
 from clinical_scd2.rules.replay_cell import replay_cell
-from support.cells import NOW, answer, asked
+from support.cells import NOW, about_money, answer, asked
 from support.random_cells import random_cells
 
 
@@ -50,7 +50,7 @@ def test_a_cell_shows_the_master_plus_what_is_open_less_what_is_held():
 def test_an_answer_stands_and_gives_the_total_that_its_question_named():
     dice = random.Random(3)
     for cell in random_cells(4, 400):
-        for question in asked(replay_cell(cell))[:1]:
+        for question in about_money(asked(replay_cell(cell)))[:1]:
             verdict = dice.choice(["yes", "no"])
             before, after = replay_cell(cell).questions, replay_cell(answer(cell, verdict)).questions
             (now,) = [each for each in after if each.id == question.id]
@@ -76,8 +76,8 @@ def test_a_close_changes_no_figure_and_no_later_input_changes_a_closed_day():
         days = sorted({each.day for each in cell.master_values} | {each.edit.effective_date for each in cell.edits})
         closed = dice.choice(days)
         known = up_to(cell, dice.choice([closed, closed + timedelta(30), date.max]))
-        while early := [each.id for each in asked(replay_cell(known)) if each.date <= closed]:
-            known = answer(known, **{early[0]: dice.choice(["yes", "no"])})
+        while early := [each for each in asked(replay_cell(known)) if each.date <= closed]:
+            known = answer(known, **{early[0].id: "yes" if early[0].kind == "left" else dice.choice(["yes", "no"])})
         settled = settlements(known, closed, "ann", NOW, "")
         after = replace(known, answers=[*known.answers, *settled], closed_through=closed)
         assert replay_cell(after).days == replay_cell(known).days

@@ -54,6 +54,6 @@ def test_random_cells_keep_their_figures_and_have_no_open_question():
         kept = sum(not lost_from or day < lost_from for day, _, _ in old.days)
         assert new.days[:kept] == old.days[:kept]
         assert lost_from or not asked(new)
-        lost += bool(lost_from)
+        lost += bool(lost_from) and all(each.kind != "left" for each in asked(new))
     print(f"{lost} of 1,000 cells have a figure that no answer keeps.")
     assert lost <= 40

@@ -247,8 +247,8 @@ def test_tables_that_are_not_this_ledgers_are_never_written(due):
     due.configure(history="p.history")
     with pytest.raises(Exception, match="DELTA_CANNOT_MODIFY_APPEND_ONLY"):
         due.sql("DELETE FROM $table WHERE kind = 'master'", "p.history_ledger")
-    due.sql("ALTER TABLE $table SET TBLPROPERTIES ('scd2.format' = '3')", "p.history_ledger")
-    with pytest.raises(InputError, match=r"has format 3, .* Upgrade the package"):
+    due.sql("ALTER TABLE $table SET TBLPROPERTIES ('scd2.format' = '99')", "p.history_ledger")
+    with pytest.raises(InputError, match=r"has format 99, .* Upgrade the package"):
         due.dim.run()
     shutil.rmtree(due.folder("p.history_ledger"))
     with pytest.raises(InputError, match="has lost its ledger"):

@@ -54,6 +54,11 @@ def asked(outcome):
     return [question for question in outcome.questions if question.status == "open"]
 
 
+def about_money(questions):
+    """Those that hold an amount, and so take yes or no."""
+    return [question for question in questions if question.kind != "left"]
+
+
 def totals(cell):
     """The days on which an additive cell's value changes after the first, as numbers."""
     return {day: value and float(value) for day, value in list(shown(replay_cell(cell)).items())[1:]}

@@ -5,7 +5,7 @@ from dataclasses import replace
 from clinical_scd2.rules.replay_cell import replay_cell
 from clinical_scd2.rules.upgrade import replay_version_1
 from clinical_scd2.wording.questions import question_text, questions_overview
-from support.cells import add, answer, budget, put
+from support.cells import about_money, add, answer, budget, put
 from support.random_cells import random_cells
 
 MOVE = budget({"01-30": "1012.50"}, add("01-12", 200, reason="Two more sites"))
@@ -62,7 +62,7 @@ def test_a_thousand_open_additions_and_hostile_text_make_one_short_line():
 
 
 def test_every_question_names_both_totals():
-    for question in (each for cell in random_cells(8, 100) for each in replay_cell(cell).questions):
+    for question in (each for cell in random_cells(8, 100) for each in about_money(replay_cell(cell).questions)):
         assert f"total {question.total_if_yes:,} on" in question_text(question)
         assert f"makes it {question.total_if_no:,}." in question_text(question)
 
@@ -79,7 +79,7 @@ def test_a_revaluation_with_500_questions_takes_a_few_lines():
         "The 2 largest (`scd2 questions` lists them all):",
     ]
     assert "the master's +500.00" in lines[4]
-    assert "scd2 answer --all no" in lines[-1]
+    assert "questions.xlsx" in lines[-1]
     assert len(lines) == 8
 
 

@@ -33,6 +33,9 @@ for command in (
     reads.questions,
     writes.answer,
     reads.unbooked,
+    reads.approvals,
+    writes.approve,
+    writes.reject,
     reads.inputs,
     writes.retract,
     writes.rekey,
@@ -83,7 +86,7 @@ def _global_options(
 ) -> None:
     """The audited Type 2 history of a master table and its change workbooks.
 
-    Exit 0: done. Exit 3: done, and new questions need an answer. Exit 2: an input was refused, and retrying is
+    Exit 0: done. Exit 3: done, and something new waits for a person. Exit 2: an input was refused, and retrying is
     pointless. Exit 1: anything else.
     """
     samples = Path(os.environ.get("SCD2_AIRFLOW_HOME") or "airflow-home", "samples")

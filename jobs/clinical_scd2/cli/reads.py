@@ -143,6 +143,18 @@ def unbooked(
     _write_records(replay.index, listed, UNBOOKED_FIELDS, form)
 
 
+def approvals(
+    context: typer.Context,
+    everything: Annotated[bool, typer.Option("--all", help="Also what was approved, rejected or replaced.")] = False,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """List what waits for a second person, with its effect."""
+    from clinical_scd2.queries import approvals
+
+    index = context.obj.dimension().replay().index
+    _write_records(index, approvals.approvals(index, everything=everything), approvals.APPROVAL_FIELDS, form)
+
+
 def bridge(
     context: typer.Context,
     start: Annotated[dt.date, date_option("--from", "The first day.")],

@@ -18,8 +18,9 @@ if TYPE_CHECKING:
     from clinical_scd2.dimension import Dimension
     from clinical_scd2.run.summary import Summary
 
-RAISED_QUESTIONS = 3  # the exit code
+NEEDS_A_PERSON = 3  # the exit code
 Reason = Annotated[str, typer.Option(help="Why, for the ledger.")]
+Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="As `scd2 approvals` lists them.")]
 AllowRemovals = Annotated[
     bool, typer.Option("--allow-removals", help="Accept a master that has lost many studies or values.")
 ]
@@ -172,6 +173,16 @@ def rekey(
     print_summary(lambda: context.obj.dimension().rekey(old, new, on=date, reason=reason, dry_run=dry_run))
 
 
+def approve(context: typer.Context, ids: Ids, reason: Reason, dry_run: DryRun = False) -> None:
+    """Let what waits for a second person count, and publish."""
+    print_summary(lambda: context.obj.dimension().approve(ids, reason=reason, dry_run=dry_run))
+
+
+def reject(context: typer.Context, ids: Ids, reason: Reason, dry_run: DryRun = False) -> None:
+    """Turn down what waits for a second person."""
+    print_summary(lambda: context.obj.dimension().reject(ids, reason=reason, dry_run=dry_run))
+
+
 def close(
     context: typer.Context,
     day: Annotated[dt.date, date_argument("The last day to close.")],
@@ -205,5 +216,5 @@ def print_summary(write: Callable[[], "Summary"], ending: Callable[["Summary"], 
             print(error.summary)
         raise
     print(f"{summary}{ending(summary)}")
-    if summary.new_questions:
-        raise typer.Exit(RAISED_QUESTIONS)
+    if summary.needs_a_person:
+        raise typer.Exit(NEEDS_A_PERSON)

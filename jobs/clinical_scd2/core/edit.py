@@ -22,3 +22,6 @@ class Edit(NamedTuple):
     notes: str | None = None  # a JSON object of the row's other columns
     reference: str | None = None
     approved_by: str | None = None
+    transfer: str | None = None  # the other side, as "to S-2" or "from S-1"
+    new_study: str | None = None  # "yes" if the master may lack the study so far
+    currency: str | None = None  # as the workbook named it

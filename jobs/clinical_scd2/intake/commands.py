@@ -7,6 +7,8 @@ from dataclasses import replace
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.frames.columns import default_baseline
 from clinical_scd2.intake.adopt.past import adopt
+from clinical_scd2.intake.approval.decide import decide
+from clinical_scd2.intake.approval.hold import held_if_large
 from clinical_scd2.intake.decisions.answers import answer, take_answer_files
 from clinical_scd2.intake.decisions.closes import close, reopen
 from clinical_scd2.intake.decisions.rekey import rekey
@@ -14,11 +16,13 @@ from clinical_scd2.intake.decisions.retract import retract
 from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.checks.form import has_table
 from clinical_scd2.intake.master.take import take_exports, take_master
+from clinical_scd2.intake.rates import with_revaluations
 from clinical_scd2.intake.recovery import accept_clock, accept_older_ledger, upgrade
 from clinical_scd2.intake.refusals import with_changed_refusals
 from clinical_scd2.intake.request import (
     AdoptCommand,
     AnswerCommand,
+    ApprovalCommand,
     CloseCommand,
     Command,
     LoadCommand,
@@ -30,9 +34,11 @@ from clinical_scd2.intake.request import (
 )
 from clinical_scd2.intake.settings import changed_settings, rebuilt_baseline, require_signed_columns
 from clinical_scd2.intake.workbooks.inbox import new_files
+from clinical_scd2.intake.workbooks.keys import arrivals
 from clinical_scd2.intake.workbooks.take import take_workbooks
 from clinical_scd2.ledger.records import Commit
 from clinical_scd2.ledger.store import PublishedFrom
+from clinical_scd2.rules.cell import RULES
 from clinical_scd2.wording.findings import sentence
 
 PAST_TENSES = {
@@ -41,6 +47,8 @@ PAST_TENSES = {
     "rekey": "re-keyed",
     "close": "closed",
     "reopen": "reopened",
+    "approve": "approved",
+    "reject": "rejected",
     "rebuild": "rebuilt",
 }
 
@@ -56,7 +64,7 @@ def take_in(intake: Intake, command: Command, lost: PublishedFrom | None = None)
             f"There is no ledger {config.ledger} yet. Start with `scd2 run` or `scd2 load`, or check --home."
         )
     changed = changed_settings(config, base)
-    if changed and isinstance(command, ReopenCommand):  # a rebuild may wait for this, so it keeps the old settings
+    if changed and _only_reopens(intake, command):  # a rebuild may wait for this, so it keeps the old settings
         intake, changed = intake.with_header(config=base.commits[-1].config), []
     if changed and not isinstance(command, RebuildCommand):
         raise InputError(
@@ -65,6 +73,7 @@ def take_in(intake: Intake, command: Command, lost: PublishedFrom | None = None)
         )
     if not getattr(command, "reason", "none is needed").strip():
         raise InputError(f"Nothing was {PAST_TENSES[command.name]}: the log needs a reason. Give one.")
+    intake = intake if base.rules == RULES else with_revaluations(intake)
     upgraded = upgrade(intake)
     intake = intake.after(upgraded)
     intake = _after(intake.after(accept_older_ledger(intake, lost)) if lost else intake, command)
@@ -73,10 +82,22 @@ def take_in(intake: Intake, command: Command, lost: PublishedFrom | None = None)
     intake = replace(intake, taken=taken)
     if (taken.inputs.is_empty and not has_news) or not intake.index.states:
         return None, taken
-    return _with_baseline(intake).commit, taken
+    intake = _with_baseline(intake)
+    intake = with_revaluations(intake.after(arrivals(intake)))
+    return intake.commit, taken
+
+
+def _only_reopens(intake: Intake, command: Command) -> bool:
+    if isinstance(command, ApprovalCommand):
+        reopenings = {each.submission.id for each in intake.base.waiting if each.submission.kind == "reopening"}
+        return not command.approves or reopenings.issuperset(command.ids)
+    return isinstance(command, ReopenCommand)
 
 
 def _after(intake: Intake, command: Command) -> Intake:
+    def decided(taken: IntakeResult) -> Intake:
+        return intake.after(held_if_large(intake, taken, intake.header.by))
+
     match command:
         case RunCommand():
             return _after_run(replace(intake, allow_removals=command.allow_removals), command)
@@ -86,15 +107,17 @@ def _after(intake: Intake, command: Command) -> Intake:
             intake = _with_run_date(intake, intake.today)
             return intake.after(adopt(intake, command))
         case AnswerCommand():
-            return intake.after(answer(intake, command))
+            return decided(answer(intake, command))
         case RetractCommand(target, reason):
-            return intake.after(retract(intake, target, reason))
+            return decided(retract(intake, target, reason))
         case RekeyCommand():
-            return intake.after(rekey(intake, command))
+            return decided(rekey(intake, command))
         case CloseCommand(day, reason):
             return intake.after(close(intake, day, reason))
         case ReopenCommand(day, reason):
-            return intake.after(reopen(intake, day, reason))
+            return decided(reopen(intake, day, reason))
+        case ApprovalCommand():
+            return intake.after(decide(intake, command))
         case RebuildCommand():
             require_signed_columns(intake.config, intake.base)
             intake = intake.after(accept_clock(intake)) if command.clock_was_ahead else intake
@@ -141,4 +164,5 @@ def _with_baseline(intake: Intake) -> Intake:
     if commit.baseline:
         return intake
     dates = [state.date for state in commit.states] + [workbook.first_day for workbook in commit.workbooks]
+    dates += [submission.date for submission in commit.submissions]
     return intake.with_header(baseline=default_baseline(min(*dates, commit.first_run or dt.date.max)))

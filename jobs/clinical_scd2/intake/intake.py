@@ -35,10 +35,14 @@ class IntakeResult:
     inputs: Inputs = field(default_factory=Inputs)
     staged: Sequence[Staged] = ()
     findings: Sequence[Finding] = ()
+    needs_approval: bool = False  # some of the inputs may not be published, though they count in this trial
 
     def __add__(self, other: "IntakeResult") -> "IntakeResult":
         return IntakeResult(
-            self.inputs + other.inputs, [*self.staged, *other.staged], [*self.findings, *other.findings]
+            self.inputs + other.inputs,
+            [*self.staged, *other.staged],
+            [*self.findings, *other.findings],
+            self.needs_approval or other.needs_approval,
         )
 
 
@@ -53,6 +57,7 @@ class Intake:
     base: LedgerIndex  # the ledger as it was read
     header: Commit  # the next commit, without inputs
     objections: Objections
+    holds_back: bool = False  # what needs approval has passed a trial, and now becomes a submission
     allow_removals: bool = False
     taken: IntakeResult = field(default_factory=IntakeResult)  # by the parts that came before
 

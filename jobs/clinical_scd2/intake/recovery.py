@@ -19,7 +19,9 @@ def upgrade(intake: Intake) -> IntakeResult:
         return IntakeResult()
     answers, findings = [], []
     for cell in Replay(intake.base, intake.batches).cells():
-        implied, corrected_from = upgraded(cell, intake.header.at, intake.base.closed_under)
+        implied, corrected_from = upgraded(
+            cell, intake.header.at, intake.base.closed_under, intake.index.rates.get(cell.column)
+        )
         answers += implied
         if corrected_from:
             findings.append(warned("upgrade_corrects", column=cell.column, study=cell.keys, day=corrected_from))

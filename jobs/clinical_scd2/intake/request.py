@@ -81,6 +81,18 @@ class ReopenCommand:
 
 
 @dataclass(frozen=True)
+class ApprovalCommand:
+    ids: tuple[str, ...]
+    reason: str
+    approves: bool = True
+    groups: tuple[str, ...] | None = None  # of whoever decides. The default is the login's on this machine
+
+    @property
+    def name(self) -> str:
+        return "approve" if self.approves else "reject"
+
+
+@dataclass(frozen=True)
 class RebuildCommand:
     name: ClassVar[str] = "rebuild"
     older_ledger: bool = False
@@ -96,6 +108,7 @@ Command = (
     | RekeyCommand
     | CloseCommand
     | ReopenCommand
+    | ApprovalCommand
     | RebuildCommand
 )
 

@@ -13,7 +13,7 @@ from clinical_scd2.config.dimension import Config
 STAGES = ("snapshot_historical", "build_source", "detect_changes", "expire", "insert", "preserve", "publish")
 FIRST_STAGE, *MIDDLE_STAGES, LAST_STAGE = STAGES
 ALL_STAGES = "all"
-Action = Literal["run", "answer", "retract", "close", "reopen", "rebuild"]
+Action = Literal["run", "answer", "approve", "reject", "retract", "rekey", "close", "reopen", "rebuild"]
 _REPLY_MARKER = "SCD2_REPLY:"
 
 
@@ -33,10 +33,12 @@ class Form(BaseModel):
     action: Action = "run"
     dry_run: bool = False
     allow_removals: bool = False
-    target: str = ""  # what to retract, or the file whose questions to answer
+    target: str = ""  # what to retract, the study to re-key, or the file whose questions to answer
+    new_key: str = ""
+    approval_ids: list[str] = []
     question_ids: list[str] = []  # with neither these nor a target, an answer is for all open questions
     verdict: str = ""
-    day: dt.date | None = None  # to close or reopen
+    day: dt.date | None = None  # to close or reopen, or from which the new key holds
     reason: str = ""
 
 

@@ -12,9 +12,11 @@ from clinical_scd2.core.location import located
 from clinical_scd2.core.text import printable
 from clinical_scd2.intake.request import (
     AnswerCommand,
+    ApprovalCommand,
     CloseCommand,
     Command,
     RebuildCommand,
+    RekeyCommand,
     ReopenCommand,
     Request,
     RetractCommand,
@@ -104,6 +106,12 @@ def _command(task: Task) -> Command:
             )
         case "retract":
             return RetractCommand(form.target, form.reason)
+        case "approve" | "reject":
+            # Airflow's users have no groups, and are not this machine's logins.
+            return ApprovalCommand(tuple(form.approval_ids), form.reason, form.action == "approve", groups=())
+        case "rekey":
+            assert form.day
+            return RekeyCommand(form.target, form.new_key, form.day, form.reason)
         case "close" | "reopen":
             assert form.day
             return (CloseCommand if form.action == "close" else ReopenCommand)(form.day, form.reason)

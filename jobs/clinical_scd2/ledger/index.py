@@ -20,12 +20,15 @@ from clinical_scd2.ledger.records import (
     Origin,
     Refusal,
     Rekey,
+    Revaluation,
     RowSet,
     Workbook,
 )
 from clinical_scd2.ledger.renames import Renames
+from clinical_scd2.ledger.submissions import Submitted, submissions_in
 from clinical_scd2.rules.cell import RULES
 from clinical_scd2.rules.question import Answer
+from clinical_scd2.rules.rates import Rate
 from clinical_scd2.rules.rekeys import KeyChange, KeyChanges
 
 _RANK = {origin: rank for rank, origin in enumerate(get_args(Origin))}
@@ -87,6 +90,7 @@ class LedgerIndex:
         self.closed: list[ClosedDays] = []  # oldest first
         self.refused_now: dict[str, Refusal] = {}  # by name, until that is accepted or the file is taken away
         self.answer_files = {sheet.sha256: sheet for commit in commits for sheet in commit.answer_files}
+        self.submissions = submissions_in(commits)
         self._first_differences: dict[str, Difference] = {}
         for commit in commits:
             self._add(commit)
@@ -107,9 +111,9 @@ class LedgerIndex:
                 self.withdrawn.setdefault(earlier.id, Withdrawal("replaced", commit))
             self.latest_states[state.slot] = state
         for rekey in commit.rekeys:
-            self.inputs[rekey.id], self.recorded_in[rekey.id] = rekey, commit
+            self.inputs[rekey.id], self.recorded_in[rekey.id] = rekey, self._as_sent(commit, rekey)
         for workbook in commit.workbooks:
-            self.inputs[workbook.id], self.recorded_in[workbook.id] = workbook, commit
+            self.inputs[workbook.id], self.recorded_in[workbook.id] = workbook, self._as_sent(commit, workbook)
             saves = self.saves.get(workbook.name, [])
             if saves and self.is_retracted(saves[-1].id):
                 saves = []
@@ -117,11 +121,15 @@ class LedgerIndex:
                 self.withdrawn[saves[-1].id] = Withdrawal("replaced", commit)
             self.saves[workbook.name] = [*saves, workbook]
         for retraction in commit.retractions:
-            self.withdrawn[retraction.input] = Withdrawal("retracted", commit, retraction.reason)
+            self.withdrawn[retraction.input] = Withdrawal(
+                "retracted", self._as_sent(commit, retraction), retraction.reason
+            )
             if retraction.came_early:
                 self._forget(self.inputs[retraction.input])
-        for name in (*commit.cleared, *commit.file_names, *(state.name for state in commit.states)):
+        for name in (*commit.cleared, *commit.file_names, *(each.name for each in commit.states)):
             self.refused_now.pop(name, None)
+        for submission in commit.submissions:
+            self.refused_now.pop(submission.name, None)
         self.refused_now |= {refusal.name: refusal for refusal in commit.refusals if refusal.kind != "table"}
         for answer in commit.answers:
             self.answers.setdefault((answer.keys, answer.column), []).append(answer)
@@ -130,6 +138,15 @@ class LedgerIndex:
                 self._reopen(close.day, commit)
             elif close.day > (self.closed_through or dt.date.min):
                 self.closed.append(ClosedDays(close.day, commit, close))
+
+    def _as_sent(self, commit: Commit, record: object) -> Commit:
+        """Return the commit from which an input counts. If that approved it, `by` names the sender too."""
+        for submitted in (self.submissions[approval.submission] for approval in commit.approvals):
+            sent, inputs = submitted.submission, submitted.submission.inputs
+            if record in (*inputs.workbooks, *inputs.rekeys, *inputs.retractions):
+                by = f"{sent.sent_by or 'the inbox'}, approved by {' and '.join(submitted.approvers)}"
+                return commit.model_copy(update={"by": by})
+        return commit
 
     def _later(self, *inputs: Input) -> Commit:
         return max((self.recorded_in[each.id] for each in inputs), key=lambda commit: commit.sequence)
@@ -234,6 +251,38 @@ class LedgerIndex:
     def daily_states(self) -> dict[dt.date, MasterState]:
         """Return the last state of each date, which is the one that counts."""
         return {state.date: state for state in self.states}
+
+    @cached_property
+    def daily_links(self) -> dict[dt.date, str]:
+        """Return, for each day on which the master changed, the contents before and after as one text."""
+        pairs = pairwise(self.daily_states.values())
+        return {new.date: f"{old.content} {new.content}" for old, new in pairs if old.content != new.content}
+
+    @cached_property
+    def revaluations(self) -> dict[tuple[dt.date, str], Revaluation]:
+        """Return the latest search for rates, by day and column, where the master's states are still those."""
+        latest = {(each.date, each.column): each for commit in self.commits for each in commit.revaluations}
+        return {key: each for key, each in latest.items() if each.link == self.daily_links.get(each.date)}
+
+    @cached_property
+    def rates(self) -> dict[str, dict[dt.date, tuple[Rate, ...]]]:
+        """Return the rates by column and day. Days that were closed before the rules knew rates have none."""
+        too_old = max((through for through, rules in self.closed_under if rules < 3), default=dt.date.min)
+        found: dict[str, dict[dt.date, tuple[Rate, ...]]] = {}
+        for (day, column), each in sorted(self.revaluations.items()):
+            if each.rates and day > too_old and column in self.additive:
+                found.setdefault(column, {})[day] = each.rates
+        return found
+
+    @property
+    def waiting(self) -> list[Submitted]:
+        """Return what waits for approval, oldest first."""
+        return [each for each in self.submissions.values() if each.status == "waiting"]
+
+    @cached_property
+    def arrivals(self) -> dict[Key, Key]:
+        """Return the master's spelling of each new study that has come, by the key that a workbook gave it."""
+        return {typed: key for commit in self.commits for typed, key in commit.arrivals}
 
     @cached_property
     def rekeys(self) -> list[Rekey]:

@@ -11,6 +11,7 @@ from clinical_scd2.core.findings import Finding
 from clinical_scd2.core.ids import new_id
 from clinical_scd2.core.text import key_text
 from clinical_scd2.rules.question import Answer
+from clinical_scd2.rules.rates import Rate
 
 Origin = Literal["adopted", "table", "export"]  # for one date, the later outranks the earlier
 FORMAT = 3
@@ -83,6 +84,16 @@ class MasterInputs(BaseModel):
     feed_reads: list[FeedRead] = []
 
 
+class Revaluation(BaseModel):
+    """The rates of one column on one day, which may be none. They are kept only to spare each replay the search."""
+
+    date: dt.date
+    column: str
+    link: str  # the contents before and after
+    additions: str | None = None  # a fingerprint of the workbooks that bear on it, if any could
+    rates: tuple[Rate, ...] = ()
+
+
 class Workbook(BaseModel):
     """One save of a workbook. Its `id` is the batch of its edits and of its bytes."""
 
@@ -97,6 +108,7 @@ class Workbook(BaseModel):
     last_day: dt.date
     net: dict[str, Decimal] | None = None  # the sum of its additions, by column. None in format 1
     plain_amounts: bool = False  # some of them stood under a header that does not say "(add)"
+    new_studies: list[Key] = []  # those that the master lacked, as they were typed
 
     @property
     def title(self) -> str:
@@ -168,18 +180,53 @@ class Close(BaseModel):
     digest: Digest | None = None  # None in format 2
 
 
-class Inputs(MasterInputs):
-    """What a run takes in."""
+class PeoplesInputs(BaseModel):
+    """The inputs that people send or decide, and that may therefore need a second person."""
 
     workbooks: list[Workbook] = Field(default_factory=list)
     rekeys: list[Rekey] = Field(default_factory=list)
     retractions: list[Retraction] = Field(default_factory=list)
     answers: list[Answer] = Field(default_factory=list)
     answer_files: list[AnswerFile] = Field(default_factory=list)
+    closes: list[Close] = Field(default_factory=list)
+
+    @property
+    def files(self) -> list[Workbook | AnswerFile]:
+        return [*self.workbooks, *self.answer_files]
+
+
+class Submission(BaseModel):
+    """Inputs that wait for approval. They count only once a later commit approves them, and then holds them too."""
+
+    id: str = Field(default_factory=lambda: f"a{new_id()[:8]}")
+    kind: Literal["workbook", "answers", "retraction", "rekey", "reopening"]
+    name: str
+    date: dt.date  # the first day that it bears on
+    sent_by: str | None  # None for a file from the inbox
+    requesters: list[str] = []
+    effect: Decimal = Decimal(0)  # over all studies, with signs ignored
+    studies: int = 0
+    inputs: PeoplesInputs
+
+
+class Approval(BaseModel):
+    """The decision on a submission by whoever made the commit."""
+
+    submission: str
+    approves: bool
+    reason: str
+
+
+class Inputs(PeoplesInputs, MasterInputs):
+    """What a run takes in."""
+
+    submissions: list[Submission] = Field(default_factory=list)
+    approvals: list[Approval] = Field(default_factory=list)
+    effects: list[str] = Field(default_factory=list)  # batches: the effect on each study of what needed no approval
+    arrivals: list[tuple[Key, Key]] = Field(default_factory=list)  # each new study as typed, and as the master has it
     refusals: list[Refusal] = Field(default_factory=list)
     cleared: list[str] = Field(default_factory=list)  # the names of refused files that were taken away
     repairs: list[str] = Field(default_factory=list)  # what a person accepted of a lost commit or a wrong clock
-    closes: list[Close] = Field(default_factory=list)
 
     def __add__(self, other: "Inputs") -> Self:
         return self.model_copy(
@@ -214,6 +261,7 @@ class Commit(Inputs):
     baseline: dt.date | None = None
     first_run: dt.date | None = None
     last_run: dt.date | None = None
+    revaluations: list[Revaluation] = Field(default_factory=list)  # those that this commit's inputs have changed
     engine: str = "spark"
     restores: int = 0  # how often the ledger's Delta table was found restored to an earlier version
     previous: str | None = None  # the SHA-256 of the commit before
@@ -223,7 +271,8 @@ class Commit(Inputs):
     @property
     def batches(self) -> list[str]:
         """Return the batches that came with this commit."""
-        files = [each.id for each in self.workbooks] + [each.id for each in self.answer_files]
+        files = [] if self.approvals else [file.id for file in self.files]  # approved ones came with their submission
+        files += [file.id for each in self.submissions for file in each.inputs.files] + self.effects
         master = [each.batch for each in self.differences] + [each.batch for each in self.feed_reads]
         return master + files + [each.batch for each in self.refusals if each.batch]
 

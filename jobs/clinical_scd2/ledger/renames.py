@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from clinical_scd2.config.dimension import todays_names
 from clinical_scd2.core.text import name_form
-from clinical_scd2.ledger.records import Close, Commit
+from clinical_scd2.ledger.records import Close, Commit, PeoplesInputs
 
 Value = TypeVar("Value")
 
@@ -30,17 +30,25 @@ class Renames:
         if not self._names or commit.config.get("renamed") == self.setting:
             return commit
         contents = [each.model_copy(update={"columns": self.keyed(each.columns)}) for each in commit.contents]
+        own = {
+            "contents": contents,
+            "revaluations": [each.model_copy(update={"column": self(each.column)}) for each in commit.revaluations],
+            "submissions": [
+                each.model_copy(update={"inputs": each.inputs.model_copy(update=self._in_inputs(each.inputs))})
+                for each in commit.submissions
+            ],
+        }
+        return commit.model_copy(update=own | self._in_inputs(commit))
+
+    def _in_inputs(self, inputs: PeoplesInputs) -> dict[str, Any]:
         workbooks = [
             each.model_copy(
                 update={"columns": sorted({*map(self, each.columns)}), "net": each.net and self.keyed(each.net)}
             )
-            for each in commit.workbooks
+            for each in inputs.workbooks
         ]
-        answers = [replace(each, column=self(each.column)) for each in commit.answers]
-        closes = list(map(self._in_close, commit.closes))
-        return commit.model_copy(
-            update={"contents": contents, "workbooks": workbooks, "answers": answers, "closes": closes}
-        )
+        answers = [replace(each, column=self(each.column)) for each in inputs.answers]
+        return {"workbooks": workbooks, "answers": answers, "closes": list(map(self._in_close, inputs.closes))}
 
     def _in_close(self, close: Close) -> Close:
         digest = close.digest and close.digest.model_copy(

@@ -25,10 +25,13 @@ EDIT_FIELDS = {
     "notes": "string",
     "reference": "string",
     "approved_by": "string",
+    "transfer": "string",
+    "new_study": "string",
+    "currency": "string",
 }
 # The master's columns follow these, each under its `stored_name`.
 LEDGER_FIELDS = {
-    "kind": "string",  # commit, receipt (a publication), master, edit or file
+    "kind": "string",  # commit, receipt (a publication), master, edit, file or effect
     "batch": "string",
     "record": "string",
     "bytes": "binary",

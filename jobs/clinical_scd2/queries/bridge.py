@@ -33,6 +33,7 @@ from clinical_scd2.frames.columns import (
     type_of,
 )
 from clinical_scd2.frames.conversion import converted
+from clinical_scd2.replay.rates import REVALUED
 from clinical_scd2.replay.replay import Replay
 
 COLUMN = "_scd2_column"
@@ -43,7 +44,7 @@ GROUP, KIND, AMOUNT = "_scd2_group", "_scd2_kind", "_scd2_amount"
 _IS_REKEYED = "_scd2_rekeyed"
 # Each leg's name in a bridge, and in `movements`, where it stands beside the keys.
 LEGS = {"entered": "_scd2_entered", "left": "_scd2_left", "added": ADDED, "master_moves": "_scd2_master_moves"}
-FIGURES = ("opening", *LEGS, "closing")
+FIGURES = ("opening", *LEGS, "closing", "revalued")  # the last is a part of master_moves
 
 
 def added_amounts(replay: Replay) -> DataFrame:
@@ -166,6 +167,7 @@ def bridge(
     start: date,
     end: date,
     by: str | None = None,
+    revalued_df: DataFrame | None = None,
 ) -> DataFrame:
     """Return `column`, `by` and the FIGURES, for the days after `start` up to and including `end`.
 
@@ -193,6 +195,10 @@ def bridge(
     ]
     fields = {COLUMN: "string", GROUP: type_of(steps, NEW_GROUP), KIND: "string", AMOUNT: money}
     entries = steps.select(exploded(fields, moved)).unionByName(history_df.select(exploded(fields, in_force_on)))
+    if revalued_df is not None:
+        revalued = _with_group(revalued_df.where(F.col(COLUMN).isin(*additive)), history_df, keys, by)
+        leg = (F.col(COLUMN), F.col(GROUP), F.lit("revalued"), F.col(REVALUED).cast(money))
+        entries = entries.unionByName(revalued.select(exploded(fields, [leg])))
     entries = entries.where(F.col(AMOUNT).isNotNull())
 
     sums = [F.sum(F.when(F.col(KIND) == name, F.col(AMOUNT))).alias(name) for name in FIGURES]

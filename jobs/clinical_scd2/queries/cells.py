@@ -4,7 +4,7 @@ import datetime as dt
 from decimal import Decimal
 from itertools import takewhile
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from clinical_scd2.queries.records import TypedKey, typed_key
 from clinical_scd2.replay.replay import Replay
@@ -26,6 +26,13 @@ class ListedQuestion(NamedTuple):
     answer: str | None = None
     answered_by: str | None = None
     answer_reason: str | None = None
+    kind: str = "move"  # or addition, or left
+    master_before: Decimal | None = None
+    master_after: Decimal | None = None
+    open: Decimal | None = None  # the sum of the additions that it is about
+    references: str | None = None
+    total_if_yes: Decimal | None = None
+    total_if_no: Decimal | None = None
 
 
 class ListedAddition(NamedTuple):
@@ -43,6 +50,7 @@ class ListedAddition(NamedTuple):
     reason: str | None
     requested_by: str | None
     reference: str | None = None
+    awaits_study: bool = False  # the master lacks its study, so it is in no total
 
 
 class ValueAhead(NamedTuple):
@@ -56,9 +64,10 @@ class ValueAhead(NamedTuple):
 
 
 # The fields that the command and the API show, in their order.
+_FIGURES = ListedQuestion._fields[10:]
 ALL_QUESTION_FIELDS = ("id", "key", *ListedQuestion._fields[2:])
-OPEN_QUESTION_FIELDS = ("id", "key", "column", "date", "amount", "question")
-UNBOOKED_FIELDS = ("id", "key", *ListedAddition._fields[2:])
+OPEN_QUESTION_FIELDS = ("id", "key", "column", "date", "amount", "question", *_FIGURES)
+UNBOOKED_FIELDS = ("id", "key", *ListedAddition._fields[2:-1])
 _OLDEST_FIRST = attrgetter("date", "key", "column", "id")
 
 
@@ -70,7 +79,8 @@ def questions(replay: Replay, *, everything: bool = False) -> list[ListedQuestio
             by, reason = (question.answer.by, question.answer.reason) if question.answer else (None, None)
             asked = question.id, question.column, question.date, question.amount, question_text(question)
             key = typed_key(cell.keys, key_types)
-            found.append(ListedQuestion(key, *asked, question.status, question.verdict, by, reason))
+            figures: dict[str, Any] = {name: getattr(question, name) for name in _FIGURES}
+            found.append(ListedQuestion(key, *asked, question.status, question.verdict, by, reason, **figures))
     return sorted(found, key=_OLDEST_FIRST)
 
 
@@ -78,10 +88,10 @@ def unbooked_additions(replay: Replay, as_of: dt.date) -> list[ListedAddition]:
     """Return the additions that the master has not booked by the end of a day, oldest first."""
     key_types, found = replay.index.key_types, []
     for cell, result in replay.replayed_cells():
-        for id, date, amount, still_open, (edit, file, _) in unbooked(result, as_of):
+        for id, date, amount, still_open, (edit, file, _), awaits_study in unbooked(result, as_of):
             origin = file, edit.cell, edit.reason, edit.requested_by, edit.reference
             key, days = typed_key(cell.keys, key_types), (as_of - date).days
-            found.append(ListedAddition(key, id, cell.column, date, amount, still_open, days, *origin))
+            found.append(ListedAddition(key, id, cell.column, date, amount, still_open, days, *origin, awaits_study))
     return sorted(found, key=_OLDEST_FIRST)
 
 

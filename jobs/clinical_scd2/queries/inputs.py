@@ -19,6 +19,7 @@ from clinical_scd2.ledger.batches import Batches
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import MasterState, Refusal, Rekey, Workbook
 from clinical_scd2.ledger.rows import with_todays_names
+from clinical_scd2.ledger.submissions import Submitted
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.wording.findings import outline, sentence
 
@@ -29,7 +30,7 @@ class OfferedInput(NamedTuple):
     name: str
     kind: str
     date: dt.date | None
-    status: str  # accepted, replaced, retracted or refused
+    status: str  # accepted, replaced, retracted, refused, waiting (for approval) or rejected
     net: str | None
     sha256: str | None
     recorded_at: dt.datetime
@@ -110,12 +111,27 @@ def _offered(index: LedgerIndex, batches: Batches) -> Iterator[OfferedInput]:
             yield OfferedInput(
                 file.name, "answers", day, "accepted", None, file.sha256, commit.at, commit.by, batch=file.id
             )
+        for submitted in (index.submissions[each.id] for each in commit.submissions):
+            yield from _not_approved(submitted) if submitted.status != "approved" else ()
         for bad in commit.refusals:
             why = " ".join(f"{finding.place} {_stored_sentence(finding)}".strip() for finding in bad.findings)
             sha256 = bad.content if len(bad.content) == 64 else None
             yield OfferedInput(
                 bad.name, bad.kind, bad.date, "refused", None, sha256, commit.at, commit.by, reason=why, batch=bad.batch
             )
+
+
+def _not_approved(submitted: Submitted) -> Iterator[OfferedInput]:
+    sent, commit = submitted.submission, submitted.commit
+    for file in sent.inputs.files:
+        date, net = (file.date, amounts_text(file.net)) if isinstance(file, Workbook) else (sent.date, "")
+        row = OfferedInput(
+            file.name, sent.kind, date, submitted.status, net or None, file.sha256, commit.at, commit.by, batch=file.id
+        )
+        if submitted.status == "rejected":
+            decided_in, decision = submitted.decisions[-1]
+            row = row._replace(withdrawn_at=decided_in.at, withdrawn_by=decided_in.by, reason=decision.reason)
+        yield row
 
 
 def _stored_sentence(finding: Finding) -> str:

@@ -27,8 +27,9 @@ _KEY_PARSERS: dict[str, Callable[[str], Any]] = {
     "binary": str.encode,
 }
 # A field's name decides its type, in every kind of record. Those that are not named here hold text.
-_FIELD_TYPES = {"date": "date", "days": "int", "recorded_at": "timestamp", "withdrawn_at": "timestamp"}
-_AMOUNT_FIELDS = ("amount", "open")
+_FIELD_TYPES = {"date": "date", "days": "int", "studies": "int"}
+_FIELD_TYPES |= dict.fromkeys(("recorded_at", "withdrawn_at", "sent_at", "decided_at"), "timestamp")
+_AMOUNT_FIELDS = ("amount", "open", "master_before", "master_after", "total_if_yes", "total_if_no", "effect")
 
 
 def typed_key(key: Key, key_types: Mapping[str, str]) -> TypedKey:
@@ -54,7 +55,8 @@ def table_rows(index: LedgerIndex, records: Iterable[Any], fields: Sequence[str]
         row: list[Any] = []
         for name in fields:
             value = getattr(record, name)
-            row += value if name == "key" else [EXACT.quantize(value, decimals) if name in _AMOUNT_FIELDS else value]
+            is_amount = name in _AMOUNT_FIELDS and value is not None
+            row += value if name == "key" else [EXACT.quantize(value, decimals) if is_amount else value]
         yield row
 
 

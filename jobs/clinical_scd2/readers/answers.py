@@ -1,5 +1,6 @@
 """Reads answers as people give them: in a filled-in questions.xlsx, or on the command line."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from io import BytesIO
@@ -7,12 +8,14 @@ from typing import NamedTuple
 from zipfile import ZipFile
 
 from clinical_scd2.core.findings import Finding, about, refused
+from clinical_scd2.core.people import is_same_login
 from clinical_scd2.core.text import name_form
 from clinical_scd2.readers.errors import CellError, FileError
 from clinical_scd2.readers.files import ZIP_START, is_excel
 from clinical_scd2.readers.formats.delimited import read_csv
 from clinical_scd2.readers.formats.grid import Cell, Row, Sheet, Unreadable, is_blank, trim
 from clinical_scd2.readers.formats.units import Currencies
+from clinical_scd2.readers.tables.cell_kinds import is_null_mark
 from clinical_scd2.readers.values.cells import shown, value_reader
 from clinical_scd2.readers.values.conventions import Conventions
 from clinical_scd2.rules.question import NO, YES
@@ -20,6 +23,9 @@ from clinical_scd2.wording.findings import RefusalError
 
 # The headers that are read. A file that has COVERS is a sheet of questions.
 ID, ANSWER, REASON, BY, COVERS = "id", "answer", "reason", "answered by", "scd2 check code"
+APPROVED_BY = "approved by"
+# The sheet's header for each detail that `required` may name. An answer has the date and reference of its question.
+REQUIRED = {"reason": REASON, "requested_by": BY, "approved_by": APPROVED_BY}
 FOR_ALL = "answer for all"  # heads the one row that stands for every answer left empty
 
 _WORDS = dict.fromkeys(["yes", "y", "ja", "j", "oui"], YES) | dict.fromkeys(["no", "n", "nee", "nein", "non"], NO)
@@ -54,7 +60,7 @@ def parse_verdict(given: str | Decimal | float, decimal_mark: str | None = None)
 
 
 def read_answers(
-    name: str, data: bytes, decimal_mark: str | None = None, encoding: str = "utf-8"
+    name: str, data: bytes, decimal_mark: str | None = None, encoding: str = "utf-8", required: Sequence[str] = ()
 ) -> AnswerSheet | None:
     """Return the filled rows of a sheet of questions, or None if the file is something else."""
     if not _has_mark(data):
@@ -70,7 +76,7 @@ def read_answers(
     found = AnswerSheet()
     blanket = next((table for sheet in sheets if (table := _table(sheet, FOR_ALL)) and table.rows), None)
     for table in tables:
-        _read_table(table, blanket, decimal_mark, found)
+        _read_table(table, blanket, decimal_mark, [REQUIRED[name] for name in required if name in REQUIRED], found)
     first: dict[str, AnswerRow] = {}
     for row in found.verdicts:
         if (other := first.setdefault(row.id, row)).verdict != row.verdict:
@@ -116,8 +122,10 @@ def _table(sheet: Sheet, mark: str) -> _Table | None:
     return None
 
 
-def _read_table(table: _Table, blanket: _Table | None, decimal_mark: str | None, found: AnswerSheet) -> None:
-    if missing := [header for header in (ID, ANSWER) if header not in table.columns]:
+def _read_table(
+    table: _Table, blanket: _Table | None, decimal_mark: str | None, required: Sequence[str], found: AnswerSheet
+) -> None:
+    if missing := [header for header in (ID, ANSWER, *required) if name_form(header) not in table.columns]:
         found.findings.append(refused("answers_column_missing", columns=missing))
         return
     typed = [table.cell(row, ANSWER) or "" for row in table.rows]
@@ -136,9 +144,16 @@ def _read_table(table: _Table, blanket: _Table | None, decimal_mark: str | None,
         except CellError as error:
             found.findings.append(error.finding(source.place(at, header)))
             continue
-        reason, by = (
-            table.text(row, name) or (blanket.text(blanket.rows[0], name) if blanket else "") for name in (REASON, BY)
-        )
+        details = {
+            name: table.text(row, name) or (blanket.text(blanket.rows[0], name) if blanket else "")
+            for name in REQUIRED.values()
+        }
+        reason, by, approver = details.values()
+        for name in (name for name in required if not details[name] or is_null_mark(details[name])):
+            found.findings.append(refused("answer_detail_empty", table.place(row, name), column=name))
+        if approver and is_same_login(approver, by):
+            found.findings.append(refused("approver_is_requester", table.place(row, ANSWER), text=approver))
+        reason = f"{reason} (approved by {approver})".lstrip() if approver else reason
         found.verdicts.append(AnswerRow(id, verdict, covers, reason, by, table.place(row, ANSWER)))
 
 

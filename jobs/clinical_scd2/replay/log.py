@@ -13,6 +13,7 @@ from clinical_scd2.frames.conversion import as_text
 from clinical_scd2.ledger.records import Input, MasterState, Rekey, Workbook
 from clinical_scd2.ledger.rows import master_values, typed_keys
 from clinical_scd2.replay.cells import COLUMN
+from clinical_scd2.replay.rates import RATE, with_rates
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.rules.cell import CellResult, CellTimeline
 
@@ -30,6 +31,7 @@ _CELL_ENTRY_FIELDS = {"keys": "array<string>", DAY: "date", COLUMN: "string", IN
     field(name): "string" for name in ENTRY_FIELDS
 }
 _DEPTH = "_scd2_depth"
+_REVALUED_AT = "revalued at "
 _ABOUT = {
     "source": "string",
     "recorded_at": "timestamp",
@@ -91,7 +93,11 @@ def _counting_states(replay: Replay) -> DataFrame:
     dated = [(on, *cause) for on, cause in causes.items()]
     states = small_frame(replay.spark, {DAY: "date", INPUT: "string", IS_OPENING: "boolean"}, dated)
     rows = replay.master.join(F.broadcast(states), DAY).withColumn(CHAIN, F.lit(""))
-    return master_entries(rows, replay.keys, index.compared_types, DAY)
+    entries = master_entries(rows, replay.keys, index.compared_types, DAY)
+    if not index.rates:
+        return entries
+    named = with_rates(entries, index, field("old_value"), field("new_value"))
+    return named.withColumn(field("reason"), F.concat(F.lit(_REVALUED_AT), RATE)).drop(RATE)
 
 
 def _without_crossings(entries_df: DataFrame, replay: Replay) -> DataFrame:
@@ -164,6 +170,8 @@ def _cell_entries(cell: CellTimeline, result: CellResult, as_of: dt.date) -> Ite
         op, value, *details = (getattr(edit, name, None) for name in ("op", "value", *_OF_THE_ROW))
         if answer := entry.answer:
             details[1] = f"answered {answer.verdict} by {answer.by}: {answer.reason}"
+        if entry.rate:
+            details[1] = "; ".join(filter(None, [_REVALUED_AT + entry.rate.name, details[1]]))
         status = "applied" if entry.overridden_on and entry.overridden_on > as_of else entry.status
         place = cell.keys, entry.day, cell.column, batch, entry.position
         yield *place, op, value, entry.old, entry.new, status, *details

@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 from clinical_scd2.compare.pairs import versions_of
 from clinical_scd2.core.edit import Key
 from clinical_scd2.frames.building import join_on, small_frame
-from clinical_scd2.frames.columns import DAY, END, OPEN_END, PRESENT, START, as_source, cols, day, field, own_name
+from clinical_scd2.frames.columns import DAY, END, OPEN_END, PRESENT, START, as_source, cols, day
 from clinical_scd2.frames.studies import key_texts
 from clinical_scd2.ledger.batches import Batches
 from clinical_scd2.ledger.index import LedgerIndex, Span
@@ -35,7 +35,7 @@ from clinical_scd2.rules.upgrade import replay_version_1
 ReplayedCell = tuple[CellTimeline, CellResult]
 _EDITS_KEPT_IN_MEMORY = 50_000
 _SPANS_WITHOUT_JOIN = 32
-_PLACE = "_scd2_place"
+_PLACE, _SPELLED = "_scd2_place", "_scd2_spelled"
 
 
 class Replay:
@@ -59,7 +59,7 @@ class Replay:
         """Return the keys of the rows in some batches and of the `named` studies, with their relatives and repeats."""
         key_types = self.index.key_types
         master = self.batches.rows("master", master_batches)
-        texts = self.batches.rows("edit", edit_batches).select("keys")
+        texts = self.edits_in(edit_batches).select("keys")
         if named:
             texts = texts.union(small_frame(self.spark, {"keys": "array<string>"}, [[key] for key in named]))
         keys = master.select(*master_values(master, self.index, key_types)).union(texts.select(*typed_keys(key_types)))
@@ -67,13 +67,18 @@ class Replay:
 
     def edits_in(self, batches: Collection[str]) -> DataFrame:
         """Return the edit rows of some workbooks, whether those count or not."""
-        return with_todays_names(self.batches.rows("edit", batches), self.index)
+        edits = with_todays_names(self.batches.rows("edit", batches), self.index)
+        if not (respelled := [pair for pair in self.index.arrivals.items() if pair[0] != pair[1]]):
+            return edits
+        spellings = small_frame(self.spark, {"keys": "array<string>", _SPELLED: "array<string>"}, respelled)
+        edits = join_on(edits, F.broadcast(spellings), ["keys"], "left")
+        return edits.withColumn("keys", F.coalesce(_SPELLED, "keys")).drop(_SPELLED)
 
     def every_study(self) -> DataFrame:
-        """Return the keys, with repeats, of every study that any state has had, even a withdrawn one."""
-        return self.studies_in(
-            [each.batch for each in self.index.differences.values()], [], [rekey.new for rekey in self.index.rekeys]
-        )
+        """Return the keys, with repeats, of every study that any state has had, even a withdrawn one, or awaits."""
+        index = self.index
+        named = [rekey.new for rekey in index.rekeys] + [key for each in index.workbooks for key in each.new_studies]
+        return self.studies_in([each.batch for each in index.differences.values()], [], named)
 
     def dated_rows(self, spans: Sequence[Span]) -> DataFrame:
         """Return the master rows of some batches, with their DAY and PRESENT."""
@@ -133,6 +138,7 @@ class Replay:
             own = {
                 "answers": index.answers.get((cell.keys, cell.column), ()),
                 "first_name": index.first_name(cell.column),
+                "rates": index.rates.get(cell.column, {}),
             }
             yield replace(cell, additive=cell.column in additive, **own, **settings)  # type: ignore[arg-type]
 
@@ -143,12 +149,6 @@ class Replay:
     def frame(self, name: str, fields: Mapping[str, str], rows: Iterable[Sequence[object]]) -> DataFrame:
         """Return rows from Python as a frame, with the master's key columns in place of their first field, `keys`."""
         return with_typed_keys(self.batches.workspace.frame(name, fields, rows), self.index.key_types)
-
-    def records(self, name: str, fields: Mapping[str, str], rows: Iterable[Sequence[object]]) -> DataFrame:
-        """Return a frame for users: each row's keys, then `fields` under names that no key has."""
-        own = {field(name): kind for name, kind in fields.items()}
-        df = self.frame(name, {"keys": "array<string>"} | own, rows)
-        return df.toDF(*self.keys, *[own_name(name, self.keys) for name in fields])
 
     def states(self, shown_df: DataFrame | None) -> DataFrame:
         """Return each study's row on each date that something happened to it. `shown_df` has the edited values."""

@@ -1,16 +1,17 @@
 """Describes one cell, which is one column of one study: what is known of it, and what the rules make of that."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Literal, NamedTuple
 
 from clinical_scd2.core.edit import Edit, Key
 from clinical_scd2.rules.question import Answer, Question
+from clinical_scd2.rules.rates import Rate
 
 # The version of the rules. Any change to what they give needs a new one, and days that were closed under an older
-# version must still be judged by that. Version 3 narrowed rounding, and added to rules 4c and 5.
+# version must still be judged by that. Version 3 narrowed rounding, brought rates, and added to rules 4c and 5.
 RULES = 3
 
 
@@ -50,6 +51,7 @@ class CellTimeline:
     closed_through: dt.date | None = None
     answers: Sequence[Answer] = ()  # this cell's, oldest first
     older_rules: Sequence[tuple[dt.date, int]] = ()  # the days up to each date are judged by that version
+    rates: Mapping[dt.date, tuple[Rate, ...]] = field(default_factory=dict)  # of this column, by day
     first_name: str = ""  # of the column, if it was renamed. Ids keep it
     rekeyed_on: dt.date | None = None  # from this day on, another study's cell carries on for this one
     predecessors: Sequence["CellTimeline"] = ()  # the cells that this one carries on for
@@ -85,6 +87,15 @@ class LogEntry(NamedTuple):
     added: Decimal | None = None  # by how much an edit moved a numeric cell
     overridden_on: dt.date | None = None
     answer: Answer | None = None  # the one that decided a move
+    rate: Rate | None = None  # the one that explains a move
+
+    @property
+    def change_asked(self) -> Decimal:
+        """Return by how much an edit means to move a numeric cell, even if it is held or waits."""
+        assert self.sent
+        value = Decimal(self.sent.edit.value or 0)
+        change = value if self.sent.edit.op == "add" else value - Decimal(self.old or 0)
+        return change if change.is_finite() else Decimal(0)
 
 
 class AdditionBalance(NamedTuple):
@@ -94,6 +105,7 @@ class AdditionBalance(NamedTuple):
     amount: Decimal  # for a set, the difference that it made
     sent: FiledEdit
     balances: list[tuple[dt.date, Decimal]]  # how much of it is open from each day on
+    awaits_study: bool = False  # the master lacks its study meanwhile, so it is in no total
 
 
 @dataclass
@@ -114,12 +126,13 @@ class UnbookedAddition(NamedTuple):
     amount: Decimal
     open: Decimal
     sent: FiledEdit
+    awaits_study: bool = False
 
 
 def unbooked(result: CellResult, as_of: dt.date) -> list[UnbookedAddition]:
-    """Return each addition that is open at the end of `as_of`, oldest first. One that is held or waits is not open."""
+    """Return each addition that is open at the end of `as_of`, or awaits a new study. One that is held is neither."""
     return [
-        UnbookedAddition(addition.id, addition.sent.edit.effective_date, addition.amount, left, addition.sent)
-        for addition in result.additions
-        if (left := next((left for day, left in reversed(addition.balances) if day <= as_of), None))
+        UnbookedAddition(id, sent.edit.effective_date, amount, left, sent, awaits_study)
+        for id, amount, sent, balances, awaits_study in result.additions
+        if (left := next((left for day, left in reversed(balances) if day <= as_of), None))
     ]

@@ -44,6 +44,8 @@ class Mention:
     source: str  # the workbook, the export, or the table and its version
     cell: str | None = None
     reason: str | None = None
+    reference: str | None = None
+    transfer: str | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class DuplicateReason:
         "adopted past",
         "late rekey",
         "same move",
+        "revalued move",
         "larger move",
         "same reference",
         "same reason",
@@ -64,6 +67,7 @@ class DuplicateReason:
     date: dt.date  # on which the study was first seen, of the adoption, of the re-key, or of `other`
     other: Mention | None = None
     together_with: tuple[Mention, ...] = ()  # the first of the other additions that make up the move
+    rate: str | None = None  # the name of the one that explains the rest of the move
 
 
 @dataclass(frozen=True)
@@ -87,11 +91,28 @@ class Question:
     verdict: str | None = None  # the one in force
     answer: Answer | None = None  # the recorded one that applies
     lapsed: Answer | None = None
+    master_before: Decimal | None = None  # for an addition, the master's value on its day
     # For a move, and for a study that left:
-    master_before: Decimal | None = None
     additions: tuple[Mention, ...] = ()  # the oldest few, each with its open amount
     open_count: int = 0
     open_total: Decimal = Decimal(0)
+    rates: tuple[str, ...] = ()  # the names of its day's rates while it is open, and then of the one that explains it
     # For an addition:
     reasons: tuple[DuplicateReason, ...] = ()
     is_set: bool = False
+
+    @property
+    def master_after(self) -> Decimal | None:
+        return (self.master_before or 0) + self.amount if self.kind == "move" else self.master_before
+
+    @property
+    def open(self) -> Decimal:
+        """Return the sum of the additions that it is about."""
+        return self.amount if self.kind == "addition" else self.open_total
+
+    @property
+    def references(self) -> str | None:
+        """Return the references of the additions that it is about."""
+        rows = self.additions or (self.subject,)
+        more = ["..."] * (self.open_count > len(self.additions))
+        return ", ".join([*dict.fromkeys(row.reference for row in rows if row.reference), *more]) or None

@@ -4,7 +4,7 @@ Version 1 treated an additive column as one that is set: a move caught up with t
 """
 
 import datetime as dt
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal, localcontext
 from itertools import accumulate
@@ -17,6 +17,7 @@ from clinical_scd2.rules.money.model import Decision, TrialAnswer, bookings_for,
 from clinical_scd2.rules.numbers import EXACT, numbers_of, plain
 from clinical_scd2.rules.overrides import catch_up_or_override
 from clinical_scd2.rules.question import NO, YES, Answer
+from clinical_scd2.rules.rates import Rate
 from clinical_scd2.rules.replay_cell import replay_cell
 
 _BY = "upgrade"
@@ -24,13 +25,16 @@ _REASON = "implied by the rule of ledger format 1"
 
 
 def upgraded(
-    before: CellTimeline, at: dt.datetime, closed_under: Sequence[tuple[dt.date, int]] = ()
+    before: CellTimeline,
+    at: dt.datetime,
+    closed_under: Sequence[tuple[dt.date, int]] = (),
+    rates: Mapping[dt.date, tuple[Rate, ...]] | None = None,
 ) -> tuple[list[Answer], dt.date | None]:
     """Compare a cell under its older rules with the same under today's, which spare the days `closed_under` others.
 
     Return the answers that keep the guesses of version 1, and the first day with another figure or question.
     """
-    after = replace(before, older_rules=closed_under)
+    after = replace(before, older_rules=closed_under, rates=rates or {})
     has_guessed = before.rules_on(dt.date.max) == 1
     old = _by_the_old_rule(before) if has_guessed else replay_cell(before)
     answers = _implied(after, old, at) if has_guessed else []

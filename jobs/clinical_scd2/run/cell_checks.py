@@ -11,6 +11,7 @@ from clinical_scd2.config.sections import Limits
 from clinical_scd2.core.edit import Key
 from clinical_scd2.core.findings import Finding, about, refused, warned
 from clinical_scd2.core.types import is_numeric
+from clinical_scd2.readers.formats.units import differ
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.rules.answers import shown_questions
 from clinical_scd2.rules.cell import CellResult, CellTimeline, FiledEdit, LogEntry
@@ -90,6 +91,7 @@ class CellChecks:
             self._found.append(Objection(finding, states | self._suspects(cell, entry.day)))
         elif self._commit and is_numeric(cell.type):
             self._count_totals(cell, result)
+            self._found += [*self._one_sided_transfers(cell, result), *self._other_currencies(cell)]
             if limits := self._trial.config.limits.get(cell.column):
                 self._found += self._too_large(cell, result, limits)
                 before = self._without_decisions(cell)
@@ -105,11 +107,37 @@ class CellChecks:
         ]
         return exports + self._found
 
+    def _one_sided_transfers(self, cell: CellTimeline, result: CellResult) -> Iterator[Objection]:
+        """Object to a transfer that would leave one study on another day than it reaches the other."""
+        for entry in result.steps:
+            if (sent := entry.sent) and sent.batch in self._new and sent.edit.transfer:
+                day = sent.edit.effective_date
+                if entry.status == "waiting" or entry.day != day:
+                    yield Objection(
+                        refused("transfer_study_absent", study=cell.keys, day=day), {sent.file: sent.edit.cell}
+                    )
+
+    def _other_currencies(self, cell: CellTimeline) -> Iterator[Objection]:
+        if self._trial.config.currency:  # then the reader has held each workbook to that one
+            return
+        named = sorted(
+            (sent for sent in cell.all_edits if sent.edit.currency), key=lambda sent: sent.batch in self._new
+        )
+        firsts: dict[str, FiledEdit] = {}
+        for sent in named:
+            unit = str(sent.edit.currency)
+            other = next((first for known, first in firsts.items() if differ(known, unit)), None)
+            if other and sent.batch in self._new:
+                facts = {"currency": unit, "study": cell.keys, "other": other.file, "theirs": other.edit.currency}
+                yield Objection(refused("currency_of_study", **facts), {sent.file: sent.edit.cell})
+            else:
+                firsts.setdefault(unit, sent)
+
     def _too_large(self, cell: CellTimeline, result: CellResult, limits: Limits) -> Iterator[Objection]:
         if limits.max_change is None:
             return
         for entry in result.steps:
-            if entry.sent and entry.sent.batch in self._new and abs(change := _change(entry)) > limits.max_change:
+            if entry.sent and entry.sent.batch in self._new and abs(change := entry.change_asked) > limits.max_change:
                 facts = {"column": cell.column, "study": cell.keys, "change": change, "limit": limits.max_change}
                 yield Objection(refused("change_too_large", **facts), {entry.sent.file: entry.sent.edit.cell})
 
@@ -176,7 +204,7 @@ def _out_of_range(
     known, pending = set(before.edits), defaultdict[dt.date, Decimal](Decimal)
     for entry in result.steps:
         if entry.sent and entry.sent not in known and entry.status in ("held", "waiting"):
-            pending[entry.day] += _change(entry)
+            pending[entry.day] += entry.change_asked
     was, value, master, unshown = None, None, None, Decimal(0)
     for day in sorted({*old, *new, *pending}):
         was, (value, master), unshown = old.get(day, was), new.get(day, (value, master)), unshown + pending[day]
@@ -188,10 +216,3 @@ def _out_of_range(
                 yield day, refused("below_min", limit=limits.min, **facts)
             if limits.max is not None and total > limits.max and (start is None or total > start):
                 yield day, refused("above_max", limit=limits.max, **facts)
-
-
-def _change(entry: LogEntry) -> Decimal:
-    assert entry.sent
-    value = Decimal(entry.sent.edit.value or 0)
-    change = value if entry.sent.edit.op == "add" else value - Decimal(entry.old or 0)
-    return change if change.is_finite() else Decimal(0)

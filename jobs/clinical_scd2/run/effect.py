@@ -1,6 +1,7 @@
 """Counts and describes what a trial would do to the history, before anything is written."""
 
 import datetime as dt
+from collections.abc import Iterator
 from functools import cached_property
 
 from pyspark.sql import Column, DataFrame, Row, Window
@@ -18,8 +19,9 @@ from clinical_scd2.frames.gold import surrogate_key
 from clinical_scd2.frames.studies import key_texts
 from clinical_scd2.intake.request import AnswerCommand, CloseCommand, Command, ReopenCommand, Request, RunCommand
 from clinical_scd2.ledger.index import LedgerIndex
+from clinical_scd2.ledger.records import Commit
 from clinical_scd2.run.cell_checks import CellInspector
-from clinical_scd2.run.plan import CellReport
+from clinical_scd2.run.plan import CellReport, dated_rates
 from clinical_scd2.run.steps import steps_of
 from clinical_scd2.run.summary import STALE_KEYS_LISTED, VERSIONS_SHOWN, ShownVersion, StaleKey, Summary
 from clinical_scd2.run.trial import Trial
@@ -143,11 +145,26 @@ def _summary(trial: Trial, request: Request, cells: CellReport) -> Summary:
         trial.config,
         trial.index,
         plan.commit,
-        [*cells.findings, *plan.findings, *_master_seen(trial.index, request.command, plan.now)],
+        [*cells.findings, *plan.findings, *_new_rates(trial), *_master_seen(trial.index, request.command, plan.now)],
         open_questions=cells.open_questions,
         new_questions=[question for question in cells.open_questions if question.id not in known],
+        new_submissions=[each for each in trial.index.waiting if _is_news(each.commit, trial, request)],
         dry_run=request.dry_run,
     )
+
+
+def _is_news(commit: Commit, trial: Trial, request: Request) -> bool:
+    """Tell whether a commit is this run's, also from an earlier try, or that of a run that was killed."""
+    return commit.sequence > trial.published.sequence or commit.run_id == request.run_id
+
+
+def _new_rates(trial: Trial) -> Iterator[Finding]:
+    for column, day, rates in sorted(
+        dated_rates(trial.index) - dated_rates(trial.published), key=lambda each: each[:2]
+    ):
+        yield noted(
+            "revalued", column=column, day=day, rates=[f"{rate.name} ({rate.studies:,} studies)" for rate in rates]
+        )
 
 
 def _master_seen(index: LedgerIndex, command: Command, now: dt.datetime) -> list[Finding]:

@@ -12,6 +12,7 @@ from clinical_scd2.ledger.batches import Staged
 from clinical_scd2.ledger.index import LedgerIndex, Span
 from clinical_scd2.ledger.records import Commit, Difference, MasterState, Publication
 from clinical_scd2.rules.question import Question
+from clinical_scd2.rules.rates import Rate
 from clinical_scd2.run.blame import Objection
 from clinical_scd2.storage.workspace import Part
 
@@ -55,6 +56,10 @@ def scope_since(publication: Publication, index: LedgerIndex) -> Scope:
         if difference.batch not in scope.master_batches:
             scope.master_batches.append(difference.batch)
             scope.rows += difference.rows
+    revalued = {day for _, day, _ in dated_rates(published) ^ dated_rates(index)}
+    for span in (span for span in index.master_spans if span.first_day in revalued and span not in master):
+        scope.master_batches.append(span.batch)
+        scope.rows, scope.since, scope.earliest = scope.rows + span.rows, None, min(scope.earliest, span.first_day)
     # Each run lists what waits or is asked about. A decision or an upgrade may bear on any edited cell.
     later = index.commits[publication.sequence :]
     is_decided = published.rules != index.rules or any(commit.answers or commit.closes for commit in later)
@@ -63,6 +68,10 @@ def scope_since(publication: Publication, index: LedgerIndex) -> Scope:
             scope.edit_batches.append(span.batch)
             scope.rows += span.rows
     return scope
+
+
+def dated_rates(index: LedgerIndex) -> set[tuple[str, dt.date, tuple[Rate, ...]]]:
+    return {(column, day, rates) for column, days in index.rates.items() for day, rates in days.items()}
 
 
 def _touching(master: list[Span], edits: list[Span]) -> Scope:
@@ -115,6 +124,7 @@ class Plan(BaseModel):
     damaged: list[str] = []  # those of them that cannot be read
     scope: Scope = Scope()
     is_idle: bool = False  # the outputs hold all that the ledger does, and nothing is new
+    needs_approval: bool = False  # some inputs count only so that they are checked, and the next trial holds them back
     rewrite: bool = False  # the history's columns change, or it holds rows that no MERGE can address
 
 

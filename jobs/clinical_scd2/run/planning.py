@@ -66,6 +66,7 @@ def planned(store: Store, ledger: PinnedLedger, header: Commit, commit: Commit |
         versions=versions,
         outdated=sorted({*outdated, *damaged}),
         damaged=damaged,
+        needs_approval=taken.needs_approval,
     )
     trial = Trial(store.config, store.tables, store.batches(header.run_id), plan)
     plan.scope, plan.is_idle = _scope(trial, is_rebuild=is_rebuild)

@@ -40,6 +40,7 @@ class Run:
         self._ledger_rows = store.batches(request.run_id)
         self._workspace = self._ledger_rows.workspace
         self._blame = Blame()
+        self._holds_back = False  # a trial has shown that inputs are sound, and need approval
         self._committed: Summary | None = None  # of the trial whose commit is in the ledger
         if request.dry_run:
             log.info("Dry run: this shows what would happen, and nothing is committed.")
@@ -80,16 +81,20 @@ class Run:
             return self._until_published(trial)
 
     def _until_published(self, trial: Trial | None) -> Summary:
-        """Make trials until one is published, starting again after an objection to an input or a lost race."""
+        """Make trials until one is published, anew after an objection, a lost race or a need for approval."""
         races = 0
         while races < MAX_RACES:
             try:
                 trial = trial or self._new_trial()
                 effect = None if trial.plan.is_idle else Effect(trial)
-                if not self._blame.needs_another_trial(first_objections(effect) if effect else [], trial.plan.commit):
-                    if summary := self._published(effect) if effect else self._idle(trial):
-                        self._workspace.finish()
-                        return summary
+                if self._blame.needs_another_trial(first_objections(effect) if effect else [], trial.plan.commit):
+                    pass
+                elif trial.plan.needs_approval:
+                    self._holds_back = True
+                elif summary := self._published(effect) if effect else self._idle(trial):
+                    self._workspace.finish()
+                    return summary
+                else:
                     races += 1
             except Exception as error:
                 if not is_lost_race(error) and not (races == 0 and is_out_of_reach(error)):
@@ -127,7 +132,7 @@ class Run:
     def _new_trial(self) -> Trial:
         log.info("%s ...", _PLAN)
         self._workspace.reopen()
-        return snapshot(self._store, self._request, self._blame.left_out)
+        return snapshot(self._store, self._request, self._blame.left_out, holds_back=self._holds_back)
 
     def _saved_trial(self) -> Trial | None:
         store, plan = self._store, None if self._workspace.is_finished else self._workspace.marker(_PLAN, Plan)

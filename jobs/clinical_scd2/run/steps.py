@@ -48,11 +48,11 @@ from clinical_scd2.run.planning import planned, read_ledger
 from clinical_scd2.run.trial import Trial
 
 
-def snapshot(store: Store, request: Request, left_out: Objections) -> Trial:
+def snapshot(store: Store, request: Request, left_out: Objections, *, holds_back: bool = False) -> Trial:
     """Steps 1 and 2: read what is new in the master and the workbooks, and pin the tables that it will change."""
     ledger = read_ledger(store, request.command)
     header, rows = next_header(store, ledger.records.index, request), store.batches(request.run_id)
-    intake = Intake(store.config, store.home, store.tables, rows, ledger.records.index, header, left_out)
+    intake = Intake(store.config, store.home, store.tables, rows, ledger.records.index, header, left_out, holds_back)
     commit, taken = take_in(intake, request.command, ledger.lost)
     return planned(store, ledger, header, commit, taken)
 

@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -13,7 +13,9 @@ from clinical_scd2.core.findings import Finding, Severity, refusals
 from clinical_scd2.core.text import amounts_text, counted, key_text, printable
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import Commit, Inputs
+from clinical_scd2.ledger.submissions import Submitted
 from clinical_scd2.rules.question import Question
+from clinical_scd2.wording.amounts import amount_text
 from clinical_scd2.wording.findings import RefusalError, refusal_texts, sentence
 from clinical_scd2.wording.questions import questions_overview
 from clinical_scd2.wording.tabular import table_lines
@@ -55,6 +57,7 @@ class Summary:
     findings: list[Finding]
     open_questions: list[Question]
     new_questions: list[Question]  # those of them that this run has raised
+    new_submissions: list[Submitted] = field(default_factory=list)  # what this run has held back for approval
     dry_run: bool = False
     published: bool = False  # the history got a commit
     counts: dict[str, int] = field(default_factory=dict)
@@ -97,10 +100,15 @@ class Summary:
         return refusal_texts(self.refused)
 
     @property
+    def needs_a_person(self) -> bool:
+        """Tell whether the run has raised a question, or held something back for approval."""
+        return bool(self.new_questions or self.new_submissions)
+
+    @property
     def attention(self) -> str:
-        """Return what somebody must act on: the refusals, and the questions that the run has raised."""
-        questions = "\n".join(map(printable, questions_overview(self.new_questions)))
-        return "\n".join(filter(None, [*self.refusals, questions]))
+        """Return what somebody must act on: the refusals, and what the run has asked or held back."""
+        lines = [*questions_overview(self.new_questions), *_waiting_lines(self.new_submissions)]
+        return "\n".join([*self.refusals, *map(printable, lines)])
 
     @property
     def changes(self) -> list[str]:
@@ -125,9 +133,10 @@ class PartlyRefusedError(RefusalError):
 
 def _summary_text(summary: Summary) -> str:
     blocks = [
-        input_lines(summary) or ["Nothing new was taken in."],
+        input_lines(summary) or ["Nothing new was taken in."] * (not summary.new_submissions),
         _finding_lines(summary.findings, Severity.WARNING),
         questions_overview(summary.open_questions),
+        _waiting_lines(summary.index.waiting),
         _change_lines(summary),
         _version_lines(summary),
         _stale_key_lines(summary),
@@ -162,6 +171,11 @@ def _decision_lines(summary: Summary) -> list[str]:
     if given := sum(answer.origin == "person" for answer in taken.answers):
         files = "".join(f", from {file.name}" for file in taken.answer_files)
         lines.append(f"{'Would record' if would else 'Recorded'} {counted(given, 'answer')}{files}")
+    for approval in taken.approvals:
+        submitted = summary.index.submissions[approval.submission]
+        verbs = ("Approved", "Would approve") if approval.approves else ("Rejected", "Would reject")
+        second = ", which needs a second approval" * (submitted.status == "waiting")
+        lines.append(f"{verbs[would]} {submitted.submission.name}{second}")
     for close in taken.closes:
         if close.reopens:
             lines.append(f"{'Would reopen' if would else 'Reopened'} {close.day} and the days after it")
@@ -170,6 +184,25 @@ def _decision_lines(summary: Summary) -> list[str]:
             studies = counted(close.studies, "study", "studies")
             lines.append(f"{'Would close' if would else 'Closed'} the days up to {close.day}: {studies}{totals}")
     return lines + ([f"Seal: {summary.seal}"] if summary.seal else [])
+
+
+def waiting_text(submitted: Submitted) -> str:
+    """Say what a submission would do, and whom it still needs."""
+    sent = submitted.submission
+    effect = f"moves {amount_text(sent.effect, 'decimal(38,2)')} in {counted(sent.studies, 'study', 'studies')}"
+    needs = f"was sent by {sent.sent_by}" if sent.sent_by else "came through the inbox, so it needs two approvals"
+    so_far = "".join(f" {name} has approved it." for name in submitted.approvers)
+    return f"{sent.name} {effect if sent.studies else 'opens closed days'}, and {needs}.{so_far}"
+
+
+def _waiting_lines(waiting: Sequence[Submitted]) -> list[str]:
+    if not waiting:
+        return []
+    lines = [
+        f"{counted(len(waiting), 'input waits', 'inputs wait')} for approval, and until then nothing of it counts."
+    ]
+    lines += [f"  {each.submission.id}  {waiting_text(each)}" for each in waiting[-_ALIKE_LISTED:]]
+    return [*lines, f'A second person decides with: scd2 approve|reject {waiting[-1].submission.id} --reason "why"']
 
 
 def _change_lines(summary: Summary) -> list[str]:

@@ -6,6 +6,8 @@ A template is a `str.format` string over the finding's facts, with these further
     {text:quoted}     "text", cut if long       {names:list}      a, b, c       {names:and}   a and b
     {nearest:hint}     Did you mean "x"?        {n:study/studies} 2 studies     {flag:?yes/no}
     {text:value}      text, or (clear)
+
+What follows ` | ` in a template names commands. It is left out for those who have no terminal.
 """
 
 import tomllib
@@ -37,14 +39,14 @@ def refusal(source: str, findings: Iterable[Finding]) -> RefusalError:
     return RefusalError(about(source, findings))
 
 
-def refusal_texts(findings: Iterable[Finding]) -> list[str]:
+def refusal_texts(findings: Iterable[Finding], *, commands: bool = True) -> list[str]:
     """Return one text for each refused input, with a line for each of its findings."""
     by_source: dict[str, list[Finding]] = {}
     for finding in findings:
         by_source.setdefault(finding.source, []).append(finding)
     texts = []
     for source, own in by_source.items():
-        lines = [f"{each.place}  {sentence(each)}".lstrip() for each in own[:MAX_FINDINGS_SHOWN]]
+        lines = [f"{each.place}  {sentence(each, commands=commands)}".lstrip() for each in own[:MAX_FINDINGS_SHOWN]]
         if len(own) > MAX_FINDINGS_SHOWN:
             lines.append(f"... and {len(own) - MAX_FINDINGS_SHOWN:,} more.")
         if source:
@@ -53,10 +55,11 @@ def refusal_texts(findings: Iterable[Finding]) -> list[str]:
     return texts
 
 
-def sentence(finding: Finding) -> str:
+def sentence(finding: Finding, *, commands: bool = True) -> str:
     """Return a finding's cause and remedy. A template may also name the finding's `{source}` and `{place}`."""
     facts = {"source": finding.source, "place": finding.place} | finding.facts
-    return _Wording().vformat(templates()[finding.code], (), facts)
+    parts = templates()[finding.code].split(" | ")
+    return _Wording().vformat(" ".join(parts if commands else parts[:1]), (), facts)
 
 
 def outline(finding: Finding) -> str:

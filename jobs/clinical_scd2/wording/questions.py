@@ -13,6 +13,7 @@ _REASONS = {
     "adopted past": "the history up to {date} was adopted from another table, and may already contain it",
     "late rekey": "it was open under a key that left the master before the re-key of {date}, so this one may show it",
     "same move": "the master moved by {amount} on {date}, unexplained, which equals this row{others}",
+    "revalued move": "the master moved by {amount} on {date}, which is the rate {rate} and this row{others}",
     "larger move": "the master moved by {amount} on {date}, unexplained, and may have included it",
     "same reference": "an earlier row has the same reference: {row}",
     "same reason": "an earlier row has the same amount and reason: {row}",
@@ -84,9 +85,16 @@ def _about_a_move(question: Question) -> str:
     source = f" ({question.subject.source})" if question.subject.source else ""
     return (
         f"on {question.date} the master went from {_amount(before)} to {_amount(before + question.amount)}{source}. "
+        f"{_other_rates(question)}"
         f"Until then it lacked {_open_additions(question)}. Does the master's {move} include "
         f"{'that' if count == 1 else 'those'} {_signed(question.open_total)}?"
     )
+
+
+def _other_rates(question: Question) -> str:
+    if not question.rates or question.status != "open":
+        return ""
+    return f"It revalued other studies that day ({', '.join(question.rates)}), but that does not settle this move. "
 
 
 def _open_additions(question: Question) -> str:
@@ -117,7 +125,7 @@ def _reason(reason: DuplicateReason) -> str:
     other = reason.other
     facts = {"amount": _signed(other.amount), "row": _row(other)} if other else {}
     others = " together with " + " and ".join(map(_row, reason.together_with)) if reason.together_with else ""
-    return _REASONS[reason.code].format(date=reason.date, others=others, **facts)
+    return _REASONS[reason.code].format(date=reason.date, others=others, rate=reason.rate, **facts)
 
 
 def _meanwhile(question: Question) -> str:
@@ -129,6 +137,8 @@ def _meanwhile(question: Question) -> str:
     if question.answer:
         return f"The answer is {_given(question.answer)}."
     how = "Later inputs settled this" if question.status == "settled" else "The amounts match, so nobody was asked"
+    if question.status == "matched" and question.rates:
+        how = f"The master revalued the study at {question.rates[0]}, so nobody was asked"
     return f"{how}: {_verdict(question.verdict or NO)}."
 
 
@@ -146,7 +156,14 @@ def _verdict(verdict: str) -> str:
 
 
 def _row(row: Mention) -> str:
-    details = [row.cell, f"dated {row.date}", row.reason and _quoted(row.reason)]
+    transfer, reference = row.transfer and f"a transfer {row.transfer}", row.reference and _quoted(row.reference)
+    details = [
+        row.cell,
+        f"dated {row.date}",
+        transfer,
+        row.reason and _quoted(row.reason),
+        reference and f"reference {reference}",
+    ]
     return f"{_signed(row.amount)} from {row.source} ({', '.join(filter(None, details))})"
 
 

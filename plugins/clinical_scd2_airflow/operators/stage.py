@@ -49,6 +49,8 @@ class StageOperator(BaseOperator, SkipMixin):
         form = read_form(run.conf or {})
         if run.run_type == "backfill":
             refuse_in_backfill(form, actions_dag_id(self.config))
+        if form.action in ("approve", "reject") and not run.triggering_user_name:
+            fail("Airflow does not know who triggered this run, so it cannot decide. Log in, and trigger it.")
         day = self.config.day_of(run.logical_date or run.run_after)
         # Airflow's run id alone can come back, once its run is deleted.
         fingerprint = sha256(f"{run.dag_id} {run.run_id} {run.run_after.timestamp()}".encode()).hexdigest()

@@ -7,7 +7,7 @@ import pytest
 
 from clinical_scd2.rules.answers import shown_questions
 from clinical_scd2.rules.replay_cell import replay_cell
-from support.cells import add, answer, asked, budget, log, on, totals
+from support.cells import about_money, add, answer, asked, budget, log, on, totals
 from support.random_cells import random_cells
 
 
@@ -52,7 +52,7 @@ def test_nothing_is_asked_once_the_master_equals_the_history():
 def test_each_answer_gives_the_total_that_its_question_promised():
     tried = 0
     for cell in [budget({"01-09": 1450, "01-16": 1040}, add("01-05", 45)), *random_cells(5, 100)]:
-        for question in shown_questions(cell, replay_cell(cell), only_open=True):
+        for question in about_money(shown_questions(cell, replay_cell(cell), only_open=True)):
             for verdict, promised in (("yes", question.total_if_yes), ("no", question.total_if_no)):
                 days = {day: shown for day, shown, _ in replay_cell(answer(cell, **{question.id: verdict})).days}
                 assert float(days[question.counts_on] or 0) == float(promised), (cell, question.id, verdict)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import Finding, about, noted, refusals, refused, warned
 from clinical_scd2.core.text import did_you_mean, nearest
+from clinical_scd2.intake.approval.hold import held_if_large
 from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.request import AnswerCommand
 from clinical_scd2.intake.workbooks.inbox import SentFile
@@ -78,8 +79,9 @@ def take_answer_files(intake: Intake, files: Sequence[SentFile]) -> IntakeResult
             taken += refusing_files("answers", {file: faults})
         elif intake.base.commits:
             record = AnswerFile(name=file.name, sha256=file.sha256, answers=[each.id for each in answers])
-            taken += IntakeResult(Inputs(answers=answers, answer_files=[record]), findings=about(file.name, findings))
-            taken += staged_files(intake, [(record.id, file.data, ())])
+            sheet = IntakeResult(Inputs(answers=answers, answer_files=[record]), findings=about(file.name, findings))
+            sheet += staged_files(intake, [(record.id, file.data, ())])
+            taken += held_if_large(intake.after(taken), sheet, file.sent_by, [row.by for row in rows.values()])
     return taken
 
 

@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 from clinical_scd2.compare.dated_values import changed_days
 from clinical_scd2.core.edit import Key
 from clinical_scd2.core.errors import InputError
-from clinical_scd2.core.findings import Finding, noted, warned
+from clinical_scd2.core.findings import Finding, noted, refused, warned
 from clinical_scd2.core.text import counted
 from clinical_scd2.frames.building import small_frame
 from clinical_scd2.frames.columns import col, day, in_force, types_of
@@ -23,6 +23,7 @@ from clinical_scd2.ledger.records import Close, Commit, Inputs
 from clinical_scd2.replay.closed_days import digest_of, require_signed_figures, totals_on
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.rules.answers import settlements
+from clinical_scd2.wording.findings import sentence
 
 STUDIES_LISTED = 20
 
@@ -37,6 +38,9 @@ def close(intake: Intake, day: dt.date, reason: str) -> IntakeResult:
         raise InputError(f"Nothing was closed: {day} is not over (today is {intake.today}). Close an earlier day.")
     if day < intake.base.baseline:
         raise InputError(f"Nothing was closed: the history begins on {intake.base.baseline}. Close a later day.")
+    if waiting := [each.submission for each in intake.base.waiting if each.submission.date <= day]:
+        names = [f"{each.name} ({each.id})" for each in waiting[:10]]
+        raise InputError(f"Nothing was closed: {sentence(refused('close_awaits_approval', names=names, day=day))}")
 
     answers, asked = [], []
     for cell, result in intake.replay.replayed_cells():

@@ -7,7 +7,7 @@ from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import Finding, noted, refused, warned
 from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.request import RekeyCommand
-from clinical_scd2.intake.workbooks.keys import StudyKeys, spelled_key
+from clinical_scd2.intake.workbooks.keys import StudyKeys, spelled_keys
 from clinical_scd2.ledger.records import Inputs, Rekey
 from clinical_scd2.rules.rekeys import KeyChange
 from clinical_scd2.wording.findings import sentence
@@ -19,7 +19,7 @@ def rekey(intake: Intake, command: RekeyCommand) -> IntakeResult:
     index, on = intake.index, command.date
     typed = [_parts(key, index.config.keys) for key in (command.old, command.new)]
     keys = StudyKeys.in_ledger(intake, typed)
-    old, new = keys.study(typed[0]), keys.study(typed[1]) or spelled_key(intake, typed[1])
+    old, new = keys.study(typed[0]), keys.study(typed[1]) or spelled_keys(intake, typed[1:]).get(typed[1])
     if faults := intake.date_findings(on):
         raise _refusal(faults[0])
     if old is None or new is None:

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from pathlib import PurePath
 
 from clinical_scd2.core.errors import InputError
-from clinical_scd2.core.findings import noted
+from clinical_scd2.core.findings import noted, refused
 from clinical_scd2.core.text import did_you_mean
 from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.states import check_states
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import Input, Inputs, MasterState, Rekey, Retraction
+from clinical_scd2.wording.findings import sentence
 
 
 def retract(intake: Intake, target: str, reason: str) -> IntakeResult:
@@ -19,6 +20,12 @@ def retract(intake: Intake, target: str, reason: str) -> IntakeResult:
         return IntakeResult()
     found = _matching([*base.workbooks, *base.states, *base.rekeys], target)
     if not found:
+        if waits := next(
+            (each.submission for each in base.waiting if each.submission.name == PurePath(target).name), None
+        ):
+            raise InputError(
+                f"Nothing was retracted: {sentence(refused('retract_waiting', id=waits.id, name=waits.name))}"
+            )
         _require_retracted(base, target)
         return IntakeResult(findings=[noted("already_retracted", target=target)])
     if len({each.date for each in found}) > 1:
@@ -27,7 +34,11 @@ def retract(intake: Intake, target: str, reason: str) -> IntakeResult:
     if len(found) > 1:
         names = ", ".join(each.name for each in found[:10])
         raise InputError(f"Nothing was retracted: {target} has several exports ({names}). Retract one by its name.")
-    taken = IntakeResult(Inputs(retractions=[Retraction(input=found[0].id, reason=reason)]))
+    return withdraw(intake, Retraction(input=found[0].id, reason=reason))
+
+
+def withdraw(intake: Intake, retraction: Retraction) -> IntakeResult:
+    taken = IntakeResult(Inputs(retractions=[retraction]))
     intake = intake.after(taken)
     if not intake.index.states:
         raise InputError("Nothing was retracted: this is the master's only state. Load the right one first.")

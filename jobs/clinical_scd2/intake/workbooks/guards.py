@@ -116,6 +116,12 @@ def _strangers(intake: Intake, new: Sequence[Save]) -> dict[str, list[Finding]]:
     return found
 
 
+def whole_save(intake: Intake, record: Workbook) -> Save:
+    """Return a save that the ledger holds, with all its edits."""
+    rows = intake.replay.edits_in([record.id]).select(*EDIT_FIELDS).collect()
+    return Save(record, [Edit(tuple(keys), *rest) for keys, *rest in rows])
+
+
 def _stored_saves(intake: Intake, records: Iterable[Workbook], new: Sequence[Save]) -> list[Save]:
     """Return each record with only those of its edits that share a study, column and date with the `new` saves."""
     stored = {record.id: Save(record, []) for record in records}
@@ -126,7 +132,7 @@ def _stored_saves(intake: Intake, records: Iterable[Workbook], new: Sequence[Sav
         fields = {"keys": "array<string>", "effective_date": "date", "column_name": "string"}
         wanted = F.broadcast(small_frame(intake.spark, fields, list(targets)))
         edits = intake.replay.edits_in(near).join(wanted, list(fields), "left_semi")
-        names = [name for name in EDIT_FIELDS if name in edits.columns]  # format 1 lacks the last two
+        names = [name for name in EDIT_FIELDS if name in edits.columns]  # older formats lack the last ones
         for batch, keys, *rest in edits.select("batch", *names).collect():
             stored[batch].edits.append(Edit(tuple(keys), *rest))
     return list(stored.values())

@@ -27,6 +27,7 @@ class SentFile:
     sha256: str
     inbox_sha256: str | None  # of the inbox's file of this name
     answers: AnswerSheet | None = None
+    sent_by: str | None = None  # nobody knows who put a file in the inbox
 
 
 def new_files(
@@ -62,6 +63,13 @@ class _Inbox:
         self._today, base = intake.today, intake.base
         newest = (saves[-1] for saves in base.saves.values())
         self._retracted = {(save.sha256, save.date): save.name for save in newest if base.is_retracted(save.id)}
+        self._by = intake.header.by
+        undecided = [each for each in base.submissions.values() if each.status in ("waiting", "rejected")]
+        self._held = {file.sha256: each for each in undecided for file in each.submission.inputs.files}
+        # As with a save that counts, an inbox file that was there before a named one must not take its place.
+        self._outranked = {
+            (save.name, save.inbox_sha256) for each in undecided for save in each.submission.inputs.workbooks
+        }
         self.fingerprints = Fingerprints(intake, "inbox")
         self.hashes: dict[str, str] = {}
         self.paths: dict[str, Location] = {}
@@ -81,6 +89,10 @@ class _Inbox:
         sha256 = self.hashes[name] = self.fingerprints.sha256(path)
         # An inbox file that was already there when a correction was named must not undo that correction.
         if sha256 in self._base.answer_files or (saved and sha256 in (saved.sha256, saved.inbox_sha256)):
+            return None
+        if (held := self._held.get(sha256)) and held.submission.name != name:
+            return noted("copy_of_submission", name=name, other=held.submission.name, waits=held.status == "waiting")
+        if held or (name, sha256) in self._outranked:
             return None
         data = read_bytes(path)
         sha256 = self.hashes[name] = _sha256(data)
@@ -104,9 +116,17 @@ class _Inbox:
         sha256 = self.hashes[name] = _sha256(data)
         if others:
             raise refusal(name, [refused("name_twice")])
+        if held := self._held.get(sha256):
+            if held.status == "rejected":
+                commit, decision = held.decisions[-1]
+                raise refusal(name, [refused("rejected_before", by=commit.by, reason=decision.reason)])
+            if held.submission.name != name:
+                raise refusal(name, [refused("copy_of_submission", name=name, other=held.submission.name, waits=True)])
+            if held.submission.sent_by:  # one from the inbox gains a sender, and then needs only one approval
+                return None
         if answers := self._answers(name, data):
             is_known = sha256 in self._base.answer_files
-            return None if is_known else SentFile(name, self._run_date, data, sha256, None, answers)
+            return None if is_known else SentFile(name, self._run_date, data, sha256, None, answers, self._by)
         day, saved = date_in_name(name, self._config.date_order) or self._run_date, self._base.newest_save(name)
         if day > self._run_date:
             raise refusal(name, [refused("after_run_date", day=day, run_date=self._run_date)])
@@ -116,10 +136,10 @@ class _Inbox:
             if saved.sha256 == sha256:
                 return None
         in_inbox = self.fingerprints.sha256(self.paths[name]) if name in self.paths else None
-        return SentFile(name, day, data, sha256, in_inbox)
+        return SentFile(name, day, data, sha256, in_inbox, sent_by=self._by)
 
     def _answers(self, name: str, data: bytes) -> AnswerSheet | None:
-        return read_answers(name, data, self._config.decimal_mark, self._config.encoding)
+        return read_answers(name, data, self._config.decimal_mark, self._config.encoding, self._config.required)
 
 
 def _sha256(data: bytes) -> str:

@@ -1,7 +1,7 @@
 """Matches a workbook's keys with the master's, and says which match none."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
 from typing import Self
 
@@ -14,11 +14,13 @@ from clinical_scd2.core.text import key_text
 from clinical_scd2.frames.building import small_frame
 from clinical_scd2.frames.conversion import is_lost
 from clinical_scd2.frames.studies import key_texts, matching_studies, nearest_studies
-from clinical_scd2.intake.intake import Intake
+from clinical_scd2.intake.intake import Intake, IntakeResult
+from clinical_scd2.ledger.records import Inputs
 from clinical_scd2.ledger.rows import typed_keys
 from clinical_scd2.readers.workbook.read import ParsedWorkbook
 
 _HINT_COMPARISONS = 20_000_000
+_TYPED = "_scd2_typed"
 
 
 class StudyKeys:
@@ -34,6 +36,7 @@ class StudyKeys:
         can_wait: bool = False,
     ) -> None:
         self._can_wait = can_wait
+        self._awaited: dict[Key, Key] = {}
         typed = list(dict.fromkeys(keys))
 
         def frame(keys: list[Key]) -> DataFrame:
@@ -53,12 +56,21 @@ class StudyKeys:
         studies = intake.replay.studies_in(index.master_batches, [], [rekey.new for rekey in index.rekeys])
         return cls(studies, index.key_types, keys, index.studies, can_wait=can_wait)
 
+    def await_new(self, intake: Intake, new_studies: Iterable[Key]) -> None:
+        """Accept those of the keys that the master lacks, for the workbooks that call them new."""
+        self._awaited = spelled_keys(intake, [key for key in new_studies if key not in self._matches])
+
+    def new_studies(self, workbook: ParsedWorkbook) -> list[Key]:
+        return sorted({self._awaited[key] for key in workbook.new_studies if key in self._awaited})
+
     def edits(self, workbook: ParsedWorkbook) -> list[Edit]:
         """Return the edits, with their keys as the master spells them."""
-        return [edit._replace(keys=self.study(edit.keys) or edit.keys) for edit in workbook.edits]
+        return [edit._replace(keys=self.study(edit.keys) or self._awaited[edit.keys]) for edit in workbook.edits]
 
     def findings(self, workbook: ParsedWorkbook) -> list[Finding]:
-        return [self.finding(cell, key) for cell, key in workbook.studies.items() if self.study(key) is None]
+        awaited = workbook.new_studies & self._awaited.keys()
+        unknown = ((cell, key) for cell, key in workbook.studies.items() if not self.study(key) and key not in awaited)
+        return [self.finding(cell, key) for cell, key in unknown]
 
     def study(self, typed: Key) -> Key | None:
         """Return the study that a key names. An exact match wins over those that differ in case."""
@@ -75,13 +87,24 @@ class StudyKeys:
         return refused("unknown_study", cell, study=typed, can_wait=self._can_wait)
 
 
-def spelled_key(intake: Intake, typed: Key) -> Key | None:
-    """Return a key that the master lacks as the master would spell it, unless it does not fit the key's types."""
+def spelled_keys(intake: Intake, typed: Sequence[Key]) -> dict[Key, Key]:
+    """Return keys that the master lacks as the master would spell them, except those that do not fit its types."""
     key_types = intake.index.key_types
     lost = F.array(*[is_lost(F.get("keys", at), "string", kind) for at, kind in enumerate(key_types.values())])
-    fitting = small_frame(intake.spark, {"keys": "array<string>"}, [[typed]]).where(~F.array_contains(lost, True))
-    found = fitting.select(*typed_keys(key_types)).select(key_texts(key_types)).collect()
-    return tuple(found[0][0]) if found else None
+    given = small_frame(intake.spark, {"keys": "array<string>"}, [[key] for key in typed])
+    fitting = given.where(~F.array_contains(lost, True)).select(F.col("keys").alias(_TYPED), *typed_keys(key_types))
+    found = fitting.select(_TYPED, key_texts(key_types)).collect() if typed else []
+    return {tuple(key): tuple(spelled) for key, spelled in found}
+
+
+def arrivals(intake: Intake) -> IntakeResult:
+    """Record each new study that the master has come to have, since it may spell the key in another case."""
+    index, taken = intake.index, intake.taken.inputs
+    awaited = sorted({key for each in index.workbooks for key in each.new_studies} - index.arrivals.keys())
+    if not awaited or not (taken.states or taken.approvals):
+        return IntakeResult()
+    keys = StudyKeys.in_ledger(intake, awaited)
+    return IntakeResult(Inputs(arrivals=[(key, study) for key in awaited if (study := keys.study(key))]))
 
 
 def _is_slip(typed: str, key: str) -> bool:

@@ -5,16 +5,18 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal, localcontext
 
-from clinical_scd2.core.edit import Edit
+from clinical_scd2.core.edit import Edit, Key
 from clinical_scd2.core.findings import Finding, about, in_sheet_order, refusals
 from clinical_scd2.core.types import zero_of
+from clinical_scd2.intake.approval import effects
+from clinical_scd2.intake.approval.hold import submitted_workbook, weighed_workbooks
 from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.refusals import refusing
 from clinical_scd2.intake.workbooks.guards import Save, clashes
 from clinical_scd2.intake.workbooks.inbox import SentFile
 from clinical_scd2.intake.workbooks.keys import StudyKeys
 from clinical_scd2.ledger.batches import StagedFile
-from clinical_scd2.ledger.records import InputKind, Inputs, Workbook
+from clinical_scd2.ledger.records import InputKind, Inputs, Submission, Workbook
 from clinical_scd2.ledger.rows import EDIT_FIELDS
 from clinical_scd2.readers.workbook.read import ParsedWorkbook, read_workbook
 from clinical_scd2.readers.workbook.schema import WorkbookSchema
@@ -45,26 +47,44 @@ def take_workbooks(
         keys = StudyKeys.in_ledger(
             intake, (key for each in read.values() for key in each.studies.values()), can_wait=True
         )
+        keys.await_new(intake, {key for each in read.values() for key in each.new_studies})
     for file, parsed in read.items():
         found = [*refusals(parsed.findings), *keys.findings(parsed), *_dates(intake, file, parsed)]
         if found := found or list(intake.objections.get(file.name, ())):
             faults[file] = in_sheet_order(found)
         else:
-            saves[file] = _save(file, keys.edits(parsed), parsed.plain_amounts, schema.types)
-    clashing = clashes(intake, list(saves.values()), replaces)
-    faults |= {file: clashing[file.name] for file in saves if file.name in clashing}
-    saves = {file: save for file, save in saves.items() if file not in faults}
+            saves[file] = _save(file, keys.edits(parsed), parsed.plain_amounts, schema.types, keys.new_studies(parsed))
 
-    remarks = [remark for file in saves for remark in about(file.name, read[file].findings)]
-    additions = (
-        edit.effective_date
-        for save in saves.values()
-        for edit in save.edits
-        if edit.column_name in schema.additive_cols
+    # What waits for approval changes what the others clash with, and what their sets come to.
+    submissions: dict[SentFile, tuple[Save, Submission]] = {}
+    while True:
+        clashing = clashes(intake, list(saves.values()), replaces)
+        faults |= {file: clashing[file.name] for file in saves if file.name in clashing}
+        saves = {file: save for file, save in saves.items() if file not in faults}
+        taken = IntakeResult(Inputs(workbooks=[save.record for save in saves.values()])) + _staged(intake, saves)
+        small, large = weighed_workbooks(intake, taken)
+        if not large or not intake.holds_back:
+            break
+        for file in [file for file in saves if file.name in large]:
+            record, edits = save = saves.pop(file)
+            requesters = (edit.requested_by for edit in edits)
+            submissions[file] = save, submitted_workbook(intake, record, large[file.name], file.sent_by, requesters)
+    if any(small.values()):
+        taken += effects.remembered(intake, "workbook", effects.as_frame(intake, small.values()))
+    waiting = {file: save for file, (save, _) in submissions.items()}
+    taken += IntakeResult(Inputs(submissions=[each for _, each in submissions.values()])) + _staged(intake, waiting)
+
+    remarks = [remark for file in saves | waiting for remark in about(file.name, read[file].findings)]
+    edits = [edit for save in (saves | waiting).values() for edit in save.edits]
+    first_addition = min(
+        (edit.effective_date for edit in edits if edit.column_name in schema.additive_cols), default=None
     )
-    taken = IntakeResult(Inputs(workbooks=[save.record for save in saves.values()]), findings=remarks)
-    staged = staged_files(intake, [(save.record.id, file.data, save.edits) for file, save in saves.items()])
-    return taken + staged + refusing_files("workbook", faults), min(additions, default=None)
+    taken += IntakeResult(findings=remarks, needs_approval=bool(large))
+    return taken + refusing_files("workbook", faults), first_addition
+
+
+def _staged(intake: Intake, saves: Mapping[SentFile, Save]) -> IntakeResult:
+    return staged_files(intake, [(save.record.id, file.data, save.edits) for file, save in saves.items()])
 
 
 def _dates(intake: Intake, file: SentFile, parsed: ParsedWorkbook) -> list[Finding]:
@@ -73,7 +93,9 @@ def _dates(intake: Intake, file: SentFile, parsed: ParsedWorkbook) -> list[Findi
     ]
 
 
-def _save(file: SentFile, edits: list[Edit], plain_amounts: bool, types: Mapping[str, str]) -> Save:
+def _save(
+    file: SentFile, edits: list[Edit], plain_amounts: bool, types: Mapping[str, str], new_studies: list[Key]
+) -> Save:
     days = [edit.effective_date for edit in edits] or [file.date]
     net: dict[str, Decimal] = {}
     with localcontext(EXACT):
@@ -91,6 +113,7 @@ def _save(file: SentFile, edits: list[Edit], plain_amounts: bool, types: Mapping
         last_day=max(days),
         net=net,
         plain_amounts=plain_amounts,
+        new_studies=new_studies,
     )
     return Save(record, edits)
 

@@ -1,6 +1,7 @@
 """Recognises the currency and the scale that a file gives for its amounts."""
 
 import re
+from collections.abc import Collection
 from functools import lru_cache
 
 from clinical_scd2.readers.errors import CellError
@@ -90,16 +91,23 @@ def stated_currency(text: str) -> str:
 
 
 class Currencies:
-    """Holds each column of a file to one currency."""
+    """Holds each column of a file to one currency, and the columns of `money` to the one that is `expected`."""
 
-    def __init__(self) -> None:
+    def __init__(self, expected: str | None = None, money: Collection[str] = ()) -> None:
+        self._expected, self._money = expected, money
         self._firsts: dict[str, str] = {}
+
+    def of(self, column: str) -> str | None:
+        """Return the currency that a column's cells or header named, or else a title."""
+        return self._firsts.get(column) or self._firsts.get("")
 
     def check(self, column: str, unit: str) -> None:
         if not unit:
             return
+        if self._expected and column in ("", *self._money) and differ(unit, self._expected):
+            raise CellError("currency_other", currency=unit[:20], expected=self._expected.upper())
         first = self._firsts.setdefault(column, unit)
-        if _codes(first).isdisjoint(_codes(unit)):
+        if differ(first, unit):
             raise CellError("currency_mixed", currency=unit[:20], other=first[:20])
         if _codes(unit) < _codes(first):  # CAD says more than $
             self._firsts[column] = unit
@@ -108,6 +116,11 @@ class Currencies:
         """Refuse a title whose currency fits no column's, or not the other titles. Call it once the cells are read."""
         named = [column for column, first in self._firsts.items() if is_currency_name(first)] or [""]
         self.check(max(named, key=lambda column: bool(_codes(unit) & _codes(self._firsts.get(column, "")))), unit)
+
+
+def differ(first: str, second: str) -> bool:
+    """Tell whether two units cannot be the same currency."""
+    return _codes(first).isdisjoint(_codes(second))
 
 
 @lru_cache(maxsize=256)

@@ -19,11 +19,11 @@ from clinical_scd2.readers.formats.grid import (
     trim,
 )
 from clinical_scd2.readers.formats.units import Currencies, states_scale
-from clinical_scd2.readers.tables.cell_kinds import may_be_amount
+from clinical_scd2.readers.tables.cell_kinds import is_null_mark, may_be_amount
 from clinical_scd2.readers.tables.titles import is_banner
 from clinical_scd2.readers.tables.totals import RowKind, Totals
 from clinical_scd2.readers.values.cells import retypings, shown
-from clinical_scd2.readers.workbook.headers import EFFECTIVE_DATE, REASON, Header
+from clinical_scd2.readers.workbook.headers import EFFECTIVE_DATE, REASON, TRANSFER_TO, Header
 from clinical_scd2.readers.workbook.note_columns import NoteColumns
 from clinical_scd2.readers.workbook.row_reader import RowReader
 from clinical_scd2.readers.workbook.schema import ParsedWorkbook, WorkbookSchema
@@ -131,6 +131,8 @@ class ChangeTable:
         return None if values else NO_CHANGE
 
     def _check_reason(self, row: Row, cells: dict[int, Cell], edited: list[int]) -> None:
+        if (at := self._header.details.get(TRANSFER_TO, -1)) in cells and not edited and not is_null_mark(cells[at]):
+            self._faults[row.number, at] = CellError("transfer_without_amount")
         at = self._header.details.get(REASON, -1)
         if at in cells and not edited and self._schema.has_amounts and may_be_amount(cells[at]):
             self._faults[row.number, at] = CellError("amount_as_reason", text=shown(cells[at]))

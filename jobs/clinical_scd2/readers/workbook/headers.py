@@ -16,8 +16,8 @@ from clinical_scd2.readers.values.cells import shown
 from clinical_scd2.readers.workbook.schema import WorkbookSchema
 from clinical_scd2.readers.workbook.words import ABOUT_A_COLUMN, MARKED_AS_NOTE
 
-DETAILS = ("effective_date", "reason", "requested_by", "reference", "approved_by")
-EFFECTIVE_DATE, REASON, REQUESTED_BY, REFERENCE, APPROVED_BY = DETAILS
+DETAILS = ("effective_date", "reason", "requested_by", "reference", "approved_by", "transfer_to", "new_study")
+EFFECTIVE_DATE, REASON, REQUESTED_BY, REFERENCE, APPROVED_BY, TRANSFER_TO, NEW_STUDY = DETAILS
 MAX_HEADER_LENGTH = 300
 _OP = re.compile(r"[(\uff08] ?(add|set) ?[)\uff09]$", re.IGNORECASE)
 _IN_CURRENCY = re.compile(rf"(?: in)?(?: | ?[(\[](?:in )?)({CURRENCY})[)\]]?(?= ?(?:\(\w+\))?$)", re.IGNORECASE)
@@ -134,8 +134,8 @@ class Vocabulary:
             return None
         form = name_form(_OP.sub("", label))
         for close in get_close_matches(form, self._meant, cutoff=0.9 if self._schema.open_ended else 0.8):
-            # "Approved on", "Requested on" and "Reference date" are columns of their own.
-            if close not in (REQUESTED_BY, REFERENCE, APPROVED_BY) or get_close_matches(form, [close], cutoff=0.9):
+            # "Approved on", "Requested on", "Reference date" and "Transfer date" are columns of their own.
+            if close not in DETAILS[2:] or get_close_matches(form, [close], cutoff=0.9):
                 return self._meant[close]
         words = _words(re.sub(r"\(.*\)", "", form))
         taken = set().union(*(_words(name) for name in present if name))

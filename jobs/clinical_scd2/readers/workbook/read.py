@@ -52,7 +52,7 @@ def _sheets(name: str, data: bytes, schema: WorkbookSchema) -> list[Sheet]:
 
 
 def _read(sheets: list[Sheet], schema: WorkbookSchema, on: date | None) -> ParsedWorkbook:
-    parsed, currencies, changes = ParsedWorkbook(), Currencies(), []
+    parsed, currencies, changes = ParsedWorkbook(), Currencies(schema.currency, schema.additive_cols), []
     for sheet in sheets:
         if MARKED_AS_NOTE.search(sheet.name):
             parsed.findings.append(noted("sheet_kept_as_note", sheet=sheet.name))
@@ -70,6 +70,8 @@ def _read(sheets: list[Sheet], schema: WorkbookSchema, on: date | None) -> Parse
     if any(is_numeric(schema.types.get(edit.column_name, "string")) for edit in parsed.edits):
         parsed.findings += (finding for changed in changes for finding in changed.unit_refusals(currencies))
     parsed.findings += order_refusals(parsed.edits)
+    if named := {name: unit for name in schema.additive_cols if (unit := currencies.of(name))}:
+        parsed.edits = [edit._replace(currency=named.get(edit.column_name)) for edit in parsed.edits]
     return parsed
 
 

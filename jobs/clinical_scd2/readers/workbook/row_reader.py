@@ -1,13 +1,14 @@
 """Reads the cells of one row of changes as edits."""
 
 import json
-import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from datetime import date
+from decimal import Decimal
 from typing import TypeVar, cast
 
-from clinical_scd2.core.edit import Edit, Op
-from clinical_scd2.core.text import name_form, nearest
+from clinical_scd2.core.edit import Edit, Key, Op
+from clinical_scd2.core.people import is_same_login
+from clinical_scd2.core.text import key_text, nearest
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.readers.errors import CellError
 from clinical_scd2.readers.formats.grid import Cell, Faults, Row, Sheet, as_key, is_blank, trim
@@ -16,13 +17,22 @@ from clinical_scd2.readers.tables.cell_kinds import is_null_mark
 from clinical_scd2.readers.values.amounts import ACCOUNTING_DASH
 from clinical_scd2.readers.values.cells import DATE_TYPES, read_day, read_text, value_reader
 from clinical_scd2.readers.values.conventions import Conventions
-from clinical_scd2.readers.workbook.headers import APPROVED_BY, DETAILS, EFFECTIVE_DATE, REQUESTED_BY, Header
+from clinical_scd2.readers.workbook.headers import (
+    APPROVED_BY,
+    DETAILS,
+    EFFECTIVE_DATE,
+    NEW_STUDY,
+    REQUESTED_BY,
+    TRANSFER_TO,
+    Header,
+)
 from clinical_scd2.readers.workbook.note_columns import withholds_approval
 from clinical_scd2.readers.workbook.schema import ParsedWorkbook, WorkbookSchema
-from clinical_scd2.readers.workbook.words import YES
+from clinical_scd2.readers.workbook.words import NO, YES
 
 CLEAR = "(clear)"
 Values = dict[int, str | None]  # by column
+Outcome = tuple[Op, str | None]
 T = TypeVar("T")
 
 
@@ -74,14 +84,50 @@ class RowReader:
         details = {name: self._attempt(self._text, row, at) for name, at in given.items() if name != EFFECTIVE_DATE}
         if outcomes:
             self._check_details(row, given, details)
+        is_new = NEW_STUDY in given and self._attempt(self._is_yes, row, given[NEW_STUDY])
+        receiver = self._receiver(row, keys, details.get(TRANSFER_TO), outcomes)
         if len(self.faults) > faults_before:
             return None
-        reason, requester, reference, approver = map(details.get, DETAILS[1:])
-        rest = (reason, requester, json.dumps(notes, ensure_ascii=False) if notes else None, reference, approver)
+        if is_new:
+            parsed.new_studies.add(keys)
+        reason, requester, reference, approver = map(details.get, DETAILS[1:5])
+
+        def add(study: Key, at: int, cell_at: int, value: str | None, transfer: str | None = None) -> None:
+            own = notes | ({"transfer": transfer} if transfer else {})
+            kept = json.dumps(own, ensure_ascii=False) if own else None
+            change = self.targets[at].column, outcomes[at][0], value, len(parsed.edits)
+            about = reason, requester, kept, reference, approver, transfer, "yes" if is_new else None
+            parsed.edits.append(Edit(study, cast(date, day), *change, self._sheet.place(row.number, cell_at), *about))
+
         for at, (op, value) in outcomes.items():
-            column, cell = self.targets[at].column, self._sheet.place(row.number, at)
-            parsed.edits.append(Edit(keys, cast(date, day), column, op, value, len(parsed.edits), cell, *rest))
+            if receiver and op == "add":
+                add(keys, at, at, f"-{value}", f"to {key_text(receiver)}")
+                add(receiver, at, given[TRANSFER_TO], value, f"from {key_text(keys)}")
+                parsed.studies[parsed.edits[-1].cell] = receiver
+            else:
+                add(keys, at, at, value)
         return {at: value for at, (_, value) in outcomes.items()}
+
+    def _receiver(self, row: Row, keys: Key, text: str | None, outcomes: Mapping[int, Outcome]) -> Key | None:
+        """Return the study that a row's amounts go to, if it is a transfer."""
+        if not text or is_null_mark(text):
+            return None
+        at = self._header.details[TRANSFER_TO]
+        parts = tuple(as_key(trim(part)) for part in (text.split(",") if len(keys) > 1 else [text]))
+        amounts = [Decimal(value or 0) for op, value in outcomes.values() if op == "add"]
+        if len(parts) != len(keys) or not all(parts):
+            self.faults[row.number, at] = CellError("key_parts", study=parts, keys=list(self._schema.keys))
+        elif [part.casefold() for part in parts] == [part.casefold() for part in keys]:
+            self.faults[row.number, at] = CellError("transfer_to_itself", study=keys)
+        elif outcomes and (not amounts or min(amounts) <= 0):
+            self.faults[row.number, at] = CellError("transfer_without_amount")
+        return parts
+
+    def _is_yes(self, cell: Cell, at: int) -> bool:
+        text = self._text(cell, at)
+        if not (YES.fullmatch(text) or NO.fullmatch(text) or is_null_mark(cell)):
+            raise CellError("not_yes_or_no", text=text)
+        return bool(YES.fullmatch(text))
 
     def _check_details(self, row: Row, given: dict[str, int], details: dict[str, str | None]) -> None:
         header, required = self._header, self._schema.required
@@ -96,7 +142,7 @@ class RowReader:
                 self.faults[place] = CellError("row_not_approved", label=APPROVED_BY, text=approver)
             elif APPROVED_BY in required and YES.fullmatch(approver):
                 self.faults[place] = CellError("approver_not_named", text=approver)
-            elif APPROVED_BY in required and _person(approver) == _person(details.get(REQUESTED_BY) or ""):
+            elif APPROVED_BY in required and is_same_login(approver, details.get(REQUESTED_BY) or ""):
                 self.faults.setdefault(place, CellError("approver_is_requester", text=approver))
 
     def _attempt(self, read: Callable[[Cell, int], T], row: Row, at: int) -> T | None:
@@ -126,7 +172,7 @@ class RowReader:
             raise CellError("row_after_workbook", day=day, on=self._on)
         return day
 
-    def _outcome(self, cell: Cell, at: int) -> tuple[Op, str | None] | None:
+    def _outcome(self, cell: Cell, at: int) -> Outcome | None:
         column, op = self.targets[at]
         if isinstance(cell, str):
             if trim(cell).lower() == CLEAR:
@@ -140,8 +186,3 @@ class RowReader:
                 raise CellError("value_not_allowed", text=value, nearest=nearest(value[:100], listed), choices=listed)
             value = choices[value.casefold()]
         return op, value
-
-
-def _person(name: str) -> list[str]:
-    """Return a form of a name that is the same for "Lee, Ann", "ann.lee" and "Ann.Lee@example.org"."""
-    return sorted(re.findall(r"[^\W_]+", name_form(name.partition("@")[0] or name)))

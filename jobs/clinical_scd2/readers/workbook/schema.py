@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import TYPE_CHECKING, Self
 
 from clinical_scd2.core.edit import Edit, Key
@@ -33,6 +34,8 @@ class WorkbookSchema:
     open_ended: bool = False
     timezone: str = "UTC"
     required: Sequence[str] = ()  # the details, such as reason, that each row with a change needs
+    currency: str | None = None
+    approval_above: Decimal | None = None
     has_declared_types: bool = False  # they come from [types], since the master is no table
     renamed: Mapping[str, str] = field(default_factory=dict)  # today's names, by the form of each earlier one
 
@@ -58,6 +61,8 @@ class WorkbookSchema:
             open_ended=types is None and config.compares_all,
             timezone=config.timezone,
             required=config.required,
+            currency=config.currency,
+            approval_above=config.approval.above if config.approval else None,
             has_declared_types=config.master is None,
             renamed=config.todays_names,
         )
@@ -81,6 +86,7 @@ class ParsedWorkbook:
 
     edits: list[Edit] = field(default_factory=list)
     studies: dict[str, Key] = field(default_factory=dict)
+    new_studies: set[Key] = field(default_factory=set)  # those that a row says the master may lack
     findings: list[Finding] = field(default_factory=list)
     plain_amounts: bool = False  # a header adds without saying "(add)"
 

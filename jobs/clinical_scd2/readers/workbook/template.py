@@ -1,6 +1,6 @@
 """Makes the template: a workbook to fill in."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
 from decimal import Decimal
 from io import BytesIO
@@ -14,7 +14,7 @@ from clinical_scd2.core.types import is_numeric
 from clinical_scd2.readers.formats.grid import MAX_ROWS, column_letters
 from clinical_scd2.readers.values.cells import DATE_TYPES
 from clinical_scd2.readers.values.numbers import bounds
-from clinical_scd2.readers.workbook.headers import DETAILS, EFFECTIVE_DATE
+from clinical_scd2.readers.workbook.headers import DETAILS, EFFECTIVE_DATE, NEW_STUDY, TRANSFER_TO
 from clinical_scd2.readers.workbook.own_sheets import CHOICES, GUIDE_TITLE, STUDIES_HEADER_ROW, STUDIES_TITLE, checksum
 from clinical_scd2.readers.workbook.row_reader import CLEAR
 from clinical_scd2.readers.workbook.schema import WorkbookSchema
@@ -28,6 +28,8 @@ _GUIDE = (
     f"Fill in {EFFECTIVE_DATE} only for a change that took effect before the workbook's date.",
     "The reason, who asked, the reference and who approved go to the audit log.",
     "Give each sum of money its own reference, such as an order number, so that it is never counted twice.",
+    "To move an amount to another study, type it as a positive number, and that study under transfer_to.",
+    "If the master does not have a study yet, choose yes under new_study. The row then waits for it.",
     "Extra columns are kept as notes. If one holds numbers, put (note) after its header.",
     "Do not hide, filter or merge rows that hold changes.",
     "Save the file with its date in the name, such as finance_2026-04-11.xlsx.",
@@ -54,8 +56,10 @@ def template_bytes(schema: WorkbookSchema, studies: StudyList | None = None) -> 
         heading = book.add_format({"bold": True, "font_color": "white", "bg_color": "#1F3864", "num_format": "@"})
         if studies:
             _write_studies(book, heading, schema, studies)
-        sources = _write_choices(book, schema)
-        details = [name for name in DETAILS if name not in (*schema.keys, *schema.compare_cols)]
+        sources: dict[str, str | list[str]] = {**_write_choices(book, schema)}
+        unused = (*schema.keys, *schema.compare_cols, *([] if schema.additive_cols else [TRANSFER_TO]))
+        details = [name for name in DETAILS if name not in unused]
+        sources |= {NEW_STUDY: ["yes"]} if NEW_STUDY in details else {}
         for at, name in enumerate([*schema.keys, *schema.compare_cols, *details]):
             type_ = "date" if name == EFFECTIVE_DATE and name in details else schema.types.get(name, "string")
             type_ = "string" if name in schema.keys else type_
@@ -67,13 +71,19 @@ def template_bytes(schema: WorkbookSchema, studies: StudyList | None = None) -> 
         changes.freeze_panes(1, len(schema.keys))
         guide.hide_gridlines(2)
         guide.set_column(0, 0, 100)
-        for row, line in enumerate(_GUIDE + _required_lines(schema)):
+        for row, line in enumerate([*_GUIDE, *_own_lines(schema)]):
             guide.write_string(row, 0, line, None if row else heading)
     return output.getvalue()
 
 
-def _required_lines(schema: WorkbookSchema) -> tuple[str, ...]:
-    return (f"Every row needs: {', '.join(schema.required)}.",) if schema.required else ()
+def _own_lines(schema: WorkbookSchema) -> Iterator[str]:
+    """Yield the guide's lines that come from the configuration."""
+    if schema.required:
+        yield f"Every row needs: {', '.join(schema.required)}."
+    if schema.currency:
+        yield f"All amounts are in {schema.currency.upper()}."
+    if schema.approval_above is not None:
+        yield f"If a study's changes in a week exceed {schema.approval_above:,f}, the workbook waits for approval."
 
 
 def _write_studies(book: xlsxwriter.Workbook, heading: Any, schema: WorkbookSchema, studies: StudyList) -> None:
@@ -128,7 +138,7 @@ def _format_code(type_: str) -> str:
     return "General" if scale is None or scale > 4 else f"#,##0.{'0' * scale}".rstrip(".")
 
 
-def _validation(cell: str, type_: str, choices: str | None, *, may_clear: bool) -> dict[str, Any] | None:
+def _validation(cell: str, type_: str, choices: str | list[str] | None, *, may_clear: bool) -> dict[str, Any] | None:
     if choices or type_ == "boolean":
         source = choices or ["TRUE", "FALSE", CLEAR]
         return {"validate": "list", "source": source, "error_message": "Choose a value from the list."}

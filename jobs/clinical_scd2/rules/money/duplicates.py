@@ -42,28 +42,40 @@ class Duplicates:
         """Apply rule 4a: the master may have had the addition before its study was first seen."""
         if (adopted := self._cell.adopted_until) and addition.date < adopted:
             return (DuplicateReason("adopted past", adopted),)
-        return (DuplicateReason("before first seen", self._first_seen),) if addition.date < self._first_seen else ()
+        is_early = addition.date < self._first_seen
+        if addition.sent.edit.new_study:  # it comes on top of an empty opening, and one equal to it is a move
+            is_early = addition.date <= self._first_seen and bool(self._days[0].level_before)
+        return (DuplicateReason("before first seen", self._first_seen),) if is_early else ()
 
     def shown_early(self, addition: Addition, at: int, own: OwnMove) -> DuplicateReason | None:
         """Apply rule 4b: an own move of the master may have shown the addition before it was sent."""
         age, date = addition.date - own.move.date, own.move.date
+        booked = own.move.amount - own.amount
         if addition.is_set or not addition.value or age > SAME_MOVE_WITHIN:
             return None
         if self._rounding(own.amount, addition.value):
             return DuplicateReason("same move", date, own.move.mention(own.amount))
         if group := self._making_up(own, at).get(addition.id):
             others = [other.mention(other.value) for other in group[: MOST_MENTIONED + 1] if other is not addition]
-            return DuplicateReason("same move", date, own.move.mention(own.amount), tuple(others[:MOST_MENTIONED]))
-        if age <= LARGER_MOVE_WITHIN and own.amount / addition.value > 1:
+            rate = own.move.rate_with(booked + sum(each.value for each in group))
+            code: Any = "revalued move" if rate else "same move"
+            mention = own.move.mention(own.amount)
+            return DuplicateReason(code, date, mention, tuple(others[:MOST_MENTIONED]), rate.name if rate else None)
+        if age <= LARGER_MOVE_WITHIN and own.amount / addition.value > 1 and not own.move.rate_with(booked):
             return DuplicateReason("larger move", date, own.move.mention(own.amount))
         return None
 
     def _making_up(self, own: OwnMove, at: int) -> dict[str, list[Addition]]:
-        """Return, by id, the additions from a move up to the day at `at` that a group needs to add up to that move."""
+        """Return, by id, the additions from a move up to the day at `at` that a group needs to make up that move.
+
+        The rest of the move is then nothing, or a rate.
+        """
         if (own, at) not in self._made_up:
             since = self._days[own.at + 1 : at + 1]
             additions = [addition for day in since for addition in day.additions if not addition.is_set]
-            groups = Groups([addition.value for addition in additions]).adding_up_to(own.amount, self._rounding)
+            sums, booked = Groups([addition.value for addition in additions]), own.move.amount - own.amount
+            groups = sums.adding_up_to(own.amount, self._rounding)
+            groups += sums.within([(least - booked, most - booked) for least, most in own.move.bookable_at_a_rate()])
             smallest: list[set[int]] = []
             found = self._made_up[own, at] = {}
             for group in sorted(groups, key=len):
@@ -115,6 +127,8 @@ def _sharing(
         other = latest.get((code, value, "no reference" if has_reference and code != "same reference" else "any"))
         if not other or other.id in named:
             continue
+        if code != "same reference" and len({each.sent.edit.transfer for each in (addition, other)} - {None}) > 1:
+            continue  # and so are transfers from two studies
         if code != "same amount" or addition.date - other.date <= SAME_AMOUNT_WITHIN:
             named.add(other.id)
             yield DuplicateReason(code, other.date, other.mention(other.value))

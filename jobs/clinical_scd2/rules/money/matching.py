@@ -1,11 +1,11 @@
-"""Decides one addition or one move: by an answer if one covers it, else by rules 1 to 4."""
+"""Decides one addition or one move: by an answer if one covers it, else by rules 1 to 4 and by the day's rates."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from decimal import ROUND_DOWN, ROUND_HALF_EVEN, ROUND_HALF_UP, Decimal
 from itertools import accumulate
 
-from clinical_scd2.rules.money.model import Bookings, Decision, TrialAnswer, bookings_for, sum_left
+from clinical_scd2.rules.money.model import Bookings, Decision, Move, TrialAnswer, bookings_for, sum_left
 from clinical_scd2.rules.numbers import ZERO, Numbers, plain
 from clinical_scd2.rules.question import NO, YES, Answer
 
@@ -48,18 +48,28 @@ def decide_move(
         return decision, False
     asked = asked._replace(lapsed=answer)
     left = [each.left for each in asked.open]
-    if not (groups := Groups(left).adding_up_to(asked.amount, rounding)):
+    sums = Groups(left)
+    if not (groups := sums.adding_up_to(asked.amount, rounding) or _beside_a_rate(asked, sums)):
         return asked, False
     booked = [asked.open[place] for place in groups[0]]
     total = sum_left(booked)
     if total != asked.amount and asked.may_book_whole(in_doubt):  # exact goes before rounded
         return asked, False
-    verdict = plain(total)
+    verdict = plain(total) if booked else NO
     if not (asked.allows(verdict) or (len(booked) == len(left) and asked.allows(YES))):
         return asked, False
     choices = {tuple(sorted(left[place] for place in group)) for group in groups}
     had_a_choice = sum(sum(amounts) == total for amounts in choices) > 1
     return _as_answered(asked, TrialAnswer(verdict, {each.id: each.left for each in booked}, "matched")), had_a_choice
+
+
+def _beside_a_rate(asked: Decision, sums: "Groups") -> list[Group]:
+    """Return the groups, perhaps the empty one, whose booking leaves just a rate. None if their sums disagree."""
+    move = asked.subject
+    assert isinstance(move, Move)
+    groups = sums.within(move.bookable_at_a_rate()) + ([()] if move.rate_with(ZERO) else [])
+    totals = {sum_left([asked.open[place] for place in group]) for group in groups}
+    return groups if len(totals) == 1 else []
 
 
 def _if_it_covers(asked: Decision, answer: Answer | None) -> TrialAnswer | None:
@@ -143,6 +153,11 @@ class Groups:
             if sums[at] and (sums[at] == target or rounding(target, sums[at]))
         ]
         return [group for *_, group in sorted(found)]
+
+    def within(self, ranges: Sequence[tuple[Decimal, Decimal]]) -> list[Group]:
+        """Return the nonzero groups whose sum is in any of the ranges: the fewest, then the oldest."""
+        fitting = (at for at, total in enumerate(self._sums) if total and any(a <= total <= b for a, b in ranges))
+        return sorted(map(self._members, fitting), key=lambda group: (len(group), group)) if ranges else []
 
     def _members(self, at: int) -> Group:
         if self._count <= MOST_COMBINED:

@@ -10,6 +10,7 @@ from clinical_scd2.rules.cell import CellTimeline, FiledEdit
 from clinical_scd2.rules.days import CellDay, is_kept
 from clinical_scd2.rules.numbers import ZERO, Numbers, plain
 from clinical_scd2.rules.question import NO, YES, Answer, DuplicateReason, Mention, Status
+from clinical_scd2.rules.rates import Rate
 
 _LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"  # no i, l, o or u
 _PAIRS = [first + second for first in _LETTERS for second in _LETTERS]
@@ -41,7 +42,10 @@ class Addition(NamedTuple):
     sent: FiledEdit
 
     def mention(self, amount: Decimal) -> Mention:
-        return Mention(self.id, self.date, amount, self.sent.file, self.sent.edit.cell, self.sent.edit.reason)
+        edit = self.sent.edit
+        return Mention(
+            self.id, self.date, amount, self.sent.file, edit.cell, edit.reason, edit.reference, edit.transfer
+        )
 
 
 class Move(NamedTuple):
@@ -50,9 +54,20 @@ class Move(NamedTuple):
     before: Decimal
     amount: Decimal
     source: str
+    rates: tuple[Rate, ...] = ()  # of its day
 
     def mention(self, amount: Decimal) -> Mention:
         return Mention(self.id, self.date, amount, self.source)
+
+    def rate_with(self, booked: Decimal) -> Rate | None:
+        """Return the rate that explains the rest of this move, if it booked that sum."""
+        return next(
+            (rate for rate in self.rates if rate.explains(self.before, self.before + self.amount, booked)), None
+        )
+
+    def bookable_at_a_rate(self) -> list[tuple[Decimal, Decimal]]:
+        """Return the ranges of the sums that this move may have booked, if the rest of it is a rate."""
+        return [sums for rate in self.rates for sums in rate.bookable(self.before, self.before + self.amount)]
 
 
 class OwnMove(NamedTuple):
@@ -122,9 +137,9 @@ def money_days(
         taken_over = [each for each in handovers if since < each.date <= day.date]
         level += sum(each.level for each in taken_over)
         if (now := numbers.amount(day.master)).is_finite():
-            if (found or taken_over) and (amount := now - level):
+            if (found or taken_over or now == _awaited(day, numbers)) and (amount := now - level):
                 id = id_of(*cell.keys, column, day.date.isoformat(), "move", plain(amount))
-                move = Move(id, day.date, level, amount, day.source)
+                move = Move(id, day.date, level, amount, day.source, cell.rates.get(day.date, ()))
             level = now
         additions = [addition._replace(counts_on=day.date) for each in taken_over for addition in each.in_doubt]
         for sent in day.edits:
@@ -136,6 +151,11 @@ def money_days(
             additions.append(Addition(id, edit.effective_date, day.date, value, edit.op == "set", sent))
         found.append(MoneyDay(day.date, day.master, level, additions, move, any(map(is_kept, day.edits)), taken_over))
     return found
+
+
+def _awaited(day: CellDay, numbers: Numbers) -> Decimal:
+    """Return the sum of the additions that have waited for a new study. If it opens at that, it books them."""
+    return sum((numbers.amount(edit.value) for edit, _, _ in day.edits if edit.new_study and edit.op == "add"), ZERO)
 
 
 class TrialAnswer(NamedTuple):
@@ -158,6 +178,12 @@ class Decision(NamedTuple):
     open: tuple[OpenAddition, ...] = ()  # before a move
     bookings: Bookings | None = None
     lapsed: Answer | None = None
+
+    @property
+    def rate(self) -> Rate | None:
+        """Return the rate that explains the master's own part of a move."""
+        move = self.subject
+        return move.rate_with(self.amount - self.moved) if isinstance(move, Move) and self.moved else None
 
     def covers(self) -> str:
         """Return the fingerprint of what an answer to this is about. A set's amount is added, since its id lacks it."""

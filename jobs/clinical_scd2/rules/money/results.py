@@ -7,10 +7,20 @@ from decimal import Decimal
 from typing import Any
 
 from clinical_scd2.rules.cell import AdditionBalance, CellResult, LogEntry
+from clinical_scd2.rules.days import CellDay
 from clinical_scd2.rules.money.account import Account, without_cancelled
 from clinical_scd2.rules.money.duplicates import MOST_MENTIONED
 from clinical_scd2.rules.money.leaving import leaving_question
-from clinical_scd2.rules.money.model import Addition, DayBalance, Decision, MoneyDay, Move, TrialAnswer, sum_left
+from clinical_scd2.rules.money.model import (
+    Addition,
+    DayBalance,
+    Decision,
+    MoneyDay,
+    Move,
+    TrialAnswer,
+    money_days,
+    sum_left,
+)
 from clinical_scd2.rules.numbers import ZERO
 from clinical_scd2.rules.question import NO, YES, Answer, Question
 
@@ -21,7 +31,7 @@ def result_of(account: Account) -> CellResult:
     leaving = leaving_question(account)
     ended_on = leaving.date if leaving and leaving.answer else account.cell.rekeyed_on
     questions = questions_of(account) + ([leaving] if leaving else [])
-    result = CellResult(questions=questions, additions=_addition_balances(account, ended_on))
+    result = CellResult(questions=questions, additions=_awaiting(account) + _addition_balances(account, ended_on))
     if account.days:
         shown = _Shown(account)
         try:
@@ -80,7 +90,7 @@ class _Shown:
         if move and move.status == "open":
             return [LogEntry(day.date, 0, None, was, day.master, "held")]
         answer = self._answers.get(move.subject.id) if move and move.status == "answered" else None
-        own = LogEntry(day.date, 0, None, before, self.text, "applied", answer=answer)
+        own = LogEntry(day.date, 0, None, before, self.text, "applied", answer=answer, rate=move.rate if move else None)
         if not move or not move.bookings:
             return [own]
         # A move that books additions and also moves the history is two entries.
@@ -109,6 +119,18 @@ class _Shown:
     @staticmethod
     def _is_number(text: str | None) -> bool:
         return text is None or Decimal(text).is_finite()
+
+
+def _awaiting(account: Account) -> list[AdditionBalance]:
+    """Return the additions for a new study, each from its own date until the master has that study."""
+    waiting = CellDay(dt.date.max, None, [entry.sent for entry in account.waiting if entry.sent])
+    days = account.days + (money_days(account.cell, [waiting], account.numbers) if waiting.edits else [])
+    return [
+        AdditionBalance(id, value, sent, [(date, value), (counts_on, ZERO)], awaits_study=True)
+        for day in days
+        for id, date, counts_on, value, _, sent in day.additions
+        if sent.edit.new_study and date < counts_on
+    ]
 
 
 def _addition_balances(account: Account, ended_on: dt.date | None) -> list[AdditionBalance]:
@@ -163,10 +185,13 @@ def _question(account: Account, at: int, decision: Decision, orphans: dict[tuple
             "additions": tuple(each.addition.mention(each.left) for each in decision.open[:MOST_MENTIONED]),
             "open_count": len(decision.open),
             "open_total": sum_left(decision.open),
+            "rates": tuple(
+                rate.name for rate in (subject.rates if decision.status == "open" else [decision.rate]) if rate
+            ),
         }
     else:
         facts |= {"kind": "addition", "files": (subject.sent.file,), "reasons": decision.reasons}
-        facts["is_set"] = subject.is_set
+        facts |= {"is_set": subject.is_set, "master_before": account.days[at].level}
         if decision.status == "open" and not decision.lapsed:
             facts["lapsed"] = orphans.get((subject.sent.file, subject.date.isoformat()))
     return Question(

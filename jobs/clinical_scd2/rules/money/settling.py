@@ -185,7 +185,7 @@ def _matched_afresh(account: Account, held: Sequence[int], at: int) -> Iterator[
     paid = accumulate((_move(account, place).amount for place in reversed(held)), initial=ZERO)
     for count in reversed([count for count, total in enumerate(paid) if count and total == unpaid]):
         moves = [balance.move for balance in account.balances[held[-count] : at + 1] if balance.move]
-        payments = [move for move in moves if move.status != "answered" and move.verdict != NO]
+        payments = [move for move in moves if move.status != "answered" and move.verdict != NO and not move.rate]
         if all(move.allows(plain(move.amount)) for move in payments):
             yield held[-count], {move.subject.id: TrialAnswer(plain(move.amount), None, "settled") for move in payments}
 

@@ -10,7 +10,7 @@ from typing import Any
 import xlsxwriter
 
 from clinical_scd2.core.text import name_form, printable
-from clinical_scd2.readers.answers import ANSWER, BY, COVERS, FOR_ALL, ID, REASON
+from clinical_scd2.readers.answers import ANSWER, APPROVED_BY, BY, COVERS, FOR_ALL, ID, REASON
 from clinical_scd2.rules.question import NO, YES, Question
 from clinical_scd2.wording.questions import question_text
 
@@ -27,7 +27,8 @@ _QUESTION_WIDTH = 80
 _CREATED = dt.datetime(2000, 1, 1, tzinfo=dt.UTC)  # so that the same questions give the same bytes
 
 
-def questions_workbook(questions: Sequence[Question], key_names: Sequence[str]) -> bytes:
+def questions_workbook(questions: Sequence[Question], key_names: Sequence[str], required: Sequence[str] = ()) -> bytes:
+    details = [REASON, BY, *[APPROVED_BY] * ("approved_by" in required)]
     output = BytesIO()
     with xlsxwriter.Workbook(output, {"in_memory": True}) as book:
         book.set_properties({"created": _CREATED})
@@ -43,24 +44,23 @@ def questions_workbook(questions: Sequence[Question], key_names: Sequence[str]) 
             "typed": top | {"bg_color": "#FFF2CC", "left": 1, "left_color": "#D9D9D9"},
         }
         formats = {name: book.add_format(style) for name, style in styles.items()}
-        _write_questions(book.add_worksheet("Questions"), formats, questions, key_names)
-        _write_for_all(book.add_worksheet("All at once"), formats)
+        _write_questions(book.add_worksheet("Questions"), formats, questions, key_names, details)
+        _write_for_all(book.add_worksheet("All at once"), formats, details)
     return output.getvalue()
 
 
 def _write_questions(
-    sheet: Any, formats: dict[str, Any], questions: Sequence[Question], key_names: Sequence[str]
+    sheet: Any, formats: dict[str, Any], questions: Sequence[Question], key_names: Sequence[str], details: Sequence[str]
 ) -> None:
     own = [
         ("question", _QUESTION_WIDTH, "text"),
         (ANSWER, 12, "typed"),
-        (REASON, 24, "typed"),
-        (BY, 16, "typed"),
+        *[(name, 24 if name == REASON else 16, "typed") for name in details],
         ("column", 14, "text"),
         ("date", 12, "date"),
         ("amount", 20, "amount"),
-        ("total if yes", 20, "amount"),
-        ("total if no", 20, "amount"),
+        *[(name, 20, "amount") for name in ("master before", "master after", "open", "total if yes", "total if no")],
+        ("references", 24, "text"),
         ("about", 30, "text"),
         (ID, 16, "faint"),
         (COVERS, 20, "faint"),
@@ -72,9 +72,13 @@ def _write_questions(
         sheet.write_string(0, at, printable(header), formats["amount heading" if style == "amount" else "heading"])
     for row, question in enumerate(questions, 1):
         text = question_text(question)
-        figures = question.amount, question.total_if_yes, question.total_if_no
-        about = question.column, question.date, *figures, question.subject.source, question.id, question.covers
-        for at, value in enumerate([*question.keys, text, None, None, None, *about]):
+        figures = question.amount, question.master_before, question.master_after, question.open
+        totals = question.total_if_yes, question.total_if_no
+        about = question.references, question.subject.source, question.id, question.covers
+        typed = [None] * (1 + len(details))
+        for at, value in enumerate(
+            [*question.keys, text, *typed, question.column, question.date, *figures, *totals, *about]
+        ):
             _write(sheet, row, at, value, formats[columns[at][2]])
         sheet.set_row(row, min(15 * math.ceil(len(text) / _QUESTION_WIDTH) + 5, 400))
     # The how-to floats above the headers, so that they stay in the first row, where sorting expects them.
@@ -88,12 +92,12 @@ def _write_questions(
     sheet.fit_to_pages(1, 0)
 
 
-def _write_for_all(sheet: Any, formats: dict[str, Any]) -> None:
+def _write_for_all(sheet: Any, formats: dict[str, Any], details: Sequence[str]) -> None:
     sheet.hide_gridlines(2)
-    sheet.set_column(0, 2, 30)
+    sheet.set_column(0, len(details), 30)
     for row, line in enumerate(_HOW_TO_ANSWER_ALL):
         sheet.write_string(row, 0, line)
-    for at, header in enumerate((FOR_ALL, REASON, BY)):
+    for at, header in enumerate((FOR_ALL, *details)):
         sheet.write_string(3, at, header, formats["heading"])
         sheet.write_blank(4, at, None, formats["typed"])
     _offer_answers(sheet, 4, 4, 0)

@@ -16,14 +16,15 @@ from clinical_scd2.replay.replay import Replay, ReplayedCell
 from clinical_scd2.rules.cell import LogEntry
 from clinical_scd2.rules.numbers import EXACT
 from clinical_scd2.rules.question import Question
-from clinical_scd2.run.summary import Summary
+from clinical_scd2.run.summary import Summary, waiting_text
 from clinical_scd2.run.trial import Trial
 from clinical_scd2.wording.findings import refusal_texts, sentence
 from clinical_scd2.wording.questions import question_text
 from clinical_scd2.wording.tabular import cell_text, table_lines
 
-STATUSES = ("accepted", "held", "refused", "retracted", "unread")
-_PASSED_OVER = ("inbox_future", "inbox_other_kind", "retracted_copy")
+STATUSES = ("accepted", "held", "waiting", "rejected", "refused", "retracted", "unread")
+_PASSED_OVER = ("inbox_future", "inbox_other_kind", "retracted_copy", "copy_of_submission")
+_EARLIER_COUNTS = "What was accepted under this name before still counts."
 _ROWS_LISTED = 200
 _SENTENCES_LISTED = 10
 _COLUMNS = ("study", "column", "date", "change", "before", "after", "")
@@ -47,7 +48,7 @@ def due_receipts(
     index, published = trial.index, trial.index.until(trial.told)
     unread = (finding for finding in summary.findings if finding.code in _PASSED_OVER)
     receipts = {finding.facts["name"]: Receipt("unread", _text([sentence(finding)])) for finding in unread}
-    receipts |= dict(_of_refused(trial, summary))
+    receipts |= dict(_of_submitted(trial, status_of)) | dict(_of_refused(trial, summary))
     held: dict[str, list[Question]] = {}
     for question in summary.open_questions:
         if question.kind == "addition":
@@ -74,23 +75,42 @@ def due_receipts(
     for commit in index.commits[published.sequence :]:
         for file in commit.answer_files:
             lines = [f"{file.name} was accepted: {counted(len(file.answers), 'answer')} recorded."]
-            lines += [sentence(finding) for finding in summary.findings if finding.source == file.name]
+            lines += [sentence(finding, commands=False) for finding in summary.findings if finding.source == file.name]
             receipts[file.name] = Receipt("accepted", _text(lines))
         for retraction in commit.retractions:
             gone = index.inputs[retraction.input]
             if isinstance(gone, Workbook) and gone.name not in receipts:
-                lines = [f"{gone.name} was retracted by {commit.by}, and none of it counts: {retraction.reason}"]
+                by = index.withdrawn[gone.id].commit.by
+                lines = [f"{gone.name} was retracted by {by}, and none of it counts: {retraction.reason}"]
                 receipts[gone.name] = Receipt("retracted", _text(lines))
     return receipts
+
+
+def _of_submitted(trial: Trial, status_of: Callable[[str], str | None]) -> Iterator[tuple[str, Receipt]]:
+    """Yield the receipts of the files that wait for approval, and of those that were just rejected."""
+    index = trial.index
+    for submitted in (each for each in index.submissions.values() if each.submission.inputs.files):
+        name, last = submitted.submission.name, submitted.decisions[-1][0] if submitted.decisions else submitted.commit
+        is_news = last.sequence > trial.told
+        earlier = [_EARLIER_COUNTS] * any(workbook.name == name for workbook in index.workbooks)
+        if submitted.status == "waiting" and (is_news or status_of(name) != "waiting"):
+            lines = [
+                f"{name} waits for approval, and until then nothing of it counts.",
+                waiting_text(submitted),
+                *earlier,
+            ]
+            yield name, Receipt("waiting", _text([*lines, "Once approved, it takes effect on its own date."]))
+        elif submitted.status == "rejected" and is_news:
+            lines = [f"{name} was rejected by {last.by}: {submitted.decisions[-1][1].reason}", *earlier]
+            yield name, Receipt("rejected", _text([*lines, "To send it again, change it."]))
 
 
 def _of_refused(trial: Trial, summary: Summary) -> Iterator[tuple[str, Receipt]]:
     index = trial.index
     files = {each.name for commit in index.commits for each in commit.refusals if each.kind in ("workbook", "answers")}
     for name in files & {finding.source for finding in summary.refused}:
-        (text,) = refusal_texts(finding for finding in summary.refused if finding.source == name)
-        still_counts = any(workbook.name == name for workbook in index.workbooks)
-        earlier = ["What was accepted under this name before still counts."] if still_counts else []
+        (text,) = refusal_texts((finding for finding in summary.refused if finding.source == name), commands=False)
+        earlier = [_EARLIER_COUNTS] * any(workbook.name == name for workbook in index.workbooks)
         yield name, Receipt("refused", _text([*text.split("\n"), "", *earlier, "Each run tries the file again."]))
 
 
@@ -171,7 +191,8 @@ def _row(entry: LogEntry, types: Mapping[str, str]) -> tuple[object, ...]:
     kind = types[edit.column_name]
     old, new = (_typed(text, kind) for text in (entry.old, entry.new))
     change = _change(edit.op, edit.value, kind)
-    return key_text(edit.keys), edit.column_name, entry.day, change, old, new, _REMARKS.get(entry.status)
+    remark = "; ".join(filter(None, [edit.transfer and f"transfer {edit.transfer}", _REMARKS.get(entry.status)]))
+    return key_text(edit.keys), edit.column_name, entry.day, change, old, new, remark or None
 
 
 def _change(op: str, text: str | None, kind: str) -> str:

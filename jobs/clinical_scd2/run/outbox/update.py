@@ -62,7 +62,7 @@ def _write_questions(folder: Location, present: set[str], summary: Summary, *, i
     if summary.open_questions:
         from clinical_scd2.run.outbox.questions_sheet import questions_workbook  # XlsxWriter is slow to import
 
-        due = questions_workbook(summary.open_questions, summary.config.keys)
+        due = questions_workbook(summary.open_questions, summary.config.keys, summary.config.required)
     if QUESTIONS in present:
         if (data := file.read_bytes()) == due:
             return []
