@@ -47,7 +47,7 @@ def test_the_fields_become_a_request(airflow, conf, form):
         ({"action": "retract", "target": "a.xlsx", "reason": " "}, 'To retract, fill in "Reason" (reason)'),
         ({"target": "a.xlsx", "reason": "sent twice"}, 'Trigger again with "retract"'),
         (ANSWER, 'fill in "Questions to answer" (questions)'),
-        ({"day": "2026-03-31", "reason": "signed"}, 'Trigger again with "close" or "reopen"'),
+        ({"day": "2026-03-31", "reason": "signed"}, 'Trigger again with "rekey" or "close" or "reopen"'),
         ({"action": "reopen", "day": "03/04/2026", "reason": "late"}, '"03/04/2026" is not a day'),
         ({"action": None}, "null is not an action; nothing changed. Trigger again with one of: run, answer"),
         ({"action": ""}, '"" is not an action'),

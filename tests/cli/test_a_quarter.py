@@ -75,7 +75,7 @@ def test_the_totals_are_those_by_hand(site, scd2, tmp_path):
     legs = {"entered": 0, "left": 0, "added": Decimal("1282.33"), "master_moves": Decimal("142.17")}
     total = sum((shown | answered).values())
     assert scd2.records("bridge", "--from", "2026-01-02", "--to", "2026-03-31") == [
-        {"column": "budget", "opening": 8000, **legs, "closing": total}
+        {"column": "budget", "opening": 8000, **legs, "closing": total, "revalued": 0}
     ]
 
     closed = scd2("close", "2026-03-31", "--reason", "Q1").out

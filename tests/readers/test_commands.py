@@ -133,6 +133,8 @@ def test_a_template_guides_the_typing_and_starts_with_no_changes(scd2, tmp_path)
         "requested_by",
         "reference",
         "approved_by",
+        "transfer_to",
+        "new_study",
     ]
     assert sheet.column_dimensions["A"].number_format == "@"
     assert rules == {

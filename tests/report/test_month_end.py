@@ -24,7 +24,7 @@ def test_a_signed_report_agrees_with_the_bridge_and_can_be_made_again(site, visi
 
     page = visit(signed.read_text(encoding="utf-8"), "#study=S-1")
     assert texts(page, ".step b") == ["1,300", "+50", "0", "+107", "0", "1,457"]
-    assert tuple(site.dim.bridge(april(2), april(30)).first()) == ("budget", 1300, 50, 0, 107, 0, 1457)
+    assert tuple(site.dim.bridge(april(2), april(30)).first()) == ("budget", 1300, 50, 0, 107, 0, 1457, 0)
     assert texts(page, ".requesters span") == ["Supply +100", "Sites +7"]
     assert texts(page, "#standing b") == ["1", "+100", "1", "2 Apr 2026", "20 Apr 2026"]
     assert [name[:4] for name in texts(page, "#files .lead b")] == ["typo", "late", "mast", "mast"]

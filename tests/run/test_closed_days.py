@@ -43,8 +43,8 @@ def test_what_would_change_a_closed_day_is_refused_with_the_ways_out(closed):
     assert str(refused.value).splitlines() == [
         "late_2026-04-08.csv was not applied; nothing changed.",
         '  B2  it would change "S-2" on 2026-04-08, and the days up to 2026-04-10 are closed. '
-        "Run `scd2 reopen 2026-04-08 --reason ...` first, or send only the difference, in a new file dated "
-        "2026-04-11 or later.",
+        "Send only the difference, in a new file dated 2026-04-11 or later, or have 2026-04-08 reopened. "
+        "For that, run `scd2 reopen 2026-04-08 --reason ...`.",
     ]
     assert sorted(each.name for each in refused.value.summary.taken.workbooks) == [
         "a_2026-04-05.csv",

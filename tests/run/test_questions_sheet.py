@@ -100,14 +100,14 @@ def test_rows_may_be_sorted_and_deleted():
 
 def test_a_sheet_that_lost_what_says_which_question_is_meant_is_refused():
     def repeat(book):
-        book["Questions"]["L3"] = QUESTIONS[0].id
-        book["Questions"]["M4"] = None
+        book["Questions"]["P3"] = QUESTIONS[0].id
+        book["Questions"]["Q4"] = None
 
     assert refusals(filled("yes", "no", "no", change=repeat)) == [
         ("Questions!C4", "answer_row_incomplete"),
         ("Questions!C3", "answers_differ"),
     ]
-    assert refusals(filled("no", change=lambda book: book["Questions"].delete_cols(12))) == [
+    assert refusals(filled("no", change=lambda book: book["Questions"].delete_cols(16))) == [
         ("", "answers_column_missing")
     ]
 

@@ -40,7 +40,7 @@ def close(intake: Intake, day: dt.date, reason: str) -> IntakeResult:
         raise InputError(f"Nothing was closed: the history begins on {intake.base.baseline}. Close a later day.")
     if waiting := [each.submission for each in intake.base.waiting if each.submission.date <= day]:
         names = [f"{each.name} ({each.id})" for each in waiting[:10]]
-        raise InputError(f"Nothing was closed: {sentence(refused('close_awaits_approval', names=names, day=day))}")
+        raise InputError("Nothing was closed: " + sentence(refused("close_awaits_approval", names=names, day=day)))
 
     answers, asked = [], []
     for cell, result in intake.replay.replayed_cells():

@@ -23,9 +23,8 @@ def retract(intake: Intake, target: str, reason: str) -> IntakeResult:
         if waits := next(
             (each.submission for each in base.waiting if each.submission.name == PurePath(target).name), None
         ):
-            raise InputError(
-                f"Nothing was retracted: {sentence(refused('retract_waiting', id=waits.id, name=waits.name))}"
-            )
+            finding = refused("retract_waiting", id=waits.id, name=waits.name)
+            raise InputError(f"Nothing was retracted: {sentence(finding)}")
         _require_retracted(base, target)
         return IntakeResult(findings=[noted("already_retracted", target=target)])
     if len({each.date for each in found}) > 1:
