@@ -141,6 +141,7 @@ def test_a_template_guides_the_typing_and_starts_with_no_changes(scd2, tmp_path)
         "B": ("custom", 'IF(ISNUMBER(B2),ROUND(B2,2)=B2,B2="(clear)")'),
         "C": ("list", "Choices!$A$1:$A$4"),
         "D": ("date", "DATE(1990,1,1)"),
+        "J": ("list", '"yes"'),
     }
     assert [(cell.value, cell.data_type) for cell in book["Choices"]["A"][2:]] == [("=1+1", "s"), ("(clear)", "s")]
     assert json.loads(scd2("check", path, "--format", "json").stdout) == []
