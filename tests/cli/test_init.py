@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from support.command import Command
-from support.site import SCD2, april, write_rows
+from support.site import SCD2, ago, april, write_rows
 
 HEADER = ("Study ID", "Site", "Budget", "Patients", "Share", "Start", "Blinded", "Status")
 ROWS = [
@@ -149,3 +149,15 @@ def test_an_aligned_export_with_guarded_keys_and_a_footer(site, scd2):
     (site.home / "m.csv").write_text("\n".join([*lines, '|="0043"|       7|Planned |', "", "Acme"]))
     ended = scd2("init", "m.csv")
     assert (ended.code, ended.err, written(site, "m.toml")["types"]) == (0, "", {"patients": "bigint"})
+
+
+@pytest.mark.parametrize(("age", "line"), [(1, "max_master_age_days = 14"), (15, "# max_master_age_days = 14")])
+def test_the_masters_greatest_age_is_twice_the_longest_gap_and_a_flag_is_named(site, scd2, age, line):
+    for back in (0, 3, 10):
+        write_rows(
+            site.home / "m" / f"m_{ago(age + back)}.csv",
+            [("id", "budget", "Is Deleted"), ("S-1", 1, "N"), ("S-2", 1, "Y")],
+        )
+    assert scd2("init", "m").code == 0
+    assert line in (site.home / "m.toml").read_text().splitlines()
+    assert written(site, "m.toml")["delete_column"] == "Is Deleted"

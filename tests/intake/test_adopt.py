@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from clinical_scd2 import InputError
-from support.masters import Exports
+from support.masters import COLUMNS, Exports, refusal
 from support.site import OPEN, TODAY, april, slow
 
 DBT = "id string, budget int, status string, dbt_scd_id string, dbt_valid_from timestamp, dbt_valid_to timestamp"
@@ -130,3 +130,37 @@ def test_the_exports_folder_is_the_master_and_leaves_the_adopted_past_alone(site
     site.dim.adopt("p.old", "valid_from", "valid_to", keep="table")
     assert not site.dim.run().changed
     assert site.history("id", "budget") == [("S-1", 1200, "04-01", OPEN)]
+
+
+def test_a_version_without_an_end_that_is_deleted_or_not_current_is_not_revived(site):
+    site.configure(master=None)
+    rows = [("S-1", 100, "a", None, at(1), None, 1), ("S-2", 200, "a", None, at(1), at(5), 0)]
+    rows.append(("S-2", 200, "a", "2026-04-05T09:00:00Z", at(5), None, 0))
+    for name, message in [
+        ("weg", '"_airbyte_active_row" says that it is not current'),
+        ("deleted_on", "--deleted deleted_on"),
+        ("_ab_cdc_deleted_at", None),
+    ]:
+        site.write_table(
+            rows, f"{COLUMNS}, {name} string, f timestamp, t timestamp, _airbyte_active_row int", name="p.old"
+        )
+        if message:
+            assert message in refusal(lambda: site.dim.adopt("p.old", "f", "t"))
+    site.dim.adopt("p.old", "f", "t")
+    assert site.history("id") == [("S-1", "04-01", OPEN), ("S-2", "04-01", "04-05")]
+
+
+@pytest.mark.parametrize(
+    ("kind", "times"),
+    [
+        ("string", ["2026-04-01T09:00:00Z", "2026-04-30T23:30:00Z", ""]),
+        ("int", [20260401, 20260501, 99991231]),
+        ("bigint", [1775034000, 1777591800, None]),
+    ],
+)
+def test_times_are_read_as_a_feeds_are_and_a_version_may_be_there_twice(site, kind, times):
+    site.configure(master=None, timezone="Europe/Amsterdam")
+    rows = [("S-1", 100, "a", "x", *times[:2]), *(("S-1", 150, "b", id, *times[1:]) for id in "yz")]
+    site.write_table(rows, f"{COLUMNS}, dbt_scd_id string, f {kind}, t {kind}", name="p.old")
+    site.dim.adopt("p.old", "f", "t")
+    assert site.history("id", "budget") == [("S-1", 100, "04-01", "05-01"), ("S-1", 150, "05-01", OPEN)]

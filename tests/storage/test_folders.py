@@ -5,9 +5,13 @@ import os
 
 import pytest
 from pyspark.sql import functions as F
+from upath import UPath
 
+from clinical_scd2 import InputError
+from clinical_scd2.core.location import address, located
 from clinical_scd2.frames.building import small_frame
 from clinical_scd2.storage.delta_log import CatalogLog, FolderLog
+from clinical_scd2.storage.engines.spark import SparkEngine
 from clinical_scd2.storage.errors import is_damaged
 from clinical_scd2.storage.tables import DELETE, MergeSource, Tables
 from clinical_scd2.storage.workspace import Workspace, read_parquet
@@ -140,3 +144,13 @@ def test_python_reads_the_log_as_spark_does_also_once_it_is_cleaned(spark, tmp_p
     ours = FolderLog(folder)
     assert (ours.properties["scd2.owner"], ours.size, ours.last_transaction("test")) == ("test", size, 5)
     assert sum(json.loads(file["stats"])["numRecords"] for file in ours.files) == 3
+
+
+def test_an_azure_address_keeps_its_account():
+    """Only the spelling is tested. Nothing here reaches Azure."""
+    url = "abfss://lake@acct.dfs.core.windows.net/scd2"
+    folder = UPath(url) / "warehouse"
+    assert address(folder) == SparkEngine(None).path(folder) == f"{url}/warehouse"
+    assert address(UPath(address(folder))) == f"{url}/warehouse"
+    with pytest.raises(InputError, match="container@account.dfs.core.windows.net"):
+        located("abfss://lake@acct.example/scd2")

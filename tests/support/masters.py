@@ -4,6 +4,11 @@ import os
 from datetime import UTC, datetime
 from itertools import count
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from clinical_scd2 import InputError
 from support.site import write_rows
 
 COLUMNS = "id string, budget int, status string"
@@ -100,3 +105,24 @@ class Merged:
         else:
             site.tables.create("p.master", df.distinct(), {"delta.enableChangeDataFeed": "true"})
         backdate(site, day)
+
+
+def at(day, hour=9, minute=0):
+    return datetime(2026, 4, day, hour, minute, tzinfo=UTC)
+
+
+def refusal(action):
+    with pytest.raises(InputError) as refused:
+        action()
+    return str(refused.value)
+
+
+def warnings(summary):
+    return [finding.code for finding in summary.findings if finding.severity == "warning"]
+
+
+def write_parquet(path, **columns):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as stream:
+        pq.write_table(pa.table(columns), stream)
+    return path

@@ -1,6 +1,7 @@
 """Defines `scd2 init`, which writes a dimension's TOML file. It asks what neither an option nor the master tells."""
 
 import csv
+import datetime as dt
 import shlex
 import sys
 from collections.abc import Callable, Sequence
@@ -59,15 +60,20 @@ def init(
     dropped = [name for name in stamp_columns(master.profile, keys) if name not in (*compared, *added_to)]
     settings: dict[str, Any] = {"name": master.name, "history": f"dimensions.{master.name}_scd2", **master.settings}
     settings |= {"keys": keys, "compare_cols": compared} | ({"drop_cols": dropped} if dropped else {})
+    settings |= {"delete_column": master.flag} if master.flag and master.flag not in (*dropped, *compared) else {}
     settings |= {"additive_cols": added_to, "timezone": "UTC"}
+    settings |= {"max_master_age_days": master.max_age_days} if master.max_age_days else {}
     settings |= {"encoding": encoding} if encoding != "utf-8" else {}
-    settings |= {"types": master.declared_types(keys, dropped)} if master.newest else {}
+    settings |= {"types": types} if (types := master.declared_types(keys, dropped)) or master.newest else {}
     config = Config.model_validate(settings)
+    # Exports that are too old already are a trial or an archive, which should not need attention from its first run.
+    age = (config.day_of(dt.datetime.now(dt.UTC)) - max(master.days)).days if master.days else 0
+    unset = ["max_master_age_days"] if age > (master.max_age_days or age) else []
     settings["airflow"] = {"schedule": "@daily"} | _engine(options, config, master)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:
-            file.write(dimension_file(export, settings))
+            file.write(dimension_file(export, settings, unset))
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Name another file in --config.") from None
 
@@ -118,9 +124,11 @@ def _next_steps(options: Settings, path: Path, config: "Config", master: "Sample
     ]
     return [
         f"Wrote {path}. Read it before the first run, since the key cannot change after that.",
+        *([f"  feed:      {config.feed.format}"] if config.feed else []),
         f"  key:       {', '.join(config.keys)}",
         f"  compared:  {'all columns' if config.compares_all else ', '.join(config.compare_cols)}",
         f"  additive:  {', '.join(config.additive_cols) or 'none'}",
+        *([f"  deleted:   the rows that {config.delete_column} flags"] if config.delete_column else []),
         *(dropped if config.drop_cols else []),
         "",
         "Next:",

@@ -28,6 +28,7 @@ from clinical_scd2.config.sections import (
     FeedSettings,
     Folder,
     Limits,
+    Marks,
     Names,
     SparkType,
     TableName,
@@ -84,6 +85,8 @@ class Config(BaseModel):
     master: TableName | None = None
     snapshot_column: str | None = None
     feed: FeedSettings | None = None
+    delete_column: str | None = None
+    delete_values: Marks = []
     history: TableName
     keys: Names = Field(min_length=1)
     compare_cols: Names = Field(min_length=1)
@@ -251,6 +254,8 @@ class Config(BaseModel):
             raise ValueError("snapshot_column and [feed] describe the master table. Name it in `master`.")
         if self.snapshot_column and self.feed:
             raise ValueError("a master is either dated snapshots or a feed. Remove snapshot_column or [feed].")
+        if self.delete_values and not self.delete_column:
+            raise ValueError("delete_values are values of delete_column. Name that column.")
         named = {"additive_cols": self.additive_cols, "[choices]": list(self.choices), "[limits]": list(self.limits)}
         for setting, names in named.items():
             if uncompared := [name for name in names if not self.compared([name])]:
@@ -278,7 +283,8 @@ class Config(BaseModel):
             "[choices]": list(self.choices),
             "[limits]": list(self.limits),
             "snapshot_column": [self.snapshot_column or ""],
-            "[feed]": [*feed.sequence_by, feed.date_column, feed.delete_column or ""] if feed else [],
+            "delete_column": [self.delete_column or ""],
+            "[feed]": [*feed.sequence_by, feed.date_column or "", feed.delete_column or ""] if feed else [],
         }
         for setting, names in needed.items():
             if name := next((name for name in names if name and not kept_columns([name], self.drop_cols)), None):

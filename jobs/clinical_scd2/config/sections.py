@@ -63,6 +63,8 @@ def _name_forms(names: object) -> object:
 Detail = Literal["effective_date", "reason", "requested_by", "reference", "approved_by"]
 Details = Annotated[list[Detail], BeforeValidator(_name_forms)]
 Names = Annotated[list[str], BeforeValidator(_listed)]
+Marks = Annotated[list[str | bool | int], BeforeValidator(_listed)]
+FeedFormat = Literal["debezium", "dms", "delta", "airbyte", "fivetran"]
 Choices = Annotated[
     list[Annotated[str, Field(coerce_numbers_to_str=True)]], BeforeValidator(_listed), Field(min_length=1)
 ]
@@ -73,14 +75,34 @@ TableName = Annotated[str, AfterValidator(_table_name)]
 
 
 class FeedSettings(BaseModel):
-    """How to read a master that is an append-only table of changes."""
+    """How to read a master that is a table of changes: as a tool writes it, or by the columns that are named."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    sequence_by: Names = Field(min_length=1)
-    date_column: str
+    sequence_by: Names = []
+    date_column: str | None = None
     delete_column: str | None = None
-    delete_values: list[str | bool | int] = []
+    delete_values: Marks = []
+    before_values: Marks = []
+    format: FeedFormat | None = None
+
+    @property
+    def identity(self) -> dict[str, object]:
+        """Return what a feed's contents are named after. Ledgers hold these names, so a new setting counts if set."""
+        return self.model_dump(exclude={name for name in ("before_values", "format") if not getattr(self, name)})
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if not self.format and not (self.sequence_by and self.date_column):
+            raise ValueError("name the tool that writes the feed in format, or give sequence_by and date_column.")
+        if self.format and (self.delete_column or self.delete_values or self.before_values):
+            raise ValueError(
+                "format says which rows are deletions. Remove delete_column, delete_values and before_values here. "
+                "For a flag of the master's own, put delete_column above the first [table]."
+            )
+        if self.before_values and not (self.delete_column and self.delete_values):
+            raise ValueError("before_values are values of delete_column. Give that, and its delete_values.")
+        return self
 
 
 class Limits(BaseModel):

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from upath import UPath
 
 Location: TypeAlias = Union[Path, "UPath"]
+_AZURE, _AZURE_HOST = ("abfs", "abfss"), ".dfs.core.windows.net"
 
 
 class Entry(NamedTuple):
@@ -30,6 +31,16 @@ def is_url(place: object) -> bool:
     return re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", str(place)) is not None
 
 
+def address(place: str | Location) -> str:
+    """Spell a place for another program. An Azure URL prints without its account, which is put back here."""
+    scheme, _, rest = str(place).partition("://")
+    account = getattr(place, "storage_options", {}).get("account_name")
+    container, slash, path = rest.partition("/")
+    if scheme not in _AZURE or not account or "@" in container:
+        return str(place)
+    return f"{scheme}://{container}@{account}{_AZURE_HOST}{slash}{path}"
+
+
 def located(place: str | Location, under: Location | None = None) -> Location:
     """Return `place` as it is if it is a URL or absolute, else under `under` or the working folder."""
     if not is_url(place):
@@ -38,10 +49,13 @@ def located(place: str | Location, under: Location | None = None) -> Location:
     scheme, _, rest = str(place).partition("://")
     if re.match(r"[^/]*:.*@", rest) or "?" in rest:
         raise InputError(f"A {scheme}:// address holds a password or a token. Give credentials in the environment.")
+    host = rest.partition("/")[0]
+    if scheme in _AZURE and "@" in host and not host.endswith(_AZURE_HOST):
+        raise InputError(f"Cannot use {place}. Write it as {scheme}://container@account{_AZURE_HOST}/folder.")
     from upath import UPath  # slow to import, and rarely needed
 
     try:
-        url = UPath(str(place), use_listings_cache=False)  # other runs write there too
+        url = UPath(address(place), use_listings_cache=False)  # other runs write there too
         is_local = "file" in url.fs.protocol
     except (ImportError, ValueError) as error:
         raise InputError(f"Cannot use {place}: {error}. For s3://, install this package's extra [s3].") from None

@@ -16,7 +16,7 @@ _EXACT_TIMES = {
     "timestampFormat": "yyyy-MM-dd HH:mm:ss.SSSSSSXXX",
     "timestampNTZFormat": "yyyy-MM-dd HH:mm:ss.SSSSSS",
 }
-HAS_ZONE = r":[0-9.]+ *[-+A-Za-z]"
+_HAS_ZONE = r":[0-9.]+ *[-+A-Za-z]"
 
 
 def try_cast(value: Column, spark_type: str) -> Column:
@@ -125,7 +125,7 @@ def conformed(df: DataFrame, wanted: Mapping[str, str]) -> DataFrame:
 
 def _as_instant(value: Column, source: str) -> Column:
     text = F.concat(try_cast(value, "timestamp_ntz").cast("string"), F.lit("Z"))
-    return try_cast(F.when(value.rlike(HAS_ZONE), value).otherwise(text) if source == "string" else text, "timestamp")
+    return try_cast(F.when(value.rlike(_HAS_ZONE), value).otherwise(text) if source == "string" else text, "timestamp")
 
 
 def _family(spark_type: str) -> str:

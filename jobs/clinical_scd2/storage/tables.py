@@ -1,7 +1,9 @@
 """Delta tables by name: in the session's catalog, or as folders."""
 
+import atexit
 import re
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -13,12 +15,13 @@ from pyspark.sql import types as T
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.location import Location, is_url, make_folder, remove_folder, write_whole
-from clinical_scd2.frames.columns import END, START, UPDATED, cols, quoted, types_of
+from clinical_scd2.frames.columns import END, START, UPDATED, col, cols, quoted, types_of
 from clinical_scd2.storage.delta_log import CatalogLog, FolderLog, TableCommit
 from clinical_scd2.storage.engines.base import CHANGE_DATA, COLUMN_MAPPING, TableWriter, temporary_view
 from clinical_scd2.storage.engines.choose import engine_of
 from clinical_scd2.storage.errors import STALE_WRITE
 from clinical_scd2.storage.lock import Lock
+from clinical_scd2.storage.parquet import read_folder
 from clinical_scd2.storage.warehouse import creating_mark, holds_table, table_folder, warehouse_of
 
 DELETE = "_scd2_delete"  # the column of a MERGE's source that flags the rows to delete
@@ -82,10 +85,13 @@ class TableReader:
         folder = self.folder(name)
         return holds_table(folder) if folder else self.spark.catalog.tableExists(self.sql_name(name))
 
-    def read(self, name: str, version: int | None = None) -> DataFrame:
-        """Read a table, now or at an earlier version. A folder may also hold plain Parquet."""
+    def read(self, name: str, version: int | None = None, scratch: Callable[[], Location] | None = None) -> DataFrame:
+        """Read a table, now or at an earlier version.
+
+        A folder may also hold plain Parquet. If its files need converting, `scratch` names a new folder for that.
+        """
         if (folder := self.folder(name)) and FolderLog(folder).version < 0:
-            return self._engine.read_parquet(folder)
+            return read_folder(self._engine, folder, name, scratch or _temporary_folder)
         return self._read_delta(name) if version is None else self._read_delta(name, versionAsOf=version)
 
     def has_change_data(self, name: str) -> bool:
@@ -119,8 +125,10 @@ class TableReader:
 
     def _read_delta(self, name: str, **options: int) -> DataFrame:
         if folder := self.folder(name):
-            return self._engine.read_delta(folder, **options)
-        return self.spark.read.options(**options).table(self.sql_name(name))
+            df = self._engine.read_delta(folder, **options)
+        else:
+            df = self.spark.read.options(**options).table(self.sql_name(name))
+        return _without_collations(df) if self.can.collate_text else df
 
     def _log(self, name: str) -> FolderLog | CatalogLog:
         folder = self.folder(name)
@@ -233,6 +241,21 @@ class Tables(TableReader):
         if self.lock:
             self.lock.check()
         return self._engine.writer(self.sql_name(name), self.folder(name))
+
+
+def _temporary_folder() -> Path:
+    folder = Path(tempfile.mkdtemp(prefix="scd2-"))
+    atexit.register(remove_folder, folder)
+    return folder
+
+
+def _without_collations(df: DataFrame) -> DataFrame:
+    """Return `df` with plain text, which is compared byte by byte, in place of text that has a collation."""
+    types = types_of(df)
+    plain = {name: re.sub(r"\bstring collate [\w.]+", "string", kind) for name, kind in types.items()}
+    if plain == types:
+        return df
+    return df.select(*[col(name).cast(kind).alias(name) for name, kind in plain.items()])
 
 
 def _fingerprint(df: DataFrame, name: str) -> DataFrame:

@@ -33,6 +33,14 @@ def holds_table(folder: Location) -> bool:
     return any(not each.name.startswith(("_", ".")) for each in entries(folder)) and not creating_mark(folder).exists()
 
 
+def data_files(folder: Location) -> list[Location]:
+    """List the files at any depth of a folder, without the empty ones and those that a `_` or a `.` hides."""
+    listed = [each for each in entries(folder) if not each.name.startswith(".")]
+    own = [folder / each.name for each in listed if not each.is_folder and each.size and each.name[0] != "_"]
+    inner = (folder / each.name for each in listed if each.is_folder and (each.name[0] != "_" or "=" in each.name))
+    return own + [file for subfolder in inner for file in data_files(subfolder)]
+
+
 def creating_mark(folder: Location) -> Location:
     """Return the file that lies beside a table's folder while the table is being created."""
     return folder.with_name(f".{folder.name}.creating")

@@ -6,7 +6,7 @@ from typing import Any
 from airflow.sdk import Asset, AssetAlias, BaseOperator, Context, SkipMixin
 
 from clinical_scd2.config.dimension import Config
-from clinical_scd2.core.location import Location
+from clinical_scd2.core.location import Location, address
 from clinical_scd2.job.protocol import LAST_STAGE, Change, Reply, Task
 from clinical_scd2_airflow.dimensions import actions_dag_id
 from clinical_scd2_airflow.failure import fail
@@ -56,7 +56,7 @@ class StageOperator(BaseOperator, SkipMixin):
         fingerprint = sha256(f"{run.dag_id} {run.run_id} {run.run_after.timestamp()}".encode()).hexdigest()
         return Task(
             config=self.config,
-            home=str(self.home),
+            home=address(self.home),
             stage=self.stage,
             run_id=f"{day}_{fingerprint[:16]}",
             date=day,

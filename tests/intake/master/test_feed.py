@@ -63,7 +63,7 @@ def test_a_bad_row_stops_the_feed_and_nothing_is_lost(site):
     feed.send([("S-2", 2, "A", april(3), 2, "U")])
     for row, message in [
         (("S-1", 9, "bad", april(3), 1, "U"), 'different rows of "S-1" have the seq 1'),
-        (("S-1", 9, "bad", april(3), None, "U"), 'a row of "S-1" has an empty seq'),
+        (("S-2", 9, "bad", april(3), None, "U"), 'a row of "S-2" has an empty seq, and another row'),
         (("S-1", 9, "bad", None, 5, "U"), 'a row of "S-1" has an empty day'),
         ((" ", 9, "bad", april(3), 5, "U"), "a row of 2026-04-03 has an empty id"),
     ]:

@@ -126,3 +126,18 @@ def test_a_key_that_turns_into_a_decimal_keeps_its_surrogate_key(site):
     site.write_table([(Decimal(1001), 1, "A")], "id decimal(10,2), budget int, status string")
     site.dim.run()
     assert {row.study_key for row in site.dim.gold().collect()} == {row.study_key for row in before}
+
+
+@pytest.mark.spark_only
+def test_collated_text_is_read_as_plain_text(spark, tmp_path):
+    if spark.version < "4":
+        pytest.skip("collations came with Spark 4")
+    spark.sql("CREATE DATABASE collated")
+    site = Site(spark, tmp_path, master="collated.master", history="collated.history", baseline_date=None)
+    try:
+        texts = "id COLLATE UTF8_LCASE AS id, 1 AS budget, 'A' COLLATE UNICODE_CI AS status"
+        spark.sql(f"CREATE VIEW collated.master AS SELECT {texts} FROM VALUES ('S-1'), ('s-1') AS t(id)")
+        site.dim.run()
+        assert [row[:3] for row in site.history()] == [("S-1", 1, "A"), ("s-1", 1, "A")]
+    finally:
+        spark.sql("DROP DATABASE collated CASCADE")

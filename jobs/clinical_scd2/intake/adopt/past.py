@@ -9,14 +9,16 @@ from pyspark.sql import functions as F
 from clinical_scd2.config.dimension import kept_columns
 from clinical_scd2.core.findings import noted, refused, warned
 from clinical_scd2.core.ids import new_id
-from clinical_scd2.frames.columns import DAY, col, cols, type_of
+from clinical_scd2.frames.columns import DAY, col, cols, type_of, types_of
+from clinical_scd2.frames.times import can_hold_times
 from clinical_scd2.intake.adopt import foreign
 from clinical_scd2.intake.adopt.foreign import column_of, data_of, refused_table
 from clinical_scd2.intake.adopt.today import join_master, todays_master
 from clinical_scd2.intake.intake import Intake, IntakeResult
-from clinical_scd2.intake.master.columns import named
+from clinical_scd2.intake.master.columns import named, read_table
 from clinical_scd2.intake.master.differences import Changes
 from clinical_scd2.intake.master.new_state import CONTENT
+from clinical_scd2.intake.master.values import read_values, typed_texts
 from clinical_scd2.intake.request import AdoptCommand
 from clinical_scd2.ledger.records import Inputs, MasterState
 from clinical_scd2.wording.findings import refusal
@@ -35,15 +37,23 @@ def adopt(intake: Intake, adoption: AdoptCommand) -> IntakeResult:
     master = todays_master(intake, adoption)
     if adoption.keep and not master:
         raise refused_table(adoption, "adopt_keep_no_master")
-    old = named(intake, tables.read(adoption.table))
+    old = named(intake, read_table(intake, adoption.table))
     start, end = (column_of(adoption, old, name) for name in (adoption.start, adoption.end))
-    kept, columns = data_of(intake, adoption, old, master.columns if master else None)
-    read = {start, end, *kept_columns(old.columns, config.drop_cols)}
-    drops = len(read) < len(old.columns)
+    for name in (name for name in (start, end) if not can_hold_times(type_of(old, name))):
+        raise refused_table(adoption, "adopt_not_dates", column=name, type=type_of(old, name))
+    kept, names, others = data_of(intake, adoption, old, master.columns if master else None)
+    wanted = typed_texts(intake, {name: type_of(old, name) for name in names})
+    kept, faults = read_values(intake, kept, wanted)
+    if faults:
+        raise refusal(adoption.table, faults[""])
+    foreign.check_open_versions(intake, adoption, kept, others)
 
-    kept = kept.select(*cols(name for name in old.columns if name in read))
-    versions = _checked_versions(intake, adoption, kept.distinct(), start, end)
-    rows = foreign.dated_rows(versions, config.keys, list(columns), intake.today)
+    types = types_of(kept)
+    columns = {name: types[name] for name in names}
+    alike = {name: types[name] for name in (*config.keys, *config.compared(names), start, end)}
+    once = foreign.once_each(kept.select(*cols([*names, start, end])), alike, columns)
+    rows = foreign.dated_rows(_checked_versions(intake, adoption, once, start, end), config.keys, names, intake.today)
+    drops = len(kept_columns(old.columns, config.drop_cols)) < len(old.columns)
     past = _states(intake, adoption, foreign.news(rows, config.keys, columns) if drops else rows, columns)
     past += IntakeResult(
         findings=[noted("adopt_left_out", columns=[name for name in old.columns if name not in columns])]
@@ -55,9 +65,6 @@ def adopt(intake: Intake, adoption: AdoptCommand) -> IntakeResult:
 
 def _checked_versions(intake: Intake, adoption: AdoptCommand, old: DataFrame, start: str, end: str) -> DataFrame:
     keys = intake.config.keys
-    for name in (start, end):
-        if type_of(old, name) not in ("date", "timestamp", "timestamp_ntz", "string"):
-            raise refused_table(adoption, "adopt_not_dates", column=name, type=type_of(old, name))
     versions = foreign.with_days(old, keys, start, end, intake.config.timezone, intake.today)
     faulty = versions.where(F.col(foreign.FAULT).isNotNull()).orderBy(*cols(keys), foreign.FROM)
     found = faulty.select(*cols(keys), col(start).cast("string"), foreign.FAULT).take(_FAULTS_NAMED)

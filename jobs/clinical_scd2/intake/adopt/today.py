@@ -19,7 +19,7 @@ from clinical_scd2.intake.master.checks.form import has_table
 from clinical_scd2.intake.master.differences import content_rows
 from clinical_scd2.intake.master.exports.files import ExportFile, dated_in_folder
 from clinical_scd2.intake.master.exports.read import offer_exports
-from clinical_scd2.intake.master.table.take import take_table
+from clinical_scd2.intake.master.table.take import master_types, take_table
 from clinical_scd2.intake.master.take import take_files
 from clinical_scd2.intake.request import AdoptCommand
 from clinical_scd2.ledger.batches import StagedFile
@@ -45,7 +45,7 @@ def todays_master(intake: Intake, adoption: AdoptCommand) -> TodaysMaster | None
     """Find today's master: the export that is named, else the master table, else the folder's newest export."""
     export = adoption.master
     if export is None and has_table(intake):
-        return TodaysMaster(intake.tables.read(str(intake.config.master)).columns)
+        return TodaysMaster(master_types(intake))
     due = [paths[0] for day, paths in dated_in_folder(intake).items() if day <= intake.today]
     if not (export := export or next(reversed(due), None)):
         return None

@@ -10,15 +10,15 @@ from pyspark.sql import functions as F
 from clinical_scd2.config.dimension import kept_columns
 from clinical_scd2.core.findings import noted, refused
 from clinical_scd2.core.text import name_form
-from clinical_scd2.core.types import is_numeric, scale_of
-from clinical_scd2.frames.columns import col, cols, types_of
-from clinical_scd2.frames.conversion import converted, is_lost
+from clinical_scd2.frames.columns import cols
 from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.ledger.records import Commit
 from clinical_scd2.wording.findings import refusal
 
-TIMES = ("date", "timestamp", "timestamp_ntz")
-_SET, _UNSET = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0", "")
+
+def read_table(intake: Intake, name: str) -> DataFrame:
+    """Read a table as it is now. Parquet files that need converting are copied into the run's folder."""
+    return intake.tables.read(name, scratch=lambda: intake.workspace.new_path("parquet"))
 
 
 def named(intake: Intake, df: DataFrame) -> DataFrame:
@@ -61,26 +61,3 @@ def check_drop_cols(intake: Intake) -> IntakeResult:
 
 def has_empty(names: Sequence[str]) -> Column:
     return reduce(or_, [F.coalesce(F.trim(value.cast("string")) == "", F.lit(True)) for value in cols(names)])
-
-
-def is_flagged(name: str, kind: str) -> Column:
-    """Tell whether a flag such as `is_deleted` or `deleted_at` is set. NULL where it is neither yes nor no."""
-    if kind in TIMES:
-        return col(name).isNotNull()
-    text = F.coalesce(F.lower(F.trim(col(name).cast("string"))), F.lit(""))
-    return F.when(text.isin(*_SET), True).when(text.isin(*_UNSET), False)
-
-
-def with_steady_keys(intake: Intake, df: DataFrame, first_type: str | None = None) -> DataFrame:
-    """Keep the key 1001 from turning into 1001.0, or back, since a surrogate key hashes its text.
-
-    A key that the ledger does not have yet becomes `first_type`, if it comes as floating point.
-    """
-    own, stored = types_of(df), intake.index.columns
-    for key in (key for key in intake.config.keys if is_numeric(own.get(key, ""))):
-        kind = own[key]
-        known = stored.get(key) or (first_type if kind in ("float", "double") else None) or kind
-        wanted = known if is_numeric(known) and scale_of(known) else "bigint"
-        if scale_of(wanted) != scale_of(kind) and df.where(is_lost(col(key), kind, wanted)).isEmpty():
-            df = df.select(*[converted(col(key), kind, wanted).alias(key) if n == key else col(n) for n in df.columns])
-    return df

@@ -28,6 +28,7 @@ class NewState:
     rows: DataFrame | None = None
     place: Callable[[int], str] | None = None  # the cell of a file's row
     is_verbatim: bool = False  # the rows are the table's version as it stands, so they need no copy
+    faults: Sequence[Finding] = ()  # that reading its values has found
 
     @property
     def title(self) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from clinical_scd2.core.findings import noted, warned
 from clinical_scd2.intake.intake import Intake, IntakeResult
+from clinical_scd2.intake.master.checks.flags import untold_flags
 from clinical_scd2.intake.master.checks.form import bad_layouts, bad_rows, lossy_types
 from clinical_scd2.intake.master.checks.losses import MAY_BE_ALLOWED, great_losses, lost_values, rewritten_keys
 from clinical_scd2.intake.master.checks.round import CheckRound
@@ -23,6 +24,7 @@ CHECKS: list[Callable[[CheckRound], Rejected]] = [
     great_losses,
     lossy_types,
     lost_values,
+    untold_flags,
 ]
 
 

@@ -18,7 +18,7 @@ from clinical_scd2.core.location import Location
 from clinical_scd2.core.text import name_form
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.frames.columns import type_text
-from clinical_scd2.intake.master.exports.parquet import plain_schema
+from clinical_scd2.intake.master.exports.parquet import export_schema
 from clinical_scd2.intake.master.exports.parts import is_parquet, parts_of
 from clinical_scd2.intake.propose.profile import (
     STATES_SAMPLED,
@@ -165,7 +165,7 @@ def _of_parquet(parts: Sequence[Location], cells: int) -> Sample:
     rows: list[dict[str, Any]] = []
     for part in parts:
         with part.open("rb") as stream:
-            schema = plain_schema(file := pq.ParquetFile(stream))
+            schema = export_schema(file := pq.ParquetFile(stream))
             types = {each.name.strip(): type_text(from_arrow_type(each.type, True)) for each in schema}
             records = chain.from_iterable(batch.to_pylist() for batch in file.iter_batches(columns=schema.names))
             for record in islice(records, cells // len(schema) - len(rows)):

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -19,13 +19,16 @@ from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import Finding
 from clinical_scd2.core.location import Location
 from clinical_scd2.core.text import did_you_mean, name_form, spelling_of
-from clinical_scd2.frames.columns import col, cols, types_of
+from clinical_scd2.frames.columns import col, cols, comparable, types_of
 from clinical_scd2.frames.row_hashes import HASH, row_hash
+from clinical_scd2.frames.times import TIMES
 from clinical_scd2.intake.master.columns import has_empty
 from clinical_scd2.intake.master.exports.files import folder_exports
 from clinical_scd2.intake.master.exports.parts import is_parquet, is_parted
-from clinical_scd2.intake.propose.exports import profile_of_exports
-from clinical_scd2.intake.propose.profile import STATES_SAMPLED, STUDIES_SAMPLED, Profile, StateSample
+from clinical_scd2.intake.master.table.feed.formats import recognised_feed
+from clinical_scd2.intake.master.values import A_TIME, NO, YES
+from clinical_scd2.intake.propose.exports import MONEY, profile_of_exports
+from clinical_scd2.intake.propose.profile import STATES_SAMPLED, STUDIES_SAMPLED, Profile, StateSample, is_money_name
 from clinical_scd2.readers.errors import CellError
 from clinical_scd2.readers.export.read import stage_export
 from clinical_scd2.readers.names import date_in_name
@@ -43,11 +46,28 @@ class SampledMaster:
     profile: Profile
     settings: Mapping[str, Any] = field(default_factory=dict)  # those that say where the master is
     newest: "Location | None" = None  # of its exports
+    days: Sequence[dt.date] = ()  # of all its exports
+
+    @property
+    def max_age_days(self) -> int | None:
+        """Return twice the longest gap between the exports, if there are several."""
+        return max((2 * (later - earlier).days for earlier, later in pairwise(sorted(set(self.days)))), default=None)
+
+    @property
+    def flag(self) -> str | None:
+        """Return the one column that says which rows are deleted, by its name and by its values."""
+        flags = [
+            name
+            for name, kind in self.profile.types.items()
+            if "deleted" in name.lower()
+            if kind in ("boolean", *TIMES) or _are_flags(self.profile.examples.get(name, ()))
+        ]
+        return flags[0] if len(flags) == 1 else None
 
     def declared_types(self, keys: list[str], dropped: list[str]) -> dict[str, str]:
         """Return the [types]. A key of a CSV or Excel export stays text. Parquet and tables have their own types."""
         if self.newest is None:
-            return {}
+            return {name: kind for name, kind in self.profile.types.items() if name in self.profile.stored_as_text}
         types = {
             name: kind
             for name, kind in self.profile.types.items()
@@ -76,7 +96,7 @@ def master_in_files(path: Location, encoding: str) -> SampledMaster:
         raise InputError(f"{path} holds no export with a date in its name, such as studies_2026-04-11.csv. Add one.")
     name = _name(dated[0].stem if name_form(path.name) in ("", "exports", "export", "data") else path.name)
     profile = profile_of_exports({file: days[file] for file in dated}, encoding)
-    return SampledMaster(name, profile, {"exports": str(path)}, dated[0])
+    return SampledMaster(name, profile, {"exports": str(path)}, dated[0], list(days.values()))
 
 
 def table_config(table: str) -> Config:
@@ -93,8 +113,15 @@ def master_in_table(spark: SparkSession, config: Config, home: Location, snapsho
         raise InputError(f"There is no file {table}, and no table {tables.describe(table)}. Check the name, or --home.")
     df = tables.read(table)
     dated = column_named(snapshot_column, df.columns) if snapshot_column else None
-    settings = {"master": table} | ({"snapshot_column": dated} if dated else {})
-    return SampledMaster(config.name, profile_of_table(df, dated), settings | {"history": config.history})
+    settings: dict[str, Any] = {"master": table} | ({"snapshot_column": dated} if dated else {})
+    if feed := not dated and recognised_feed(df, config):
+        told, layout = feed
+        within = [name for name in layout.bookkeeping if name in layout.rows.columns]
+        profile = profile_of_table(layout.rows, within=list(dict.fromkeys(within)), is_feed=True)
+        settings["feed"] = told.model_dump(exclude_defaults=True)
+    else:
+        profile = profile_of_table(df, within=[dated] if dated else [])
+    return SampledMaster(config.name, profile, settings | {"history": config.history})
 
 
 def column_named(typed: str, columns: list[str]) -> str:
@@ -117,30 +144,43 @@ def _name(stem: str) -> str:
     return "_".join(word for word in re.findall(r"[a-z0-9]+", plain) if not word.isdigit()) or "studies"
 
 
-def profile_of_table(df: DataFrame, snapshot_column: str | None = None) -> Profile:
-    """Profile a table. In a table of snapshots, a key need only be unique within each date."""
-    within = [snapshot_column] if snapshot_column else []
+def _are_flags(examples: Sequence[str]) -> bool:
+    return bool(examples) and all(re.match(f"{YES}|{NO}|{A_TIME}", text.strip().lower()) for text in examples)
+
+
+def profile_of_table(df: DataFrame, within: Sequence[str], *, is_feed: bool = False) -> Profile:
+    """Profile a table. A key need only be unique `within` a snapshot's date, or a feed's own columns."""
     types = {name: kind for name, kind in types_of(df).items() if name not in within}
     texts = [name for name, kind in types.items() if kind == "string"]
     first = df.select(*cols(texts)).take(_EXAMPLES) if texts else []
     hashed = df.withColumn(HASH, row_hash(types_of(df)))
+    places = [comparable(col(name), kind) for name, kind in types_of(df).items() if name in within]
 
     def unique(keys: Iterable[Sequence[str]]) -> list[Sequence[str]]:
         """Keep the unique keys. An estimate in one pass rules out most, and the others are counted exactly."""
         if not (tried := list(keys)):
             return []
-        estimates = [F.approx_count_distinct(F.xxhash64(*cols([*key, *within]))) for key in tried]
+        estimates = [F.approx_count_distinct(F.xxhash64(*cols(key), *places)) for key in tried]
         named = [each.alias(f"c{at}") for at, each in enumerate([F.approx_count_distinct(HASH), *estimates])]
         rows, *counts = hashed.agg(*named).collect()[0]
         return [key for key, count in zip(tried, counts, strict=True) if count >= 0.7 * rows and is_unique(key)]
 
     def is_unique(key: Sequence[str]) -> bool:
-        studies = hashed.groupBy(*cols([*key, *within])).agg((F.min(HASH) != F.max(HASH)).alias(HASH))
+        studies = hashed.groupBy(*cols(key), *places).agg((F.min(HASH) != F.max(HASH)).alias(HASH))
         return studies.where(col(HASH) | has_empty(key)).isEmpty()
 
     examples = {name: [row[at] for row in first if row[at]] for at, name in enumerate(texts)}
     plain = [name for name, kind in types.items() if kind != "binary" and not kind.endswith(">")]
-    return Profile(types, examples, unique, partial(_states, df, plain, snapshot_column))
+    amounts = {name: MONEY for name in texts if is_money_name(name) and _are_amounts(examples[name])}
+
+    def states(keys: Sequence[str]) -> list[StateSample]:
+        return [] if is_feed else _states(df, plain, next(iter(within), None), keys)
+
+    return Profile(types | amounts, examples, unique, states, stored_as_text=set(amounts))
+
+
+def _are_amounts(examples: Sequence[str]) -> bool:
+    return bool(examples) and all(re.fullmatch(r"-?(0|[1-9]\d{0,15})(\.\d\d?0*)?", text) for text in examples)
 
 
 def _states(df: DataFrame, names: list[str], snapshot_column: str | None, keys: Sequence[str]) -> list[StateSample]:

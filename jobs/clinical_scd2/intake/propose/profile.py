@@ -45,6 +45,7 @@ class Profile:
     states: Callable[[Sequence[str]], list[StateSample]]  # the newest few, newest first, given the keys
     with_currency: set[str] = field(default_factory=set)
     is_small: bool = True
+    stored_as_text: set[str] = field(default_factory=set)  # a table's columns of money that need [types]
 
     @property
     def money(self) -> list[str]:

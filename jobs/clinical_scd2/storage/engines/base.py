@@ -26,12 +26,12 @@ class Capabilities(NamedTuple):
     read_change_data: bool
     tell_file_of_row: bool
     turn_on_deletion_vectors: bool
+    read_int96: bool  # as instants
+    collate_text: bool
 
 
-SPARK_CAN = Capabilities(use_catalogs=True, read_change_data=True, tell_file_of_row=True, turn_on_deletion_vectors=True)
-SAIL_CAN = Capabilities(
-    use_catalogs=False, read_change_data=False, tell_file_of_row=False, turn_on_deletion_vectors=False
-)
+SPARK_CAN = Capabilities(**dict.fromkeys(Capabilities._fields, True))
+SAIL_CAN = Capabilities(**dict.fromkeys(Capabilities._fields, False))
 
 # Spark takes any table. Sail gets only local, unpartitioned ones, with the types and the Delta features that
 # tests/engines shows it to treat exactly as Spark does.

@@ -29,7 +29,7 @@ from clinical_scd2.storage.engines.base import (
     Engine,
     sail_handles,
 )
-from clinical_scd2.storage.warehouse import holds_table, table_folder, warehouse_of
+from clinical_scd2.storage.warehouse import data_files, holds_table, table_folder, warehouse_of
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -165,7 +165,8 @@ def _file_contents(place: Location, *, is_export: bool) -> tuple[dict[str, str],
 
     names = [entry.name for entry in entries(place) if not entry.name.startswith(("_", "."))]
     types, rows = {name.partition("=")[0]: "partition" for name in names if "=" in name}, 0
-    parts = [place / name for name in names if not is_export or name.startswith("part") or name.endswith(".parquet")]
+    parts = [place / name for name in names if name.startswith("part") or name.endswith(".parquet")]
+    parts = parts if is_export else data_files(place)
     for file in filter(lambda part: part.is_file(), parts or [place]):
         try:
             with file.open("rb") as stream:
@@ -173,20 +174,20 @@ def _file_contents(place: Location, *, is_export: bool) -> tuple[dict[str, str],
         except (OSError, ValueError):  # it is no Parquet file
             rows += file.stat().st_size // _BYTES_A_ROW
         else:
-            types |= {field.name: _spark_type(field.type, is_export) for field in footer.schema.to_arrow_schema()}
+            types |= {field.name: _spark_type(field.type) for field in footer.schema.to_arrow_schema()}
             if not is_export:  # Sail would take these instants for times without a zone
                 types |= {column.name: "INT96" for column in footer.schema if column.physical_type == "INT96"}
             rows += footer.num_rows
     return types, rows
 
 
-def _spark_type(kind: "pa.DataType", is_export: bool) -> str:
-    """Return the type that the engine will meet. Intake rewrites some types of an export, but none of a table."""
+def _spark_type(kind: "pa.DataType") -> str:
+    """Return the type that the engine will meet, once `storage/parquet.py` has converted the file."""
     import pyarrow as pa
 
     if pa.types.is_dictionary(kind):
-        return _spark_type(kind.value_type, is_export) if is_export else "dictionary"
-    if is_export and (pa.types.is_null(kind) or pa.types.is_time(kind)):
+        return _spark_type(kind.value_type)
+    if pa.types.is_null(kind) or pa.types.is_time(kind):
         return "string"
     if pa.types.is_decimal(kind):
         return f"decimal({kind.precision},{kind.scale})"

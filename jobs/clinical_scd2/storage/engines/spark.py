@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pyspark.sql import DataFrame, SparkSession
 
-from clinical_scd2.core.location import Location
+from clinical_scd2.core.location import Location, address
 from clinical_scd2.storage.engines.base import SPARK_CAN, properties_clause, temporary_view
 
 _DATABRICKS_FOLDERS = ("/Volumes/", "/dbfs/")
@@ -39,7 +39,7 @@ class SparkEngine:
     def path(self, place: Location) -> str:
         is_on_databricks = "DATABRICKS_RUNTIME_VERSION" in os.environ or str(place).startswith(_DATABRICKS_FOLDERS)
         # Without `file:`, Spark would look on its default file system, which may be HDFS, while Python looks here.
-        return f"file:{place.absolute()}" if isinstance(place, Path) and not is_on_databricks else str(place)
+        return f"file:{place.absolute()}" if isinstance(place, Path) and not is_on_databricks else address(place)
 
     def read_parquet(self, *paths: Location, schema: str | None = None) -> DataFrame:
         reader = self.spark.read.schema(schema) if schema else self.spark.read

@@ -6,7 +6,7 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import Finding, noted, refusals, refused
-from clinical_scd2.core.text import nearest
+from clinical_scd2.core.text import nearest, spelling_of
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.frames.building import join_on
 from clinical_scd2.frames.columns import METADATA, RESERVED_PREFIX, col, cols, comparable
@@ -27,7 +27,13 @@ def bad_layouts(checking: CheckRound) -> Rejected:
     intake = checking.intake
 
     def findings(new_state: NewState) -> Iterator[Finding]:
-        yield from layout_findings(intake, new_state.columns, is_newest=new_state.state is intake.index.states[-1])
+        is_newest = new_state.state is intake.index.states[-1]
+        yield from new_state.faults
+        yield from layout_findings(intake, new_state.columns, is_newest=is_newest)
+        flag, stands_in = intake.config.delete_column, new_state.state.origin == "export" and intake.config.master
+        if flag and is_newest and not stands_in and not spelling_of(flag, new_state.columns):
+            near = nearest(flag, new_state.columns)
+            yield refused("lacks_named_column", column=flag, setting="delete_column", nearest=near)
         if new_state.state.origin == "export":
             for name in intake.config.additive_cols:
                 if not is_numeric(new_state.columns.get(name, "int")) and not has_table(intake):

@@ -15,11 +15,13 @@ from clinical_scd2.core.text import encodable, name_form, nearest
 from clinical_scd2.frames.columns import types_of
 from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.checks.form import has_table
-from clinical_scd2.intake.master.columns import as_master, check_drop_cols
+from clinical_scd2.intake.master.columns import check_drop_cols
 from clinical_scd2.intake.master.exports.files import ExportFile, refusing_export
 from clinical_scd2.intake.master.exports.parquet import parquet_rows, widened
 from clinical_scd2.intake.master.exports.parts import copy_export, is_parquet
 from clinical_scd2.intake.master.new_state import CONTENT, ROW, NewState, Offer, content_id
+from clinical_scd2.intake.master.table.take import master_types
+from clinical_scd2.intake.master.values import MasterValues, flag_settings, read_values
 from clinical_scd2.ledger.records import MasterState
 from clinical_scd2.readers.export.read import stage_export
 from clinical_scd2.storage.errors import writing_to
@@ -37,6 +39,7 @@ def offer_exports(intake: Intake, files: Sequence[ExportFile]) -> Offer:
     parquet: list[tuple[ExportFile, str, DataFrame]] = []
     staged: dict[tuple[tuple[str, str], ...], list[Location]] = {}
     labels: list[str] = []
+    flag = flag_settings(intake.header.config)
     for done, file in enumerate(files):
         name, sha256 = encodable(file.path.name), ""
         if done % 50 == 0:
@@ -56,7 +59,7 @@ def offer_exports(intake: Intake, files: Sequence[ExportFile]) -> Offer:
         except RefusalError as error:
             taken += refusing_export(file.path, error.findings, sha256, file.date)
         else:
-            content = content_id(sha256, export.columns, config.encoding, config.decimal_mark, config.date_order)
+            content = content_id(sha256, export.columns, config.encoding, config.decimal_mark, config.date_order, *flag)
             if content not in labels:
                 labels.append(content)
                 staged.setdefault(tuple(export.columns.items()), []).append(target)
@@ -65,8 +68,10 @@ def offer_exports(intake: Intake, files: Sequence[ExportFile]) -> Offer:
         remove_folder(copy.parent)
 
     scans = {layout: _typed(intake, paths, dict(layout), labels) for layout, paths in staged.items()}
-    new_states = [replace(new, rows=scans[tuple(new.columns.items())]) for new in new_states]
-    new_states += _of_parquet(parquet)
+    for at, new in enumerate(new_states):
+        rows, unclear = scans[tuple(new.columns.items())]
+        new_states[at] = replace(new, rows=rows, faults=unclear.get(new.state.content, ()))
+    new_states += _of_parquet(parquet, flag)
     taken += IntakeResult(findings=list(_unused_types(intake, new_states)))
     return [new for new in new_states if not _is_recorded(intake, new.state)], taken
 
@@ -92,10 +97,10 @@ def _is_recorded(intake: Intake, state: MasterState) -> bool:
     return set(state.folder_sha256) <= {recorded.sha256, *recorded.folder_sha256}  # else it outranks a new file
 
 
-def _of_parquet(read: list[tuple[ExportFile, str, DataFrame]]) -> Iterator[NewState]:
+def _of_parquet(read: list[tuple[ExportFile, str, DataFrame]], flag: Sequence[object]) -> Iterator[NewState]:
     frames: dict[str, DataFrame] = {}
     for (file, sha256, _), df in zip(read, widened([df for _, _, df in read]), strict=True):
-        content = content_id(sha256, columns := types_of(df))
+        content = content_id(sha256, columns := types_of(df), *flag)
         rows = frames.setdefault(content, df.withColumn(CONTENT, F.lit(content)))
         yield NewState(_state(file, sha256, content), columns, rows)
 
@@ -127,16 +132,17 @@ def _declared_types(intake: Intake) -> dict[str, str]:
     """Return the master table's types, else those of [types]."""
     config = intake.config
     declared = dict(zip(intake.spelled(config.types), config.types.values(), strict=True))
-    told = types_of(as_master(intake, intake.tables.read(config.master))) if config.master and has_table(intake) else {}
+    told = master_types(intake) if has_table(intake) else {}
     forms = set(map(name_form, told))
     return {name: kind for name, kind in declared.items() if name_form(name) not in forms} | told
 
 
-def _typed(intake: Intake, paths: list[Location], columns: dict[str, str], labels: list[str]) -> DataFrame:
+def _typed(intake: Intake, paths: list[Location], columns: dict[str, str], labels: list[str]) -> MasterValues:
     """Read all staged files of one layout in one scan, so that the plan does not grow with their number."""
     fields = ", ".join(["label int", "row bigint", *(f"c{at} string" for at in range(len(columns)))])
     content = F.get(F.split(F.lit(",".join(labels)), ","), F.col("label"))
     values = [F.col(f"c{at}").cast(kind).alias(name) for at, (name, kind) in enumerate(columns.items())]
-    return read_parquet(intake.spark, *paths, schema=fields).select(
-        *values, content.alias(CONTENT), F.col("row").alias(ROW)
-    )
+    staged = read_parquet(intake.spark, *paths, schema=fields)
+    df = staged.select(*values, content.alias(CONTENT), F.col("row").alias(ROW))
+    # The reader has trimmed the keys and checked the types, which leaves only the flag.
+    return read_values(intake, df, columns, is_export=True) if intake.config.delete_column else MasterValues(df, {})

@@ -18,10 +18,11 @@ from clinical_scd2.core.location import make_folder
 from clinical_scd2.frames.columns import types_of
 from clinical_scd2.frames.row_hashes import row_hash
 from clinical_scd2.intake.intake import Intake
-from clinical_scd2.intake.master.columns import as_master, drop_cols_of, with_steady_keys
+from clinical_scd2.intake.master.columns import as_master, drop_cols_of
 from clinical_scd2.intake.master.differences import content_rows
 from clinical_scd2.intake.master.new_state import content_id
 from clinical_scd2.intake.master.table.source import TableContent, known_contents
+from clinical_scd2.intake.master.values import read_values
 from clinical_scd2.ledger.records import MasterState
 from clinical_scd2.storage.delta_log import TableCommit
 from clinical_scd2.storage.errors import is_out_of_reach
@@ -125,7 +126,7 @@ class _Comparisons:
         columns = intake.base.contents[content].columns
         try:
             df = intake.tables.read(str(intake.config.master), stretch.commits[-1].version)
-            df = with_steady_keys(intake, as_master(intake, df, drop_cols_of(commit)))
+            df = read_values(intake, as_master(intake, df, drop_cols_of(commit))).rows
             if types_of(df) != columns:
                 return False
             checksum = _checksum(df)

@@ -16,11 +16,11 @@ from clinical_scd2.core.location import make_folder
 from clinical_scd2.core.text import name_form, nearest, spelling_of
 from clinical_scd2.frames.building import small_frame
 from clinical_scd2.frames.columns import DAY, col, cols, comparable, day, types_of
-from clinical_scd2.frames.conversion import HAS_ZONE, as_text, converted, try_cast
-from clinical_scd2.frames.gold import day_of
+from clinical_scd2.frames.conversion import as_text
+from clinical_scd2.frames.times import StoredTime, stored_time
 from clinical_scd2.intake.intake import Intake
 from clinical_scd2.intake.master.checks.form import layout_findings
-from clinical_scd2.intake.master.columns import TIMES, laxer_drop_cols, named, with_steady_keys
+from clinical_scd2.intake.master.columns import laxer_drop_cols, named
 from clinical_scd2.intake.master.new_state import CONTENT, content_id
 from clinical_scd2.intake.master.table.source import copy_of_master
 from clinical_scd2.storage.delta_log import TableCommit
@@ -28,61 +28,57 @@ from clinical_scd2.wording.findings import RefusalError
 
 ROWS_NAMED = 10
 log = logging.getLogger(__name__)
-ROW_HASH = "_scd2_row_hash"
+ROW_HASH, TIME = "_scd2_row_hash", "_scd2_time"
 
 
 class DatedRows:
     """A feed or a table of snapshots, with each row's day and each day's checksum.
 
-    `rows` has the table's columns, DAY and ROW_HASH. `columns` are those that are the master's.
+    `rows` has the columns of `df` as they are stored, with TIME, DAY and ROW_HASH. `columns` names those that are the
+    master's. A row is dated by the first of `dates` that it has, and `in_utc` says that those need no zone.
     `is_known` tells whether the ledger has a day under a checksum.
     """
 
     def __init__(
         self,
         intake: Intake,
-        date_column: str,
+        df: DataFrame,
+        commits: Sequence[TableCommit],
+        dates: Sequence[str],
         is_known: Callable[[dt.date, str], bool],
         bookkeeping: Iterable[str] = (),
+        in_utc: bool = False,
     ) -> None:
         self._intake, config = intake, intake.config
-        df, commits = _pinned(intake)
-        self.types, self.pinned = types_of(df), commits[-1] if commits else None
-        dated = self.column(date_column)
-        left_out = {dated, *map(self.column, bookkeeping)} - {*config.keys, *config.compare_cols, *config.retired_cols}
-        own = set(kept_columns(self.types, config.drop_cols)) - left_out
-        if faults := list(layout_findings(intake, own, is_newest=True)):
+        self.types = types_of(df)
+        needed = {
+            *config.keys,
+            *config.compare_cols,
+            *config.retired_cols,
+            spelling_of(config.delete_column or "", df.columns),
+        }
+        left_out = {*dates, *bookkeeping} - needed
+        self.columns = [name for name in kept_columns(self.types, config.drop_cols) if name not in left_out]
+        if faults := list(layout_findings(intake, self.columns, is_newest=True)):
             raise RefusalError(faults)
-        self._dated = df.withColumn(DAY, _day(dated, self.types[dated], config.timezone))
-        self.rows = with_steady_keys(intake, self.hashed(config.drop_cols))
-        self.columns = {name: kind for name, kind in types_of(self.rows).items() if name in own}
+        self._dated = _with_days(df, dates, config.timezone, in_utc)
+        self.rows = self.hashed(config.drop_cols)
 
         def surveyed(unhashed: Sequence[str]) -> dict[dt.date | None, str]:
-            return daily_checksums(intake, self.hashed(unhashed), dated, commits, unhashed)
+            return daily_checksums(intake, self.hashed(unhashed), [dates, in_utc], commits, unhashed)
 
         dropped = self._dropped_by(config.drop_cols)
         checksums = surveyed(dropped)
         if None in checksums:
-            raise RefusalError(self._undated(dated))
+            raise RefusalError(self._undated(dates[-1]))
         for fewer in sorted(set(map(self._dropped_by, laxer_drop_cols(intake))) - {dropped}):
             checksums |= {on: sum_ for on, sum_ in surveyed(fewer).items() if on and is_known(on, sum_)}
         self.checksums = {on: checksums[on] for on in sorted(filter(None, checksums))}
 
     def hashed(self, drop_cols: Collection[str]) -> DataFrame:
-        """Return the table's rows, with DAY and a ROW_HASH that leaves out `drop_cols`."""
+        """Return the table's rows, with TIME, DAY and a ROW_HASH that leaves out `drop_cols`."""
         types = {name: self.types[name] for name in kept_columns(self.types, drop_cols)}
         return self._dated.withColumn(ROW_HASH, _row_hash(types, self._intake.base.first_name))
-
-    def column(self, setting: str) -> str:
-        """Return the table's spelling of a column that the configuration names."""
-        if name := spelling_of(setting, self.types):
-            return name
-        raise RefusalError([refused("lacks_named_column", column=setting, nearest=nearest(setting, self.types))])
-
-    def on_days(self, rows_df: DataFrame, contents: Mapping[dt.date, str]) -> DataFrame:
-        """Return the rows of the days in `contents`, each with its CONTENT."""
-        days = small_frame(self._intake.spark, {DAY: "date", CONTENT: "string"}, list(contents.items()))
-        return rows_df.where(F.col(DAY).between(day(min(contents)), day(max(contents)))).join(F.broadcast(days), DAY)
 
     def _dropped_by(self, drop_cols: Collection[str]) -> tuple[str, ...]:
         return tuple(sorted(self.types.keys() - kept_columns(self.types, drop_cols)))
@@ -96,24 +92,35 @@ class DatedRows:
         ]
 
 
-def _pinned(intake: Intake) -> tuple[DataFrame, list[TableCommit]]:
+def pinned_master(intake: Intake) -> tuple[DataFrame, list[TableCommit]]:
     """Return rows that are the same at each reading: a version, with the commits up to it, or else a copy."""
     tables, table = intake.tables, str(intake.config.master)
     commits = tables.commits(table)
     return named(intake, tables.read(table, commits[-1].version) if commits else copy_of_master(intake)), commits
 
 
-def _day(name: str, kind: str, timezone: str) -> Column:
-    """Return the day of a date, a time, their ISO text, 20260411, or milliseconds since 1970. Else NULL."""
-    if kind in TIMES:
-        return day_of(col(name), kind, timezone)
-    text = F.trim(col(name).cast("string"))
-    instant = F.when(text.rlike("^[0-9]{13}$"), F.timestamp_millis(try_cast(text, "bigint")))
-    iso = F.regexp_replace(text, "^([0-9]{4})([0-9]{2})([0-9]{2})$", "$1-$2-$3")
-    is_iso = iso.rlike("^[0-9]{4}-[0-9]{2}-[0-9]{2}($|[ T])")
-    if kind == "string":
-        instant = instant.when(is_iso & text.rlike(HAS_ZONE), converted(text, "string", "timestamp"))
-    return F.coalesce(day_of(instant, "timestamp", timezone), F.when(is_iso, try_cast(F.substring(iso, 1, 10), "date")))
+def column_of(df: DataFrame, name: str, setting: str) -> str:
+    """Return the table's spelling of a column that a `setting` names."""
+    if found := name if name in df.columns else spelling_of(name, df.columns):
+        return found
+    raise RefusalError([refused("lacks_named_column", column=name, setting=setting, nearest=nearest(name, df.columns))])
+
+
+def on_days(rows_df: DataFrame, contents: Mapping[dt.date, str]) -> DataFrame:
+    """Return the rows of the days in `contents`, each with its CONTENT."""
+    days = small_frame(rows_df.sparkSession, {DAY: "date", CONTENT: "string"}, list(contents.items()))
+    return rows_df.where(F.col(DAY).between(day(min(contents)), day(max(contents)))).join(F.broadcast(days), DAY)
+
+
+def _with_days(df: DataFrame, dates: Sequence[str], timezone: str, in_utc: bool) -> DataFrame:
+    """Add TIME and DAY. Some tools date a snapshot's rows 1970-01-01, so that yields to the next of the `dates`."""
+    types = types_of(df)
+    *first, last = (stored_time(col(name), types[name]) for name in dates)
+    if not first and not in_utc and types[dates[0]] == "date":  # left as it is, so that the engine can skip files by it
+        return df.withColumns({TIME: last.clock, DAY: col(dates[0])})
+    clocks = [F.nullif(time.clock, F.lit("1970-01-01").cast("timestamp_ntz")) for time in first]
+    timed = df.withColumn(TIME, F.coalesce(*clocks, last.clock))
+    return timed.withColumn(DAY, StoredTime(F.col(TIME), F.lit(True) if in_utc else last.is_utc).day(timezone))
 
 
 def _row_hash(types: Mapping[str, str], first_name: Callable[[str], str]) -> Column:
@@ -138,11 +145,11 @@ class DayChecksums(BaseModel):
 
 
 def daily_checksums(
-    intake: Intake, rows_df: DataFrame, dated: str, commits: Sequence[TableCommit], unhashed: Sequence[str] = ()
+    intake: Intake, rows_df: DataFrame, dated: object, commits: Sequence[TableCommit], unhashed: Sequence[str] = ()
 ) -> dict[dt.date | None, str]:
     """Return a checksum for each day, reading only the days that may have changed since the last run.
 
-    `rows_df` has DAY, made of the column `dated`, and ROW_HASH, made of all columns but the `unhashed`.
+    `rows_df` has DAY, made as `dated` says, and ROW_HASH, made of all columns but the `unhashed`.
     If it is a Delta table's, it is the version of the last of `commits`.
     """
     config, logged = intake.config, [(commit.version, commit.at) for commit in commits]

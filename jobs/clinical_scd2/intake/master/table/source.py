@@ -2,18 +2,22 @@
 
 import datetime as dt
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pyspark.sql import DataFrame
 
 from clinical_scd2.config.dimension import kept_columns
+from clinical_scd2.core.findings import Finding
 from clinical_scd2.frames.columns import cols
 from clinical_scd2.intake.intake import Intake, IntakeResult
-from clinical_scd2.intake.master.columns import drop_cols_of
-from clinical_scd2.intake.master.new_state import Offer
+from clinical_scd2.intake.master.columns import drop_cols_of, read_table
+from clinical_scd2.intake.master.new_state import Offer, content_id
+from clinical_scd2.intake.master.values import flag_settings, typed_texts
 from clinical_scd2.ledger.records import MasterState
 from clinical_scd2.storage.delta_log import TableCommit
+
+_STEM = 16
 
 
 class TableContent(NamedTuple):
@@ -31,10 +35,35 @@ def known_contents(intake: Intake) -> set[str]:
     return {*base.contents, *base.skipped, *(content for commit in base.commits for content in commit.late)}
 
 
+def is_read_otherwise(intake: Intake, content: str) -> bool:
+    """Tell whether the ledger has a content under another `delete_column`, or as text where [types] now has a type."""
+    commit = next((each for each in intake.base.commits if any(own.id == content for own in each.contents)), None)
+    if commit is None:
+        return False
+    has_other_flag = flag_settings(commit.config) != flag_settings(intake.header.config)
+    return has_other_flag or bool(typed_texts(intake, intake.base.contents[content].columns))
+
+
+def as_last_read(intake: Intake, timeline: Mapping[dt.date, TableContent]) -> dict[dt.date, TableContent]:
+    """Give the newest content a new name if it is to be read otherwise, so that a changed setting works at once.
+
+    The new name begins like the old one. By that, later runs find the name under which a content was last read.
+    """
+    base = intake.base
+    last_read = {content[:_STEM]: content for content in base.contents}
+    named = {day: last_read.get(found.content[:_STEM], found.content) for day, found in timeline.items()}
+    newest = max((day for day in named if day <= intake.today), default=None)
+    counting = {state.content for state in base.states}
+    if newest and named[newest] in counting and is_read_otherwise(intake, content := named[newest]):
+        again = content_id(content, flag_settings(intake.header.config), intake.config.types)
+        named[newest] = content[:_STEM] + again[_STEM:]
+    return {day: found._replace(content=named[day]) for day, found in timeline.items()}
+
+
 def copy_of_master(intake: Intake) -> DataFrame:
     """Copy a table without time travel. A dropped column is copied only if an earlier checksum may cover it."""
     always = frozenset.intersection(*map(drop_cols_of, [*intake.base.commits, intake.header]))
-    df, workspace = intake.tables.read(str(intake.config.master)), intake.workspace
+    df, workspace = read_table(intake, str(intake.config.master)), intake.workspace
     return workspace.read(workspace.save("master", df.select(*cols(kept_columns(df.columns, always)))))
 
 
@@ -44,6 +73,7 @@ class Source(ABC):
     timeline: dict[dt.date, TableContent]  # what the table says of the master, each from its day until the next
     first_day: dt.date = dt.date.min  # of those that are taken in
     pinned: TableCommit | None = None  # the newest commit of the log that the table was read by
+    warnings: Sequence[Finding] = ()  # about the rows that are new
 
     @abstractmethod
     def offer(self, intake: Intake, states: Sequence[MasterState]) -> Offer:

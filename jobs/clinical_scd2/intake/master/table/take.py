@@ -1,16 +1,20 @@
 """Takes in the master table, whatever its kind."""
 
 import datetime as dt
+from contextlib import suppress
 
 from clinical_scd2.core.findings import refused, warned
+from clinical_scd2.frames.columns import types_of
 from clinical_scd2.intake.intake import Intake, IntakeResult
-from clinical_scd2.intake.master.columns import check_drop_cols
+from clinical_scd2.intake.master.columns import as_master, check_drop_cols, read_table
 from clinical_scd2.intake.master.new_state import content_id
 from clinical_scd2.intake.master.states import refused_or_skipped, take_offer
-from clinical_scd2.intake.master.table.feed import Feed
+from clinical_scd2.intake.master.table.feed.formats import feed_layout
+from clinical_scd2.intake.master.table.feed.source import open_feed
 from clinical_scd2.intake.master.table.snapshots import Snapshots
 from clinical_scd2.intake.master.table.source import Source
 from clinical_scd2.intake.master.table.versions import TodaysContent, Versions
+from clinical_scd2.intake.master.values import typed_texts
 from clinical_scd2.intake.refusals import refusing
 from clinical_scd2.ledger.batches import require_version
 from clinical_scd2.ledger.records import Inputs, MasterState
@@ -25,6 +29,18 @@ def take_table(intake: Intake, run_date: dt.date) -> IntakeResult:
     return notes + _take_states(intake.after(notes), _last_day(intake, run_date))
 
 
+def master_types(intake: Intake) -> dict[str, str]:
+    """Return the columns of the master table, in the types that they are read in. A table that is refused has none."""
+    config = intake.config
+    with suppress(RefusalError):
+        df = read_table(intake, str(config.master))
+        if config.feed and config.feed.format:
+            df = feed_layout(df, config.feed, config).rows
+        types = types_of(as_master(intake, df))
+        return types | typed_texts(intake, types)
+    return {}
+
+
 def _take_states(intake: Intake, last_day: dt.date) -> IntakeResult:
     name = str(intake.config.master)
     try:
@@ -32,6 +48,7 @@ def _take_states(intake: Intake, last_day: dt.date) -> IntakeResult:
     except RefusalError as error:
         return refusing(name, "table", content_id(error.findings), error.findings)
     states, taken = new_states(intake, source, last_day)
+    taken += IntakeResult(findings=source.warnings)
     good, rejected = take_offer(intake.after(taken), source.offer(intake, states))
     taken += good
     if not intake.after(taken).index.states:
@@ -75,7 +92,7 @@ def _last_day(intake: Intake, run_date: dt.date) -> dt.date:
 def _source(intake: Intake, last_day: dt.date) -> Source:
     config = intake.config
     if config.feed:
-        return Feed(intake, config.feed)
+        return open_feed(intake, config.feed)
     if config.snapshot_column:
         return Snapshots(intake, config.snapshot_column)
     if commits := intake.tables.commits(str(config.master)):

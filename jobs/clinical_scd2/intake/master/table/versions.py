@@ -14,11 +14,19 @@ from clinical_scd2.frames.building import broadcast_if_small, join_on
 from clinical_scd2.frames.columns import col, cols, types_of
 from clinical_scd2.frames.row_hashes import ADDED, CHANGE, CHANGED, CONFLICTING, HASH, REMOVED, row_hash
 from clinical_scd2.intake.intake import Intake, IntakeResult
-from clinical_scd2.intake.master.columns import as_master, has_empty, laxer_drop_cols, with_steady_keys
+from clinical_scd2.intake.master.columns import as_master, has_empty, laxer_drop_cols
 from clinical_scd2.intake.master.differences import Changes, content_rows
 from clinical_scd2.intake.master.new_state import CONTENT, NewState, Offer, content_id
 from clinical_scd2.intake.master.table.contents import daily_contents, stretches_of
-from clinical_scd2.intake.master.table.source import Source, TableContent, copy_of_master, known_contents
+from clinical_scd2.intake.master.table.source import (
+    Source,
+    TableContent,
+    as_last_read,
+    copy_of_master,
+    is_read_otherwise,
+    known_contents,
+)
+from clinical_scd2.intake.master.values import read_values, typed_texts
 from clinical_scd2.ledger.records import Inputs, MasterState, RowSet
 from clinical_scd2.storage.delta_log import TableCommit
 from clinical_scd2.storage.errors import is_out_of_reach
@@ -37,7 +45,7 @@ class Versions(Source):
         stretches = stretches_of(self._table, commits)
         self._versions = {stretch.name: stretch.commits[-1].version for stretch in stretches}
         self.first_day = intake.header.first_run or intake.today
-        self.timeline = daily_contents(intake, stretches)
+        self.timeline = as_last_read(intake, daily_contents(intake, stretches))
 
     def offer(self, intake: Intake, states: Sequence[MasterState]) -> Offer:
         new_states: list[NewState] = []
@@ -58,11 +66,12 @@ class Versions(Source):
             return NewState(state, stored.columns), IntakeResult()
         try:
             df = as_master(intake, intake.tables.read(self._table, state.version))
-            columns = types_of(df)
+            columns = types_of(df) | typed_texts(intake, types_of(df))
         except Exception as error:
             return None, _out_of_reach(state, error)
         base = intake.index.contents.get(before or "")
-        if base and base.id in self._versions and base.columns == columns:
+        is_alike = base and base.columns == columns and not is_read_otherwise(intake, base.id)
+        if base and is_alike and {base.id, state.content} <= self._versions.keys():
             after, through = self._versions[base.id], self._versions[state.content]
             commits = [commit for commit in self._commits if after < commit.version <= through]
             if changes := changes_between(intake, base, state.content, commits):
@@ -85,7 +94,7 @@ class TodaysContent(Source):
             earlier = (self._content(drop_cols) for drop_cols in laxer_drop_cols(intake))
             known = known_contents(intake)
             content = next((each for each in earlier if each in known), None) or self._content(intake.config.drop_cols)
-            self.timeline = {intake.today: TableContent(content)}
+            self.timeline = as_last_read(intake, {intake.today: TableContent(content)})
 
     def offer(self, intake: Intake, states: Sequence[MasterState]) -> Offer:
         known = intake.index.contents
@@ -117,8 +126,9 @@ def _before(intake: Intake, new_states: Sequence[NewState], day: dt.date) -> str
 
 
 def _whole(intake: Intake, state: MasterState, df: DataFrame) -> NewState:
-    steady = with_steady_keys(intake, df)
-    return NewState(state, types_of(steady), steady.withColumn(CONTENT, F.lit(state.content)), is_verbatim=steady is df)
+    rows, faults = read_values(intake, df)
+    labelled = rows.withColumn(CONTENT, F.lit(state.content))
+    return NewState(state, types_of(rows), labelled, is_verbatim=rows is df, faults=faults.get("", ()))
 
 
 def changes_between(intake: Intake, base: RowSet, content: str, commits: Sequence[TableCommit]) -> IntakeResult | None:
@@ -134,9 +144,9 @@ def changes_between(intake: Intake, base: RowSet, content: str, commits: Sequenc
         return None
     try:
         versions = range(commits[0].version, commits[-1].version + 1)
-        rows = as_master(intake, tables.change_data(table, versions).drop(*_STAMPS))
+        rows, faults = read_values(intake, as_master(intake, tables.change_data(table, versions).drop(*_STAMPS)))
         # An overwrite lists every row twice.
-        if types_of(rows.drop(_KIND)) != base.columns or rows.count() > max(base.studies, _FEW_ROWS):
+        if faults or types_of(rows.drop(_KIND)) != base.columns or rows.count() > max(base.studies, _FEW_ROWS):
             return None
         changes_df = net_changes(rows, keys, base.columns).withColumn(CONTENT, F.lit(content))
         changes = Changes(intake, changes_df, base.columns)

@@ -1,0 +1,1 @@
+"""Reads a master that is a table of changes."""

@@ -1,0 +1,135 @@
+"""Reads plain Parquet as pandas, Spark and loaders write it, so that every engine finds the same rows and columns."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from clinical_scd2.core.findings import refused
+from clinical_scd2.core.location import Location, make_folder
+from clinical_scd2.storage.engines.base import Engine
+from clinical_scd2.storage.errors import writing_to
+from clinical_scd2.storage.warehouse import data_files
+from clinical_scd2.wording.findings import refusal
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+_PLAIN_FILE = re.compile(r"[A-Za-z0-9][\w.-]*\.parquet", re.ASCII)
+
+
+def read_folder(engine: Engine, folder: Location, table: str, new_folder: Callable[[], Location]) -> "DataFrame":
+    """Read all files under a folder as one table, with each column that any of them has, in its widest type.
+
+    Left to themselves, the engines differ in the subfolders that they enter and in whose columns they take. So they
+    are given each file by name, and a copy in a `new_folder` of those that do not have the table's schema.
+    """
+    if not (files := data_files(folder)):
+        raise refusal(table, [refused("table_no_files")])
+    stored, plain, has_int96 = {}, {}, {}
+    for file in files:
+        with reading_parquet(table, file.name), file.open("rb") as stream:
+            footer = pq.ParquetFile(stream)
+            stored[file], has_int96[file] = footer.schema_arrow, _has_int96(footer)
+            plain[file] = plain_schema(footer, keeps_nulls=True)
+    schema = _widest(list(plain.values()), table)
+
+    def fits(file: Location) -> bool:
+        own = plain[file] if has_int96[file] and engine.can.read_int96 else stored[file]
+        return (own.names, own.types) == (schema.names, schema.types) and bool(_PLAIN_FILE.fullmatch(file.name))
+
+    subfolders = {file: file.parts[len(folder.parts) : -1] for file in files}
+    partitions = {file: [name for name in names if "=" in name] for file, names in subfolders.items()}
+    layouts = {tuple(name.partition("=")[0] for name in names) for names in partitions.values()}
+    if len(layouts) > 1:
+        raise refusal(table, [refused("table_partitions_differ")])
+    is_partitioned = layouts != {()}
+    if is_partitioned and all(fits(file) and len(partitions[file]) == len(subfolders[file]) for file in files):
+        return engine.read_parquet(folder)
+    unfit = [file for file in files if is_partitioned or not fits(file)]
+    if not unfit:
+        return engine.read_parquet(*files)
+    target = new_folder()
+    copies = {file: target.joinpath(*partitions[file], f"part-{at}.parquet") for at, file in enumerate(unfit)}
+    for file, copy in copies.items():
+        rewrite(file, copy, schema, table)
+    return engine.read_parquet(*([target] if is_partitioned else [copies.get(file, file) for file in files]))
+
+
+def _widest(schemas: Sequence[pa.Schema], table: str) -> pa.Schema:
+    fields = []
+    for name in dict.fromkeys(name for schema in schemas for name in schema.names):
+        kinds = list(dict.fromkeys(schema.field(name).type for schema in schemas if name in schema.names))
+        try:
+            (field,) = pa.unify_schemas([pa.schema({name: kind}) for kind in kinds], promote_options="permissive")
+        except pa.ArrowException:
+            raise refusal(table, [refused("table_types_differ", column=name, types=list(map(str, kinds)))]) from None
+        fields.append(field.with_type(_plain(field.type, has_instants=False)))
+    return pa.schema(fields)
+
+
+@contextmanager
+def reading_parquet(source: str, place: str = "") -> Iterator[None]:
+    """Refuse the `source` for whatever its bytes make a reader raise. An error of the system is not its fault."""
+    try:
+        yield
+    except Exception as error:
+        is_readers = type(error).__module__.startswith(("pyarrow", "pyspark", "py4j"))
+        is_corrupt = type(error) is OSError and not error.errno  # as pyarrow reports a page that it cannot decode
+        if isinstance(error, MemoryError) or not (is_readers or is_corrupt or isinstance(error, ValueError | KeyError)):
+            raise
+        raise refusal(source, [refused("not_parquet", place, cause=str(error).partition("\n")[0])]) from None
+
+
+def plain_schema(file: pq.ParquetFile, *, keeps_nulls: bool = False) -> pa.Schema:
+    """Return a file's columns in types that the engines read. One that has only NULLs is text, unless that is kept."""
+    has_instants = _has_int96(file)
+    return pa.schema(
+        field if keeps_nulls and pa.types.is_null(field.type) else field.with_type(_plain(field.type, has_instants))
+        for field in file.schema_arrow
+    )
+
+
+def _has_int96(file: pq.ParquetFile) -> bool:
+    """Tell whether a file has instants as Spark writes them."""
+    return any(column.physical_type == "INT96" for column in file.schema)
+
+
+def _plain(kind: pa.DataType, has_instants: bool) -> pa.DataType:
+    def inner(field: pa.Field) -> pa.Field:
+        return field.with_type(_plain(field.type, has_instants))
+
+    if pa.types.is_timestamp(kind):
+        return pa.timestamp("us", "UTC" if kind.tz or (has_instants and kind.unit == "ns") else None)
+    if pa.types.is_dictionary(kind):
+        return _plain(kind.value_type, has_instants)
+    if pa.types.is_null(kind) or pa.types.is_time(kind):
+        return pa.string()
+    if kind in (pa.uint8(), pa.uint16(), pa.uint32()):
+        return {8: pa.int16(), 16: pa.int32(), 32: pa.int64()}[kind.bit_width]
+    if pa.types.is_struct(kind):
+        return pa.struct(map(inner, kind))
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return pa.list_(inner(kind.value_field))
+    return pa.map_(inner(kind.key_field), inner(kind.item_field)) if pa.types.is_map(kind) else kind
+
+
+def rewrite(file: Location, target: Location, schema: pa.Schema, source: str) -> None:
+    """Copy a file of the `source` into `schema`. A column that it lacks is NULL."""
+
+    def tables() -> Iterator[pa.Table]:
+        with reading_parquet(source), file.open("rb") as stream:
+            # Nanoseconds cannot hold the year 9999, and no engine keeps them.
+            for batch in pq.ParquetFile(stream, coerce_int96_timestamp_unit="us").iter_batches():
+                columns = {name: batch[name] if name in batch.schema.names else pa.nulls(len(batch)) for name in names}
+                yield pa.table(columns).cast(schema, safe=False)
+
+    names = schema.names
+    with writing_to(target):
+        make_folder(target.parent)
+        with target.open("wb") as sink, pq.ParquetWriter(sink, schema) as writer:
+            for table in tables():
+                writer.write_table(table)
