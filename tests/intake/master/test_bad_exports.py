@@ -61,7 +61,7 @@ def test_a_renamed_column_is_refused_when_all_are_compared(site):
     site.configure(compare_cols="*")
     site.dim.load(site.export(april(1), studies(1)))
     renamed = site.export(april(2), studies(1), ("id", "budget", "state"))
-    with pytest.raises(InputError, match='lacks the compared column "status".* ignore_cols.* Did you mean "state"'):
+    with pytest.raises(InputError, match='lacks the compared column "status".* "state" has those values'):
         site.dim.load(renamed)
     site.configure(ignore_cols=["status"])
     site.dim.rebuild()

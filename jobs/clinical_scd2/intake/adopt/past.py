@@ -46,13 +46,14 @@ def adopt(intake: Intake, adoption: AdoptCommand) -> IntakeResult:
     kept, faults = read_values(intake, kept, wanted)
     if faults:
         raise refusal(adoption.table, faults[""])
-    foreign.check_open_versions(intake, adoption, kept, others)
 
     types = types_of(kept)
     columns = {name: types[name] for name in names}
     alike = {name: types[name] for name in (*config.keys, *config.compared(names), start, end)}
     once = foreign.once_each(kept.select(*cols([*names, start, end])), alike, columns)
-    rows = foreign.dated_rows(_checked_versions(intake, adoption, once, start, end), config.keys, names, intake.today)
+    versions = _checked_versions(intake, adoption, once, start, end)
+    foreign.check_open_versions(intake, adoption, kept, others)
+    rows = foreign.dated_rows(versions, config.keys, names, intake.today)
     drops = len(kept_columns(old.columns, config.drop_cols)) < len(old.columns)
     past = _states(intake, adoption, foreign.news(rows, config.keys, columns) if drops else rows, columns)
     past += IntakeResult(
