@@ -2,8 +2,8 @@
 
 import datetime as dt
 import logging
-from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -20,18 +20,20 @@ from clinical_scd2.frames.columns import METADATA
 from clinical_scd2.frames.gold import gold_records, looked_up
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.store import Store, naming_damage
-from clinical_scd2.ledger.table import Records
+from clinical_scd2.ledger.table import Records, records_without_engine
 from clinical_scd2.queries import cells
 from clinical_scd2.queries.approvals import APPROVAL_FIELDS, approvals
 from clinical_scd2.queries.bridge import added_amounts, bridge
 from clinical_scd2.queries.inputs import INPUT_FIELDS, offered
 from clinical_scd2.queries.published import Published
 from clinical_scd2.queries.records import as_frame
+from clinical_scd2.queries.status import Status, status
+from clinical_scd2.queries.tie import Tie, tie
 from clinical_scd2.queries.verify import verify
 from clinical_scd2.replay.log import change_log, entries_since
 from clinical_scd2.replay.rates import revalued_amounts
 from clinical_scd2.replay.replay import Replay
-from clinical_scd2.report.write import write_report
+from clinical_scd2.report.write import check_target, save, write_report
 from clinical_scd2.storage.engines.choose import open_session
 from clinical_scd2.wording.findings import sentence
 
@@ -158,6 +160,41 @@ class DimensionReader:
         """
         write_report(self.published(known_at), Path(path), self._day(as_of), self._day(start))
 
+    def evidence(self, day: Day, path: str | Path) -> None:
+        """Verify the store, and write a ZIP file with the report of a closed day, its seal and all that people sent.
+
+        Raises:
+            InputError: If `day` is not closed, or `path` cannot be written.
+            MismatchError: If `verify` fails. Nothing is written then.
+        """
+        from clinical_scd2.report.evidence import closed_days_with, evidence_pack
+
+        check_target(Path(path), is_evidence=True)
+        on = as_date(day, self.config.timezone)
+        with self._at_rest() as (store, records):
+            seal = closed_days_with(records.index, on).commit.sha256
+            remarks = list(map(sentence, verify(store, records, seal)))
+            published = Published.read(store, records)
+        save(evidence_pack(published, on, remarks), Path(path))
+
+    def status(self) -> Status:
+        """Return the master's last day, the last run and close, and all that waits for a person.
+
+        For tables in folders this starts no engine.
+
+        Raises:
+            MismatchError: If the ledger's chain is broken.
+        """
+        records = records_without_engine(self.config, self.home)
+        if records is None:
+            with naming_damage(store := self._store()):
+                records = self._records(store)
+        return status(records, self.config, self.home, dt.datetime.now(dt.UTC))
+
+    def tie(self, as_of: Day | None = None) -> list[Tie]:
+        """Return how each additive column's total at the end of `as_of` (default today) ties to the master's."""
+        return tie(self.published(), self._day(as_of) or self.config.day_of(dt.datetime.now(dt.UTC)))
+
     def verify(self, seal: str | None = None) -> None:
         """Check the ledger's chain, and compare the tables with a replay. `late_changes` are logged as warnings.
 
@@ -172,13 +209,7 @@ class DimensionReader:
 
     def late_changes(self, seal: str | None = None) -> list[str]:
         """Do as `verify` does, and return a sentence for each column that was not signed and changed on closed days."""
-        store = self._store()
-        with ExitStack() as held, naming_damage(store):
-            with suppress(OSError):  # an auditor may have no right to write the lock
-                held.enter_context(store.lock())
-            records = self._records(store)
-            if records.broken:
-                raise records.broken
+        with self._at_rest() as (store, records):
             return list(map(sentence, verify(store, records, seal)))
 
     def published(self, known_at: Moment | None = None) -> Published:
@@ -202,6 +233,18 @@ class DimensionReader:
     def replay(self, known_at: Moment | None = None) -> Replay:
         """Return the ledger of `published`."""
         return self.published(known_at).replay
+
+    @contextmanager
+    def _at_rest(self) -> Iterator[tuple[Store, Records]]:
+        """Keep runs out of the store, and yield it with records whose chain is whole."""
+        store = self._store()
+        with ExitStack() as held, naming_damage(store):
+            with suppress(OSError):  # an auditor may have no right to write the lock
+                held.enter_context(store.lock())
+            records = self._records(store)
+            if records.broken:
+                raise records.broken
+            yield store, records
 
     def _session(self, files: Iterable[Location] = (), tables: Iterable[str] = ()) -> SparkSession:
         return self._given_session or open_session(self.config, self.home, self._engine, files, tables)

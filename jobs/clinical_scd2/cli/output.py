@@ -1,23 +1,16 @@
 """Prints rows as a table, CSV or JSON, as they come. Users' text stays text in each."""
 
-import csv
 import json
 import math
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
 from enum import StrEnum
-from itertools import chain
 from typing import Any
 
-from clinical_scd2.core.text import printable
-from clinical_scd2.wording.tabular import Record, cell_text, table_lines
-
-_FORMULA = re.compile(r"\s*[=@+-]|[\t\r]")
-_PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+from clinical_scd2.wording.tabular import Record, table_lines, write_csv
 
 
 class Format(StrEnum):
@@ -31,8 +24,10 @@ def write_rows(columns: Sequence[str], rows: Iterable[Record], form: Format, *, 
     with quiet_on_closed_pipe():
         if form is Format.TABLE:
             sys.stdout.writelines(f"{line}\n" for line in table_lines(columns, rows, separators=separators))
+        elif form is Format.CSV:
+            write_csv(sys.stdout, columns, rows)
         else:
-            (_write_csv if form is Format.CSV else _write_json)(columns, rows)
+            _write_json(columns, rows)
 
 
 @contextmanager
@@ -43,19 +38,6 @@ def quiet_on_closed_pipe() -> Iterator[None]:
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # so that the flush at exit finds a taker
-
-
-def _write_csv(columns: Sequence[str], rows: Iterable[Record]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerows(map(_csv_field, row) for row in chain([columns], rows))
-
-
-def _csv_field(value: Any) -> str:
-    """Spell a value for CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    if not isinstance(value, str):
-        return cell_text(value)
-    is_formula = _FORMULA.match(value) and not _PLAIN_NUMBER.fullmatch(value)
-    return ("'" if is_formula else "") + printable(value, keep="\t\r\n" if "\n" in value else "\t")
 
 
 def _write_json(columns: Sequence[str], rows: Iterable[Record]) -> None:

@@ -190,21 +190,11 @@ def verify(
 ) -> None:
     """Check the ledger's chain, and compare the history with a replay of the whole ledger."""
     dimension = context.obj.dimension()
-    remarks = dimension.late_changes(seal)
-    index = dimension.replay().index
-    print(f"{dimension.config.history} equals a replay of its ledger.")
-    if index.format > 1:
-        print(f"The ledger's chain is whole, up to commit {index.sequence}.")
-    for remark in remarks:
-        print(printable(remark))
-    if seal:
-        from clinical_scd2.queries.verify import sealed_commit
 
-        commit = sealed_commit(index, seal)
-        what = f"the close of {commit.closes[0].day}" if commit.closes else f"a {commit.command}"
-        print(printable(f"The seal is that of commit {commit.sequence}: {what}, by {commit.by}."))
-        for close in (close for each, close, is_reopened in index.closes if each is commit and is_reopened):
-            print(f"{close.day} has been reopened since, so its figures may have changed.")
+    from clinical_scd2.queries.verify import verdict_lines
+
+    remarks = dimension.late_changes(seal)
+    print(*verdict_lines(dimension.replay().index, dimension.config.history, remarks, seal), sep="\n")
 
 
 def inputs(

@@ -2,24 +2,34 @@
 
 import datetime as dt
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
 
+import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.errors import InputError, MismatchError, Scd2Error
+from clinical_scd2.core.location import Location
 from clinical_scd2.frames.building import empty_frame, union_all
 from clinical_scd2.ledger.chain import BrokenChainError, covered_batches, record_sha256, rows_sha256, text_sha256
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import FORMAT, Commit, Publication
 from clinical_scd2.ledger.rows import LEDGER_FIELDS
+from clinical_scd2.storage.delta_log import FolderLog
+from clinical_scd2.storage.engines.base import COLUMN_MAPPING
 from clinical_scd2.storage.tables import Tables
+from clinical_scd2.storage.warehouse import table_folder, warehouse_of
 
 OWNER = "scd2.owner"
 _ROWS_IN_ONE_FILE = 200_000
 _MOST_RESTORES = 50
+_RECORD_KINDS = ("commit", "receipt")
+_RECORD_COLUMNS = ["kind", "record", "value"]
 _PROPERTIES = {
     OWNER: "ledger",
     "scd2.format": str(FORMAT),
@@ -49,28 +59,9 @@ class Ledger:
     def records(self) -> Records:
         if not self._tables.exists(self.name):
             return Records(LedgerIndex([], self._renamed), [])
-        properties = self._tables.properties(self.name)
-        if properties.get(OWNER) != _PROPERTIES[OWNER]:
-            raise not_ours(self._tables.describe(self.name), "history")
-        self._require_known(int(properties["scd2.format"]))
-        stored, publications = [], []
-        rows = self.rows().where("kind IN ('commit', 'receipt')").select("kind", "record", "value")
-        for kind, text, sha256 in rows.collect():
-            try:
-                record = json.loads(text)
-                self._require_known(record["format"])
-                if kind == "commit":
-                    stored.append((Commit.model_validate(record), text, sha256))
-                else:
-                    publications.append(Publication.model_validate(record))
-            except (ValueError, TypeError, KeyError) as error:
-                raise self._lost(f"has a {kind} that cannot be read") from error
-        stored.sort(key=lambda found: found[0].sequence)
-        commits, broken = self._chained(stored)
-        publications.sort(key=lambda publication: (publication.sequence, publication.at))
-        if publications and publications[-1].sequence > len(commits):
-            raise self._lost(f"lacks commit {publications[-1].sequence}, which was published")
-        return Records(LedgerIndex(commits, self._renamed), publications, broken)
+        _require_ledger(self.name, self._tables.properties(self.name), self._tables.describe(self.name))
+        rows = self.rows().where(F.col("kind").isin(*_RECORD_KINDS)).select(*_RECORD_COLUMNS)
+        return _parsed(self.name, rows.collect(), self._renamed)
 
     def check_rows(self, commits: Sequence[Commit]) -> None:
         """Raise BrokenChainError unless each commit's rows are those that it was made with."""
@@ -124,34 +115,97 @@ class Ledger:
             self.name, self._row(kind="receipt", batch="receipt", record=publication.model_dump_json()), {}
         )
 
-    def _chained(self, stored: list[tuple[Commit, str, str | None]]) -> tuple[list[Commit], BrokenChainError | None]:
-        """Return the commits with their hashes, and the first break in the chain of their records."""
-        commits: list[Commit] = []
-        breaks = []
-        for commit, record, sha256 in stored:
-            before = commits[-1] if commits else None
-            if commit.sequence != len(commits) + 1:
-                raise self._lost(f"lacks or repeats a commit: after commit {len(commits)} comes {commit.sequence}")
-            commit.sha256 = record_sha256(record, commit, before)
-            if sha256 != (commit.sha256 if commit.format > 1 else None):
-                breaks.append(BrokenChainError(self.name, commit, "its record was changed"))
-            elif before and max(before.format, commit.format) > 1 and commit.previous != before.sha256:
-                breaks.append(BrokenChainError(self.name, before, "its record, or an earlier one, was changed"))
-            commits.append(commit)
-        return commits, next(iter(breaks), None)
-
-    def _lost(self, what: str) -> MismatchError:
-        return MismatchError(f"The ledger {self.name} {what}. Restore it from a backup.")
-
     def _row(self, **values: str) -> DataFrame:
         return self._tables.spark.range(0, 1, 1, 1).select(*[F.lit(text).alias(name) for name, text in values.items()])
 
-    def _require_known(self, number: int) -> None:
-        if number > FORMAT:
-            raise InputError(
-                f"The ledger {self.name} has format {number}, and this clinical-scd2 knows up to {FORMAT}. "
-                "Upgrade the package; nothing changed."
-            )
+
+def records_without_engine(config: Config, home: Location) -> Records | None:
+    """Return the records of a ledger that is a plain folder table, or None where only an engine can read them."""
+    if (warehouse := warehouse_of(config, home)) is None:
+        return None
+    log = FolderLog(table_folder(warehouse, config.ledger))
+    if log.version < 0 or log.properties.get(COLUMN_MAPPING, "none") != "none":
+        return None
+    paths = [unquote(file["path"]) for file in log.files]
+    if any(file.get("deletionVector") for file in log.files) or any(":" in path for path in paths):
+        return None
+    _require_ledger(config.ledger, log.properties, f"{config.ledger} ({log.folder})")
+    try:
+        rows = [row for path in paths for row in _record_rows(log.folder / path)]
+    except (OSError, ValueError, KeyError):  # the engine meets the same fault, and names it
+        return None
+    return _parsed(config.ledger, rows, config.renamed)
+
+
+def _record_rows(file: Location) -> Iterator[tuple[str, str, str | None]]:
+    """Yield the records in one of the ledger's files. Row groups that hold only the master's rows are not read."""
+    with file.open("rb") as stream:
+        parquet = pq.ParquetFile(stream)
+        place = [column.path for column in parquet.schema].index("kind")
+        for group in range(parquet.num_row_groups):
+            kinds = parquet.metadata.row_group(group).column(place).statistics
+            if kinds and kinds.has_min_max and not any(kinds.min <= kind <= kinds.max for kind in _RECORD_KINDS):
+                continue
+            rows = parquet.read_row_group(group, columns=_RECORD_COLUMNS, use_threads=False)
+            for row in rows.filter(rows["record"].is_valid()).to_pylist():
+                if row["kind"] in _RECORD_KINDS:
+                    yield row["kind"], row["record"], row.get("value")
+
+
+def _parsed(ledger: str, rows: Iterable[Sequence[Any]], renamed: Mapping[str, str]) -> Records:
+    """Return the records in rows of _RECORD_COLUMNS, with the commits in order and chained."""
+    stored, publications = [], []
+    for kind, text, sha256 in rows:
+        try:
+            record = json.loads(text)
+            _require_known(ledger, record["format"])
+            if kind == "commit":
+                stored.append((Commit.model_validate(record), text, sha256))
+            else:
+                publications.append(Publication.model_validate(record))
+        except (ValueError, TypeError, KeyError) as error:
+            raise _lost(ledger, f"has a {kind} that cannot be read") from error
+    stored.sort(key=lambda found: found[0].sequence)
+    commits, broken = _chained(ledger, stored)
+    publications.sort(key=lambda publication: (publication.sequence, publication.at))
+    if publications and publications[-1].sequence > len(commits):
+        raise _lost(ledger, f"lacks commit {publications[-1].sequence}, which was published")
+    return Records(LedgerIndex(commits, renamed), publications, broken)
+
+
+def _chained(ledger: str, stored: list[tuple[Commit, str, str | None]]) -> tuple[list[Commit], BrokenChainError | None]:
+    """Return the commits with their hashes, and the first break in the chain of their records."""
+    commits: list[Commit] = []
+    breaks = []
+    for commit, record, sha256 in stored:
+        before = commits[-1] if commits else None
+        if commit.sequence != len(commits) + 1:
+            raise _lost(ledger, f"lacks or repeats a commit: after commit {len(commits)} comes {commit.sequence}")
+        commit.sha256 = record_sha256(record, commit, before)
+        if sha256 != (commit.sha256 if commit.format > 1 else None):
+            breaks.append(BrokenChainError(ledger, commit, "its record was changed"))
+        elif before and max(before.format, commit.format) > 1 and commit.previous != before.sha256:
+            breaks.append(BrokenChainError(ledger, before, "its record, or an earlier one, was changed"))
+        commits.append(commit)
+    return commits, next(iter(breaks), None)
+
+
+def _lost(ledger: str, what: str) -> MismatchError:
+    return MismatchError(f"The ledger {ledger} {what}. Restore it from a backup.")
+
+
+def _require_ledger(ledger: str, properties: Mapping[str, str], described: str) -> None:
+    if properties.get(OWNER) != _PROPERTIES[OWNER]:
+        raise not_ours(described, "history")
+    _require_known(ledger, int(properties["scd2.format"]))
+
+
+def _require_known(ledger: str, number: int) -> None:
+    if number > FORMAT:
+        raise InputError(
+            f"The ledger {ledger} has format {number}, and this clinical-scd2 knows up to {FORMAT}. "
+            "Upgrade the package; nothing changed."
+        )
 
 
 def not_ours(table: str, setting: str) -> Scd2Error:

@@ -189,7 +189,7 @@ def bridge(
     moved = [(F.col(COLUMN), of, F.lit(name), amount) for of, name, amount in legs]
     own_group = _group_of(history_df, by)
     in_force_on = [
-        (F.lit(name), own_group, F.lit(kind), F.when(_holds(on), amount))
+        (F.lit(name), own_group, F.lit(kind), F.when(holds_on(on), amount))
         for kind, on in (("opening", start), ("closing", end))
         for name, amount in exact_amounts(additive).items()
     ]
@@ -212,7 +212,7 @@ def bridge(
     return result.orderBy(*[F.col("column") != name for name in additive], *cols(shown))
 
 
-def _holds(on: date) -> Column:
+def holds_on(on: date) -> Column:
     """Tell whether a version is in force on a day. An open one is so on 9999-12-31 too."""
     return in_force(day(min(on, OPEN_END.replace(day=30))))
 

@@ -1,7 +1,7 @@
 """Lists the inputs: each file and state that was ever offered, and each close."""
 
 import datetime as dt
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from typing import NamedTuple
@@ -83,9 +83,15 @@ def still_refused(index: LedgerIndex, config: Config, home: Location) -> list[st
     return [name for name, refusal in index.refused_now.items() if not (refusal.in_folder and is_gone(refusal))]
 
 
+def sent_files(batches: Batches, wanted: Collection[str]) -> Iterator[tuple[str, bytes]]:
+    """Yield each of the `wanted` batches with its file, exactly as it was sent."""
+    rows = batches.rows("file", wanted).select("batch", "bytes").toLocalIterator() if wanted else ()
+    return ((batch, bytes(content)) for batch, content in rows)
+
+
 def sent_bytes(batches: Batches, batch: str) -> bytes:
-    """Return a file exactly as it was sent."""
-    return bytes(batches.rows("file", [batch]).select("bytes").collect()[0][0])
+    """Return one file exactly as it was sent."""
+    return dict(sent_files(batches, [batch]))[batch]
 
 
 def _offered(index: LedgerIndex, batches: Batches) -> Iterator[OfferedInput]:

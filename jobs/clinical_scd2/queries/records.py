@@ -28,7 +28,7 @@ _KEY_PARSERS: dict[str, Callable[[str], Any]] = {
 }
 # A field's name decides its type, in every kind of record. Those that are not named here hold text.
 _FIELD_TYPES = {"date": "date", "days": "int", "studies": "int"}
-_FIELD_TYPES |= dict.fromkeys(("recorded_at", "withdrawn_at", "sent_at", "decided_at"), "timestamp")
+_FIELD_TYPES |= dict.fromkeys(("recorded_at", "withdrawn_at", "sent_at", "decided_at", "answered_at"), "timestamp")
 _AMOUNT_FIELDS = ("amount", "open", "master_before", "master_after", "total_if_yes", "total_if_no", "effect")
 
 

@@ -1,6 +1,7 @@
 """Checks the ledger's chain, and compares the published tables with a replay of the whole ledger."""
 
 import re
+from collections.abc import Sequence
 
 from pyspark.sql import DataFrame
 
@@ -36,6 +37,20 @@ def verify(store: Store, records: Records, seal: str | None) -> list[Finding]:
     if store.config.log and index.format == FORMAT:  # an older log table is written anew with the upgrade
         _compare(store, store.config.log, change_log(replay), "change", own_name("effective_date", replay.keys))
     return late_changes(replay)
+
+
+def verdict_lines(index: LedgerIndex, history: str, remarks: Sequence[str], seal: str | None) -> list[str]:
+    """Say what a `verify` that has passed has shown. `remarks` tell of late changes to columns that were not signed."""
+    lines = [f"{history} equals a replay of its ledger."]
+    lines += [f"The ledger's chain is whole, up to commit {index.sequence}."] * (index.format > 1)
+    lines += remarks
+    if seal:
+        commit = sealed_commit(index, seal)
+        what = f"the close of {commit.closes[0].day}" if commit.closes else f"a {commit.command}"
+        lines.append(f"The seal is that of commit {commit.sequence}: {what}, by {commit.by}.")
+        reopened = [close.day for each, close, is_reopened in index.closes if each is commit and is_reopened]
+        lines += [f"{day} has been reopened since, so its figures may have changed." for day in reopened]
+    return list(map(printable, lines))
 
 
 def sealed_commit(index: LedgerIndex, seal: str) -> Commit:

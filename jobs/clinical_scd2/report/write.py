@@ -26,9 +26,11 @@ def write_report(published: "Published", path: Path, as_of: date | None, start: 
         save(render_workbook(gather(published, WORKBOOK_LIMITS, as_of, start)), path)
 
 
-def check_target(path: Path) -> None:
-    """Refuse a path that a report cannot be written to."""
-    if path.suffix.lower() not in (".html", ".xlsx"):
+def check_target(path: Path, *, is_evidence: bool = False) -> None:
+    """Refuse a path that a report, or the evidence, cannot be written to."""
+    if is_evidence and path.suffix.lower() != ".zip":
+        raise _refusal(path, "the evidence is a ZIP file. End the name in .zip.")
+    if not is_evidence and path.suffix.lower() not in (".html", ".xlsx"):
         raise _refusal(path, "a report is a page or a workbook. End the name in .html or .xlsx.")
     if not os.access(path.parent, os.W_OK | os.X_OK) or not path.parent.is_dir():
         raise _refusal(path, f"{path.parent} is not a folder that you may write in. Create it, or choose another.")
@@ -41,9 +43,7 @@ def save(content: bytes, path: Path) -> None:
     try:
         write_whole(path, content)
     except OSError as error:
-        raise _refusal(
-            path, f"{error.strerror}. ListedClose the file if it is open, or choose another place."
-        ) from None
+        raise _refusal(path, f"{error.strerror}. Close the file if it is open, or choose another place.") from None
 
 
 def _refusal(path: Path, reason: str) -> InputError:

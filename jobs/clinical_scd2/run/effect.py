@@ -20,6 +20,7 @@ from clinical_scd2.frames.studies import key_texts
 from clinical_scd2.intake.request import AnswerCommand, CloseCommand, Command, ReopenCommand, Request, RunCommand
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import Commit
+from clinical_scd2.queries.status import is_table_refused, staleness
 from clinical_scd2.run.cell_checks import CellInspector
 from clinical_scd2.run.plan import CellReport, dated_rates
 from clinical_scd2.run.steps import steps_of
@@ -145,7 +146,7 @@ def _summary(trial: Trial, request: Request, cells: CellReport) -> Summary:
         trial.config,
         trial.index,
         plan.commit,
-        [*cells.findings, *plan.findings, *_new_rates(trial), *_master_seen(trial.index, request.command, plan.now)],
+        [*cells.findings, *plan.findings, *_new_rates(trial), *_master_seen(trial, request.command)],
         open_questions=cells.open_questions,
         new_questions=[question for question in cells.open_questions if question.id not in known],
         new_submissions=[each for each in trial.index.waiting if _is_news(each.commit, trial, request)],
@@ -167,14 +168,19 @@ def _new_rates(trial: Trial) -> Iterator[Finding]:
         )
 
 
-def _master_seen(index: LedgerIndex, command: Command, now: dt.datetime) -> list[Finding]:
+def _master_seen(trial: Trial, command: Command) -> list[Finding]:
+    index, config = trial.index, trial.config
     if not index.states or isinstance(command, AnswerCommand | CloseCommand | ReopenCommand):
         return []
-    first, last = index.states[0], index.last_seen
-    if isinstance(command, RunCommand) and index.is_live:  # a run with nothing new leaves no trace in the ledger
-        last = max(last, command.date or index.config.day_of(now))
+    first, last, stale = index.states[0], index.last_seen, []
+    if isinstance(command, RunCommand):
+        run_date = command.date or config.day_of(trial.plan.now)
+        # A run that reads an unchanged table leaves no trace in the ledger.
+        if index.is_live and not is_table_refused(config, trial.plan.findings):
+            last = max(last, run_date)
+        stale = staleness(last, (run_date - last).days, config.max_master_age_days)
     code = "first_adopted" if first.origin == "adopted" else "first_seen"
-    return [noted(code, day=first.date, baseline=index.baseline), noted("last_seen", day=last)]
+    return [noted(code, day=first.date, baseline=index.baseline), noted("last_seen", day=last), *stale]
 
 
 def _last_day(published: LedgerIndex) -> dt.date:

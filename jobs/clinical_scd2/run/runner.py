@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from clinical_scd2.core.errors import Scd2Error
-from clinical_scd2.intake.request import Request
+from clinical_scd2.intake.request import Request, RunCommand
 from clinical_scd2.ledger.store import Store, naming_damage
+from clinical_scd2.queries.status import note_run
 from clinical_scd2.run import publish
 from clinical_scd2.run.blame import Blame
 from clinical_scd2.run.checks import first_objections
@@ -93,6 +94,8 @@ class Run:
                     self._holds_back = True
                 elif summary := self._published(effect) if effect else self._idle(trial):
                     self._workspace.finish()
+                    if isinstance(self._request.command, RunCommand) and not summary.dry_run:
+                        note_run(summary.index, summary.config, self._store.home, summary.findings)
                     return summary
                 else:
                     races += 1

@@ -100,15 +100,20 @@ class Summary:
         return refusal_texts(self.refused)
 
     @property
+    def stale(self) -> list[Finding]:
+        """Return the warning that the master is older than max_master_age_days allows, if it is."""
+        return [finding for finding in self.findings if finding.code == "master_stale"]
+
+    @property
     def needs_a_person(self) -> bool:
-        """Tell whether the run has raised a question, or held something back for approval."""
-        return bool(self.new_questions or self.new_submissions)
+        """Tell whether the run has raised a question, held something back for approval, or found the master stale."""
+        return bool(self.new_questions or self.new_submissions or self.stale)
 
     @property
     def attention(self) -> str:
-        """Return what somebody must act on: the refusals, and what the run has asked or held back."""
-        lines = [*questions_overview(self.new_questions), *_waiting_lines(self.new_submissions)]
-        return "\n".join([*self.refusals, *map(printable, lines)])
+        """Return what somebody must act on: the refusals, a stale master, and what the run has asked or held back."""
+        asked = [*questions_overview(self.new_questions), *_waiting_lines(self.new_submissions)]
+        return "\n".join([*self.refusals, *map(printable, [*map(sentence, self.stale), *asked])])
 
     @property
     def changes(self) -> list[str]:

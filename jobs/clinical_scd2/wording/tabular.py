@@ -1,9 +1,11 @@
-"""Lays out records as aligned text."""
+"""Lays out records as aligned text, or as CSV."""
 
+import csv
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import chain, islice
-from typing import Any
+from typing import Any, TextIO
 
 from rich.cells import cell_len
 
@@ -11,6 +13,8 @@ from clinical_scd2.core.text import printable
 
 Record = Sequence[Any]
 _ROWS_MEASURED = 1000
+_FORMULA = re.compile(r"\s*[=@+-]|[\t\r]")
+_PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
 def cell_text(value: Any, separators: bool = False) -> str:
@@ -33,3 +37,15 @@ def table_lines(columns: Sequence[str], records: Iterable[Record], *, separators
             text = cell_text(value, separators)
             cells.append(aligned(text, width if text.isascii() else width + len(text) - cell_len(text)))
         yield "  ".join(cells).rstrip()
+
+
+def write_csv(stream: TextIO, columns: Sequence[str], records: Iterable[Record]) -> None:
+    csv.writer(stream, lineterminator="\n").writerows(map(_csv_field, row) for row in chain([columns], records))
+
+
+def _csv_field(value: Any) -> str:
+    """Spell a value for CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    if not isinstance(value, str):
+        return cell_text(value)
+    is_formula = _FORMULA.match(value) and not _PLAIN_NUMBER.fullmatch(value)
+    return ("'" if is_formula else "") + printable(value, keep="\t\r\n" if "\n" in value else "\t")

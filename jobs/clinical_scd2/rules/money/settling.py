@@ -42,8 +42,12 @@ def settled(cell: CellTimeline, trial_answers: TrialAnswers | None = None) -> Ac
 def _handovers(cell: CellTimeline) -> Iterator[Handover]:
     for earlier in cell.predecessors:
         if (on := earlier.rekeyed_on) and (account := settled(earlier)).days:
-            has_left = not earlier.is_present(on - dt.timedelta(days=1))
-            yield account.handover(on, is_late=has_left and cell.is_known_before(on))
+            yield account.handover(on, is_late=is_late_rekey(cell, earlier, on))
+
+
+def is_late_rekey(cell: CellTimeline, earlier: CellTimeline, on: dt.date) -> bool:
+    """Tell whether the old key had left, and the new one was there, before their re-key. No total passes on then."""
+    return not earlier.is_present(on - dt.timedelta(days=1)) and cell.is_known_before(on)
 
 
 def _replay_with_part_payments(account: Account) -> bool:
