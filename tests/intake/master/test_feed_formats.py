@@ -29,6 +29,23 @@ NOT_SENT = "__debezium_unavailable_value"
 FOREVER = at(1).replace(year=9999, month=12, day=31)
 
 
+@pytest.fixture
+def proposed(site, monkeypatch, capsys):
+    """Run `scd2 init` on the master, check the columns that it chooses, and return its format."""
+
+    def init():
+        new = site.home / "new.toml"
+        bare = SimpleNamespace(command=lambda *given: [SCD2, "--config", str(new), "--home", str(site.home), *given])
+        ended = Command(bare, monkeypatch, capsys)("init", "p.master")
+        assert ended.code == 0, ended.err
+        written = tomllib.loads(new.read_text())
+        assert (written["keys"], written["additive_cols"]) == (["id"], ["budget"])
+        assert not {"drop_cols", "delete_column"} & written.keys()
+        return written["feed"]["format"]
+
+    return init
+
+
 def ms(moment):
     return int(moment.timestamp() * 1000)
 
@@ -108,21 +125,14 @@ def fivetran(site, through=9):
     ("name", "write"),
     [("debezium", debezium_flat), ("dms", dms), ("airbyte", airbyte), ("fivetran", fivetran)],
 )
-def test_a_format_needs_no_further_setting_and_init_recognises_it(site, monkeypatch, capsys, name, write):
+def test_a_format_needs_no_further_setting_and_init_recognises_it(site, proposed, name, write):
     write(site)
     site.configure(feed={"format": name}, compare_cols="*")
     assert warnings(site.dim.run()) == []
     assert site.history() == EXPECTED
     assert site.dim.history().columns[:4] == ["id", "budget", "status", "effective_start_date"]
     assert not site.dim.run().changed
-
-    new = site.home / "new.toml"
-    bare = SimpleNamespace(command=lambda *given: [SCD2, "--config", str(new), "--home", str(site.home), *given])
-    ended = Command(bare, monkeypatch, capsys)("init", "p.master")
-    assert ended.code == 0, ended.err
-    written = tomllib.loads(new.read_text())
-    assert (written["feed"]["format"], written["keys"], written["additive_cols"]) == (name, ["id"], ["budget"])
-    assert not {"drop_cols", "delete_column"} & written.keys()
+    assert proposed() == name
 
 
 @pytest.mark.spark_only
@@ -130,14 +140,15 @@ def test_a_format_needs_no_further_setting_and_init_recognises_it(site, monkeypa
     ("name", "write"),
     [("debezium", debezium_envelope), ("dms", dms), slow("airbyte", airbyte), slow("fivetran", fivetran)],
 )
-def test_spark_reads_them_alike_and_debeziums_envelope_too(site, name, write):
+def test_spark_reads_them_alike_and_debeziums_envelope_too(site, proposed, name, write):
     write(site)
+    assert proposed() == name
     site.configure(feed={"format": name}, compare_cols="*")
     assert warnings(site.dim.run()) == []
     assert site.history() == EXPECTED
 
 
-def test_deltas_change_data_as_deltalake_gives_it(site, tmp_path):
+def test_deltas_change_data_as_deltalake_gives_it(site, tmp_path, proposed):
     source = tmp_path / "source"
     table = pa.table(dict(zip(("id", "budget", "status"), zip(*OPENING, ("S-8", 8, "A"), strict=True), strict=True)))
     write_deltalake(source, table, configuration={"delta.enableChangeDataFeed": "true"})
@@ -150,7 +161,7 @@ def test_deltas_change_data_as_deltalake_gives_it(site, tmp_path):
     days = [at((1, 5, 5, 6, 7)[version]) for version in changes["_commit_version"]]  # all were committed just now
     write_parquet(site.folder("p.master") / "changes.parquet", **changes | {"_commit_timestamp": days})
 
-    site.configure(feed={"format": "delta"})
+    site.configure(feed={"format": proposed()})
     assert warnings(site.dim.run()) == []
     assert site.history() == [*EXPECTED, ("S-8", 8, "A", "01-01", "04-05"), ("S-9", 8, "A", "04-05", OPEN)]
 
@@ -222,3 +233,13 @@ def test_a_table_of_another_kind_is_refused_with_what_it_lacks(site):
     ]:
         site.configure(feed={"format": name})
         assert lacking in refusal(site.dim.run)
+
+
+def test_dms_may_have_a_sequence_and_the_key_from_before_a_change(site):
+    site.configure(feed={"format": "dms"}, compare_cols="*", max_removed_share=1)
+    rows = [(None, at(1), "S-1", 1, "A", "", None), ("U", at(5), "S-2", 3, "A", "10", "S-2")]
+    rows.append(("U", at(5), "S-2", 2, "A", "9", "S-1"))
+    append(site, rows, f"Op string, landed timestamp, {COLUMNS}, AR_H_CHANGE_SEQ string, BI_id string")
+    site.dim.run()
+    assert site.history() == [("S-1", 1, "A", "01-01", "04-05"), ("S-2", 3, "A", "04-05", OPEN)]
+    assert site.dim.history().columns[:4] == ["id", "budget", "status", "effective_start_date"]

@@ -170,3 +170,14 @@ def test_a_table_that_pandas_wrote_with_nanoseconds_is_adopted(site):
     old.to_parquet(folder / "part-0.parquet")
     site.dim.adopt("p.old", "f", "t")
     assert site.history("id", "budget") == [("S-1", 100, "04-01", "04-05"), ("S-1", 150, "04-05", OPEN)]
+
+
+@pytest.mark.slow
+@pytest.mark.spark_only
+def test_change_data_is_read_as_the_whole_table_is(site):
+    site.configure(delete_column="is_deleted")
+    site.tables.create("p.master", site.spark.createDataFrame(ROWS, TEXTS), {"delta.enableChangeDataFeed": "true"})
+    site.dim.run()
+    site.sql("UPDATE $table SET budget = '7', is_deleted = CAST(id = 'S-2' AS string)", "p.master")
+    site.dim.run()
+    assert [row[:2] for row in site.history(as_of="2099-01-01")] == [("S-1", 7), ("S-3", 7)]
