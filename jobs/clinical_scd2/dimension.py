@@ -9,7 +9,7 @@ from pyspark.sql import SparkSession
 
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.errors import InputError
-from clinical_scd2.core.location import Location, located
+from clinical_scd2.core.location import Location, located, make_folder
 from clinical_scd2.core.times import as_date
 from clinical_scd2.dimension_reader import Day, DimensionReader
 from clinical_scd2.intake.request import (
@@ -27,10 +27,11 @@ from clinical_scd2.intake.request import (
     RunCommand,
     Verdict,
 )
-from clinical_scd2.ledger.store import Store
+from clinical_scd2.ledger.store import Store, naming_damage
 from clinical_scd2.shipped import DEFAULT_CONFIG, DEFAULT_HOME
 
 if TYPE_CHECKING:
+    from clinical_scd2.ledger.backup import Backup
     from clinical_scd2.run.summary import Summary
 
 StudyKey = str | int | tuple[object, ...]
@@ -210,6 +211,44 @@ class Dimension(DimensionReader):
         export = None if master is None else located(master)
         adoption = AdoptCommand(table, start, end, keep, tuple(drop), end_inclusive, deleted, export)
         return self._write(adoption, dry_run)
+
+    def backup(self, folder: str | Location) -> "Backup":
+        """Copy the ledger as of its newest commit into `folder`, or add to the copy there. Runs may go on meanwhile.
+
+        Raises:
+            InputError: If the folder has a backup with commits that this ledger lacks.
+            MismatchError: If the ledger's chain or the copy's is broken.
+        """
+        from clinical_scd2.ledger.backup import back_up
+
+        store = Store(self._session([located(folder)]), self.config, self.home)
+        make_folder(located(folder))
+        with naming_damage(store):
+            return back_up(store, located(folder))
+
+    def restore(self, folder: str | Location, *, confirm: bool = False) -> "Summary":
+        """Put back the ledger that `backup` left in `folder`, and make the other tables from it.
+
+        Raises:
+            InputError: If there is no backup, or something would be lost and `confirm` is not given. It lists what.
+        """
+        from clinical_scd2.ledger.backup import put_back
+        from clinical_scd2.run.runner import Run
+
+        store = Store(self._session([located(folder)]), self.config, self.home)
+        with store.lock():
+            put_back(store, located(folder), confirmed=confirm)
+            return Run(store, Request(RebuildCommand(older_ledger=True), by=self.user.strip())).whole()
+
+    def vacuum(self, older_than: int | None = None) -> dict[str, int | None]:
+        """Delete the tables' replaced files, and return the bytes freed by table. A catalog does not tell those.
+
+        Args:
+            older_than: Keep what was replaced in so many days. The default is each table's retention, usually 7.
+        """
+        from clinical_scd2.run.upkeep import vacuum
+
+        return vacuum(self._store(), older_than)
 
     def _write(self, command: Command, dry_run: bool) -> "Summary":
         # These are imported late, so that the commands that only read start sooner.

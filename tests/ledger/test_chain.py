@@ -73,7 +73,7 @@ def test_only_the_seal_shows_that_the_end_was_cut_off_and_the_history_made_to_fi
 )
 def test_a_ledger_that_lost_a_record_stops_a_run(copy, change):
     rewrite(copy, change)
-    with pytest.raises(MismatchError, match="Restore it from a backup"):
+    with pytest.raises(MismatchError, match="`scd2 restore` puts a backup back"):
         copy.dim.run()
 
 
@@ -104,7 +104,7 @@ def test_rebuild_repairs_a_damaged_history_and_names_a_damaged_ledger(copy):
     copy.dim.rebuild()
     assert copy.history() == history
     cut_in_half(copy, "p.history_ledger")
-    with pytest.raises(Scd2Error, match="has a damaged file; nothing changed. Restore it from a backup"):
+    with pytest.raises(Scd2Error, match="has a damaged file; nothing changed. `scd2 restore` puts a backup back"):
         copy.dim.rebuild()
 
 

@@ -1,6 +1,7 @@
 """A store of each released format opens whole. These files are never written again."""
 
 import json
+import shutil
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -42,6 +43,19 @@ def test_an_old_store_answers_and_carries_on(site, number):
     site.dim.load(site.export(april(12), [("S-1", 110, "B"), ("S-3", 301, None)]))
     assert site.table("p.history_ledger").where("kind = 'master'").count() == stored_rows + 1
     assert site.history()[-2:] == [("S-3", 300, None, "01-01", "04-12"), ("S-3", 301, None, "04-12", OPEN)]
+
+
+@pytest.mark.parametrize("number", (1, 2))
+def test_an_old_store_is_backed_up_and_restored(site, number):
+    ZipFile(Path(__file__).parents[1] / "core" / "stores" / f"format-{number}.zip").extractall(site.home)
+    site.dim = Dimension.open(site.config, site.home, site.spark)
+    site.dim.backup(site.home / "backups")
+    site.dim.load(site.export(april(12), [("S-1", 110, "B"), ("S-3", 300, None)]))
+    site.dim.backup(site.home / "backups")
+    shutil.rmtree(site.home / "warehouse")
+    site.dim.restore(site.home / "backups")
+    assert site.history() == HISTORY
+    site.dim.verify()
 
 
 def test_format_2_keeps_its_answers_refusals_and_seal(site):

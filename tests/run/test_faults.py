@@ -13,7 +13,7 @@ from clinical_scd2 import InputError, MismatchError
 from clinical_scd2.job.protocol import STAGES, Task
 from clinical_scd2.job.task import run_stage
 from clinical_scd2.ledger.store import Store
-from clinical_scd2.run import publish
+from clinical_scd2.run import publish, upkeep
 from clinical_scd2.storage.tables import Tables
 from support.site import OPEN, Site, april, slow, versions
 
@@ -221,7 +221,7 @@ def test_verify_finds_a_hand_edit_and_the_next_run_repairs_it(due):
 
 @pytest.mark.spark_only
 def test_upkeep_joins_small_files_and_prunes_runs(due, monkeypatch):
-    monkeypatch.setattr(publish, "COMPACT_EVERY", 2)
+    monkeypatch.setattr(upkeep, "COMPACT_EVERY", 2)
     due.dim.run()
     assert [
         due.sql("DESCRIBE DETAIL $table", table).first().numFiles for table in ("p.history", "p.history_ledger")

@@ -2,6 +2,8 @@
 
 import csv
 import io
+import json
+import os
 import subprocess
 import sys
 import time
@@ -11,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from clinical_scd2 import InputError, Scd2Error
-from clinical_scd2.core.location import entries, located
+from clinical_scd2.core.location import entries, located, remove_folder
 from clinical_scd2.storage import lock
 from support.bucket import KEY, SECRET, free_port, s3_server
 from support.site import SCD2, SETTINGS, april, toml_value, write_rows
@@ -89,6 +91,31 @@ def test_a_bucket_that_cannot_be_listed_is_never_empty(lake, monkeypatch, fault)
 
 
 @slow
+def test_a_role_that_may_list_only_its_own_prefix_finds_an_absent_folder_empty(lake, monkeypatch):
+    import botocore.session
+
+    own_prefix = {"StringLike": {"s3:prefix": ["finance/*"]}}
+    allowed = [
+        {"Effect": "Allow", "Action": ["s3:ListBucket"], "Resource": ["arn:aws:s3:::lake"], "Condition": own_prefix},
+        {"Effect": "Allow", "Action": ["s3:*Object"], "Resource": ["arn:aws:s3:::lake/finance/*"]},
+    ]
+    sts = botocore.session.Session().create_client("sts", endpoint_url=os.environ["AWS_ENDPOINT_URL"])
+    policy = json.dumps({"Version": "2012-10-17", "Statement": allowed})
+    role = sts.assume_role(RoleArn="arn:aws:iam::0:role/finance", RoleSessionName="test", Policy=policy)["Credentials"]
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", role["AccessKeyId"])
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", role["SecretAccessKey"])
+    monkeypatch.setenv("AWS_SESSION_TOKEN", role["SessionToken"])
+    type(lake.fs).clear_instance_cache()
+    try:
+        with lock.Lock(located("s3://lake/finance/scd2/lock")):
+            assert entries(located("s3://lake/finance/scd2/absent")) == []
+        with pytest.raises(Scd2Error, match="Cannot list"):
+            entries(located("s3://lake/others"))
+    finally:
+        type(lake.fs).clear_instance_cache()
+
+
+@slow
 def test_the_inbox_and_outbox_may_be_in_a_bucket(lake, site, monkeypatch):
     site.dim.load(site.export(april(1), [("S-1", 100, "A")]))
     site.configure(inbox="s3://lake/in box", outbox="s3://lake/out")
@@ -120,6 +147,13 @@ def test_two_runs_at_once_on_a_home_in_a_bucket_add_the_money_once(lake, tmp_pat
     with ThreadPoolExecutor(2) as pool:
         assert sum("Nothing new" in output for output in pool.map(scd2, ["run", "run"])) == 1
     assert [row["budget"] for row in csv.DictReader(io.StringIO(scd2("show", "--format", "csv")))] == ["100", "110"]
+
+    scd2("backup", lake / "backups")
+    remove_folder(home / "warehouse")
+    assert entries(home / "warehouse") == []
+    scd2("restore", lake / "backups")
+    assert "equals a replay" in scd2("verify")
+    assert "Nothing new" in scd2("run")
 
     assert sorted(path.name for path in tmp_path.iterdir()) == ["m_2026-04-01.csv", "study.toml"]
     for name in home.fs.find(home.path):

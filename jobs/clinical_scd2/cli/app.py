@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from clinical_scd2.cli import demo, init, reads, workbooks, writes
+from clinical_scd2.cli import demo, init, reads, upkeep, workbooks, writes
 from clinical_scd2.cli.options import Settings
 from clinical_scd2.core.errors import InputError, Scd2Error
 from clinical_scd2.core.text import printable
@@ -46,6 +46,9 @@ for command in (
     reads.verify,
     writes.rebuild,
     writes.adopt,
+    upkeep.backup,
+    upkeep.restore,
+    upkeep.vacuum,
 ):
     # An answer may be a negative amount, which looks like an option.
     app.command(context_settings={"ignore_unknown_options": command is writes.answer})(command)

@@ -99,6 +99,11 @@ def remove_folder(folder: Location) -> None:
         shutil.rmtree(folder, ignore_errors=True)
     elif files := folder.fs.find(folder.path):
         folder.fs.rm(files)
+        # `rm` strips the slash that ends the empty object by which Hadoop marks a folder.
+        for marker in (name for name in folder.fs.find(folder.path) if name.endswith("/")):
+            if call := getattr(folder.fs, "call_s3", None):
+                bucket, _, key = marker.partition("/")
+                call("delete_object", Bucket=bucket, Key=key)
 
 
 def _bucket_entries(folder: "UPath") -> list[Entry]:
@@ -106,7 +111,9 @@ def _bucket_entries(folder: "UPath") -> list[Entry]:
         try:
             listing = folder.fs.ls(folder.path, detail=True)
         except FileNotFoundError:
-            folder.fs.ls(folder.path.partition("/")[0])  # a missing bucket is not an empty one
+            # A missing bucket is not an empty one. One that keeps a role to its own prefix is there.
+            with suppress(PermissionError):
+                folder.fs.ls(folder.path.partition("/")[0])
             return []
     except Exception as error:
         raise Scd2Error(

@@ -24,7 +24,7 @@ class BrokenChainError(MismatchError):
         super().__init__(
             f"The chain of the ledger {ledger} is broken at commit {commit.sequence} "
             f"({commit.command} by {commit.by}, {commit.at:%Y-%m-%d %H:%M} UTC): {what}. "
-            "Nothing changed. Restore the ledger from a backup."
+            "Nothing changed. `scd2 restore` puts a backup back."
         )
 
 

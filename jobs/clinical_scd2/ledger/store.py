@@ -17,7 +17,7 @@ from clinical_scd2.ledger.batches import Batches
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.renames import Renames
 from clinical_scd2.ledger.table import OWNER, Ledger, Records, not_ours
-from clinical_scd2.storage.errors import is_damaged
+from clinical_scd2.storage.errors import breaks_constraint, is_damaged
 from clinical_scd2.storage.lock import Lock
 from clinical_scd2.storage.tables import Tables
 from clinical_scd2.storage.workspace import Workspace
@@ -136,12 +136,18 @@ def naming_damage(store: Store) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        if breaks_constraint(error):
+            raise Scd2Error(
+                f"A constraint on {' or '.join(store.outputs.values())} bars an input that the ledger has taken in: "
+                f"{str(error).splitlines()[0][:300]}\nDrop the constraint and run this again, or `scd2 retract` that "
+                "input. To have such inputs refused in time, use [limits] in place of the constraint."
+            ) from error
         if not is_damaged(error):
             raise
         if is_table_damaged(store, store.ledger.name):
             ledger = store.tables.describe(store.ledger.name)
             raise Scd2Error(
-                f"The ledger {ledger} has a damaged file; nothing changed. Restore it from a backup."
+                f"The ledger {ledger} has a damaged file; nothing changed. `scd2 restore` puts a backup back."
             ) from error
         if name := next((name for name in store.outputs.values() if is_table_damaged(store, name)), None):
             raise Scd2Error(f"{name} has a damaged file. `scd2 rebuild` makes it anew from the ledger.") from error

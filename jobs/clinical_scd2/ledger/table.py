@@ -63,9 +63,9 @@ class Ledger:
         rows = self.rows().where(F.col("kind").isin(*_RECORD_KINDS)).select(*_RECORD_COLUMNS)
         return _parsed(self.name, rows.collect(), self._renamed)
 
-    def check_rows(self, commits: Sequence[Commit]) -> None:
-        """Raise BrokenChainError unless each commit's rows are those that it was made with."""
-        chained = [commit for commit in commits if commit.format > 1]
+    def check_rows(self, commits: Sequence[Commit], since: int = 0) -> None:
+        """Raise BrokenChainError unless each commit after the number `since` has the rows that it was made with."""
+        chained = [commit for commit in commits[since:] if commit.format > 1]
         batches = {each.sequence: covered_batches(each, commits[: each.sequence - 1]) for each in chained}
         hashes = rows_sha256(self.rows(), batches)
         if commit := next((commit for commit in chained if hashes[commit.sequence] != commit.rows_sha256), None):
@@ -191,7 +191,7 @@ def _chained(ledger: str, stored: list[tuple[Commit, str, str | None]]) -> tuple
 
 
 def _lost(ledger: str, what: str) -> MismatchError:
-    return MismatchError(f"The ledger {ledger} {what}. Restore it from a backup.")
+    return MismatchError(f"The ledger {ledger} {what}. `scd2 restore` puts a backup back.")
 
 
 def _require_ledger(ledger: str, properties: Mapping[str, str], described: str) -> None:

@@ -63,7 +63,7 @@ def sealed_commit(index: LedgerIndex, seal: str) -> Commit:
             return commit
     raise MismatchError(
         f"The ledger {index.config.ledger} holds no commit with the seal {digits}. If the seal is typed rightly, the "
-        "ledger was rewritten or cut back since that close. Restore it from a backup."
+        "ledger was rewritten or cut back since that close. `scd2 restore` puts a backup back."
     )
 
 

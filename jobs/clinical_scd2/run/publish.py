@@ -5,7 +5,6 @@ tables that are derived from it, and the publication, which records that they ho
 """
 
 import datetime as dt
-import logging
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -25,8 +24,6 @@ from clinical_scd2.run.summary import WRITES, Summary
 from clinical_scd2.run.trial import Trial
 from clinical_scd2.storage.tables import DELETE, TARGET, MergeSource
 
-log = logging.getLogger(__name__)
-COMPACT_EVERY = 16  # commits of the ledger
 _FEW_CHANGES = 250_000  # ledger rows. Each may bring several wide rows, and a hash join cannot spill them
 
 
@@ -83,14 +80,6 @@ def add_publication(store: Store, effect: Effect, summary: Summary, versions: di
         outbox_behind=trial.told if any(each.code == "outbox_unwritable" for each in summary.findings) else None,
     )
     store.ledger.add_publication(publication)
-
-
-def compact(store: Store, trial: Trial) -> None:
-    """Join small files now and then. This changes no row, and deletes no file that time travel needs."""
-    if trial.plan.commit and trial.index.sequence % COMPACT_EVERY == 0:
-        log.info("Compacting small files ...")
-        for name in (store.ledger.name, *store.outputs.values()):
-            store.tables.compact(name)
 
 
 def _is_written_whole(trial: Trial) -> bool:

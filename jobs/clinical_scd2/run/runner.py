@@ -17,6 +17,7 @@ from clinical_scd2.run.plan import Plan
 from clinical_scd2.run.steps import snapshot, steps_of
 from clinical_scd2.run.summary import Summary
 from clinical_scd2.run.trial import Trial
+from clinical_scd2.run.upkeep import regular_upkeep
 from clinical_scd2.storage.errors import is_lost_race, is_out_of_reach
 
 log = logging.getLogger(__name__)
@@ -123,7 +124,8 @@ class Run:
         summary.findings += remarks
         self._committed.findings += remarks if self._committed is not summary else []
         publish.add_publication(store, effect, summary, versions, self._request.run_id)
-        publish.compact(store, trial)
+        if trial.plan.commit:
+            regular_upkeep(store, trial.index)
         return self._committed
 
     def _idle(self, trial: Trial) -> Summary:

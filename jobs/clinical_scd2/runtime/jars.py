@@ -92,11 +92,11 @@ def _fetch(package: str, groups: tuple[str, ...], folder: Path) -> None:
         nothing.touch()
         command = [str(spark_home() / "bin" / "spark-submit"), "--conf", f"spark.jars.ivy={scratch}"]
         command += ["--packages", package, "--exclude-packages", _LARGE_AND_IN_SPARK]
+        variables = os.environ | java_environment()
         if mirror := os.environ.get("SCD2_MAVEN_MIRROR"):
             command += ["--repositories", mirror]
-        done = subprocess.run(
-            [*command, str(nothing)], env=os.environ | java_environment(), capture_output=True, text=True, check=False
-        )
+            variables["DEFAULT_ARTIFACT_REPOSITORY"] = mirror  # or Spark would first wait for the public ones
+        done = subprocess.run([*command, str(nothing)], env=variables, capture_output=True, text=True, check=False)
         if done.returncode:
             raise Scd2Error(
                 f"{done.stderr[-1500:]}\nCould not fetch {package} from Maven Central. "

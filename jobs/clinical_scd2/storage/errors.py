@@ -91,6 +91,11 @@ def is_damaged(error: BaseException) -> bool:
     return _is_one_of(error, _DAMAGED)
 
 
+def breaks_constraint(error: BaseException) -> bool:
+    """Tell whether a write failed on a CHECK or NOT NULL constraint that somebody has put on the table."""
+    return _is_one_of(error, ("DELTA_VIOLATE_CONSTRAINT", "DELTA_NOT_NULL_CONSTRAINT_VIOLATED"))
+
+
 def lacks_time_travel(error: BaseException) -> bool:
     """Tell whether the table is no Delta table, or a row filter or a column mask hides its versions."""
     return _is_one_of(error, _NO_TIME_TRAVEL)

@@ -201,6 +201,13 @@ class Tables(TableReader):
         self._writer(name).compact()
         self.speed_up_merges(name)
 
+    def vacuum(self, name: str, hours: int | None = None) -> None:
+        """Delete the files that were replaced over `hours` ago. The default is the table's own retention."""
+        self._writer(name).vacuum(hours)
+
+    def set_properties(self, name: str, properties: Mapping[str, str]) -> None:
+        self._writer(name).set_properties(properties)
+
     def speed_up_merges(self, name: str) -> None:
         """Give a large table deletion vectors. A small one gains nothing, and fewer readers could open it."""
         if not self.can.turn_on_deletion_vectors:

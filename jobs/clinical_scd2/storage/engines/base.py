@@ -87,6 +87,9 @@ class TableWriter(Protocol):
     def compact(self) -> None:
         """Join the table's small files."""
 
+    def vacuum(self, hours: int | None) -> None:
+        """Delete the files that were replaced over `hours` ago, or else before the table's own retention."""
+
 
 @contextmanager
 def temporary_view(df: "DataFrame") -> Iterator[str]:

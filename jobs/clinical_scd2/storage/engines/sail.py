@@ -6,7 +6,7 @@ import re
 import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache
@@ -65,7 +65,10 @@ class SailEngine:
     def read_delta(self, folder: Location, **options: int) -> DataFrame:
         # Where a file's least and greatest value are equal, Sail takes the column from the log, through a double.
         # That rounds a long decimal. With this option it reads the file.
-        return self.spark.read.format("delta").options(metadataAsDataRead="true", **options).load(self.path(folder))
+        reader = self.spark.read.format("delta").options(metadataAsDataRead="true", **options)
+        # Sail remembers a table by its path and version, also once it was made anew. So each log has a path of its own.
+        changed = (_local(folder) / "_delta_log").stat().st_mtime_ns
+        return reader.load(str(_link_to(_local(folder).absolute(), str(changed))))
 
     def writer(self, sql_name: str, folder: Location | None) -> "SailWriter":
         return SailWriter(self, _local(folder))
@@ -113,6 +116,15 @@ class SailWriter:
             self._compact_with_deltalake()
         elif log.properties.get("delta.appendOnly") != "true":
             self._rewrite()
+
+    def vacuum(self, hours: int | None) -> None:
+        from deltalake import DeltaTable
+
+        if not _MISREAD_BY_DELTALAKE.search(str(self._folder.resolve())):
+            # Without `full`, it would miss the files whose removal a checkpoint has forgotten.
+            DeltaTable(self._folder.resolve()).vacuum(
+                hours, False, enforce_retention_duration=False, full=True, post_commithook_properties=_commit_only()
+            )
 
     def _compact_with_deltalake(self) -> None:
         from deltalake import ColumnProperties, DeltaTable, WriterProperties
@@ -219,10 +231,14 @@ def _plain_path(path: Path) -> Path:
     odd = next((folder for folder in (path, *path.parents[:-1]) if not _PLAIN_NAME.fullmatch(folder.name)), None)
     if odd is None:
         return path
-    link = _links_folder() / hashlib.sha256(bytes(odd)).hexdigest()[:32]
-    if not link.is_symlink():
-        link.symlink_to(odd)
-    return link / path.relative_to(odd)
+    return _link_to(odd) / path.relative_to(odd)
+
+
+def _link_to(place: Path, mark: str = "") -> Path:
+    link = _links_folder() / (hashlib.sha256(bytes(place)).hexdigest()[:32] + mark)
+    with suppress(FileExistsError):
+        link.symlink_to(place)
+    return link
 
 
 def _links_folder() -> Path:

@@ -12,6 +12,7 @@ from clinical_scd2.core.location import Location, address
 from clinical_scd2.storage.engines.base import SPARK_CAN, properties_clause, temporary_view
 
 _DATABRICKS_FOLDERS = ("/Volumes/", "/dbfs/")
+_RETENTION_CHECK = "spark.databricks.delta.retentionDurationCheck.enabled"
 _REBASE_MODES = [
     f"spark.sql.parquet.{kind}RebaseModeIn{way}" for kind in ("datetime", "int96") for way in ("Read", "Write")
 ]
@@ -83,6 +84,18 @@ class SparkWriter:
 
     def compact(self) -> None:
         self._run(f"OPTIMIZE {self.sql_name}")
+
+    def vacuum(self, hours: int | None) -> None:
+        if hours is None:
+            self._run(f"VACUUM {self.sql_name}")
+            return
+        conf = self.engine.spark.conf
+        before = conf.get(_RETENTION_CHECK, "true")
+        conf.set(_RETENTION_CHECK, "false")
+        try:
+            self._run(f"VACUUM {self.sql_name} RETAIN {hours} HOURS")
+        finally:
+            conf.set(_RETENTION_CHECK, str(before))
 
     def _run(self, statement: str) -> None:
         self.engine.keep_literal(statement)
