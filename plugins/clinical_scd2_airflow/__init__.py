@@ -1,1 +1,1 @@
-"""Airflow operators for the stages of clinical-scd2."""
+"""Airflow operators for the tasks of clinical-scd2."""

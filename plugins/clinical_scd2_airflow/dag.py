@@ -9,13 +9,13 @@ from airflow.sdk import DAG, Asset, AssetAlias, CronTriggerTimetable, chain
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.config.sections import MANUAL
 from clinical_scd2.core.location import Location
-from clinical_scd2.job.protocol import ALL_STAGES
+from clinical_scd2.job.protocol import ALL_TASKS
 from clinical_scd2_airflow.descriptions import TASK_DOCS, actions_doc, main_doc
 from clinical_scd2_airflow.dimensions import actions_dag_id, job_home, main_dag_id, read_dimensions
 from clinical_scd2_airflow.form import form_params
 from clinical_scd2_airflow.operators import operator_for
 from clinical_scd2_airflow.operators.attention import NEEDS_ATTENTION, NeedsAttentionOperator
-from clinical_scd2_airflow.operators.stage import StageOperator
+from clinical_scd2_airflow.operators.job import JobOperator
 
 # By default Airflow starts a daily DAG that is first unpaused up to 2.4 hours after its time.
 _FIRST_RUN_GRACE = timedelta(minutes=5)
@@ -49,13 +49,13 @@ def _main_dag(config: Config, home: Location) -> DAG:
         **_shared_settings(config),
     ) as dag:
         if config.airflow.one_task:
-            chain(_publishing_task(config, home, ALL_STAGES, Asset(config.history)), _attention_task(config))
+            chain(_publishing_task(config, home, ALL_TASKS, Asset(config.history)), _attention_task(config))
         else:
             chain(
                 _task(config, home, "snapshot_historical"),
                 _task(config, home, "build_source"),
                 _task(config, home, "detect_changes"),
-                [_task(config, home, stage) for stage in ("expire", "insert", "preserve")],
+                [_task(config, home, name) for name in ("expire", "insert", "preserve")],
                 _publishing_task(config, home, "publish", Asset(config.history)),
                 _attention_task(config),
             )
@@ -74,7 +74,7 @@ def _actions_dag(config: Config, home: Location) -> DAG:
         **_shared_settings(config),
     ) as dag:
         # Airflow refuses to materialize an asset that is the outlet of two DAGs, so this one emits through an alias.
-        chain(_publishing_task(config, home, ALL_STAGES, AssetAlias(dag.dag_id)), _attention_task(config))
+        chain(_publishing_task(config, home, ALL_TASKS, AssetAlias(dag.dag_id)), _attention_task(config))
     return dag
 
 
@@ -92,26 +92,26 @@ def _shared_settings(config: Config) -> dict[str, Any]:
             "pool": settings.pool,
             # Backfills ignore max_active_runs. This is a one-slot pool for each task that nobody has to create.
             "max_active_tis_per_dag": 1,
-            # Finish a run before starting the next: its stages go stale when another run publishes.
+            # Finish a run before starting the next: its tasks go stale when another run publishes.
             "weight_rule": "upstream",
         },
     }
 
 
-def _task(config: Config, home: Location, stage: str, **options: Any) -> StageOperator:
+def _task(config: Config, home: Location, name: str, **options: Any) -> JobOperator:
     return operator_for(config.airflow.engine)(
-        task_id="run" if stage == ALL_STAGES else stage,
-        stage=stage,
+        task_id="run" if name == ALL_TASKS else name,
+        job_task=name,
         config=config,
         home=home,
-        doc_md=TASK_DOCS[stage],
+        doc_md=TASK_DOCS[name],
         **options,
     )
 
 
-def _publishing_task(config: Config, home: Location, stage: str, outlet: Asset | AssetAlias) -> StageOperator:
+def _publishing_task(config: Config, home: Location, name: str, outlet: Asset | AssetAlias) -> JobOperator:
     # As an inlet, the asset lets the task see which changes it has announced before.
-    return _task(config, home, stage, inlets=[Asset(config.history)], outlets=[outlet], trigger_rule="none_failed")
+    return _task(config, home, name, inlets=[Asset(config.history)], outlets=[outlet], trigger_rule="none_failed")
 
 
 def _attention_task(config: Config) -> NeedsAttentionOperator:

@@ -5,7 +5,7 @@ import re
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.location import Location
 from clinical_scd2.core.text import printable
-from clinical_scd2.job.protocol import ALL_STAGES
+from clinical_scd2.job.protocol import ALL_TASKS
 from clinical_scd2_airflow.dimensions import actions_dag_id, main_dag_id
 from clinical_scd2_airflow.operators.attention import NEEDS_ATTENTION
 
@@ -17,7 +17,7 @@ TASK_DOCS = {
     "insert": "Lists the versions that begin.",
     "preserve": "Keeps all other versions, and lists those that get newer values in columns that are not compared.",
     "publish": "Checks the result, changes the history in one step, and writes the receipts. Its log has the changes.",
-    ALL_STAGES: "Does all the work of a run, from reading the inputs to writing the receipts. Its log has the changes.",
+    ALL_TASKS: "Does all the work of a run, from reading the inputs to writing the receipts. Its log has the changes.",
     NEEDS_ATTENTION: "Fails if the run refused an input or raised a question, and lists them. The rest is published.",
 }
 

@@ -178,4 +178,4 @@ def test_the_databricks_engine_loads_with_no_spark_installed(tmp_path):
 
     printed = subprocess.check_output([sys.executable, "-c", script, DAGS / "scd2.py"], env=env, text=True)
 
-    assert printed.splitlines()[-1] == "DatabricksStageOperator"
+    assert printed.splitlines()[-1] == "DatabricksJobOperator"

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-from clinical_scd2.job.protocol import STAGES
+from clinical_scd2.job.protocol import TASKS
 from tools.laptop.environment import python_path
 
 
@@ -21,7 +21,7 @@ def test_the_demo_names_each_task_shows_the_history_and_leaves_a_real_airflow_al
 
     assert done.returncode == 0, done.stderr
     started = [line.split()[-1] for line in done.stderr.splitlines() if line.startswith("  [")]
-    assert sorted(started) == sorted([*STAGES, "needs_attention"])
+    assert sorted(started) == sorted([*TASKS, "needs_attention"])
     versions = [line.replace(",", "").split() for line in done.stdout.splitlines() if "SRN-1003" in line]
     assert [(*version[:4], version[-1]) for version in versions] == [
         ("*", "SRN-1003", "12660000.00", "Planned", "0"),

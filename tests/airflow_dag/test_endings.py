@@ -3,11 +3,11 @@
 import pytest
 
 from airflow_dag.scripted_job import replies
-from clinical_scd2.job.protocol import MIDDLE_STAGES, STAGES, Change
+from clinical_scd2.job.protocol import MIDDLE_TASKS, TASKS, Change
 
-TASKS = [*STAGES, "needs_attention"]
-ALL_SKIPPED = dict.fromkeys(TASKS, "skipped") | {"snapshot_historical": "success"}
-IDLE = [*MIDDLE_STAGES, "publish"]
+ALL = [*TASKS, "needs_attention"]
+ALL_SKIPPED = dict.fromkeys(ALL, "skipped") | {"snapshot_historical": "success"}
+IDLE = [*MIDDLE_TASKS, "publish"]
 REFUSED = 'finance.xlsx was not applied; nothing changed.\n  Changes!B9  "12k %s {{ ds }}" is not an amount.'
 HISTORY = "purgo_playground.clinical_study_scd2"
 EITHER_DAG = pytest.mark.parametrize("actions", [False, True], ids=["main", "actions"])
@@ -51,16 +51,16 @@ def test_a_cleared_run_forgets_what_needed_attention_in_its_earlier_try(job):
     run = job.run(replies(attention=REFUSED), one_task=False)
     assert run.errors == [REFUSED]
 
-    run = job.run(replies(skip=IDLE, attention="another file"), one_task=False, clear=(run, TASKS))
+    run = job.run(replies(skip=IDLE, attention="another file"), one_task=False, clear=(run, ALL))
     assert run.errors == ["another file"]
 
 
 def test_a_cleared_run_that_has_published_lets_publish_report_it(job):
     run = job.run(replies(skip=IDLE), one_task=False)
 
-    run = job.run(replies(skip=MIDDLE_STAGES), replies(change=Change(version=4)), one_task=False, clear=(run, TASKS))
+    run = job.run(replies(skip=MIDDLE_TASKS), replies(change=Change(version=4)), one_task=False, clear=(run, ALL))
 
-    assert [task.stage for task in job.tasks] == ["snapshot_historical", "publish"]
+    assert [task.name for task in job.tasks] == ["snapshot_historical", "publish"]
     assert (run.state, versions(run)) == ("success", [4])
 
 

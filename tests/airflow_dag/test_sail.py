@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from airflow_dag.small_dimension import AFTER_FIRST_WORKBOOK, SmallDimension
-from clinical_scd2.job.protocol import STAGES
+from clinical_scd2.job.protocol import TASKS
 
 
 def test_the_good_workbook_is_published_and_the_bad_one_needs_attention(airflow, tmp_path):
@@ -13,7 +13,7 @@ def test_the_good_workbook_is_published_and_the_bad_one_needs_attention(airflow,
 
     run = airflow.run(dimension.config, dimension.home, no_java, logical_date=datetime(2026, 4, 11, tzinfo=UTC))
 
-    assert run.states == dict.fromkeys(STAGES, "success") | {"needs_attention": "failed"}, run.errors
+    assert run.states == dict.fromkeys(TASKS, "success") | {"needs_attention": "failed"}, run.errors
     assert "sites_2026-04-11.csv was not applied" in run.errors[0]
     assert [(asset, extra["inserted"]) for asset, extra in run.asset_events] == [("lab.study_scd2", 2)]
     assert dimension.history() == AFTER_FIRST_WORKBOOK

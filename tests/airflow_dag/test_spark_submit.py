@@ -6,7 +6,7 @@ import pytest
 
 from airflow_dag.scripted_job import crashes, replies
 from clinical_scd2.config.dimension import Config
-from clinical_scd2.job.protocol import STAGES, Change, Reply
+from clinical_scd2.job.protocol import TASKS, Change, Reply
 
 
 def test_each_stage_is_one_submit_and_the_publish_emits_the_asset_with_its_counts(job):
@@ -14,8 +14,8 @@ def test_each_stage_is_one_submit_and_the_publish_emits_the_asset_with_its_count
 
     run = job.run(published, one_task=False, logical_date=datetime(2026, 4, 11, tzinfo=UTC))
 
-    assert run.states == dict.fromkeys([*STAGES, "needs_attention"], "success")
-    assert sorted(task.stage for task in job.tasks) == sorted(STAGES)
+    assert run.states == dict.fromkeys([*TASKS, "needs_attention"], "success")
+    assert sorted(task.name for task in job.tasks) == sorted(TASKS)
     assert len({task.run_id for task in job.tasks}) == 1
     assert job.tasks[0].config == Config.read(job.config)
     assert {"local[1]", "client", "spark.jars=ours.jar", "spark.executor.cores=2"} <= set(job.calls[0])

@@ -13,7 +13,7 @@ import pytest
 from databricks.sdk.service.jobs import RunOutput
 
 from airflow_dag.plain_airflow import write_config
-from clinical_scd2.job.protocol import STAGES
+from clinical_scd2.job.protocol import TASKS
 from clinical_scd2.shipped import SAMPLES
 from clusters.jobs_api import JobsApi
 from clusters.spark_servers import remote
@@ -106,7 +106,7 @@ def test_seven_wheel_runs_publish_what_the_notebook_shows_and_refuse_bad_input(a
 
     with JobsApi(workspace.run_wheel_task) as api:
         first = airflow.run(config, home, api.connection)
-        assert (first.errors, first.states) == ([], dict.fromkeys([*STAGES, "needs_attention"], "success"))
+        assert (first.errors, first.states) == ([], dict.fromkeys([*TASKS, "needs_attention"], "success"))
         idle = airflow.run(config, home, api.connection)
         (inbox / f"late_{today}.csv").write_text("study_roll_number,budget_latest_estimate_amt\nnone,12k\n")
         refused = airflow.run(config, home, api.connection)

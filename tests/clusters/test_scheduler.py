@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from airflow_dag.small_dimension import AFTER_FIRST_WORKBOOK, SmallDimension
-from clinical_scd2.job.protocol import STAGES, Task
+from clinical_scd2.job.protocol import TASKS, Task
 from clusters.laptop_server import laptop_airflow
 from clusters.spark_servers import wait_for
 from tools.laptop.environment import DAGS
@@ -35,7 +35,7 @@ def job_of(launcher, stage):
     for process in psutil.Process(launcher.pid).children(recursive=True):
         with suppress(psutil.Error, IndexError):
             option, _, word = process.cmdline()[-1].partition("=")
-            if option == "--task" and Task.decode(word).stage == stage:
+            if option == "--task" and Task.decode(word).name == stage:
                 return process
     return None
 
@@ -58,7 +58,7 @@ def test_a_backfill_a_killed_job_and_clears_end_in_the_history_of_scd2_run(tmp_p
         assert [task["task_id"] for task in api.tasks(DAG) if task["try_number"] > 1] == ["detect_changes"]
         assert newest["logical_date"] > next_newest["logical_date"]
         assert next_newest["start_date"] < newest["end_date"]
-        assert {run["state"] for run in api.clear(DAG, newest["dag_run_id"], *STAGES[3:])} == {"success"}
+        assert {run["state"] for run in api.clear(DAG, newest["dag_run_id"], *TASKS[3:])} == {"success"}
 
     assert len(reference.history()) == 9
     assert ours.history() == reference.history()

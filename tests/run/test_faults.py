@@ -10,8 +10,8 @@ import time
 import pytest
 
 from clinical_scd2 import InputError, MismatchError
-from clinical_scd2.job.protocol import STAGES, Task
-from clinical_scd2.job.task import run_stage
+from clinical_scd2.job.protocol import TASKS, Task
+from clinical_scd2.job.task import run_task
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.run import publish, upkeep
 from clinical_scd2.storage.tables import Tables
@@ -38,9 +38,9 @@ def due(site, loaded):
     return site
 
 
-def task(site, stage, run_id="run"):
-    request = Task(config=site.dim.config, home=str(site.home), stage=stage, run_id=run_id, date=april(10))
-    return run_stage(Store(site.spark, site.dim.config, site.home), request)
+def task(site, name, run_id="run"):
+    request = Task(config=site.dim.config, home=str(site.home), name=name, run_id=run_id, date=april(10))
+    return run_task(Store(site.spark, site.dim.config, site.home), request)
 
 
 def start(site, *arguments):
@@ -144,8 +144,8 @@ def test_a_disk_that_really_is_full(site, loaded):
 
 
 def test_any_task_may_be_retried_or_cleared(due):
-    for stage in (*STAGES[:3], "build_source", *STAGES[3:6], "expire"):
-        assert not task(due, stage).attention
+    for name in (*TASKS[:3], "build_source", *TASKS[3:6], "expire"):
+        assert not task(due, name).attention
     due.workbook("b_2026-04-06.csv", ("id", "budget"), ("S-1", 1))
     task(due, "snapshot_historical")  # cleared while the later stages' outputs are there
     task(due, "insert")
@@ -164,10 +164,10 @@ def test_an_objection_and_a_question_come_through_the_separate_stages(due):
     due.configure(limits={"budget": {"min": 0}})
     due.workbook("b_2026-04-06.csv", ("id", "budget", "reason"), ("S-1", 10, "again?"))
     due.workbook("c_2026-04-07.csv", ("id", "budget"), ("S-2", -201))
-    *_, last = [task(due, stage) for stage in STAGES]
+    *_, last = [task(due, name) for name in TASKS]
     assert "c_2026-04-07.csv was not applied" in last.attention and "1 question" in last.attention
     assert due.history() == NEW
-    assert "question" not in task(due, STAGES[0], "next").attention
+    assert "question" not in task(due, TASKS[0], "next").attention
 
 
 @pytest.mark.parametrize("step", ["commit_ledger", "write_outputs"])

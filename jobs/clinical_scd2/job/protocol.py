@@ -10,9 +10,9 @@ from pydantic import BaseModel
 
 from clinical_scd2.config.dimension import Config
 
-STAGES = ("snapshot_historical", "build_source", "detect_changes", "expire", "insert", "preserve", "publish")
-FIRST_STAGE, *MIDDLE_STAGES, LAST_STAGE = STAGES
-ALL_STAGES = "all"
+TASKS = ("snapshot_historical", "build_source", "detect_changes", "expire", "insert", "preserve", "publish")
+FIRST_TASK, *MIDDLE_TASKS, LAST_TASK = TASKS
+ALL_TASKS = "all"
 Action = Literal["run", "answer", "approve", "reject", "retract", "rekey", "close", "reopen", "rebuild"]
 _REPLY_MARKER = "SCD2_REPLY:"
 
@@ -47,7 +47,7 @@ class Task(_Message):
 
     config: Config
     home: str
-    stage: str  # one of STAGES, or ALL_STAGES
+    name: str  # one of TASKS, or ALL_TASKS
     run_id: str  # the same for all tasks and tries of one DAG run, and for no other run
     date: dt.date
     form: Form = Form()
@@ -65,7 +65,7 @@ class Change(BaseModel):
 class Reply(_Message):
     """What the job reports. It goes into the file that `--reply` names, or else on a last line of stdout."""
 
-    skip: list[str] = []  # the later stages that have nothing to do
+    skip: list[str] = []  # the later tasks that have nothing to do
     change: Change | None = None  # the DAG run's latest, in this try or an earlier one
     attention: str = ""  # the inputs that the run refused, and the questions that it raised
     refusal: str = ""  # why the run could do nothing at all. A retry would not help

@@ -22,7 +22,7 @@ from clinical_scd2.intake.request import (
     RetractCommand,
     RunCommand,
 )
-from clinical_scd2.job.protocol import ALL_STAGES, FIRST_STAGE, LAST_STAGE, MIDDLE_STAGES, Change, Reply, Task
+from clinical_scd2.job.protocol import ALL_TASKS, FIRST_TASK, LAST_TASK, MIDDLE_TASKS, Change, Reply, Task
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.run.runner import Run
 from clinical_scd2.run.summary import Summary
@@ -69,7 +69,7 @@ def _run(task: Task) -> Reply:
     try:
         spark = _sail(task) if task.config.airflow.engine == "sail" else SparkSession.builder.getOrCreate()
         silence_query_logs()
-        return run_stage(Store(spark, task.config, located(task.home)), task)
+        return run_task(Store(spark, task.config, located(task.home)), task)
     except InputError as error:
         return Reply(refusal=printable(str(error), keep="\n"))
 
@@ -81,16 +81,16 @@ def _sail(task: Task) -> SparkSession:
         raise InputError(f'{error} For the DAG, that is engine = "spark-submit" under [airflow].') from None
 
 
-def run_stage(store: Store, task: Task) -> Reply:
+def run_task(store: Store, task: Task) -> Reply:
     _refuse_outdated_decision(store, task)
     run = Run(store, Request(_command(task), task.form.dry_run, task.by, task.run_id))
-    if task.stage == FIRST_STAGE:
+    if task.name == FIRST_TASK:
         summary = run.snapshot_historical()
-        return Reply(skip=_idle_stages(store, task), attention=_report(summary)) if summary else Reply()
-    if task.stage in (ALL_STAGES, LAST_STAGE):
-        summary = run.whole() if task.stage == ALL_STAGES else run.publish()
+        return Reply(skip=_idle_tasks(store, task), attention=_report(summary)) if summary else Reply()
+    if task.name in (ALL_TASKS, LAST_TASK):
+        summary = run.whole() if task.name == ALL_TASKS else run.publish()
         return Reply(attention=_report(summary), change=_change(store, task))
-    if not run.middle_task(task.stage):
+    if not run.middle_task(task.name):
         log.info("This run is over, or its inputs are out of date. `publish` does whatever is missing.")
     return Reply()
 
@@ -137,10 +137,10 @@ def _report(summary: Summary) -> str:
     return summary.attention
 
 
-def _idle_stages(store: Store, task: Task) -> list[str]:
+def _idle_tasks(store: Store, task: Task) -> list[str]:
     """If an earlier try of this run has published, `publish` may still have to report that."""
     has_published = any(publication.run_id == task.run_id for publication in store.ledger.records().publications)
-    return MIDDLE_STAGES if has_published else [*MIDDLE_STAGES, LAST_STAGE]
+    return MIDDLE_TASKS if has_published else [*MIDDLE_TASKS, LAST_TASK]
 
 
 def _change(store: Store, task: Task) -> Change | None:

@@ -4,11 +4,11 @@ from typing import Any
 
 from airflow.sdk import BaseOperator, Context
 
-from clinical_scd2.job.protocol import FIRST_STAGE
+from clinical_scd2.job.protocol import FIRST_TASK
 from clinical_scd2_airflow.failure import fail
 
 NEEDS_ATTENTION = "needs_attention"
-ATTENTION_KEY = "attention"  # of the XCom in which a stage leaves the text
+ATTENTION_KEY = "attention"  # of the XCom in which a task leaves the text
 
 
 class NeedsAttentionOperator(BaseOperator):
@@ -20,7 +20,7 @@ class NeedsAttentionOperator(BaseOperator):
         ti, (publisher,) = context["ti"], self.upstream_task_ids
         # A skipped task keeps the XCom of its earlier try, so its state decides whose text counts.
         states = ti.get_task_states(self.dag_id, task_ids=[publisher], run_ids=[ti.run_id])[ti.run_id]
-        last_to_run = FIRST_STAGE if states[publisher] == "skipped" else publisher
+        last_to_run = FIRST_TASK if states[publisher] == "skipped" else publisher
         if attention := ti.xcom_pull(task_ids=last_to_run, key=ATTENTION_KEY):
             self.log.info("To answer, retract, reopen or allow removals, trigger %s.", self.actions_dag_id)
             self.log.info("Questions can also be answered in the outbox's questions.xlsx.")

@@ -1,4 +1,4 @@
-"""A stage as a one-time wheel run on Databricks. The worker needs no Java and shares no disk with it."""
+"""A task as a one-time wheel run on Databricks. The worker needs no Java and shares no disk with it."""
 
 from hashlib import sha256
 from typing import Any
@@ -11,10 +11,10 @@ from airflow.sdk.exceptions import AirflowException
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.config.sections import AirflowSettings
 from clinical_scd2.job.protocol import Change, Reply, Task
-from clinical_scd2_airflow.operators.stage import StageOperator
+from clinical_scd2_airflow.operators.job import JobOperator
 
 
-class DatabricksStageOperator(StageOperator, DatabricksSubmitRunOperator):
+class DatabricksJobOperator(JobOperator, DatabricksSubmitRunOperator):
     template_fields = ()
 
     def __init__(self, *, config: Config, **kwargs: Any) -> None:
@@ -64,11 +64,11 @@ def _request(task: Task, try_number: int) -> dict[str, Any]:
     wheel_task = {"package_name": "clinical_scd2", "entry_point": "task", "named_parameters": {"task": task.encode()}}
     for_task, for_run = _compute(settings)
     return {
-        "run_name": f"scd2_{task.config.name} {task.stage} {task.date}",
+        "run_name": f"scd2_{task.config.name} {task.name} {task.date}",
         # Databricks answers a known token with its run: the same for a repeated request, new for each try.
-        "idempotency_token": sha256(f"{task.run_id} {task.stage} {try_number}".encode()).hexdigest(),
+        "idempotency_token": sha256(f"{task.run_id} {task.name} {try_number}".encode()).hexdigest(),
         "timeout_seconds": settings.timeout_minutes * 60,
-        "tasks": [{"task_key": task.stage, "python_wheel_task": wheel_task, **for_task}],
+        "tasks": [{"task_key": task.name, "python_wheel_task": wheel_task, **for_task}],
         **for_run,
     }
 

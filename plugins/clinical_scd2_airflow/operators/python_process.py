@@ -1,4 +1,4 @@
-"""A stage as a plain Python process: no JVM starts on the worker."""
+"""A task as a plain Python process: no JVM starts on the worker."""
 
 import os
 import subprocess
@@ -6,12 +6,12 @@ import sys
 from collections import deque
 
 from clinical_scd2.core.errors import Scd2Error
-from clinical_scd2_airflow.operators.worker import WorkerStageOperator
+from clinical_scd2_airflow.operators.worker import WorkerJobOperator
 
 _LINES_IN_ERROR = 20
 
 
-class PythonStageOperator(WorkerStageOperator):
+class PythonJobOperator(WorkerJobOperator):
     _process: "subprocess.Popen[str] | None" = None
 
     def environment(self) -> dict[str, str]:
@@ -37,7 +37,7 @@ class PythonStageOperator(WorkerStageOperator):
             self._process.kill()
 
 
-class SailStageOperator(PythonStageOperator):
+class SailJobOperator(PythonJobOperator):
     """The process embeds Sail."""
 
     def environment(self) -> dict[str, str]:

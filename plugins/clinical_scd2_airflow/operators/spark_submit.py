@@ -1,4 +1,4 @@
-"""A stage as one spark-submit: on the worker's own cores, or on the cluster that a connection names."""
+"""A task as one spark-submit: on the worker's own cores, or on the cluster that a connection names."""
 
 import os
 import sys
@@ -14,12 +14,12 @@ from clinical_scd2.runtime.jars import delta_jars
 from clinical_scd2.runtime.launch import DELTA_CONF, local_launch
 from clinical_scd2.shipped import SUBMIT_SCRIPT
 from clinical_scd2.storage.warehouse import warehouse_of
-from clinical_scd2_airflow.operators.worker import WorkerStageOperator
+from clinical_scd2_airflow.operators.worker import WorkerJobOperator
 
 _SIDE_BY_SIDE = 3  # expire, insert and preserve share the worker's memory
 
 
-class SparkSubmitStageOperator(WorkerStageOperator):
+class SparkSubmitJobOperator(WorkerJobOperator):
     _submit: SparkSubmitHook | None = None
 
     def run_process(self, arguments: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""A stage whose job is a process on the Airflow worker."""
+"""A task whose job is a process on the Airflow worker."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,10 +8,10 @@ from airflow.sdk import Context
 from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.job.protocol import Reply, Task
 from clinical_scd2_airflow.dimensions import make_input_folders
-from clinical_scd2_airflow.operators.stage import StageOperator
+from clinical_scd2_airflow.operators.job import JobOperator
 
 
-class WorkerStageOperator(StageOperator):
+class WorkerJobOperator(JobOperator):
     def run_process(self, arguments: list[str]) -> None:
         """Runs the job with its output in the task's log. Raises unless it exits with 0."""
         raise NotImplementedError

@@ -9,7 +9,7 @@ from clinical_scd2.intake.master.differences import Comparison
 from clinical_scd2.intake.master.table import contents
 from clinical_scd2.intake.master.table.contents import stretches_of
 from clinical_scd2.intake.request import Request, RunCommand
-from clinical_scd2.job.protocol import MIDDLE_STAGES
+from clinical_scd2.job.protocol import MIDDLE_TASKS
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.run import publish
 from clinical_scd2.run.runner import Run
@@ -201,14 +201,14 @@ def make_again(site, rows):
 
 
 @ENGINES
-@pytest.mark.parametrize("stages_done", [0, len(MIDDLE_STAGES)])
+@pytest.mark.parametrize("stages_done", [0, len(MIDDLE_TASKS)])
 def test_a_master_that_is_made_again_between_the_stages_is_judged_anew(site, stages_done):
     site.write_table([("S-1", 1, "A"), *STEADY])
     stages(site).snapshot_historical()
-    for name in list(MIDDLE_STAGES)[:stages_done]:
+    for name in list(MIDDLE_TASKS)[:stages_done]:
         assert stages(site).middle_task(name)
     make_again(site, [("S-1", 100, "A"), ("S-1", 999, "A"), (None, 5, "A")])
-    for name in list(MIDDLE_STAGES)[stages_done:]:
+    for name in list(MIDDLE_TASKS)[stages_done:]:
         stages(site).middle_task(name)
     assert {finding.code for finding in stages(site).publish().refused} == {"empty_key", "key_twice"}
     assert not site.tables.exists("p.history_ledger")

@@ -5,8 +5,8 @@ from datetime import UTC, date, datetime
 import pytest
 
 from clinical_scd2.core.errors import InputError
-from clinical_scd2.job.protocol import ALL_STAGES, MIDDLE_STAGES, Form, Task
-from clinical_scd2.job.task import run_stage
+from clinical_scd2.job.protocol import ALL_TASKS, MIDDLE_TASKS, Form, Task
+from clinical_scd2.job.task import run_task
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.ledger.table import Ledger
 from support.site import write_rows
@@ -22,10 +22,10 @@ def task(site):
     site.dim.load(site.export("2026-04-10", [("S-1", 1000, "Active")]))
     site.workbook(WORKBOOK, HEADER, ("S-1", 100))
 
-    def task(run_id, stage=ALL_STAGES, first_asked=None, **form):
-        fields = {"stage": stage, "run_id": run_id, "date": date(2026, 4, 30), "first_asked": first_asked}
+    def task(run_id, name=ALL_TASKS, first_asked=None, **form):
+        fields = {"name": name, "run_id": run_id, "date": date(2026, 4, 30), "first_asked": first_asked}
         sent = Task(config=site.dim.config, home=str(site.home), form=Form(**form), by="ana", **fields)
-        return run_stage(Store(site.spark, site.dim.config, site.home), Task.decode(sent.encode()))
+        return run_task(Store(site.spark, site.dim.config, site.home), Task.decode(sent.encode()))
 
     return task
 
@@ -39,8 +39,8 @@ def test_each_try_of_a_run_reports_its_change_and_no_other_run_does(task):
 
     assert first.change.counts["inserted"] == 1
     assert task("monday").change == first.change
-    assert task("monday", "snapshot_historical").skip == MIDDLE_STAGES
-    assert task("tuesday", "snapshot_historical").skip == [*MIDDLE_STAGES, "publish"]
+    assert task("monday", "snapshot_historical").skip == MIDDLE_TASKS
+    assert task("tuesday", "snapshot_historical").skip == [*MIDDLE_TASKS, "publish"]
     assert task("tuesday").change is None
 
 

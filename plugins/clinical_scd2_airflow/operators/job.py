@@ -7,23 +7,23 @@ from airflow.sdk import Asset, AssetAlias, BaseOperator, Context, SkipMixin
 
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.location import Location, address
-from clinical_scd2.job.protocol import LAST_STAGE, Change, Reply, Task
+from clinical_scd2.job.protocol import LAST_TASK, Change, Reply, Task
 from clinical_scd2_airflow.dimensions import actions_dag_id
 from clinical_scd2_airflow.failure import fail
 from clinical_scd2_airflow.form import read_form, refuse_in_backfill
 from clinical_scd2_airflow.operators.attention import ATTENTION_KEY, NEEDS_ATTENTION
 
 
-class StageOperator(BaseOperator, SkipMixin):
-    """One stage of a dimension's job. No field is a template: names and reasons are never rendered."""
+class JobOperator(BaseOperator, SkipMixin):
+    """One task of a dimension's job. No field is a template: names and reasons are never rendered."""
 
     inherits_from_skipmixin = True
 
-    def __init__(self, *, config: Config, home: Location, stage: str, **kwargs: Any) -> None:
+    def __init__(self, *, config: Config, home: Location, job_task: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.config = config
         self.home = home
-        self.stage = stage
+        self.job_task = job_task  # one of TASKS, or ALL_TASKS
 
     def run_job(self, task: Task, context: Context) -> Reply:
         """The job's reply, be it a refusal. Any other failure raises, and is retried."""
@@ -31,7 +31,7 @@ class StageOperator(BaseOperator, SkipMixin):
 
     def execute(self, context: Context) -> dict[str, int]:
         task = self._job_task(context)
-        self.log.info("%s of %s for %s", task.stage, self.config.name, task.date)
+        self.log.info("%s of %s for %s", task.name, self.config.name, task.date)
         reply = self.run_job(task, context)
         if reply.refusal:
             fail(reply.refusal)
@@ -39,7 +39,7 @@ class StageOperator(BaseOperator, SkipMixin):
             context["ti"].xcom_push(ATTENTION_KEY, reply.attention)
         self._announce(reply.change, task, context)
         if reply.skip:
-            is_quiet = LAST_STAGE in reply.skip and not reply.attention
+            is_quiet = LAST_TASK in reply.skip and not reply.attention
             skipped = [*reply.skip, NEEDS_ATTENTION] if is_quiet else reply.skip
             self.skip(context["ti"], map(self.dag.get_task, skipped))
         return reply.change.counts if reply.change else {}
@@ -57,7 +57,7 @@ class StageOperator(BaseOperator, SkipMixin):
         return Task(
             config=self.config,
             home=address(self.home),
-            stage=self.stage,
+            name=self.job_task,
             run_id=f"{day}_{fingerprint[:16]}",
             date=day,
             form=form,
