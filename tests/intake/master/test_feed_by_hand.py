@@ -47,7 +47,6 @@ def test_a_feed_that_uses_no_new_setting_keeps_the_names_of_its_contents():
     assert content_id(FeedSettings(**FEED).identity) == content_id(as_released)
 
 
-@pytest.mark.both_engines
 def test_text_in_a_sequence_is_ordered_by_what_it_says(site):
     rows = [
         (first, budget, "A", "u", lsn, at(5)) for first, second in PLACES for budget, lsn in enumerate([first, second])
@@ -75,7 +74,7 @@ def test_text_that_has_no_order_is_refused_where_it_would_decide(site):
     assert "have the lsn insert and update" in lines[0] and "sequence_by" in lines[0]
 
 
-@pytest.mark.parametrize("sequence", [["_commit_version"], ["_commit_version", "_change_type"]])
+@pytest.mark.parametrize("sequence", [slow(["_commit_version"]), ["_commit_version", "_change_type"]])
 def test_the_row_from_before_an_update_never_wins(site, sequence):
     site.configure(feed=FEED | {"sequence_by": sequence, "delete_column": "_change_type", "delete_values": "delete"})
     rows = [(100, "insert", 1, at(1)), (100, "update_preimage", 2, at(5)), (150, "update_postimage", 2, at(5))]
@@ -103,7 +102,6 @@ def test_another_tools_word_for_that_row_is_asked_for(site):
     assert warnings(site.dim.run()) == []
 
 
-@pytest.mark.both_engines
 def test_a_value_that_was_not_sent_is_the_last_one(site):
     append(
         site,

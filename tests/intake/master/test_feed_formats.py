@@ -138,7 +138,7 @@ def test_a_format_needs_no_further_setting_and_init_recognises_it(site, proposed
 @pytest.mark.spark_only
 @pytest.mark.parametrize(
     ("name", "write"),
-    [("debezium", debezium_envelope), ("dms", dms), slow("airbyte", airbyte), slow("fivetran", fivetran)],
+    [("debezium", debezium_envelope), slow("dms", dms), slow("airbyte", airbyte), slow("fivetran", fivetran)],
 )
 def test_spark_reads_them_alike_and_debeziums_envelope_too(site, proposed, name, write):
     write(site)

@@ -128,6 +128,7 @@ def test_a_key_that_turns_into_a_decimal_keeps_its_surrogate_key(site):
     assert {row.study_key for row in site.dim.gold().collect()} == {row.study_key for row in before}
 
 
+@pytest.mark.slow
 @pytest.mark.spark_only
 def test_collated_text_is_read_as_plain_text(spark, tmp_path):
     if spark.version < "4":

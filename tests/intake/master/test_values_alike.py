@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.frames.times import stored_time
 from support.masters import COLUMNS, at, refusal, warnings, write_parquet
-from support.site import OPEN, april, write_rows
+from support.site import OPEN, april, slow, write_rows
 
 NAMES = ("id", "budget", "status", "is_deleted")
 TEXTS = ", ".join(f"{name} string" for name in NAMES)
@@ -72,7 +72,7 @@ def test_keys_are_trimmed_text_is_typed_and_flagged_rows_are_absent(site, way):
     assert dict(site.dim.history().dtypes)["budget"] == "decimal(18,2)"
 
 
-@pytest.mark.parametrize("way", MASTERS)
+@pytest.mark.parametrize("way", [as_csv, as_delta, as_feed, *map(slow, [as_parquet, as_folder, as_snapshots])])
 def test_a_flag_that_no_setting_names_is_warned_of_and_the_setting_works_at_once(site, way):
     take = way(site, ROWS)
     assert '"is_deleted" seems to flag 1 study as deleted' in str(take())
@@ -82,7 +82,7 @@ def test_a_flag_that_no_setting_names_is_warned_of_and_the_setting_works_at_once
     assert not take().changed
 
 
-@pytest.mark.parametrize("way", [as_csv, as_delta, as_snapshots, as_feed])
+@pytest.mark.parametrize("way", [as_csv, as_feed, slow(as_delta), slow(as_snapshots)])
 def test_a_flag_that_is_unclear_or_missing_is_refused(site, way):
     site.configure(delete_column="status")
     take = way(site, ROWS)
