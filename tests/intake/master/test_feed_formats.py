@@ -11,7 +11,6 @@ from types import SimpleNamespace
 
 import pyarrow as pa
 import pytest
-from deltalake import DeltaTable, write_deltalake
 
 from support.command import Command
 from support.masters import COLUMNS, append, at, refusal, warnings, write_parquet
@@ -148,7 +147,10 @@ def test_spark_reads_them_alike_and_debeziums_envelope_too(site, proposed, name,
     assert site.history() == EXPECTED
 
 
+@pytest.mark.sail_only
 def test_deltas_change_data_as_deltalake_gives_it(site, tmp_path, proposed):
+    from deltalake import DeltaTable, write_deltalake  # it comes with Sail
+
     source = tmp_path / "source"
     table = pa.table(dict(zip(("id", "budget", "status"), zip(*OPENING, ("S-8", 8, "A"), strict=True), strict=True)))
     write_deltalake(source, table, configuration={"delta.enableChangeDataFeed": "true"})
