@@ -24,13 +24,15 @@ from clinical_scd2.ledger.table import Records, records_without_engine
 from clinical_scd2.queries import cells
 from clinical_scd2.queries.approvals import APPROVAL_FIELDS, approvals
 from clinical_scd2.queries.bridge import added_amounts, bridge
+from clinical_scd2.queries.diff import diff
 from clinical_scd2.queries.inputs import INPUT_FIELDS, offered
 from clinical_scd2.queries.published import Published
 from clinical_scd2.queries.records import as_frame
 from clinical_scd2.queries.status import Status, status
 from clinical_scd2.queries.tie import Tie, tie
+from clinical_scd2.queries.totals import period_ends, totals
 from clinical_scd2.queries.verify import verify
-from clinical_scd2.replay.log import change_log, entries_since
+from clinical_scd2.replay.log import chosen_entries
 from clinical_scd2.replay.rates import revalued_amounts
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.report.write import check_target, save, write_report
@@ -38,6 +40,7 @@ from clinical_scd2.storage.engines.choose import open_session
 from clinical_scd2.wording.findings import sentence
 
 Day = dt.date | str
+Columns = str | Iterable[str]
 Moment = dt.datetime | dt.date | str
 
 
@@ -85,16 +88,52 @@ class DimensionReader:
         versions, index = self._versions(as_of, known_at)
         return gold_records(versions, self.config, index.baseline)
 
-    def log(self, since: Moment | None = None) -> DataFrame:
+    def log(
+        self,
+        since: Moment | None = None,
+        *,
+        columns: Columns | None = None,
+        start: Day | None = None,
+        end: Day | None = None,
+    ) -> DataFrame:
         """Return each change with its file, reason and times, withdrawn and overridden ones too.
 
         Args:
             since: Keep only those recorded or withdrawn from this moment on. A bare date means the start of that day.
+            columns: Keep only the changes of these columns.
+            start: Keep only those that count from this day or later.
+            end: Keep only those that count from this day or earlier.
         """
-        entries = change_log(self.replay())
-        if since is None:
-            return entries
-        return entries_since(entries, self.config.keys, as_moment(since, self.config.timezone, bare_day_at=dt.time.min))
+        moment = None if since is None else as_moment(since, self.config.timezone, bare_day_at=dt.time.min)
+        return chosen_entries(self.replay(), moment, _names(columns), self._day(start), self._day(end))
+
+    def diff(self, start: Day, end: Day, columns: Columns | None = None) -> DataFrame:
+        """Return each cell whose value at the end of `end` differs from that at the end of `start`, compared or not.
+
+        The columns are the keys, `column`, `old`, `new`, `change` (an amount, or days for a date) and `kind` (changed,
+        entered or left).
+
+        Raises:
+            InputError: If `start` is after `end`, or one of `columns` is not the master's.
+        """
+        zone = self.config.timezone
+        return diff(self.published(), as_date(start, zone), as_date(end, zone), _names(columns))
+
+    def totals(self, start: Day, end: Day, every: str = "month", by: str | None = None) -> DataFrame:
+        """Return the number of studies and each additive column's total, at each period's end from `start` to `end`.
+
+        Args:
+            every: day, week, month or quarter.
+            by: A column. Each of its values then gets totals of its own, as the studies had it on each date.
+
+        Raises:
+            InputError: If no period ends from `start` to `end`, or `by` is no column.
+        """
+        first, last = (as_date(value, self.config.timezone) for value in (start, end))
+        if not (points := period_ends(first, last, every)):
+            raise InputError(f"No {every} ends from {first} to {last}. Choose a later last day, or a shorter period.")
+        published = self.published()
+        return totals(published.dated_by(by), published.additive, points, by)
 
     def questions(self, all: bool = False) -> DataFrame:
         """Return the open questions, oldest first. `all` adds the answered, the settled and the matched moves."""
@@ -271,3 +310,7 @@ class DimensionReader:
 
     def _day(self, value: Day | None) -> dt.date | None:
         return None if value is None else as_date(value, self.config.timezone)
+
+
+def _names(columns: Columns | None) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(columns or ())

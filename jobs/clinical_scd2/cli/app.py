@@ -6,13 +6,16 @@ import signal
 import sys
 from enum import StrEnum
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from clinical_scd2.cli import demo, init, reads, upkeep, workbooks, writes
+from clinical_scd2.cli import audit, demo, init, reads, upkeep, workbooks, writes
+from clinical_scd2.cli.objects import error_object
 from clinical_scd2.cli.options import Settings
+from clinical_scd2.cli.output import ObjectFormat, write_result
 from clinical_scd2.core.errors import InputError, Scd2Error
 from clinical_scd2.core.text import printable
 from clinical_scd2.runtime.process import keep_lean
@@ -26,8 +29,11 @@ for command in (
     init.init,
     writes.run,
     writes.load,
+    audit.status,
     reads.show,
     reads.log,
+    reads.diff,
+    reads.totals,
     workbooks.template,
     workbooks.check,
     reads.questions,
@@ -40,10 +46,11 @@ for command in (
     writes.retract,
     writes.rekey,
     reads.bridge,
-    reads.report,
+    audit.report,
     writes.close,
     writes.reopen,
-    reads.verify,
+    audit.verify,
+    audit.evidence,
     writes.rebuild,
     writes.adopt,
     upkeep.backup,
@@ -89,7 +96,7 @@ def _global_options(
 ) -> None:
     """The audited Type 2 history of a master table and its change workbooks.
 
-    Exit 0: done. Exit 3: done, and something new waits for a person. Exit 2: an input was refused, and retrying is
+    Exit 0: done. Exit 3: done, and something waits for a person. Exit 2: an input was refused, and retrying is
     pointless. Exit 1: anything else.
     """
     samples = Path(os.environ.get("SCD2_AIRFLOW_HOME") or "airflow-home", "samples")
@@ -110,15 +117,24 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGINT, partial(_interrupt, os.dup(2)))  # stderr is diverted while Spark starts
     try:
+        if _wants_json():
+            sys.exit(app(standalone_mode=False) or 0)  # so that an error in the arguments comes here too
         app()
     except Scd2Error as error:
-        _fail(str(error), 2 if isinstance(error, InputError) else 1)
+        _fail(error, str(error), 2 if isinstance(error, InputError) else 1)
     except Exception as error:
+        if hasattr(error, "format_message"):  # typer has no public name for the class of its errors
+            _fail(error, error.format_message(), 2)
         if os.environ.get("SCD2_DEBUG"):
             raise
         lines = [line for line in str(error).splitlines() if not line.startswith(("\t", "JVM stacktrace"))]
         advice = "Nothing is half applied: remove the cause and run this again. SCD2_DEBUG=1 shows the traceback."
-        _fail("\n".join([f"{type(error).__name__}:", *(line[:400] for line in lines[:8]), advice]), 1)
+        _fail(error, "\n".join([f"{type(error).__name__}:", *(line[:400] for line in lines[:8]), advice]), 1)
+
+
+def _wants_json() -> bool:
+    words = [word.lower() for word in sys.argv[1:]]
+    return "--format=json" in words or ("--format", "json") in pairwise(words)
 
 
 def _interrupt(stderr: int, *_: object) -> None:
@@ -127,7 +143,9 @@ def _interrupt(stderr: int, *_: object) -> None:
     os._exit(130)
 
 
-def _fail(message: str, code: int) -> None:
+def _fail(error: Exception, message: str, code: int) -> None:
+    if _wants_json():
+        write_result(message, error_object(error, message, code), ObjectFormat.JSON)
     sys.stdout.flush()
     print(printable(message, keep="\n"), file=sys.stderr)
     sys.exit(code)

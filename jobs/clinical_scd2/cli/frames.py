@@ -1,7 +1,7 @@
 """Prints DataFrames, and the log as a table that fits a terminal."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import chain
 from typing import Any
@@ -59,7 +59,22 @@ def require_studies(history_df: DataFrame, keys: Sequence[str], wanted: Sequence
 def _sorted_rows(df: DataFrame, types: Mapping[str, str], order: Sequence[str]) -> Iterator[Row]:
     """Stream the columns in `types`, sorted by `order`, with values that print exactly."""
     rows = df.select(*[_printed(name, kind).alias(name) for name, kind in types.items()]).orderBy(*cols(order))
-    streamed = rows.toLocalIterator()
+    return _started(rows)
+
+
+def streamed_rows(df: DataFrame) -> Iterator[Sequence[Any]]:
+    """Stream a frame that is sorted already. Its keys are spelled as `write_frame` spells them."""
+    instants = [at for at, kind in enumerate(types_of(df).values()) if kind == "timestamp"]
+
+    def printed(row: Row) -> Sequence[Any]:
+        # The client gives an instant in the machine's zone, without saying so.
+        return printed_key([part.astimezone(UTC) if part and at in instants else part for at, part in enumerate(row)])
+
+    return map(printed, _started(df))
+
+
+def _started(df: DataFrame) -> Iterator[Row]:
+    streamed = df.toLocalIterator()
     first = next(streamed, None)  # so that a failing query prints no header
     return chain([] if first is None else [first], streamed)
 

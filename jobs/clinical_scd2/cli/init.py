@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from clinical_scd2.cli.options import Settings
+from clinical_scd2.cli.objects import finding_object
+from clinical_scd2.cli.options import ObjectFormatOption, Settings
+from clinical_scd2.cli.output import ObjectFormat, write_result
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.location import located, make_folder
 from clinical_scd2.core.text import name_form, printable
@@ -41,6 +43,7 @@ def init(
         str | None, typer.Option(metavar="COL", help="The date in a table of snapshots.")
     ] = None,
     encoding: Annotated[str, typer.Option(help="Of CSV exports.")] = "utf-8",
+    form: ObjectFormatOption = ObjectFormat.TABLE,
 ) -> None:
     """Write a dimension's TOML file from a look at its master. It asks what it cannot tell."""
     from clinical_scd2.config.dimension import Config
@@ -77,8 +80,10 @@ def init(
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Name another file in --config.") from None
 
-    print("\n".join(map(printable, _next_steps(options, path, config, master))))
-    for text in refusal_texts(master.obstacles(config)):
+    obstacles = master.obstacles(config)
+    facts = {"file": path.absolute(), "settings": settings, "findings": list(map(finding_object, obstacles))}
+    write_result("\n".join(map(printable, _next_steps(options, path, config, master))), facts, form)
+    for text in refusal_texts(obstacles):
         print(f"\nMend this first:\n{text}", file=sys.stderr)
 
 

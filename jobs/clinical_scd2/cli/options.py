@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from clinical_scd2.cli.output import Format
+from clinical_scd2.cli.output import Format, ObjectFormat
 from clinical_scd2.core.times import as_date
 
 if TYPE_CHECKING:
@@ -19,7 +19,13 @@ if TYPE_CHECKING:
 
 _QUIET_SECONDS = 5
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change, and commit nothing.")]
+KnownAt = Annotated[
+    str | None, typer.Option(metavar="TIME", help="As it stood at this time; a bare date means the end of that day.")
+]
 FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print the records.")]
+ObjectFormatOption = Annotated[
+    ObjectFormat, typer.Option("--format", case_sensitive=False, help="json prints one object, also for an error.")
+]
 
 
 @dataclass(frozen=True)
@@ -72,3 +78,6 @@ def date_option(name: str, help_text: str) -> Any:
 
 def date_argument(help_text: str) -> Any:
     return typer.Argument(parser=_date, metavar="YYYY-MM-DD", help=help_text, show_default=False)
+
+
+AsOf = Annotated[dt.date | None, date_option("--as-of", "What was true on this day.")]

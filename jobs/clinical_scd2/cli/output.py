@@ -4,12 +4,13 @@ import json
 import math
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
 from enum import StrEnum
 from typing import Any
 
+from clinical_scd2.core.text import printable
 from clinical_scd2.wording.tabular import Record, table_lines, write_csv
 
 
@@ -17,6 +18,19 @@ class Format(StrEnum):
     TABLE = "table"
     CSV = "csv"
     JSON = "json"
+
+
+class ObjectFormat(StrEnum):
+    """The formats of a command whose result is no list."""
+
+    TABLE = "table"
+    JSON = "json"
+
+
+def write_result(text: str, facts: Mapping[str, Any], form: ObjectFormat) -> None:
+    """Print a command's one result, as `text` for people or as a JSON object of `facts`."""
+    with quiet_on_closed_pipe():
+        print(_json_value(facts) if form is ObjectFormat.JSON else printable(text, keep="\n"))
 
 
 def write_rows(columns: Sequence[str], rows: Iterable[Record], form: Format, *, separators: bool = False) -> None:
@@ -53,6 +67,10 @@ def _write_json(columns: Sequence[str], rows: Iterable[Record]) -> None:
 
 def _json_value(value: Any) -> str:
     """Spell a value for JSON. A decimal is a number with all its digits, and never passes through a float."""
+    if isinstance(value, Mapping):
+        return f"{{{', '.join(f'{json.dumps(str(name))}: {_json_value(each)}' for name, each in value.items())}}}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_json_value, value))}]"
     if isinstance(value, float) and not math.isfinite(value):
         return json.dumps(str(value))
     return f"{value:f}" if isinstance(value, Decimal) else json.dumps(value, default=str)

@@ -5,13 +5,15 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from enum import StrEnum
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Annotated, Any
 from zoneinfo import ZoneInfo
 
 import typer
 
-from clinical_scd2.cli.options import FormatOption, date_option
+from clinical_scd2.cli.options import AsOf, FormatOption, KnownAt, date_option
 from clinical_scd2.cli.output import Format, quiet_on_closed_pipe, write_rows
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.text import counted, did_you_mean, printable
@@ -25,14 +27,20 @@ if TYPE_CHECKING:
 
 _SHA_DIGITS = 12
 _WIDEST_PARAGRAPH = 110
-AsOf = Annotated[dt.date | None, date_option("--as-of", "What was true on this day.")]
-KnownAt = Annotated[
-    str | None, typer.Option(metavar="TIME", help="As it stood at this time; a bare date means the end of that day.")
+Columns = Annotated[
+    list[str] | None, typer.Option("--column", metavar="COL", help="Only this column. Repeat it for several.")
 ]
 Keys = Annotated[
     list[str] | None,
     typer.Option("--key", metavar="K", help="Only this study. Join a compound key's parts with commas."),
 ]
+
+
+class Period(StrEnum):
+    DAY = "day"
+    WEEK = "week"
+    MONTH = "month"
+    QUARTER = "quarter"
 
 
 def show(
@@ -51,11 +59,11 @@ def show(
     from clinical_scd2.frames.columns import START
 
     keys, versions = dimension.config.keys, dimension.gold if gold else dimension.history
-    if moment:
-        dimension.replay(moment)  # refuses a time before the first commit
+    if moment or key:
+        replay = dimension.replay(moment or None)  # refuses a time before the first commit
     if key:
-        require_studies(versions(None, moment or None), keys, key)
-        key = with_linked_keys(key, dimension.replay(moment or None).index.key_changes)
+        require_studies(replay.every_study(), keys, key)
+        key = with_linked_keys(key, replay.index.key_changes)
     write_frame(of_studies(versions(as_of, moment or None), keys, key), [*keys, START], form)
 
 
@@ -66,6 +74,9 @@ def log(
         str | None,
         typer.Option(metavar="TIME", help="Only what was recorded, replaced or retracted from this time on."),
     ] = None,
+    column: Columns = None,
+    start: Annotated[dt.date | None, date_option("--from", "Only what counts from this day or later.")] = None,
+    end: Annotated[dt.date | None, date_option("--to", "Only what counts from this day or earlier.")] = None,
     form: FormatOption = Format.TABLE,
 ) -> None:
     """Print each change: old and new value, file, cell, reason and who."""
@@ -81,12 +92,11 @@ def log(
         write_frame,
     )
     from clinical_scd2.frames.columns import own_name
-    from clinical_scd2.replay.log import change_log, entries_since
+    from clinical_scd2.replay.log import chosen_entries
 
     config, replay = dimension.config, dimension.replay()
-    entries = of_studies(change_log(replay), config.keys, with_linked_keys(key, replay.index.key_changes))
-    if moment:
-        entries = entries_since(entries, config.keys, moment)
+    entries = chosen_entries(replay, moment or None, column or (), start, end)
+    entries = of_studies(entries, config.keys, with_linked_keys(key, replay.index.key_changes))
     if key:
         require_studies(replay.every_study(), config.keys, key)
     order = [
@@ -169,32 +179,45 @@ def bridge(
     write_frame(df, df.columns[: 2 if by else 1], form, separators=True)
 
 
-def report(
+def diff(
     context: typer.Context,
-    file: Annotated[Path, typer.Argument(metavar="FILE.html|FILE.xlsx")],
-    as_of: AsOf = None,
-    known_at: KnownAt = None,
-    start: Annotated[dt.date | None, date_option("--from", "The bridge's first day. Default: the last close.")] = None,
+    start: Annotated[dt.date, date_option("--from", "The first day.")],
+    end: Annotated[dt.date, date_option("--to", "The second day.")],
+    column: Columns = None,
+    form: FormatOption = Format.TABLE,
 ) -> None:
-    """Write the history as a page or a workbook."""
-    from clinical_scd2.report.write import check_target
-
-    check_target(file)
-    context.obj.dimension().report(file, as_of, known_at, start)
-    print(printable(f"The report is at {file.absolute()}"))
-
-
-def verify(
-    context: typer.Context,
-    seal: Annotated[str | None, typer.Option(metavar="S", help="Also check that the ledger holds this close.")] = None,
-) -> None:
-    """Check the ledger's chain, and compare the history with a replay of the whole ledger."""
+    """List each cell that differs between two days, with the change of an amount, or of a date in days."""
     dimension = context.obj.dimension()
 
-    from clinical_scd2.queries.verify import verdict_lines
+    from clinical_scd2.cli.frames import streamed_rows
+    from clinical_scd2.queries.diff import diff
 
-    remarks = dimension.late_changes(seal)
-    print(*verdict_lines(dimension.replay().index, dimension.config.history, remarks, seal), sep="\n")
+    published = dimension.published()
+    df, types = diff(published, start, end, column), published.replay.index.columns
+
+    def with_own_decimals(row: Sequence[Any]) -> Sequence[Any]:
+        """Give the change the decimals of its own column, so that days have none."""
+        *key, name, old, new, change, kind = row
+        if change is not None:
+            change = Decimal(amount_text(change, types[name]).replace(",", ""))
+        return *key, name, old, new, change, kind
+
+    write_rows(df.columns, map(with_own_decimals, streamed_rows(df)), form, separators=True)
+
+
+def totals(
+    context: typer.Context,
+    start: Annotated[dt.date, date_option("--from", "The first day.")],
+    end: Annotated[dt.date, date_option("--to", "The last day.")],
+    every: Annotated[Period, typer.Option(case_sensitive=False, help="A week ends on Sunday.")] = Period.MONTH,
+    by: Annotated[str | None, typer.Option(metavar="COL", help="One row for each value of this column.")] = None,
+    form: FormatOption = Format.TABLE,
+) -> None:
+    """Give the totals at the end of each day, week, month or quarter."""
+    from clinical_scd2.cli.frames import streamed_rows
+
+    df = context.obj.dimension().totals(start, end, every.value, by)
+    write_rows(df.columns, streamed_rows(df), form, separators=True)
 
 
 def inputs(

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from clinical_scd2.cli.options import FormatOption
-from clinical_scd2.cli.output import Format, write_rows
+from clinical_scd2.cli.options import FormatOption, ObjectFormatOption
+from clinical_scd2.cli.output import Format, ObjectFormat, write_rows
 from clinical_scd2.cli.writes import print_summary
 from clinical_scd2.core.text import printable
 
@@ -27,6 +27,7 @@ def restore(
     context: typer.Context,
     folder: Folder,
     yes: Annotated[bool, typer.Option("--yes", help="Go on although newer commits are lost.")] = False,
+    form: ObjectFormatOption = ObjectFormat.TABLE,
 ) -> None:
     """Put back a backup of the ledger, and make the other tables from it."""
     dimension = context.obj.dimension()
@@ -34,13 +35,13 @@ def restore(
     from clinical_scd2.ledger.backup import WouldLoseError
 
     try:
-        print_summary(lambda: dimension.restore(folder, confirm=yes))
+        print_summary(form, lambda: dimension.restore(folder, confirm=yes))
     except WouldLoseError as error:
         if not sys.stdin.isatty():
             raise
         print(printable(str(error), keep="\n"), file=sys.stderr)
         typer.confirm("Restore it all the same", abort=True, err=True)
-        print_summary(lambda: dimension.restore(folder, confirm=True))
+        print_summary(form, lambda: dimension.restore(folder, confirm=True))
 
 
 def vacuum(

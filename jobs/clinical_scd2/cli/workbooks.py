@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from clinical_scd2.cli.options import FormatOption
-from clinical_scd2.cli.output import Format, Record, write_rows
+from clinical_scd2.cli.options import FormatOption, ObjectFormatOption
+from clinical_scd2.cli.output import Format, ObjectFormat, Record, write_result, write_rows
 from clinical_scd2.core.edit import Edit
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import refusals
@@ -58,7 +58,11 @@ def check(
         print(printable(line), file=sys.stderr)
 
 
-def template(context: typer.Context, file: Annotated[Path, typer.Argument(help="The .xlsx file to write.")]) -> None:
+def template(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help="The .xlsx file to write.")],
+    form: ObjectFormatOption = ObjectFormat.TABLE,
+) -> None:
     """Write a workbook to fill in. Once there is a history, it lists the studies with their present values."""
     from clinical_scd2.readers.workbook.schema import WorkbookSchema
     from clinical_scd2.readers.workbook.template import template_bytes
@@ -77,6 +81,8 @@ def template(context: typer.Context, file: Annotated[Path, typer.Argument(help="
     except OSError as error:
         raise InputError(f"Cannot write {file}: {error.strerror}. Check the path.") from None
     print(printable(f"Wrote {file}. Fill in the sheet Changes, then try it with `scd2 check`."), file=sys.stderr)
+    if form is ObjectFormat.JSON:
+        write_result("", {"file": file.absolute()}, form)
 
 
 def _with_studies(context: typer.Context) -> tuple["WorkbookSchema", "StudyList"]:

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from clinical_scd2.cli.options import DryRun, date_argument, date_option
+from clinical_scd2.cli.objects import NEEDS_A_PERSON, summary_object
+from clinical_scd2.cli.options import DryRun, ObjectFormatOption, date_argument, date_option
+from clinical_scd2.cli.output import ObjectFormat, write_result
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import Severity
 from clinical_scd2.core.text import printable
@@ -18,7 +20,6 @@ if TYPE_CHECKING:
     from clinical_scd2.dimension import Dimension
     from clinical_scd2.run.summary import Summary
 
-NEEDS_A_PERSON = 3  # the exit code
 Reason = Annotated[str, typer.Option(help="Why, for the ledger.")]
 Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="As `scd2 approvals` lists them.")]
 AllowRemovals = Annotated[
@@ -40,10 +41,12 @@ def run(
     replace: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="This workbook replaces its earlier save, however unlike.")
     ] = None,
+    form: ObjectFormatOption = ObjectFormat.TABLE,
 ) -> None:
     """Take in what is new in the master, the exports folder and the inbox, and publish."""
     dimension = context.obj.dimension()
     print_summary(
+        form,
         lambda: dimension.run(date, workbook or (), dry_run, allow_removals=allow_removals, replace=replace or ()),
         partial(_where_workbooks_go, dimension),
     )
@@ -55,10 +58,12 @@ def load(
     date: Annotated[dt.date | None, date_option("--date", "Default: the date in the file's name, else today.")] = None,
     dry_run: DryRun = False,
     allow_removals: AllowRemovals = False,
+    form: ObjectFormatOption = ObjectFormat.TABLE,
 ) -> None:
     """Take in exports as the master's state on their dates, and publish."""
     dimension = context.obj.dimension()
     print_summary(
+        form,
         lambda: dimension.load(files, date, dry_run, allow_removals=allow_removals),
         partial(_where_workbooks_go, dimension),
     )
@@ -73,10 +78,11 @@ def rebuild(
     clock_was_ahead: Annotated[
         bool, typer.Option("--clock-was-ahead", help="Go on after a run whose clock was ahead.")
     ] = False,
+    form: ObjectFormatOption = ObjectFormat.TABLE,
 ) -> None:
     """Replace the history by a replay of the whole ledger."""
     dimension = context.obj.dimension()
-    print_summary(lambda: dimension.rebuild(dry_run, older_ledger=older_ledger, clock_was_ahead=clock_was_ahead))
+    print_summary(form, lambda: dimension.rebuild(dry_run, older_ledger=older_ledger, clock_was_ahead=clock_was_ahead))
 
 
 def adopt(
@@ -92,6 +98,7 @@ def adopt(
     deleted: Annotated[str | None, typer.Option(metavar="COL", help="The column that flags a deleted study.")] = None,
     master: Annotated[str | None, typer.Option(metavar="EXPORT", help="Today's master, if it is no table.")] = None,
     dry_run: DryRun = False,
+    form: ObjectFormatOption = ObjectFormat.TABLE,
 ) -> None:
     """Take in another tool's Type 2 table as the past."""
     dimension = context.obj.dimension()
@@ -112,13 +119,13 @@ def adopt(
         )
 
     try:
-        print_summary(lambda: adopted(keep))
+        print_summary(form, lambda: adopted(keep))
     except UndecidedError as error:
         if not sys.stdin.isatty():
             raise
         print(printable(str(error), keep="\n"), file=sys.stderr)
         side = typer.prompt("Keep which side (master or table)", value_proc=_side, err=True)
-        print_summary(lambda: adopted(side))
+        print_summary(form, lambda: adopted(side))
 
 
 def _side(answer: str) -> Side:
@@ -140,6 +147,7 @@ def answer(
     everything: Annotated[bool, typer.Option("--all", help="Answer all open questions.")] = False,
     file: Annotated[str, typer.Option(metavar="NAME", help="Answer the open questions about this file.")] = "",
     dry_run: DryRun = False,
+    form: ObjectFormatOption = ObjectFormat.TABLE,
 ) -> None:
     """Answer questions, and publish: yes (the money is included), no (it is separate), or the amount included."""
     *ids, verdict = words
@@ -148,7 +156,7 @@ def answer(
     if bool(ids) == (everything or bool(file)):
         raise InputError("Name the questions either by their ids, or with --all or --file NAME. The answer comes last.")
     dimension, answers = context.obj.dimension(), dict.fromkeys(ids, verdict) or verdict
-    print_summary(lambda: dimension.answer(answers, reason, dry_run, file=file))
+    print_summary(form, lambda: dimension.answer(answers, reason, dry_run, file=file))
 
 
 def retract(
@@ -156,9 +164,10 @@ def retract(
     target: Annotated[str, typer.Argument(metavar="NAME|DATE", help="A file's name, or the date of a master state.")],
     reason: Reason,
     dry_run: DryRun = False,
+    form: ObjectFormatOption = ObjectFormat.TABLE,
 ) -> None:
     """Withdraw a file, a re-key ("rekey OLD"), or the master's state of a date, and publish."""
-    print_summary(lambda: context.obj.dimension().retract(target, reason, dry_run))
+    print_summary(form, lambda: context.obj.dimension().retract(target, reason, dry_run))
 
 
 def rekey(
@@ -168,19 +177,32 @@ def rekey(
     date: Annotated[dt.date, date_option("--date", "The first day of the new key.")],
     reason: Reason,
     dry_run: DryRun = False,
+    form: ObjectFormatOption = ObjectFormat.TABLE,
 ) -> None:
     """Record that a study has a new key, so that its open additions follow it, and publish."""
-    print_summary(lambda: context.obj.dimension().rekey(old, new, on=date, reason=reason, dry_run=dry_run))
+    print_summary(form, lambda: context.obj.dimension().rekey(old, new, on=date, reason=reason, dry_run=dry_run))
 
 
-def approve(context: typer.Context, ids: Ids, reason: Reason, dry_run: DryRun = False) -> None:
+def approve(
+    context: typer.Context,
+    ids: Ids,
+    reason: Reason,
+    dry_run: DryRun = False,
+    form: ObjectFormatOption = ObjectFormat.TABLE,
+) -> None:
     """Let what waits for a second person count, and publish."""
-    print_summary(lambda: context.obj.dimension().approve(ids, reason=reason, dry_run=dry_run))
+    print_summary(form, lambda: context.obj.dimension().approve(ids, reason=reason, dry_run=dry_run))
 
 
-def reject(context: typer.Context, ids: Ids, reason: Reason, dry_run: DryRun = False) -> None:
+def reject(
+    context: typer.Context,
+    ids: Ids,
+    reason: Reason,
+    dry_run: DryRun = False,
+    form: ObjectFormatOption = ObjectFormat.TABLE,
+) -> None:
     """Turn down what waits for a second person."""
-    print_summary(lambda: context.obj.dimension().reject(ids, reason=reason, dry_run=dry_run))
+    print_summary(form, lambda: context.obj.dimension().reject(ids, reason=reason, dry_run=dry_run))
 
 
 def close(
@@ -188,9 +210,10 @@ def close(
     day: Annotated[dt.date, date_argument("The last day to close.")],
     reason: Reason,
     dry_run: DryRun = False,
+    form: ObjectFormatOption = ObjectFormat.TABLE,
 ) -> None:
     """Close the days up to one against any change, and print the seal."""
-    print_summary(lambda: context.obj.dimension().close(day, reason, dry_run))
+    print_summary(form, lambda: context.obj.dimension().close(day, reason, dry_run))
 
 
 def reopen(
@@ -198,12 +221,15 @@ def reopen(
     day: Annotated[dt.date, date_argument("The first day to open again.")],
     reason: Reason,
     dry_run: DryRun = False,
+    form: ObjectFormatOption = ObjectFormat.TABLE,
 ) -> None:
     """Open a closed day, and those after it, again."""
-    print_summary(lambda: context.obj.dimension().reopen(day, reason, dry_run))
+    print_summary(form, lambda: context.obj.dimension().reopen(day, reason, dry_run))
 
 
-def print_summary(write: Callable[[], "Summary"], ending: Callable[["Summary"], str] = lambda _: "") -> None:
+def print_summary(
+    form: ObjectFormat, write: Callable[[], "Summary"], ending: Callable[["Summary"], str] = lambda _: ""
+) -> None:
     """Call `write` and print its summary. What became of the good inputs is printed even if others were refused."""
     from clinical_scd2.run.summary import PartlyRefusedError
 
@@ -212,9 +238,10 @@ def print_summary(write: Callable[[], "Summary"], ending: Callable[["Summary"], 
     except PartlyRefusedError as error:
         good = error.summary.taken.model_copy(update={"refusals": []})
         warns = any(finding.severity is Severity.WARNING for finding in error.summary.findings)
-        if not good.is_empty or error.summary.published or error.summary.open_questions or warns:
+        has_news = not good.is_empty or error.summary.published or error.summary.open_questions or warns
+        if has_news and form is ObjectFormat.TABLE:  # in JSON, the error's object holds the summary
             print(error.summary)
         raise
-    print(f"{summary}{ending(summary)}")
+    write_result(f"{summary}{ending(summary)}", summary_object(summary), form)
     if summary.needs_a_person:
         raise typer.Exit(NEEDS_A_PERSON)

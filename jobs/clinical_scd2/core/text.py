@@ -1,9 +1,11 @@
 """Matches the names that users type, and shows their text so that it is never obeyed."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
 from difflib import get_close_matches
+
+from clinical_scd2.core.errors import InputError
 
 # Control characters, line separators and the marks that reorder a line.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -59,3 +61,11 @@ def key_text(key: Iterable[object]) -> str:
 
 def amounts_text(amounts: Mapping[str, Decimal] | None) -> str:
     return ", ".join(f"{name} {amount:+,f}" for name, amount in (amounts or {}).items())
+
+
+def column_named(name: str, known: Collection[str], purpose: str) -> str:
+    """Return a column's name as the history spells it. `purpose` is for the refusal, as in "to group by"."""
+    if found := name if name in known else spelling_of(name, known):
+        return found
+    hint = did_you_mean(name, known) or f" The columns are: {', '.join(known)}."
+    raise InputError(f'There is no column "{name}" {purpose}.{hint}')

@@ -16,7 +16,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.core.errors import InputError
-from clinical_scd2.core.text import did_you_mean, name_form
+from clinical_scd2.core.text import column_named
 from clinical_scd2.core.types import scale_of, sum_type
 from clinical_scd2.frames.building import small_frame
 from clinical_scd2.frames.columns import (
@@ -76,10 +76,10 @@ def _cell_steps(
         for kind, edge in ((AFTER, START), (BEFORE, END))
         for name, amount in exact_amounts(additive).items()
     ]
-    fields = {DAY: "date", COLUMN: "string", KIND: "string", AMOUNT: _money_type(additive)}
+    fields = {DAY: "date", COLUMN: "string", KIND: "string", AMOUNT: money_type(additive)}
     versions = history_df.select(*cols(keys), _group_of(history_df, by).alias(GROUP), exploded(fields, edges))
     edits = _with_group(added_df.where(F.col(COLUMN).isin(*additive)), history_df, keys, by)
-    added = F.col(ADDED).cast(_money_type(additive)).alias(AMOUNT)
+    added = F.col(ADDED).cast(money_type(additive)).alias(AMOUNT)
     entries = versions.where(col(DAY) < day(OPEN_END)).unionByName(
         edits.select(*cols(keys), GROUP, DAY, COLUMN, F.lit(ADDED).alias(KIND), added)
     )
@@ -110,7 +110,7 @@ def _group_of(history_df: DataFrame, by: str | None) -> Column:
     return F.lit("") if by is None else comparable(col(by), type_of(history_df, by))
 
 
-def _money_type(additive: Mapping[str, str]) -> str:
+def money_type(additive: Mapping[str, str]) -> str:
     """Return the one decimal type in which all columns are summed: that of the one with the most decimals."""
     return sum_type(max(additive.values(), key=scale_of, default="int"))
 
@@ -120,7 +120,7 @@ def exact_amounts(additive: Mapping[str, str]) -> dict[str, Column]:
 
     NULL, NaN and infinity count as nothing. An amount that is too large fails the query, and is never left out.
     """
-    money = _money_type(additive)
+    money = money_type(additive)
 
     def exact(value: Column, kind: str) -> Column:
         amount = converted(value, kind, money)
@@ -154,7 +154,7 @@ def movements(
 ) -> DataFrame:
     """Return the keys, DAY, COLUMN and the LEGS of each study, day and additive column on which something moved."""
     steps = _cell_steps(history_df, added_df, keys, additive, None)
-    legs = {LEGS[name]: amount for name, amount in _step_legs(_money_type(additive)).items()}
+    legs = {LEGS[name]: amount for name, amount in _step_legs(money_type(additive)).items()}
     has_moved = reduce(or_, [amount != 0 for amount in legs.values()]) | F.col(ADDED).isNotNull()
     return steps.where(has_moved).select(*cols(keys), DAY, COLUMN, *[leg.alias(name) for name, leg in legs.items()])
 
@@ -175,8 +175,8 @@ def bridge(
     A `by` that is called like one of the other columns gets the prefix `by_`.
     """
     _check(additive, start, end)
-    by = None if by is None else _spelling(by, history_df)
-    money = _money_type(additive)
+    by = None if by is None else column_named(by, master_columns(history_df), "to group by")
+    money = money_type(additive)
     steps = _cell_steps(history_df, added_df, keys, additive, by).where(
         (col(DAY) > day(start)) & (col(DAY) <= day(end))
     )
@@ -222,13 +222,3 @@ def _check(additive: Mapping[str, str], start: date, end: date) -> None:
         raise InputError("A bridge explains a total, and no column is additive. Name one in additive_cols.")
     if start > end:
         raise InputError(f"The bridge's first day, {start}, is after its last, {end}. Swap them.")
-
-
-def _spelling(name: str, history_df: DataFrame) -> str:
-    """Return a column's name as the history spells it."""
-    known = master_columns(history_df)
-    for column in sorted(known, key=lambda column: column != name):
-        if name_form(column) == name_form(name):
-            return column
-    hint = did_you_mean(name, known) or f" The columns are: {', '.join(known)}."
-    raise InputError(f'There is no column "{name}" to group by.{hint}')

@@ -1,22 +1,27 @@
 """One consistent pair of ledger and history, which every query reads, also during a run or after a kill."""
 
 import datetime as dt
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
 
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.ids import new_id
 from clinical_scd2.core.location import Location
-from clinical_scd2.core.text import name_form
+from clinical_scd2.core.text import spelling_of
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.frames.building import join_on
-from clinical_scd2.frames.columns import METADATA, cols, day, in_force
+from clinical_scd2.frames.columns import DAY, END, METADATA, OPEN_END, PRESENT, START, col, cols, day
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.ledger.table import Records
+from clinical_scd2.queries.bridge import holds_on
 from clinical_scd2.replay.replay import Replay
+
+_SINCE, _UNTIL = "_scd2_since", "_scd2_until"
 
 
 @dataclass(frozen=True)
@@ -51,11 +56,15 @@ class Published:
     def history(self) -> DataFrame:
         return self.replay.history(self.replay.index.commits[-1].at) if self.stored_df is None else self.stored_df
 
-    def on(self, on: dt.date) -> DataFrame:
-        """Return the versions in force on a day, with each column as it was on that day, compared or not."""
-        index, versions = self.replay.index, self.history.where(in_force(day(on)))
+    def on(self, on: dt.date, needed: Collection[str] | None = None) -> DataFrame:
+        """Return the versions in force on a day, with each column as it was on that day, compared or not.
+
+        A caller that looks only at the `needed` columns may be spared a reading of the ledger.
+        """
+        index, versions = self.replay.index, self.history.where(holds_on(on))
         last_input = max(span.last_day for span in (*index.master_spans, *index.edit_spans))
-        if not index.uncompared or on >= max([last_input, *(rekey.date for rekey in index.rekeys)]):
+        others = [name for name in index.uncompared if needed is None or name in needed]
+        if not others or on >= max([last_input, *(rekey.date for rekey in index.rekeys)]):
             return versions
         kept = versions.select(*cols([*self.replay.keys, *index.compared, *METADATA]))
         joined = join_on(kept, self.replay.other_columns_on(on), self.replay.keys, "left")
@@ -63,9 +72,30 @@ class Published:
 
     def with_values_of(self, on: dt.date) -> DataFrame:
         """Return all versions, of which those in force on a day have each column as it was then."""
-        return self.history.where(~in_force(day(on))).union(self.on(on))
+        return self.history.where(~holds_on(on)).union(self.on(on))
 
     def dated_by(self, column: str | None) -> DataFrame:
         """Return rows from START to END in which `column` too has its value of each day."""
-        is_uncompared = column and name_form(column) in map(name_form, self.replay.index.uncompared)
-        return self.replay.dated_values() if is_uncompared else self.history
+        replay, index = self.replay, self.replay.index
+        if (
+            not column
+            or column in (*replay.keys, *index.compared)
+            or not (name := spelling_of(column, index.uncompared))
+        ):
+            return self.history
+        # The history has the edited amounts already, so it is only cut wherever the column has changed.
+        values = self.stretches([name]).withColumnsRenamed({START: _SINCE, END: _UNTIL})
+        met = join_on(self.history.drop(col(name)), values, replay.keys, "inner")
+        cut = met.withColumns({START: F.greatest(START, _SINCE), END: F.least(END, _UNTIL)})
+        return cut.where(F.col(START) < F.col(END)).select(*cols([*index.columns, START, END]))
+
+    def stretches(self, uncompared: Sequence[str]) -> DataFrame:
+        """Return the keys and some columns that are not compared, from START to END. Neighbours may be equal."""
+        replay = self.replay
+        if replay.edited.keys().isdisjoint(uncompared):
+            following = F.lead(DAY).over(Window.partitionBy(*cols(replay.keys)).orderBy(DAY))
+            rows = replay.master.select(*cols([*replay.keys, *uncompared]), DAY, PRESENT)
+            dated = rows.withColumns({START: F.col(DAY), END: F.coalesce(following, day(OPEN_END))}).where(PRESENT)
+        else:
+            dated = replay.dated_values()
+        return dated.select(*cols([*replay.keys, *uncompared, START, END]))

@@ -1,14 +1,15 @@
 """Replays the audit log from the ledger: each change with its file, cell, reason and times."""
 
 import datetime as dt
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from clinical_scd2.core.text import key_text
+from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.text import column_named, key_text
 from clinical_scd2.frames.building import join_on, small_frame, union_all
-from clinical_scd2.frames.columns import DAY, PRESENT, col, cols, field, moment, own_name
+from clinical_scd2.frames.columns import DAWN, DAY, OPEN_END, PRESENT, col, cols, day, field, moment, own_name
 from clinical_scd2.frames.conversion import as_text
 from clinical_scd2.ledger.records import Input, MasterState, Rekey, Workbook
 from clinical_scd2.ledger.rows import master_values, typed_keys
@@ -79,10 +80,29 @@ def change_log(replay: Replay, as_of: dt.date = dt.date.max) -> DataFrame:
     return union_all(entries).join(F.broadcast(inputs), INPUT).select(*cols(keys), *named)
 
 
-def entries_since(entries_df: DataFrame, keys: Sequence[str], start: dt.datetime) -> DataFrame:
-    """Return the entries that were recorded or withdrawn from `start` on."""
-    recorded, withdrawn = (entries_df[own_name(name, keys)] for name in ("recorded_at", "withdrawn_at"))
-    return entries_df.where((recorded >= moment(start)) | (withdrawn >= moment(start)))
+def chosen_entries(
+    replay: Replay, since: dt.datetime | None, columns: Iterable[str], start: dt.date | None, end: dt.date | None
+) -> DataFrame:
+    """Return the log's entries that were recorded or withdrawn `since`, are about `columns`, and count in a range."""
+    if start and end and start > end:
+        raise InputError(f"The first day, {start}, is after the last, {end}. Swap them.")
+    index, entries = replay.index, change_log(replay)
+    own = {
+        name: col(own_name(name, replay.keys)) for name in ("recorded_at", "withdrawn_at", "column", "effective_date")
+    }
+    if names := [column_named(name, index.columns, "in the history") for name in columns]:
+        if unlogged := [name for name in names if name not in (*index.compared, *replay.edited)]:
+            raise InputError(
+                f'"{unlogged[0]}" is not compared, so the log has none of its changes. `scd2 diff` has them.'
+            )
+        entries = entries.where(own["column"].isin(names))
+    if since:
+        entries = entries.where((own["recorded_at"] >= moment(since)) | (own["withdrawn_at"] >= moment(since)))
+    return (
+        entries.where(own["effective_date"].between(day(start or DAWN), day(end or OPEN_END)))
+        if start or end
+        else entries
+    )
 
 
 def _counting_states(replay: Replay) -> DataFrame:
