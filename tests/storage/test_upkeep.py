@@ -145,7 +145,7 @@ def test_in_a_catalog(site, monkeypatch):
         site.dim.vacuum(older_than=0)
     assert site.dim.vacuum(older_than=1) == {"kept.history_ledger": None, "kept.history": None}
 
-    site.spark.sql("ALTER TABLE kept.history ADD CONSTRAINT small CHECK (budget < 1000)")
+    site.spark.sql("ALTER TABLE kept.`history` ADD CONSTRAINT small CHECK (budget < 1000)")
     with pytest.raises(Scd2Error, match="Drop the constraint and run this again, or `scd2 retract`"):
         add(site, 12, 5000)
     site.dim.retract("a_2026-04-12.csv", "too large")
