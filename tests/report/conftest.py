@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -5,14 +6,21 @@ from playwright.sync_api import sync_playwright
 
 from clinical_scd2.report.page import render_page
 
+PROGRAMS = {"chromium": ("chromium", "chromium-browser"), "firefox": ("firefox", "firefox-esr")}
+
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("needs chromium on PATH")
+    """Chromium, or with SCD2_TEST_BROWSER=firefox an ordinary Firefox, which Playwright drives over WebDriver BiDi."""
+    name = os.environ.get("SCD2_TEST_BROWSER", "chromium")
+    program = next(filter(None, map(shutil.which, PROGRAMS[name])), None)
+    if not program:
+        pytest.skip(f"needs {name} on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
+        if name == "firefox":
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=program)
+        else:
+            yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
 
 
 @pytest.fixture

@@ -1,10 +1,11 @@
 from dataclasses import replace
 from datetime import timedelta
+from decimal import Decimal
 
-from report.portfolio import APR_11, BASELINE, REPORT, all_text, change, version
+from report.portfolio import APR_11, BASELINE, REPORT, all_text, change, file, version
 from report.reading import listed, printed, texts
 
-OFF_SCREEN = """() => [...document.querySelectorAll('main > :not(.breakdown) *, #story *')]
+OFF_SCREEN = """() => [...document.querySelectorAll('main :not(.scrolls *), #story *')]
     .filter(each => each.getBoundingClientRect().right > innerWidth).map(each => each.outerHTML)"""
 
 
@@ -28,7 +29,7 @@ def test_a_long_list_says_how_much_of_it_is_shown_on_screen_and_on_paper(visit):
     assert len(listed(page)) == 112
 
     first, *others = printed(page)
-    paper = " ".join(others)
+    paper = " ".join(others).partition("Studies on 1 May")[2]
     assert all(text in first for text in ("1,220.30", "Studies that left -300.00", "S-3", "S-4", "Two more sites"))
     assert (paper.count("T-"), "The first 200 of 250 studies" in paper) == (200, True)
 
@@ -47,3 +48,24 @@ def test_an_open_study_is_printed_alone_and_whole(visit):
     assert "as known at 1 May 2026" in sheets[0]
     assert "S-1" not in paper
     assert "1,220.30" not in paper
+
+
+def test_large_text_never_breaks_a_total(visit):
+    page = visit(
+        replace(REPORT, days=[day._replace(totals=[Decimal("123456789012.34")]) for day in REPORT.days]), width=260
+    )
+    lines = """(node) => {
+        const range = document.createRange();
+        range.selectNodeContents(node);
+        return [range.getClientRects().length, node.scrollWidth <= node.clientWidth];
+    }"""
+    assert page.locator("#total-amount").evaluate(lines) == [1, True]
+
+
+def test_the_reader_is_back_in_place_after_printing(visit):
+    files = [file(f"f{number}.xlsx", APR_11, "accepted") for number in range(100)]
+    page = visit(replace(REPORT, inputs=files), "#at=studies")
+    before = page.evaluate("scrollY")
+    page.evaluate("dispatchEvent(new Event('beforeprint')); scrollTo(0, 0); dispatchEvent(new Event('afterprint'))")
+    page.evaluate("new Promise(requestAnimationFrame)")
+    assert page.evaluate("scrollY") == before > 0

@@ -88,13 +88,13 @@ def test_what_is_unsettled_is_in_plain_sight_even_without_scripts(browser):
     assert texts(page, "#standing b") == ["1", "-9.90", "1", "1 Jan 2026", "20 Apr 2026"]
     assert texts(page, "#standing .alert span") == ["Open questions", "Refused files"]
     assert texts(page, "#questions tbody tr") == [
-        "S-2 +12.50 20 Apr 2026 Does the master's +12.50 include +50.10? Id q1"
+        "S-2 +12.50 held 20 Apr 2026 Does the master's +12.50 include +50.10? Id q1"
     ]
     assert texts(page, ".ages b") == ["-60.00", "+50.10", "0.00", "0.00"]
     assert texts(page, "#unbooked .money") == ["+50.10", "-60.00 of -100.00"]
     assert texts(page, "#closes .money") == ["1,400.00 restated by +50.10", "1,300.00"]
     assert texts(page, "#files .tag") == texts(page, "#files dt") == ["refused", "retracted", "accepted"]
-    assert texts(page, ".breakdown tbody tr") == ["Active 2 1,150.10", "Planned 1 70.20", "All 3 1,220.30"]
+    assert texts(page, ".breakdown tbody tr") == ["Active 1,150.10 2", "Planned 70.20 1", "All 1,220.30 3"]
     page.close()
 
 
@@ -114,3 +114,24 @@ def test_an_empty_portfolio_is_small_enough_to_mail_and_opens(visit):
     page = visit(replace(EMPTY, config=config, as_of=BASELINE, days=[DayTotals(BASELINE, 0, [], [])]))
     assert texts(page, "#total .headline") == ["0 0 since 1 Jan 2026"]
     assert texts(page, "#studies .pager") == ["No studies"]
+
+
+def test_to_stays_while_from_is_being_typed(visit):
+    page = visit(REPORT, "#from=2026-02-28&to=2026-03-31")
+    page.fill("#from", "2026-04-28")  # on the way to another day
+    assert (page.input_value("#to"), len(texts(page, "#out-of-order"))) == ("2026-03-31", 1)
+    page.fill("#from", "2026-01-28")
+    assert (page.url.partition("#")[2], texts(page, "#days .notice")) == ("from=2026-01-28&to=2026-03-31", [])
+
+    page.fill("#from", "2026-04-28")
+    page.focus("#to")
+    assert (page.input_value("#from"), page.input_value("#to")) == ("2026-04-28", "2026-05-01")
+    page.fill("#to", "2027-01-01")
+    page.focus("#search")
+    assert (page.input_value("#to"), texts(page, "#days .notice")) == ("2026-05-01", [])
+
+
+def test_the_bridge_stays_while_studies_are_counted(visit):
+    page = visit(REPORT, "#column=")
+    assert (texts(page, "#total-amount"), texts(page, "#bridge h2")) == (["3"], ["Why Budget moved"])
+    assert steps(page)[0] == "1,300.00"

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from report.portfolio import APR_11, APR_15, REPORT, all_text, change, version
+from report.portfolio import APR_11, APR_15, EMPTY, REPORT, all_text, change, version
 from report.reading import listed, texts
 
 
@@ -48,6 +48,10 @@ def test_the_address_holds_the_view_and_back_restores_it(visit):
 
     garbled = visit(REPORT, "#to=2026-02-31&from=x&scope=constructor&sort=%&study=S-9&leg=__proto__&column=no&at=no")
     assert seen(garbled) == seen(page)
+    assert texts(garbled, "#unknown") == [
+        "This report does not list a study “S-9”. "
+        "This report covers 1 Jan 2026 to 1 May 2026, and not “x” or “2026-02-31”."
+    ]
 
 
 def test_a_timeline_says_who_changed_what_and_explains_its_tags(visit):
@@ -77,7 +81,7 @@ def test_a_study_that_leaves_later_is_in_force_on_a_past_day(visit):
 def test_the_keyboard_goes_from_a_study_to_its_timeline_and_back(visit):
     page = visit(REPORT)
     page.fill("#search", "S-2")
-    for key in ("Enter", "Enter", "Tab"):
+    for key in ("Enter", "Enter"):
         page.keyboard.press(key)
     assert page.evaluate("document.activeElement.id") == "story"
 
@@ -98,3 +102,38 @@ def test_users_text_stays_text(visit):
     assert texts(page, "#questions .prose")[0].startswith(shown)
     for place in [*places, "#questions code", "#unbooked .who", "#files .lead b", "#closes code"]:
         assert texts(page, place)[0] == shown
+
+
+def test_an_exact_key_comes_first_however_its_parts_and_apostrophes_are_typed(visit):
+    keys = [("S-11", "NL"), ("S-1", "NL"), ("S-1", "NL2"), ("O'Hara", "1")]
+    versions = [
+        version("", "1", "Active", "A", APR_11 if key == ("S-1", "NL") else APR_15)._replace(key=key) for key in keys
+    ]
+    page = visit(replace(EMPTY, versions=sorted(versions, key=lambda each: each.key)))
+    for typed, first in [
+        ("s-1,NL", "S-1 / NL"),
+        ("S-1, nl", "S-1 / NL"),
+        ("S-1 / NL", "S-1 / NL"),
+        ("o\u2019hara", '"O\'Hara" / 1'),
+    ]:
+        page.fill("#search", typed)
+        assert listed(page)[:1] == [first]
+
+    page = visit(
+        replace(EMPTY, versions=[version("S-1", "1", "A", "A", APR_11), version("S-11", "1", "A", "A", APR_15)])
+    )
+    page.fill("#search", "S-1")
+    for _ in range(2):
+        page.keyboard.press("Enter")
+    assert texts(page, "#study-key") == ["S-1"]
+
+
+def test_a_past_day_holds_for_a_study_too_and_a_search_tells_of_later_ones(visit):
+    page = visit(REPORT, "#to=2026-04-12&search=S-4&study=S-1")
+    assert texts(page, "#story .headline") == ["1,200.00 Budget on 12 Apr 2026"]
+    assert texts(page, "#story h3")[:2] == ["Unsettled on 1 May 2026", "15 Apr 2026 version 3, after 12 Apr 2026"]
+
+    page.click("#leave")
+    assert texts(page, "#later") == ["1 study that matches came after 12 Apr 2026. Go to 1 May 2026"]
+    page.click("#later a")
+    assert (listed(page), texts(page, "#later")) == (["S-4"], [])

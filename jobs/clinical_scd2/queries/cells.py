@@ -10,7 +10,7 @@ from clinical_scd2.queries.records import TypedKey, typed_key
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.rules.answers import shown_questions
 from clinical_scd2.rules.cell import unbooked
-from clinical_scd2.wording.questions import question_text
+from clinical_scd2.wording.questions import question_paragraphs
 
 
 class ListedQuestion(NamedTuple):
@@ -33,6 +33,7 @@ class ListedQuestion(NamedTuple):
     references: str | None = None
     total_if_yes: Decimal | None = None
     total_if_no: Decimal | None = None
+    paragraphs: tuple[str, ...] = ()  # the same words as `question`, for a page
 
 
 class ListedAddition(NamedTuple):
@@ -64,8 +65,8 @@ class ValueAhead(NamedTuple):
 
 
 # The fields that the command and the API show, in their order.
-_FIGURES = ListedQuestion._fields[10:]
-ALL_QUESTION_FIELDS = ("id", "key", *ListedQuestion._fields[2:])
+_FIGURES = ListedQuestion._fields[10:-1]
+ALL_QUESTION_FIELDS = ("id", "key", *ListedQuestion._fields[2:-1])
 OPEN_QUESTION_FIELDS = ("id", "key", "column", "date", "amount", "question", *_FIGURES)
 UNBOOKED_FIELDS = ("id", "key", *ListedAddition._fields[2:-1])
 _OLDEST_FIRST = attrgetter("date", "key", "column", "id")
@@ -77,9 +78,10 @@ def questions(replay: Replay, *, everything: bool = False) -> list[ListedQuestio
     for cell, result in replay.replayed_cells():
         for question in shown_questions(cell, result, only_open=not everything):
             by, reason = (question.answer.by, question.answer.reason) if question.answer else (None, None)
-            asked = question.id, question.column, question.date, question.amount, question_text(question)
+            paragraphs = tuple(question_paragraphs(question))
+            asked = question.id, question.column, question.date, question.amount, " ".join(paragraphs)
             key = typed_key(cell.keys, key_types)
-            figures: dict[str, Any] = {name: getattr(question, name) for name in _FIGURES}
+            figures: dict[str, Any] = {name: getattr(question, name) for name in _FIGURES} | {"paragraphs": paragraphs}
             found.append(ListedQuestion(key, *asked, question.status, question.verdict, by, reason, **figures))
     return sorted(found, key=_OLDEST_FIRST)
 

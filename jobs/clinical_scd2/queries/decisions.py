@@ -8,6 +8,7 @@ from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import Rekey
 from clinical_scd2.queries.records import TypedKey, typed_key
 from clinical_scd2.replay.replay import Replay
+from clinical_scd2.rules.money.model import id_of
 
 
 class ListedAnswer(NamedTuple):
@@ -25,6 +26,7 @@ class ListedAnswer(NamedTuple):
     reason: str
     origin: str  # person, close for a settlement that a close made final, or upgrade
     file: str | None  # the workbook whose row was asked about. None for a move of the master
+    is_about_leaving: bool = False
 
 
 class ListedRekey(NamedTuple):
@@ -49,7 +51,7 @@ class ListedRate(NamedTuple):
     source: str
 
 
-ANSWER_FIELDS = ("id", "key", *ListedAnswer._fields[2:])
+ANSWER_FIELDS = ("id", "key", *ListedAnswer._fields[2:-1])
 
 
 def answers(replay: Replay) -> list[ListedAnswer]:
@@ -63,8 +65,11 @@ def answers(replay: Replay) -> list[ListedAnswer]:
             status = "replaced" if latest[answer.id] is not answer else "in force" if answer in in_force else "lapsed"
             about = answer.id, answer.column, dt.date.fromisoformat(answer.date), Decimal(answer.amount)
             who = answer.by, dt.datetime.fromisoformat(answer.at), answer.reason, answer.origin
+            leaving = id_of(*answer.keys, index.first_name(answer.column), answer.date, "left")
             key = typed_key(answer.keys, index.key_types)
-            found.append(ListedAnswer(key, *about, answer.verdict, status, *who, answer.file or None))
+            found.append(
+                ListedAnswer(key, *about, answer.verdict, status, *who, answer.file or None, answer.id == leaving)
+            )
     return sorted(found, key=lambda answer: (answer.answered_at, answer.date, answer.key))
 
 

@@ -66,8 +66,8 @@ class Published:
         others = [name for name in index.uncompared if needed is None or name in needed]
         if not others or on >= max([last_input, *(rekey.date for rekey in index.rekeys)]):
             return versions
-        kept = versions.select(*cols([*self.replay.keys, *index.compared, *METADATA]))
-        joined = join_on(kept, self.replay.other_columns_on(on), self.replay.keys, "left")
+        kept = versions.select(*cols(name for name in (*index.columns, *METADATA) if name not in others))
+        joined = join_on(kept, self.replay.other_columns_on(on, others), self.replay.keys, "left")
         return joined.select(*cols([*index.columns, *METADATA]))
 
     def with_values_of(self, on: dt.date) -> DataFrame:

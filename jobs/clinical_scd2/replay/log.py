@@ -14,9 +14,11 @@ from clinical_scd2.frames.conversion import as_text
 from clinical_scd2.ledger.records import Input, MasterState, Rekey, Workbook
 from clinical_scd2.ledger.rows import master_values, typed_keys
 from clinical_scd2.replay.cells import COLUMN
+from clinical_scd2.replay.corrections import IS_REMOVED, corrected_rows, replaced_saves
 from clinical_scd2.replay.rates import RATE, with_rates
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.rules.cell import CellResult, CellTimeline
+from clinical_scd2.rules.question import NO, YES, Answer
 
 # An entry has the keys, DAY, COLUMN, INPUT (the id of its state or workbook), POSITION and a `field` for each of these.
 _OF_THE_ROW = ("cell", "reason", "requested_by", "notes", "reference", "approved_by")
@@ -43,21 +45,29 @@ _ABOUT = {
 }
 
 
-def change_log(replay: Replay, as_of: dt.date = dt.date.max) -> DataFrame:
-    """Return the whole log, with the entries of inputs that were replaced or retracted."""
+def change_log(replay: Replay, as_of: dt.date = dt.date.max, *, is_brief: bool = False) -> DataFrame:
+    """Return the whole log, with the entries of inputs that were replaced or retracted.
+
+    If it `is_brief`, a study's first values are one entry, and a replaced save has only the rows that the next lacks.
+    """
     index, keys = replay.index, replay.keys
     counting = index.inputs.keys() - index.withdrawn.keys()
     withdrawn = [each for each in index.inputs.values() if each.id not in counting]
 
-    entries = [_counting_states(replay)]
+    entries = [_counting_states(replay, is_brief=is_brief)]
     if replay.edited:
         rows = (row for cell, result in replay.replayed_cells() for row in _cell_entries(cell, result, as_of))
         entries = [_with_cell_entries(entries[0], replay.frame("steps", _CELL_ENTRY_FIELDS, rows), keys)]
+    if index.answers:
+        entries = [_with_leaving_answers(entries[0], replay)]
     if rekeys := [each for each in index.inputs.values() if isinstance(each, Rekey)]:
         entries = [_without_crossings(entries[0], replay), replay.narrowed(_rekey_entries(replay, rekeys))]
     if states := [each for each in withdrawn if isinstance(each, MasterState) and each.content != each.base]:
-        entries.append(_withdrawn_states(replay, states))
-    if batches := [each.id for each in withdrawn if isinstance(each, Workbook)]:
+        entries.append(_withdrawn_states(replay, states, is_brief=is_brief))
+    corrected = set(replaced_saves(index).values()) if is_brief else set()
+    if corrected:
+        entries.append(withdrawn_edit_entries(corrected_rows(replay).where(IS_REMOVED), index.key_types))
+    if batches := [each.id for each in withdrawn if isinstance(each, Workbook) and each.id not in corrected]:
         entries.append(replay.narrowed(withdrawn_edit_entries(replay.edits_in(batches), index.key_types)))
 
     def about(recorded: Input) -> tuple[object, ...]:
@@ -105,7 +115,7 @@ def chosen_entries(
     )
 
 
-def _counting_states(replay: Replay) -> DataFrame:
+def _counting_states(replay: Replay, *, is_brief: bool) -> DataFrame:
     index = replay.index
     first = index.states[0].date
     causes = {rekey.date: (rekey.id, False) for rekey in index.rekeys}
@@ -113,7 +123,7 @@ def _counting_states(replay: Replay) -> DataFrame:
     dated = [(on, *cause) for on, cause in causes.items()]
     states = small_frame(replay.spark, {DAY: "date", INPUT: "string", IS_OPENING: "boolean"}, dated)
     rows = replay.master.join(F.broadcast(states), DAY).withColumn(CHAIN, F.lit(""))
-    entries = master_entries(rows, replay.keys, index.compared_types, DAY)
+    entries = _master_entries(rows, replay.keys, index.compared_types, DAY, _first_logged(replay, is_brief=is_brief))
     if not index.rates:
         return entries
     named = with_rates(entries, index, field("old_value"), field("new_value"))
@@ -138,7 +148,7 @@ def _rekey_entries(replay: Replay, rekeys: list[Rekey]) -> DataFrame:
     return replay.frame("rekeys", _CELL_ENTRY_FIELDS, rows)
 
 
-def _withdrawn_states(replay: Replay, states: list[MasterState]) -> DataFrame:
+def _withdrawn_states(replay: Replay, states: list[MasterState], *, is_brief: bool) -> DataFrame:
     """Return the entries for what each withdrawn state changed against the one that preceded it at the time."""
     index = replay.index
     places: list[tuple[str, *tuple[object, ...]]] = []
@@ -154,11 +164,23 @@ def _withdrawn_states(replay: Replay, states: list[MasterState]) -> DataFrame:
     chains = replay.narrowed(placed.select(*values, F.col("present").alias(PRESENT), *list(fields)[1:]))
     changed = chains.where(F.col(INPUT).isNotNull()).select(*cols(replay.keys), CHAIN)
     own_chains = join_on(chains, changed, [*replay.keys, CHAIN], "left_semi")
-    return master_entries(own_chains, replay.keys, index.compared_types, _DEPTH)
+    return _master_entries(
+        own_chains, replay.keys, index.compared_types, _DEPTH, _first_logged(replay, is_brief=is_brief)
+    )
 
 
-def master_entries(rows_df: DataFrame, keys: Sequence[str], compared: Mapping[str, str], order: str) -> DataFrame:
-    """Return an entry for each study that enters or leaves and each compared cell that moves, in rows with an INPUT."""
+def _first_logged(replay: Replay, *, is_brief: bool) -> list[str] | None:
+    """Return the columns whose first values a brief log needs: those in which one may book an addition, or be held."""
+    return [name for name in replay.index.additive if name in replay.edited] if is_brief else None
+
+
+def _master_entries(
+    rows_df: DataFrame, keys: Sequence[str], compared: Mapping[str, str], order: str, first_logged: list[str] | None
+) -> DataFrame:
+    """Return an entry for each study that enters or leaves and each compared cell that moves, in rows with an INPUT.
+
+    With `first_logged`, each study has one entry for the opening, and a new one's values only have theirs in those.
+    """
     timeline = Window.partitionBy(*cols(keys), CHAIN).orderBy(order)
     present, nothing = F.col(PRESENT), F.lit(None).cast("string")
     texts = F.array(*[as_text(col(name), kind) for name, kind in compared.items()]).cast("array<string>")
@@ -174,7 +196,12 @@ def master_entries(rows_df: DataFrame, keys: Sequence[str], compared: Mapping[st
     op = F.when(F.col(IS_OPENING), "open").otherwise("change")
     for at, name in enumerate(compared):
         old, new = F.get("_scd2_old", at), F.get("_scd2_new", at)
-        moves.append(F.when(present & ~old.eqNullSafe(new), move(F.lit(name), op, old, new)))
+        has_moved = present & ~old.eqNullSafe(new)
+        if first_logged is not None:
+            has_moved &= ~F.col(IS_OPENING) if name in first_logged else F.col("_scd2_old").isNotNull()
+        moves.append(F.when(has_moved, move(F.lit(name), op, old, new)))
+    if first_logged is not None:
+        moves.append(F.when(present & F.col(IS_OPENING), move(nothing, op, nothing, nothing)))
     found = rows.where(F.col(INPUT).isNotNull()).select(
         *cols(keys), DAY, INPUT, F.explode(F.array_compact(F.array(*moves))).alias("_scd2_move")
     )
@@ -185,16 +212,45 @@ def master_entries(rows_df: DataFrame, keys: Sequence[str], compared: Mapping[st
 
 def _cell_entries(cell: CellTimeline, result: CellResult, as_of: dt.date) -> Iterator[tuple[object, ...]]:
     """Yield a cell's log as rows. The master's have no INPUT. An edit overridden after `as_of` shows as applied."""
+    answers = {
+        (asked.subject.source, asked.subject.cell): asked.answer
+        for asked in result.questions
+        if asked.kind == "addition"
+    }
     for entry in result.steps:
         batch, edit = (entry.sent.batch, entry.sent.edit) if entry.sent else (None, None)
         op, value, *details = (getattr(edit, name, None) for name in ("op", "value", *_OF_THE_ROW))
-        if answer := entry.answer:
-            details[1] = f"answered {answer.verdict} by {answer.by}: {answer.reason}"
-        if entry.rate:
-            details[1] = "; ".join(filter(None, [_REVALUED_AT + entry.rate.name, details[1]]))
+        answer = answers.get((entry.sent.file, entry.sent.edit.cell)) if entry.sent else entry.answer
+        said = [
+            _REVALUED_AT + entry.rate.name if entry.rate else "",
+            details[1],
+            _answer_text(answer) if answer else "",
+        ]
+        details[1] = "; ".join(filter(None, said)) or details[1]
         status = "applied" if entry.overridden_on and entry.overridden_on > as_of else entry.status
         place = cell.keys, entry.day, cell.column, batch, entry.position
+        if op == "add" and status == "applied" and answer and answer.verdict not in (YES, NO):
+            # An addition of which a part was included is two entries, so that the applied ones add up.
+            yield *place, op, answer.verdict, entry.new, entry.new, "included", *details
+            value = f"{entry.added:f}"
         yield *place, op, value, entry.old, entry.new, status, *details
+
+
+def _answer_text(answer: Answer) -> str:
+    return f"answered {answer.verdict} by {answer.by}: {answer.reason}"
+
+
+def _with_leaving_answers(entries_df: DataFrame, replay: Replay) -> DataFrame:
+    """Give a study's leaving the answer that it really left, as its reason."""
+    asked = (question for _, result in replay.replayed_cells() for question in result.questions)
+    said = {(each.keys, each.date): _answer_text(each.answer) for each in asked if each.kind == "left" and each.answer}
+    if not said:
+        return entries_df
+    fields = {"keys": "array<string>", DAY: "date", field("answer"): "string"}
+    answers = replay.frame("left", fields, [(*place, text) for place, text in said.items()])
+    reason = F.when(F.col(field("op")) == "leave", F.col(field("answer"))).otherwise(F.col(field("reason")))
+    joined = join_on(entries_df, answers, [*replay.keys, DAY], "left")
+    return joined.withColumn(field("reason"), reason).drop(field("answer"))
 
 
 def _with_cell_entries(entries_df: DataFrame, cells_df: DataFrame, keys: Sequence[str]) -> DataFrame:

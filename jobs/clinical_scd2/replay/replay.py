@@ -163,14 +163,12 @@ class Replay:
         dated = self._edited_states.withColumns({START: F.col(DAY), END: F.coalesce(following, day(OPEN_END))})
         return dated.where(PRESENT).select(*cols([*self.index.columns, START, END]))
 
-    def other_columns_on(self, on: dt.date) -> DataFrame:
-        """Return the keys, and the columns that are not compared as they were on a day."""
-        others = self.index.uncompared
+    def other_columns_on(self, on: dt.date, others: Sequence[str]) -> DataFrame:
+        """Return the keys, and some columns that are not compared as they were on a day."""
         states = self.master if self.edited.keys().isdisjoint(others) else self._edited_states
-        so_far = states.where(F.col(DAY) <= day(on))
-        latest = so_far.groupBy(*cols(self.keys)).agg(F.max(DAY).alias(DAY))
-        values = so_far.select(*cols([*self.keys, *others]), DAY)
-        return join_on(values, latest, [*self.keys, DAY], "left_semi").drop(DAY)
+        row = F.max_by(F.struct(*cols(others)), DAY).alias("_scd2_row")
+        latest = states.where(F.col(DAY) <= day(on)).groupBy(*cols(self.keys)).agg(row)
+        return latest.select(*cols(self.keys), *[F.col("_scd2_row")[name].alias(name) for name in others])
 
     @cached_property
     def _edited_states(self) -> DataFrame:

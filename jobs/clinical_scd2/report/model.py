@@ -3,18 +3,21 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 from clinical_scd2.config.dimension import Config
+from clinical_scd2.queries.approvals import ListedApproval
 from clinical_scd2.queries.cells import ListedAddition, ListedQuestion, ValueAhead
+from clinical_scd2.queries.decisions import ListedAnswer, ListedRate, ListedRekey
 from clinical_scd2.queries.inputs import ListedClose, OfferedInput
 from clinical_scd2.queries.records import TypedKey
+from clinical_scd2.queries.tie import Tie
 from clinical_scd2.wording.amounts import difference, total
 
-MASTER_OPS = ("open", "change", "enter", "leave")
+MASTER_OPS = ("open", "change", "enter", "leave", "rekey")
 _AGES = {
     "Up to 30 days": range(31),
     "31 to 60 days": range(31, 61),
@@ -58,6 +61,42 @@ class Version(NamedTuple):
     values: dict[str, Any]
 
 
+class OtherChange(NamedTuple):
+    """A change in a column that is not compared, and so makes no version."""
+
+    key: TypedKey
+    day: date
+    column: str
+    old: Any
+    new: Any
+
+
+class CellDifference(NamedTuple):
+    """A row of `diff` between the report's two days."""
+
+    key: TypedKey
+    column: str
+    old: str | None
+    new: str | None
+    change: Decimal | None
+    kind: str
+
+
+class CorrectedRow(NamedTuple):
+    """An edit that the save `batch` of a workbook took out or put in."""
+
+    key: TypedKey
+    batch: str
+    is_removed: bool
+    date: date
+    column: str
+    op: str
+    value: str | None
+    cell: str | None
+    reason: str | None
+    requested_by: str | None
+
+
 class Movement(NamedTuple):
     """What moved one cell on one day."""
 
@@ -95,9 +134,10 @@ class LoggedChange(NamedTuple):
 class ListLimits(NamedTuple):
     """The most that a report lists."""
 
-    rows: int  # of versions, movements, changes, and values ahead of the master
+    rows: int  # of versions, movements, changes, changes in other columns, and values ahead of the master
     cells: int  # versions times the master's columns
-    items: int  # of questions, unbooked additions and files
+    items: int  # of questions, unbooked additions, files, corrected rows and each kind of decision
+    differences: int = 0  # the page works them out itself, for any two days
 
 
 class Bridge(NamedTuple):
@@ -118,8 +158,8 @@ class Age(NamedTuple):
 class Report:
     """A dimension on the day `as_of`, as it was known at the moment `known_at`, with the bridge from `start`.
 
-    `versions`, `movements`, `changes` and `ahead` may be cut short by `limits`. All else is whole. Times are naive, in
-    the dimension's zone. `columns` maps the master's columns to their Spark types.
+    `versions`, `movements`, `changes`, `ahead`, `differences` and `corrections` may be cut short by `limits`. All else
+    is whole. Times are naive, in the dimension's zone. `columns` maps the master's columns to their Spark types.
     """
 
     config: Config
@@ -131,7 +171,7 @@ class Report:
     known_at: datetime
     baseline: date
     first_seen: date
-    last_seen: date
+    last_seen: date  # up to `as_of`, unless that is before `first_seen`
     study_count: int
     version_count: int
     days: list[DayTotals]
@@ -145,6 +185,19 @@ class Report:
     inputs: list[OfferedInput]
     refused: list[str]  # the names of the files that are still refused
     closes: list[ListedClose]
+    is_live: bool = False  # the master is a table, of whose unchanged days the ledger keeps no trace
+    over_time: dict[str, dict[date, list[Group]]] = field(default_factory=dict)  # the breakdowns on earlier days
+    other_changes: list[OtherChange] = field(default_factory=list)
+    restless: list[str] = field(default_factory=list)  # columns that change too often to be in `other_changes`
+    differences: list[CellDifference] = field(default_factory=list)
+    ties: list[Tie] = field(default_factory=list)
+    revalued: dict[tuple[date, str], Decimal] = field(default_factory=dict)  # by day and column
+    rates: list[ListedRate] = field(default_factory=list)
+    answers: list[ListedAnswer] = field(default_factory=list)
+    approvals: list[ListedApproval] = field(default_factory=list)
+    rekeys: list[ListedRekey] = field(default_factory=list)
+    replaces: dict[str, str] = field(default_factory=dict)  # the batch of the save that each later save replaced
+    corrections: list[CorrectedRow] = field(default_factory=list)
 
     @property
     def additive(self) -> list[str]:
@@ -162,6 +215,14 @@ class Report:
     def closed_days(self) -> list[date]:
         """Return the days of the closes that were not reopened, oldest first."""
         return sorted({close.day for close in self.closes if not close.reopened})
+
+    @property
+    def waiting(self) -> list[ListedApproval]:
+        return [each for each in self.approvals if each.status == "waiting"]
+
+    def revalued_since_start(self, column: str) -> Decimal:
+        """Return the part of the master's own moves that rates explain, from `start` to `as_of`."""
+        return total(amount for (day, name), amount in self.revalued.items() if name == column and day > self.start)
 
     def on(self, day: date) -> DayTotals:
         """Return the totals at the end of any day."""

@@ -9,9 +9,12 @@ from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from clinical_scd2.core.text import counted, printable
+from clinical_scd2.queries.decisions import ListedAnswer
 from clinical_scd2.queries.records import TypedKey
+from clinical_scd2.queries.tie import Tie
 from clinical_scd2.report.model import Report
-from clinical_scd2.wording.amounts import amount_text, total
+from clinical_scd2.rules.question import NO, YES
+from clinical_scd2.wording.amounts import amount_text, difference, total
 
 LEGS = {
     "entered": "Studies that entered",
@@ -24,18 +27,22 @@ CHANGE_TAGS = {
     "included": "The master already had this money, so it counts once.",
     "caught up": "The master came to show what a workbook had changed before, so the history did not move.",
     "overridden": "The master later gave the cell another value.",
-    "waiting": "The study was not in the master on that day. The change takes effect when it returns.",
-    "replaced": "Its file was sent again with other content, so this does not count.",
+    "waiting": "The master lacks the study. The change takes effect when it comes, or returns.",
+    "replaced": "Its file was sent again without this, so it does not count.",
     "retracted": "Its file was withdrawn, so this does not count.",
 }
 STUDY_TAGS = {
-    "question": "An open question holds some of its money out of the total.",
+    "question": "An open question is about some of its money.",
     "unbooked": "It has an addition that the master has not booked yet.",
     "ahead": "A workbook has set a value that the master does not show yet.",
+    "awaited": "A workbook names it as a new study, and the master does not have it yet. It is in no total.",
+    "re-keyed": "It goes on under another key, which has its amounts from that day on.",
     "left": "It has left the master, and is in no total from that day on.",
 }
 FILE_TAGS = {
     "refused": "It had a problem, and nothing of it was applied.",
+    "waiting": "It needs approval, and until then nothing of it counts.",
+    "rejected": "It was not approved, and never counted.",
     "retracted": "It was withdrawn, and no longer counts.",
     "replaced": "Later content took its place.",
     "accepted": "It counts, apart from any amount that a question holds.",
@@ -86,7 +93,7 @@ def repeat_options(report: Report) -> str:
 
 def omissions(report: Report) -> list[str]:
     """Say what the lists leave out of a large history."""
-    notes, (rows, _, items) = [], report.limits
+    notes, (rows, _, items, differences) = [], report.limits
     if len(report.versions) < report.version_count:
         listed = len({version.key for version in report.versions})
         notes.append(
@@ -97,16 +104,29 @@ def omissions(report: Report) -> list[str]:
         notes.append(f"The bridge's legs are whole, but only {rows:,} of the movements behind them are listed.")
     if len(report.changes) >= rows:
         notes.append(f"Only {rows:,} changes are listed: workbooks' first, then the latest; `scd2 log` has them all.")
+    if differences and len(report.differences) >= differences:
+        notes.append(f"Only {differences:,} differences are listed; `scd2 diff` has them all.")
+    if len(report.corrections) >= items:
+        notes.append(f"Only the latest {items:,} rows of corrected workbooks are listed; `scd2 log` has them all.")
     if len(report.ahead) >= rows:
         notes.append(f"Only the {rows:,} values that have been ahead of the master longest are listed.")
     for name, command, count in (
         ("open questions", "questions", len(report.questions)),
         ("unbooked additions", "unbooked", len(report.unbooked)),
         ("files", "inputs", len(report.inputs)),
+        ("answers", "questions --all", len(report.answers)),
+        ("approvals", "approvals --all", len(report.approvals)),
     ):
         if count > items:
             notes.append(f"Only {items:,} of the {count:,} {name} are listed; `scd2 {command}` has them all.")
     return notes
+
+
+def tie_steps(tie: Tie) -> list[tuple[str, Decimal]]:
+    """Return the master's total, what is added to that, and the history's total."""
+    rest = [("Unexplained", tie.unexplained)] * bool(tie.unexplained)
+    added = [("Plus open additions", tie.open_additions), ("Less moves that are held", difference(0, tie.held)), *rest]
+    return [("The master's total", tie.master), *added, ("This history's total", tie.total)]
 
 
 class KeyFact(NamedTuple):
@@ -122,15 +142,18 @@ class KeyFact(NamedTuple):
 def key_facts(report: Report) -> list[KeyFact]:
     """Return the facts that tell how far the totals can be relied on."""
     money = [_questions(report), _unbooked(report)] if report.additive else []
+    money += [_approvals(report)] if report.config.approval or report.waiting else []
     return [*money, _files(report), _closes(report), _master(report)]
 
 
 def _questions(report: Report) -> KeyFact:
     if not report.questions:
         return KeyFact("questions", "Open questions", "None", "Nothing is held out of the total.")
-    held = _net(report, [(each.column, each.amount) for each in report.questions])
-    detail = f"A net {held} is held out of the total."
-    return KeyFact("questions", "Open questions", f"{len(report.questions):,}", detail, needs_a_look=True)
+    held = _net(report, [(each.column, each.amount) for each in report.questions if each.kind != "left"])
+    left = sum(each.kind == "left" for each in report.questions)
+    details = [f"A net {held} is held out of the total."] * bool(held)
+    details += [f"{counted(left, 'asks', 'ask')} whether a study really left."] * bool(left)
+    return KeyFact("questions", "Open questions", f"{len(report.questions):,}", " ".join(details), needs_a_look=True)
 
 
 def _unbooked(report: Report) -> KeyFact:
@@ -139,7 +162,21 @@ def _unbooked(report: Report) -> KeyFact:
     net = _net(report, [(each.column, each.open) for each in report.unbooked])
     oldest = counted(max(each.days for each in report.unbooked), "day")
     detail = f"{counted(len(report.unbooked), 'addition')}, open for up to {oldest}."
+    if awaiting := _net(report, [(each.column, each.open) for each in report.unbooked if each.awaits_study]):
+        detail += f" Of that, {awaiting} awaits a new study."
     return KeyFact("unbooked", "Unbooked", net, detail)
+
+
+def _approvals(report: Report) -> KeyFact:
+    if not report.waiting:
+        return KeyFact("approvals", "Waiting for approval", "None", "Nothing needs a second person.")
+    detail = f"Nothing of it counts yet. It would move {effect(report, total(each.effect for each in report.waiting))}."
+    return KeyFact("approvals", "Waiting for approval", f"{len(report.waiting):,}", detail, needs_a_look=True)
+
+
+def effect(report: Report, amount: Decimal) -> str:
+    """Spell the effect of a submission, which is summed over all additive columns."""
+    return amount_text(amount, report.columns[report.additive[0]] if report.additive else "int")
 
 
 def _files(report: Report) -> KeyFact:
@@ -162,10 +199,70 @@ def _closes(report: Report) -> KeyFact:
 
 
 def _master(report: Report) -> KeyFact:
-    age = (report.as_of - report.last_seen).days
-    when = f"{counted(abs(age), 'day')} {'before' if age > 0 else 'after'}" if age else "On"
-    seen = day(report.last_seen)
-    return KeyFact("files", "Master last seen", seen, f"{when} this report's day.", age > STALE_AFTER_DAYS)
+    if report.as_of < report.first_seen:
+        detail = f"It was first seen on {day(report.first_seen)}, so this day's values are assumed."
+        return KeyFact("files", "Master last seen", "Not yet", detail)
+    age, most = (report.as_of - report.last_seen).days, report.config.max_master_age_days or STALE_AFTER_DAYS
+    detail = f"{counted(age, 'day')} before this report's day." if age else "On this report's day."
+    if age and report.is_live:
+        detail += " A run that finds it unchanged leaves no trace here."
+    return KeyFact("files", "Master last seen", day(report.last_seen), detail, age > most and not report.is_live)
+
+
+class DecisionLine(NamedTuple):
+    """An answer, approval, rate or re-key. `date` is the day that it bears on, and `at` is when it was recorded."""
+
+    kind: str
+    date: date
+    studies: list[TypedKey]
+    what: str
+    tag: str | None
+    by: str | None
+    at: datetime | None
+    reason: str | None
+
+
+def decision_lines(report: Report) -> list[DecisionLine]:
+    """Return the latest answers, approvals, rates and re-keys in words, the latest day first."""
+    most, lines = report.limits.items, []
+    for answer in report.answers[-most:]:
+        tag, who = None if answer.status == "in force" else answer.status, (answer.answered_by, answer.answered_at)
+        lines.append(
+            DecisionLine("Answer", answer.date, [answer.key], _answer(report, answer), tag, *who, answer.reason)
+        )
+    for sent in (each for each in report.approvals[-most:] if each.decided_by and each.status != "waiting"):
+        moved = f": {effect(report, sent.effect)} in {counted(sent.studies, 'study', 'studies')}" * bool(sent.studies)
+        what = f"{sent.name}, sent by {sent.sent_by or 'the inbox'}{moved}"
+        tag = None if sent.status == "approved" else sent.status
+        lines.append(DecisionLine("Approval", sent.date, [], what, tag, sent.decided_by, sent.decided_at, sent.reason))
+    for rate in report.rates:
+        what = f"{label(rate.column)} of {rate.studies:,} studies was revalued at {rate.rate}"
+        lines.append(DecisionLine("Rate", rate.date, [], what, None, None, None, f"Found in {rate.source}"))
+    for rekey in report.rekeys:
+        what, tag = (
+            f"{key_text(rekey.old)} becomes {key_text(rekey.new)}",
+            "retracted" if rekey.status == "retracted" else None,
+        )
+        who = rekey.recorded_by, rekey.recorded_at
+        lines.append(DecisionLine("Re-key", rekey.date, [rekey.old, rekey.new], what, tag, *who, rekey.reason))
+    return sorted(lines, key=lambda line: line.date)[::-1]
+
+
+def _answer(report: Report, answer: ListedAnswer) -> str:
+    kind = report.columns.get(answer.column, "")
+    amount = f"{amount_text(answer.amount, kind, signed=True)} of {label(answer.column)}"
+    if answer.is_about_leaving:
+        return f"Yes, the study really left, with {amount} still open"
+    part = {YES: "Yes", NO: "No"}.get(answer.answer) or f"Partly, {amount_text(answer.answer, kind)}"
+    about = (
+        f"is {amount} from {answer.file} counted already"
+        if answer.file
+        else f"does the master's {amount} include what was open"
+    )
+    return f"{about[0].upper()}{about[1:]}? {part}." + {
+        "close": " Settled by later inputs.",
+        "upgrade": " Kept by an upgrade.",
+    }.get(answer.origin, "")
 
 
 def _net(report: Report, amounts: Iterable[tuple[str, Decimal]]) -> str:

@@ -2,23 +2,41 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import date
+from decimal import Decimal
 from io import BytesIO
 from itertools import count, pairwise
 from typing import Any
 
 from xlsxwriter import Workbook
 
+from clinical_scd2.queries.approvals import APPROVAL_FIELDS
 from clinical_scd2.queries.cells import ValueAhead
+from clinical_scd2.queries.decisions import ListedAnswer, ListedRate, ListedRekey
 from clinical_scd2.queries.inputs import INPUT_FIELDS
 from clinical_scd2.report import words
 from clinical_scd2.report.model import BridgeLine, Legs, ListLimits, LoggedChange, Report, Version, bridge_lines
+from clinical_scd2.report.pictures import list_differences, list_groups
 from clinical_scd2.report.sheet import INK, Amount, ReportSheet
 from clinical_scd2.wording.amounts import difference, total
 
-WORKBOOK_LIMITS = ListLimits(rows=100_000, cells=2_000_000, items=100_000)
+WORKBOOK_LIMITS = ListLimits(rows=100_000, cells=2_000_000, items=100_000, differences=100_000)
 _AMOUNTS = ("value", "old_value", "new_value", "amount", "open")
-_QUESTION_FIELDS = ("key", "id", "column", "date", "amount", "question")
-_UNBOOKED_FIELDS = ("key", "id", "column", "date", "amount", "open", "days", "file", "cell", "reason", "requested_by")
+_QUESTION_FIELDS = ("key", "id", "column", "date", "amount", "question", "kind")
+_UNBOOKED_FIELDS = (
+    "key",
+    "id",
+    "column",
+    "date",
+    "amount",
+    "open",
+    "days",
+    "file",
+    "cell",
+    "reason",
+    "requested_by",
+    "awaits_study",
+)
+_CORRECTED_FIELDS = ("file", "saved_at", "change", "date", "column", "op", "value", "cell", "reason", "requested_by")
 _WARM = "#9a4a00"
 _STEPS = "Chart steps"
 _EXCEL_EPOCH = date(1899, 12, 30)
@@ -41,6 +59,8 @@ def render_workbook(report: Report) -> bytes:
             keyed("Bridge", BridgeLine._fields, _whole_legs(report), totals=True)
             keyed("Questions", _QUESTION_FIELDS, report.questions[:most], totals=True)
             keyed("Unbooked", _UNBOOKED_FIELDS, report.unbooked[:most], totals=True)
+        list_differences(book, report)
+        list_groups(book, report)
 
         columns = [*keys, *(name for name in report.columns if name not in keys)]
         in_force = [[*_values(report, each), each.start] for each in report.versions if each.end > report.as_of]
@@ -52,8 +72,11 @@ def render_workbook(report: Report) -> bytes:
         keyed("Changes", LoggedChange._fields, report.changes)
         keyed("Ahead of master", ValueAhead._fields, report.ahead)
         _list_days(ReportSheet(book, "Over time"), report)
+        keyed("Answers", ListedAnswer._fields[:-1], report.answers[-most:])
+        _list_decisions(book, report)
         _list_closes(ReportSheet(book, "Closes"), report)
         ReportSheet(book, "Files").listing(INPUT_FIELDS, [file[: len(INPUT_FIELDS)] for file in report.inputs[:most]])
+        _list_corrections(ReportSheet(book, "Corrections"), report)
         tags = [("Changes", words.CHANGE_TAGS), ("Files", words.FILE_TAGS)]
         meanings = [[sheet, *tag] for sheet, each in tags for tag in each.items()]
         ReportSheet(book, "Statuses").listing(["sheet", "status", "meaning"], meanings)
@@ -98,6 +121,34 @@ def _list_days(sheet: ReportSheet, report: Report) -> None:
     sheet.listing(["date", "studies", *report.additive, *legs_names], rows)
 
 
+def _list_decisions(book: Workbook, report: Report) -> None:
+    kind = report.columns[report.additive[0]] if report.additive else "int"
+    approvals = [each._replace(effect=Amount(each.effect, kind)) for each in report.approvals[-report.limits.items :]]  # type: ignore[arg-type]
+    ReportSheet(book, "Approvals").listing(APPROVAL_FIELDS, approvals)
+    ReportSheet(book, "Rates").listing(
+        ListedRate._fields, [(*each[:2], Decimal(each.rate), *each[3:]) for each in report.rates]
+    )
+    rekeys = [(words.key_text(each.old), words.key_text(each.new), *each[2:]) for each in report.rekeys]
+    ReportSheet(book, "Re-keys").listing(ListedRekey._fields, rekeys)
+
+
+def _list_corrections(sheet: ReportSheet, report: Report) -> None:
+    saves, rows = {each.batch: each for each in report.inputs}, []
+    for row in (each for each in report.corrections if each.batch in saves):
+        save, change = saves[row.batch], "taken out" if row.is_removed else "put in"
+        edit = (
+            row.date,
+            row.column,
+            row.op,
+            _typed(report, row.column, row.value),
+            row.cell,
+            row.reason,
+            row.requested_by,
+        )
+        rows.append([*row.key, save.name, save.recorded_at, change, *edit])
+    sheet.listing([*report.config.keys, *_CORRECTED_FIELDS], rows)
+
+
 def _list_closes(sheet: ReportSheet, report: Report) -> None:
     rows = []
     for close in report.closes:
@@ -114,7 +165,7 @@ def _fill_summary(book: Workbook, report: Report) -> None:
     sheet, rows = ReportSheet(book, "Summary"), count()
     sheet.cells.hide_gridlines(2)
     sheet.cells.set_portrait()
-    sheet.cells.set_column(0, 0, 34)
+    sheet.cells.set_column(0, 0, 38)
     sheet.cells.set_column(1, 3 + len(report.additive), 26)
 
     def line(*values: object, **style: object) -> None:
@@ -147,7 +198,17 @@ def _fill_summary(book: Workbook, report: Report) -> None:
         line(f"Total on {first}", *map(Amount, (each.opening for each in bridges), types), bold=True)
         for place, name in enumerate(words.LEGS.values()):
             line(name, *map(Amount, (each.legs[place] for each in bridges), types))
+        if any(revalued := list(map(report.revalued_since_start, report.additive))):
+            rates = ", ".join(each.rate for each in report.rates if each.date > report.start)
+            line("    of which revalued", *map(Amount, revalued, types), f"at {rates}", italic=True)
         line(f"Total on {last}", *map(Amount, (each.closing for each in bridges), types), bold=True, top=1)
+
+    for tie in report.ties:
+        table(f"The tie to the master on {last}", words.label(tie.column))
+        *steps, (name, amount) = words.tie_steps(tie)
+        for step, part in steps:
+            line(step, Amount(part, report.columns[tie.column]))
+        line(name, Amount(amount, report.columns[tie.column]), bold=True, top=1)
 
     table(f"Where it stands on {last}", "", "", "")
     for fact in words.key_facts(report):

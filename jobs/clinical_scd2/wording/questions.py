@@ -24,8 +24,12 @@ _REASONS = {
 
 def question_text(question: Question) -> str:
     """Word a question: its study, files and figures, what is held meanwhile, and the total under each answer."""
+    return " ".join(question_paragraphs(question))
+
+
+def question_paragraphs(question: Question) -> list[str]:
     if question.kind == "left":
-        return printable(f'{question.column} of "{key_text(question.keys)}": {_about_leaving(question)}')
+        return [printable(f'{question.column} of "{key_text(question.keys)}": {_about_leaving(question)}')]
     facts = _about_a_move(question) if question.kind == "move" else _about_an_addition(question)
     outcomes = (
         f"Yes (it counts once) makes the total {_amount(question.total_if_yes)} on {question.counts_on}. "
@@ -37,7 +41,7 @@ def question_text(question: Question) -> str:
         parts.append("If this workbook replaces the other, retract the other instead of answering.")
     if lapsed := question.lapsed:
         parts.append(f"An earlier answer has lapsed, because what it was about has changed: {_given(lapsed)}.")
-    return printable(" ".join(parts))
+    return list(map(printable, parts))
 
 
 def questions_overview(questions: Sequence[Question], most: int = 5) -> list[str]:

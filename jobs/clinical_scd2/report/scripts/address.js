@@ -13,10 +13,14 @@ function readView() {
   const asked = Object.fromEntries(addressed());
   const to = isCovered(asked.to) ? asked.to : lastDay;
   const usual = [data.start, data.closed.findLast((day) => day < to)].filter((day) => day < to || to === lastDay);
+  const measure = data.measures.find((each) => each.name === asked.column) ?? data.measures[0];
   return {
     to,
     from: [asked.from, ...usual, firstDay].find((day) => isCovered(day) && day <= to),
-    measure: data.measures.find((measure) => measure.name === asked.column) ?? data.measures[0],
+    measure,
+    money: measure.legs ? measure : data.measures.find((each) => each.legs), // also while studies are counted
+    changed: asked.changed,
+    by: asked.by,
     leg: asked.leg,
     search: asked.search ?? "",
     scope: asked.scope,
@@ -25,9 +29,21 @@ function readView() {
   };
 }
 
+/** Say what a link asks for that this report does not have. */
+function showUnknown() {
+  const { study, from, to } = Object.fromEntries(addressed());
+  const days = [from, to].filter((day) => day && !isCovered(day));
+  const notes = [
+    study && !view.study && `This report does not list a study “${study}”.`,
+    days.length && `This report covers ${dayOf(firstDay)} to ${dayOf(lastDay)}, and not “${days.join("” or “")}”.`,
+  ].filter(Boolean);
+  fill(byId("unknown"), notes.join(" ")).hidden = !notes.length;
+}
+
 function render() {
   const before = { ...view };
   Object.assign(view, readView());
+  showUnknown();
   for (const { names, draw } of watchers) {
     if (!before.to || names.some((name) => view[name] !== before[name])) draw();
   }

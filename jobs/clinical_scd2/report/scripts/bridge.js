@@ -3,12 +3,12 @@
 const MAX_REQUESTERS = 6;
 const LEGS = Object.keys(data.legs);
 const isBetween = (day) => view.from < day && day <= view.to;
-const legTotal = (leg) => sum(view.measure.legs[leg].filter((_, at) => isBetween(data.days[at])).map(exact));
-const linesOf = (leg) => view.measure.lines.filter((line) => line.leg === leg && isBetween(line.date));
+const legTotal = (leg) => sum(view.money.legs[leg].filter((_, at) => isBetween(data.days[at])).map(exact));
+const linesOf = (leg) => view.money.lines.filter((line) => line.leg === leg && isBetween(line.date));
 const amountOf = (line) => (line.exact ??= exact(line.amount));
 
 function drawWaterfall() {
-  const { from, to, measure } = view;
+  const { from, to, money: measure } = view;
   const [opening, closing] = [totalOn(from, measure), totalOn(to, measure)];
   const legs = LEGS.map(legTotal);
   const levels = [0, 1, 2, 3, 4].map((done) => opening + sum(legs.slice(0, done)));
@@ -32,6 +32,11 @@ function drawWaterfall() {
   });
   drawStep("closing", `Total on ${dayOf(to)}`, spelled(closing, measure), kind, base, closing);
   byId("shortened").hidden = !isShortened;
+
+  const revalued = measure.revalued.filter(([day]) => isBetween(day));
+  const amount = element("b", signed(sum(revalued.map(([, text]) => exact(text))), measure));
+  const rates = revalued.map(([day, , names]) => `${names.join(", ")} on ${dayOf(day)}`).join("; ");
+  fill(byId("revalued"), "Of the master's moves, ", amount, ` is revalued: at ${rates}.`).hidden = !revalued.length;
 }
 
 function lineRow(line) {
@@ -58,7 +63,7 @@ function requesters(lines) {
   if (others.length) ranked.push([`${others.length} others`, sum(others.map(([, total]) => total))]);
   const unlisted = legTotal("added") - sum(lines.map(amountOf));
   if (unlisted) ranked.push(["Not listed", unlisted]);
-  return ranked.map(([name, total]) => element("span", name, " ", element("b", signed(total, view.measure))));
+  return ranked.map(([name, total]) => element("span", name, " ", element("b", signed(total, view.money))));
 }
 
 /** Return a leg's list, and the function that brings it up to date. */
@@ -74,7 +79,7 @@ function legList(leg) {
 
   function lastRows(shown) {
     const rest = legTotal(leg) - sum(shown.map(amountOf));
-    const cells = [element("td.lead", "All others"), element("td.number.money", signed(rest, view.measure))];
+    const cells = [element("td.lead", "All others"), element("td.number.money", signed(rest, view.money))];
     return rest && element("tr.sum", cells, element("td"), element("td"));
   }
 
@@ -83,7 +88,7 @@ function legList(leg) {
   byId("behind").append(section);
   return () => {
     const lines = linesOf(leg).sort((a, b) => ascending(size(amountOf(b)), size(amountOf(a))));
-    fill(heading, data.legs[leg], " ", element("span", signed(legTotal(leg), view.measure)));
+    fill(heading, data.legs[leg], " ", element("span", signed(legTotal(leg), view.money)));
     fill(byRequester, leg === "added" && lines.some((line) => line.requested_by) && requesters(lines));
     section.classList.toggle("nothing", !lines.length && !legTotal(leg));
     show(lines);
@@ -93,16 +98,14 @@ function legList(leg) {
 if (byId("bridge")) {
   const lists = LEGS.map(legList);
   watch(["from", "to", "measure"], () => {
-    byId("bridge").hidden = !view.measure.legs;
-    if (!view.measure.legs) return;
     fill(
       byId("bridge").querySelector("h2"),
-      `Why ${data.measures.length > 2 ? view.measure.label : "the total"} moved`,
+      `Why ${data.measures.length > 2 || view.money !== view.measure ? view.money.label : "the total"} moved`,
     );
     drawWaterfall();
     lists.forEach((draw) => draw());
   });
-  watch(["from", "to", "measure", "leg"], () => {
+  watch(["from", "to", "money", "leg"], () => {
     const hasMoved = (leg) => !byId(`behind-${leg}`).matches(".nothing");
     const chosen = LEGS.includes(view.leg) ? view.leg : (["added", ...LEGS].find(hasMoved) ?? "added");
     for (const leg of LEGS) {

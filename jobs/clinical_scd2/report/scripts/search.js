@@ -11,25 +11,31 @@ const LOGGED = {
   withdrawn: "Withdrawal",
 };
 
-/** Return a text without case, accents or thousands separators. */
+/** Return a text without case, accents, curly quotes or thousands separators. */
 const folded = (text) =>
   text
     .normalize("NFD")
     .replace(/\p{M}/gu, "")
     .toLowerCase()
     .replaceAll("ς", "σ")
+    .replace(/[‘’ʼ]/g, "'")
+    .replace(/[“”]/g, '"')
     .replace(/(\d),(?=\d)/g, "$1");
+
+/** Return a key as it is compared. The parts of a compound one may be joined by commas, as in the command. */
+const keyForm = (text) => folded(text.trim().replace(/\s*[,/]\s*/g, "/"));
 
 /** Return each value that a study has or had, and all that was said about it. The newest come first. */
 function fieldsOf(study) {
-  const past = study.timeline.flatMap(({ day, cells = [], log = [] }) => [
+  const past = study.timeline.flatMap(({ day, cells = [], others = [], log = [] }) => [
+    ...others.map((text, at) => ({ name: data.columns[data.compared + at].label, text, day })),
     ...log.flatMap((entry) => {
       const named = [[entry.column, entry.value], ...Object.entries(LOGGED).map(([part, name]) => [name, entry[part]])];
       return named.map(([name, text]) => ({ name, text, day, tag: entry.status }));
     }),
     ...cells.flatMap(([place, ...texts]) => texts.map((text) => ({ name: data.columns[place].label, text, day }))),
   ]);
-  const present = study.values.map((text, place) => ({ name: data.columns[place].label, text }));
+  const present = stateOn(study, lastDay).values.map((text, place) => ({ name: data.columns[place].label, text }));
   const remarks = study.remarks.filter(([tag]) => tag === "question").map(([, text]) => ({ name: "Question", text }));
   const fields = [{ name: data.keyLabel, text: study.key }, ...present, ...past.reverse(), ...remarks];
   return fields.filter(({ text }) => text).map((field) => ({ ...field, folded: folded(field.text) }));
@@ -52,7 +58,11 @@ function searchFor(query) {
     );
   }
 
+  const key = keyForm(query);
   return (study) => {
+    if ((study.keyForm ??= keyForm(study.key)) === key) {
+      return { name: data.keyLabel, text: study.key, stretches: [[0, Infinity]], isExact: true };
+    }
     const field = (study.fields ??= fieldsOf(study)).find((each) => stretchesIn(each.folded));
     return field ? { ...field, stretches: stretchesIn(field.folded) } : null;
   };

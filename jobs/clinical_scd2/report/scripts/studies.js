@@ -6,32 +6,30 @@ const SCOPES = new Map([
   ["all", () => true],
   ["changed", (row) => row.changed > view.from],
   ["in-force", (row) => !row.left],
-  ["left", (row) => row.left],
+  ["left", (row) => row.left && !isAwaited(row.study)],
   ["unsettled", (row) => row.study.remarks.length],
 ]);
 
-/** Return a study's compared values on a day, and when they last changed. Before it entered, nothing has. */
-function stateOn(study, day) {
-  const state = { values: [], left: true, changed: null };
-  for (const entry of study.timeline) {
-    if (entry.day > day || !(entry.version || entry.left)) continue;
-    for (const [place, value] of entry.cells ?? []) state.values[place] = value;
-    Object.assign(state, { left: Boolean(entry.left), changed: entry.day });
-  }
-  return state;
-}
-
-const amountIn = (state, { place }) => (state.left ? 0n : exact(state.values[place]));
 /** Return a study's tags. What is unsettled is only known for the report's own day. */
-const tagsOf = (row) => [
-  row.left && "left",
-  ...new Set(view.to === lastDay ? row.study.remarks.map(([tag]) => tag) : []),
+const tagsOf = ({ study, left }) => [
+  ...new Set([
+    left && (isAwaited(study) ? "awaited" : hasHeir(study, view.to) ? "re-keyed" : "left"),
+    ...(view.to === lastDay ? study.remarks.map(([tag]) => tag) : []),
+  ]),
 ];
+
+/** Return a study's row on a day. One that the master lacks so far is listed from its first addition on. */
+function rowOn(study, day) {
+  const awaitedFrom = isAwaited(study) && study.timeline[0]?.day <= day ? study.timeline[0].day : null;
+  const state = stateOn(study, day);
+  return { study, ...state, changed: state.changed ?? awaitedFrom };
+}
 
 /** Return the list's columns. Each has a `name` for the address, and gives a row's `order` and what to `show`. */
 function listColumns() {
-  const measure = view.measure.legs ? view.measure : data.measures.find((each) => each.legs);
-  const change = (row) => (row.change ??= amountIn(row, measure) - amountIn(stateOn(row.study, view.from), measure));
+  const measure = view.money;
+  const change = (row) =>
+    (row.change ??= hasHeir(row.study, view.to) ? 0n : amountIn(row, measure) - amountIn(carriedState(row.study), measure));
   const described = data.listed.map((place) => ({
     name: `column${place + 1}`,
     label: data.columns[place].label,
@@ -61,7 +59,7 @@ function listColumns() {
       label: data.keyLabel,
       kind: ".lead",
       order: (row) => row.study.key,
-      show: (row) => [studyLink(row.study.key), tagsOf(row).map(tagOf)],
+      show: (row) => [studyLink(row.study.key), tagsOf(row).map(tagOf), row.values[data.title] && element("small.clamp", row.values[data.title])],
     },
     ...(money ?? []),
     ...described,
@@ -99,16 +97,18 @@ function drawHeadings(sorted, isDescending) {
 watch(["from", "to", "measure", "search", "scope", "sort"], () => {
   const scope = SCOPES.has(view.scope) ? view.scope : "all";
   const matchIn = view.search.trim() ? searchFor(view.search) : () => undefined;
-  const rows = data.studies
-    .map((study) => ({ study, ...stateOn(study, view.to), match: matchIn(study) }))
-    .filter((row) => row.changed && row.match !== null && SCOPES.get(scope)(row));
+  const found = data.studies.map((study) => ({ ...rowOn(study, view.to), match: matchIn(study) })).filter((row) => row.match !== null);
+  const rows = found.filter((row) => row.changed && SCOPES.get(scope)(row));
+  const later = found.filter((row) => row.match && !row.changed).length;
+  const toLastDay = link("a", { to: lastDay }, `Go to ${dayOf(lastDay)}`);
+  fill(byId("later"), `${plural(later, "study that matches", "studies that match")} came after ${dayOf(view.to)}. `, toLastDay).hidden = !later;
 
   columns = listColumns();
   const asked = columns.find(({ name }) => [name, `-${name}`].includes(view.sort));
   const [sorted, isDescending] = asked ? [asked, view.sort.startsWith("-")] : [columns.at(-1), true];
   for (const row of rows) row.order = sorted.order(row);
   const compare = typeof rows[0]?.order === "bigint" ? ascending : collator.compare;
-  rows.sort((a, b) => (isDescending ? -1 : 1) * compare(a.order, b.order));
+  rows.sort((a, b) => !a.match?.isExact - !b.match?.isExact || (isDescending ? -1 : 1) * compare(a.order, b.order));
 
   if (byId("search").value !== view.search) byId("search").value = view.search;
   byId("scope").value = scope;

@@ -2,32 +2,46 @@
 
 const reportTitle = document.title;
 
+/** Draw a study as it was on the second day. What came later is in its timeline too, and is marked so. */
 function drawStudy(study) {
   const values = new Map();
   const days = study.timeline.map((entry) => timelineDay(entry, values));
-  const facts = data.columns.map(({ label }, place) =>
-    element("div.cell", element("dt", label), element("dd", valueOf(study.values[place]))),
-  );
+  const state = stateOn(study, view.to);
+  const facts = state.values.map((value, place) => {
+    const { label, restless } = data.columns[place];
+    const when = restless && view.to < lastDay && small("Its latest value");
+    return element("div.cell", element("dt", label), element("dd", valueOf(value), when));
+  });
   const used = study.timeline.flatMap(({ log = [] }) => log.map((entry) => entry.status));
-  const { left } = stateOn(study, lastDay);
-  const amounts = data.measures.filter((measure) => measure.legs && !left);
-  fill(byId("study-key"), study.key, left && tagOf("left"));
+  const amounts = data.measures.filter((measure) => measure.legs && !state.left);
+  const wasSeen = state.changed || isAwaited(study);
+  fill(byId("study-key"), study.key, wasSeen && state.left && tagOf(tagsOf({ study, ...state })[0]));
+  fill(byId("study-title"), [data.title, data.listed[0]].map((place) => state.values[place]).filter(Boolean).join(" · "));
+  const links = [
+    study.heir && ["Since ", dayOf(study.heir.day), " it is ", studyLink(study.heir.key), "."],
+    ...(study.earlier ?? []).map(({ key, day }) => ["On ", dayOf(day), " it took over from ", studyLink(key), "."]),
+  ];
   fill(
     byId("story"),
+    !wasSeen && element("p.notice", `It was not in the master yet on ${dayOf(view.to)}.`),
     amounts.map(({ label, place }) =>
-      element("p.headline", element("strong", valueOf(study.values[place])), " ", element("span", label)),
+      element("p.headline", element("strong", valueOf(state.values[place])), " ", element("span", `${label} on ${dayOf(view.to)}`)),
     ),
+    links.map((parts) => parts && element("p.remark", parts)),
+    view.to < lastDay && study.remarks.length && element("h3", `Unsettled on ${dayOf(lastDay)}`),
     study.remarks.map(([tag, text]) => element("p.remark", tagOf(tag).at(-1), " ", text)),
     element("ol.timeline", days.reverse()),
     element("dl.legend", meanings(used)),
-    element("h3", left ? "Last values" : `Values on ${dayOf(lastDay)}`),
+    facts.length && element("h3", state.left ? "Last values" : `Values on ${dayOf(view.to)}`),
     element("dl", facts),
   );
 }
 
 /** Return one day's entry. `values` holds each column's value before that day, and is brought up to date. */
 function timelineDay(entry, values) {
-  const cells = (entry.cells ?? []).map(([place, value, moved]) => {
+  entry.others?.forEach((value, at) => values.set(data.compared + at, value));
+  const cells = (entry.cells ?? []).map(([place, value, amount]) => {
+    const moved = amount ?? (values.has(place) && !data.columns[place].number && movedBy(place, values.get(place), value).text);
     const before = values.has(place) && [element("span.before", valueOf(values.get(place))), " → "];
     const isLong = `${values.get(place) ?? ""}${value}`.length > 70;
     values.set(place, value);
@@ -38,10 +52,11 @@ function timelineDay(entry, values) {
     );
   });
   const kind = entry.version ? `version ${entry.version}` : entry.left ? "left" : "no new version";
+  const isLater = entry.day > view.to;
   const assumed = entry.version === 1 && entry.day < data.firstSeen;
   return element(
-    entry.version ? "li.version" : "li",
-    element("h3", dayOf(entry.day), " ", element("small", kind, assumed && `, assumed until ${dayOf(data.firstSeen)}`)),
+    `li${entry.version ? ".version" : ""}${isLater ? ".later" : ""}`,
+    element("h3", dayOf(entry.day), " ", element("small", kind, assumed && `, assumed until ${dayOf(data.firstSeen)}`, isLater && `, after ${dayOf(view.to)}`)),
     cells,
     (entry.log ?? []).map(logEntry),
   );
@@ -63,12 +78,13 @@ function logEntry(entry) {
   );
 }
 
-watch(["study"], () => {
+watch(["study", "to"], () => {
   document.title = view.study ? `${view.study.key}, ${reportTitle}` : reportTitle;
   document.documentElement.classList.toggle("one-study", Boolean(view.study));
   if (!view.study) return byId("study").close();
   drawStudy(view.study);
   if (!byId("study").open) byId("study").showModal();
+  byId("story").focus(); // so that the keys scroll it
   byId("story").scrollTop = 0;
 });
 

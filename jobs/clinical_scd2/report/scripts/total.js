@@ -7,7 +7,7 @@ function showDays() {
     // Setting a field in which someone is typing would restart its digits.
     if (byId(name).value !== view[name]) byId(name).value = view[name];
   }
-  byId("out-of-range").hidden = true;
+  byId("out-of-range").hidden = byId("out-of-order").hidden = true;
 }
 
 function otherMeasure(measure) {
@@ -25,6 +25,7 @@ watch(["from", "to", "measure"], () => {
   const tags = [to <= data.closed.at(-1) && "closed", to < data.firstSeen && "assumed"];
   fill(byId("total-name"), `${measure.label} on ${dayOf(to)}`, tags.map(tagOf));
   fill(byId("total-amount"), spelled(totalOn(to, measure), measure));
+  byId("total-amount").style.setProperty("--length", byId("total-amount").textContent.length);
   fill(byId("total-change"), element("b", signed(changeOf(measure), measure)), ` since ${dayOf(from)}`);
   const hadFocus = byId("others").contains(document.activeElement);
   fill(byId("others"), data.measures.filter((other) => other !== measure).map(otherMeasure));
@@ -33,10 +34,16 @@ watch(["from", "to", "measure"], () => {
 
 for (const name of ["from", "to"]) {
   const field = byId(name);
+  const isAfterTo = () => name === "from" && isCovered(field.value) && field.value > view.to;
+  // A day that is half typed is another day, so To gives way only once From is finished.
   field.onchange = () => {
     const day = field.value;
+    if (isCovered(day) && !isAfterTo()) go({ [name]: day }, field);
     byId("out-of-range").hidden = isCovered(day) || day < "1000"; // a year that is being typed
-    if (isCovered(day)) go({ [name]: day, ...(name === "from" && day > view.to && { to: null }) }, field);
+    byId("out-of-order").hidden = !isAfterTo();
   };
-  field.onblur = () => (field.value = view[name]);
+  field.onblur = () => {
+    if (isAfterTo()) go({ from: field.value, to: null });
+    showDays();
+  };
 }
