@@ -14,7 +14,7 @@ ENV PATH=/opt/scd2/venv/bin:$PATH AIRFLOW_HOME=/opt/airflow
 
 COPY --chown=scd2 . source
 RUN python -m venv venv \
-    && pip install --no-cache-dir -c source/requirements.txt "./source[spark-submit,postgres]" \
+    && pip install --no-cache-dir -c source/requirements.txt "./source[spark-submit,postgres,web]" \
     && python -m clinical_scd2.runtime
 
 ENTRYPOINT ["tini", "--"]

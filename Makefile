@@ -6,7 +6,7 @@ WORKERS := --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 1
 PYTEST := $(BIN)/pytest $(WORKERS)
 CORE_TESTS := $(addprefix tests/,compare frames intake job ledger queries replay run)
 
-.PHONY: install spark demo airflow lint test test-slow bench requirements
+.PHONY: install spark demo airflow web lint test test-slow bench requirements
 
 install: .venv/installed
 
@@ -29,6 +29,9 @@ demo: spark
 
 airflow: install
 	@exec $(BIN)/python -m tools.laptop serve
+
+web: install
+	@exec $(BIN)/python -m tools.laptop web
 
 lint: install
 	$(BIN)/ruff check

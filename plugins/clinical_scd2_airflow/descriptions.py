@@ -1,13 +1,14 @@
 """What Airflow's UI says about the DAGs and their tasks."""
 
 import re
+from urllib.parse import quote
 
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.location import Location
 from clinical_scd2.core.text import printable
-from clinical_scd2.job.protocol import ALL_TASKS
+from clinical_scd2.job.protocol import ALL_TASKS, NEEDS_ATTENTION
 from clinical_scd2_airflow.dimensions import actions_dag_id, main_dag_id
-from clinical_scd2_airflow.operators.attention import NEEDS_ATTENTION
+from clinical_scd2_airflow.plugin_settings import with_web_url
 
 TASK_DOCS = {
     "snapshot_historical": "Reads and checks the master and the new workbooks. With nothing new, the rest is skipped.",
@@ -18,7 +19,7 @@ TASK_DOCS = {
     "preserve": "Keeps all other versions, and lists those that get newer values in columns that are not compared.",
     "publish": "Checks the result, changes the history in one step, and writes the receipts. Its log has the changes.",
     ALL_TASKS: "Does all the work of a run, from reading the inputs to writing the receipts. Its log has the changes.",
-    NEEDS_ATTENTION: "Fails if the run refused an input or raised a question, and lists them. The rest is published.",
+    NEEDS_ATTENTION: "Lists all that waits for a person. Fails on news there, a refusal or a stale master.",
 }
 
 
@@ -30,7 +31,7 @@ def main_doc(config: Config, home: Location) -> str:
     return f"""\
 Keeps {_code(config.history)}, the history of the master, which lists the studies, and of the workbooks that change it.
 Each run takes in what is dated up to its own day, in {config.timezone}. **Trigger** starts one now.
-
+{_web_doc(config)}
 **To give it the master**
 
 {_master_doc(config, home)}
@@ -44,12 +45,12 @@ Each run takes in what is dated up to its own day, in {config.timezone}. **Trigg
 4. Save it in {_code(config.inbox_folder(home))}. Make that folder if it is not there yet.
 5. After the next run, read its receipt in {_code(config.outbox_folder(home))}.
 
-**When `{NEEDS_ATTENTION}` is red,** its log lists what was refused or asked. All else was published.
+**When `{NEEDS_ATTENTION}` is red,** its log lists what was refused and all that waits. All else was published.
 
 - Correct a refused file and save it under the same name.
 - Answer questions in `questions.xlsx` from the receipts' folder, and put that with the workbooks.
 
-**For a dry run,** or to answer, retract, close, reopen or rebuild, trigger {_link(actions_dag_id(config))}.
+**For a dry run,** or to answer, approve, retract, re-key, close or rebuild, trigger {_link(actions_dag_id(config))}.
 
 Any task of any run may be cleared, and dates may be backfilled in any order. **A backfill is never a dry run.**
 """
@@ -64,6 +65,8 @@ With **Dry run** on, any action shows what it would change, and changes nothing.
 | --- | --- | --- |
 | `run` | | takes in what is new, up to the day of the Logical Date |
 | `answer` | the questions, the answer and a reason | says whether a move of the master includes an addition |
+| `approve`, `reject` | what to approve or reject, and a reason | decides what waits for a second person |
+| `rekey` | the old key, the new key, the day and a reason | records that a study has a new key, or was merged |
 | `retract` | what to retract, and a reason | withdraws a file, or the master's state of one day |
 | `close` | the **last** day to close, and a reason | fixes the figures of that day and all before it |
 | `reopen` | the **first** day to open, and a reason | opens that day and all after it |
@@ -71,6 +74,15 @@ With **Dry run** on, any action shows what it would change, and changes nothing.
 
 The page of {_link(main_dag_id(config))} says where workbooks and exports go.
 """
+
+
+def _web_doc(config: Config) -> str:
+    url = with_web_url(config).web.url
+    return (
+        f"\nWorkbooks, answers, approvals and closes are quickest in [the web app]({quote(url, ':/%')}).\n"
+        if url
+        else ""
+    )
 
 
 def _master_doc(config: Config, home: Location) -> str:

@@ -16,8 +16,12 @@ from clinical_scd2.wording.findings import refusal
 _VOLUME = re.compile(r"/Volumes(/[^/]+){3}")
 
 
+def config_files(place: Path) -> list[Path]:
+    return sorted(place.glob("[!.]*.toml")) if place.is_dir() else [place]
+
+
 def read_dimensions(place: Path) -> list[Config]:
-    files = sorted(place.glob("[!.]*.toml")) if place.is_dir() else [place]
+    files = config_files(place)
     if not files:
         raise InputError(f"{place} holds no .toml file. Add one for each dimension.")
     configs = {file: Config.read(file) for file in files}

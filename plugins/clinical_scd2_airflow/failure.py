@@ -8,7 +8,7 @@ import structlog
 from airflow.sdk.exceptions import AirflowFailException
 from structlog.typing import EventDict
 
-_LOG_WIDTH = 96  # the UI does not wrap, and shows this much on a laptop
+from clinical_scd2.job.protocol import LOG_WIDTH
 
 
 class NeedsPersonError(AirflowFailException):
@@ -27,9 +27,10 @@ def _message_for_traceback(_logger: object, _method: str, entry: EventDict) -> E
     """Airflow logs every exception that ends a task with its traceback, and has no setting for that."""
     error = sys.exception()
     if isinstance(error, NeedsPersonError) and entry.pop("exc_info", None):
-        entry["event"] = "\n".join(map(_wrapped, str(error).split("\n")))
+        entry["event"] = wrapped(str(error))
     return entry
 
 
-def _wrapped(line: str) -> str:
-    return textwrap.fill(line, _LOG_WIDTH, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False)
+def wrapped(text: str) -> str:
+    wrapper = textwrap.TextWrapper(LOG_WIDTH, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False)
+    return "\n".join(map(wrapper.fill, text.split("\n")))

@@ -33,7 +33,7 @@ _TICK_BOXES = {
 _TEXT_FIELDS = {
     "questions": ("Questions to answer", f"Their ids, or a workbook's file name, or the word {_ALL_QUESTIONS}."),
     "answer": ("Answer", "yes: it is included, and counts once. no: it is separate money. Or the amount included."),
-    "approvals": ("What to approve or reject", "Its ids, as the run that held it back has listed them."),
+    "approvals": ("What to approve or reject", "Its ids, as the log of needs_attention lists them."),
     "old_key": ("Old key", "The study that has a new key. Join a compound key's parts with commas."),
     "new_key": ("New key", "Its key from the day below on. If that exists, the two studies are merged."),
     "target": ("What to retract", "A file's name, or the date of a state of the master, such as 2026-04-11."),

@@ -1,1 +1,1 @@
-"""A private Airflow on SQLite, for `make demo` and `make airflow`."""
+"""A private Airflow on SQLite and the web app, for `make demo`, `make airflow` and `make web`."""

@@ -56,6 +56,7 @@ def serve(
         "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(passwords.absolute()),
         "AIRFLOW__DATABASE__SQL_ALCHEMY_CONNECT_ARGS": f"{__package__}.sqlite.CONNECT_ARGS",
         "AIRFLOW__SCHEDULER__ORPHANED_TASKS_CHECK_INTERVAL": "15",  # so that a restart soon resumes a run
+        "SCD2_WEB": os.environ.get("SCD2_WEB", "1"),
     }
 
     typer.echo("Starting Airflow", err=True)
@@ -81,6 +82,7 @@ def serve(
             services.start(_ITS_CLIENTS)
         if wait_until_healthy(*ALL_PARTS):
             typer.echo(f"Airflow is at {url}. Log in as admin, with the password in {passwords}.")
+            typer.echo("  The web app is in its menu, as Finance.")
             for each in specs:
                 _show_dags(each, job_home(each, home))
             if on_samples:

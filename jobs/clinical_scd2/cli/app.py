@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from clinical_scd2.cli import audit, demo, init, reads, upkeep, workbooks, writes
+from clinical_scd2.cli import audit, demo, init, reads, serve, upkeep, workbooks, writes
 from clinical_scd2.cli.objects import error_object
 from clinical_scd2.cli.options import Settings
 from clinical_scd2.cli.output import ObjectFormat, write_result
@@ -51,6 +51,7 @@ for command in (
     writes.reopen,
     audit.verify,
     audit.evidence,
+    serve.serve,
     writes.rebuild,
     writes.adopt,
     upkeep.backup,

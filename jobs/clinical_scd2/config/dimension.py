@@ -186,6 +186,10 @@ class Config(BaseModel):
     def runs_folder(self, home: Location) -> Location:
         return located(self.runs or "runs", home) / self.name
 
+    def served_at(self, url: str) -> Self:
+        """Return these settings with an address of the web app, unless they name one."""
+        return self.model_copy(update={"web": self.web.model_copy(update={"url": self.web.url or url})})
+
     def day_of(self, moment: datetime) -> date:
         return moment.astimezone(ZoneInfo(self.timezone)).date()
 

@@ -18,6 +18,9 @@ _ENGINE_OF_SETTING = {
     "new_cluster": "databricks",
     "environment_version": "databricks",
     "poll_seconds": "databricks",
+    "more_wheels": "databricks",
+    "api_tries": "databricks",
+    "run": "databricks",
 }
 
 
@@ -165,10 +168,13 @@ class AirflowSettings(BaseModel):
     spark_conf: dict[str, str | int | float | bool] | None = None
 
     wheel: str | None = None
+    more_wheels: Names = []
     cluster_id: str | None = None
     new_cluster: dict[str, JsonValue] | None = None
     environment_version: str = "4"
     poll_seconds: int = Field(default=15, ge=1)
+    api_tries: int = Field(default=9, ge=1)
+    run: dict[str, JsonValue] = {}  # further fields of the Jobs API's request
 
     @model_validator(mode="after")
     def _fits_the_engine(self) -> Self:
@@ -179,6 +185,8 @@ class AirflowSettings(BaseModel):
             raise ValueError('engine = "databricks" needs wheel, the path of the built wheel in a Volume. Add it.')
         if self.engine == "sail" and self.connection:
             raise ValueError('engine = "sail" runs on the worker itself. Remove connection.')
+        if own := sorted(self.run.keys() & {"tasks", "environments", "idempotency_token", "timeout_seconds"}):
+            raise ValueError(f"[airflow.run] cannot set {own[0]}, which each task sets itself. Remove it.")
         if self.cluster_id and self.new_cluster:
             raise ValueError("cluster_id and new_cluster exclude each other. Keep one, or neither for serverless.")
         return self

@@ -4,10 +4,10 @@ import datetime as dt
 from collections.abc import Iterable
 from dataclasses import replace
 
-from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.findings import refused
 from clinical_scd2.frames.columns import default_baseline
 from clinical_scd2.intake.adopt.past import adopt
-from clinical_scd2.intake.approval.decide import decide
+from clinical_scd2.intake.approval.decide import as_counting, decide
 from clinical_scd2.intake.approval.hold import held_if_large
 from clinical_scd2.intake.decisions.answers import answer, take_answer_files
 from clinical_scd2.intake.decisions.closes import close, reopen
@@ -23,6 +23,7 @@ from clinical_scd2.intake.request import (
     AdoptCommand,
     AnswerCommand,
     ApprovalCommand,
+    AsIfApprovedCommand,
     CloseCommand,
     Command,
     LoadCommand,
@@ -31,15 +32,16 @@ from clinical_scd2.intake.request import (
     ReopenCommand,
     RetractCommand,
     RunCommand,
+    SendCommand,
 )
 from clinical_scd2.intake.settings import changed_settings, rebuilt_baseline, require_signed_columns
-from clinical_scd2.intake.workbooks.inbox import new_files
+from clinical_scd2.intake.workbooks.inbox import new_files, sent_file
 from clinical_scd2.intake.workbooks.keys import arrivals
 from clinical_scd2.intake.workbooks.take import take_workbooks
 from clinical_scd2.ledger.records import Commit
 from clinical_scd2.ledger.store import PublishedFrom
 from clinical_scd2.rules.cell import RULES
-from clinical_scd2.wording.findings import sentence
+from clinical_scd2.wording.findings import DeclinedError, RefusalError
 
 PAST_TENSES = {
     "answer": "answered",
@@ -60,19 +62,14 @@ def take_in(intake: Intake, command: Command, lost: PublishedFrom | None = None)
     """
     config, base = intake.config, intake.base
     if not base.commits and not isinstance(command, RunCommand | LoadCommand | AdoptCommand):
-        raise InputError(
-            f"There is no ledger {config.ledger} yet. Start with `scd2 run` or `scd2 load`, or check --home."
-        )
+        raise RefusalError([refused("no_ledger", ledger=config.ledger)])
     changed = changed_settings(config, base)
     if changed and _only_reopens(intake, command):  # a rebuild may wait for this, so it keeps the old settings
         intake, changed = intake.with_header(config=base.commits[-1].config), []
     if changed and not isinstance(command, RebuildCommand):
-        raise InputError(
-            f"{' and '.join(changed)} changed since the history was built; nothing changed. "
-            "Run `scd2 rebuild` (first with --dry-run) to apply that to the whole past, or undo the edit."
-        )
+        raise RefusalError([refused("settings_changed", settings=changed)])
     if not getattr(command, "reason", "none is needed").strip():
-        raise InputError(f"Nothing was {PAST_TENSES[command.name]}: the log needs a reason. Give one.")
+        raise DeclinedError(PAST_TENSES[command.name], refused("reason_needed"))
     intake = intake if base.rules == RULES else with_revaluations(intake)
     upgraded = upgrade(intake)
     intake = intake.after(upgraded)
@@ -91,6 +88,8 @@ def _only_reopens(intake: Intake, command: Command) -> bool:
     if isinstance(command, ApprovalCommand):
         reopenings = {each.submission.id for each in intake.base.waiting if each.submission.kind == "reopening"}
         return not command.approves or reopenings.issuperset(command.ids)
+    if isinstance(command, AsIfApprovedCommand):
+        return intake.base.submissions[command.id].submission.kind == "reopening"
     return isinstance(command, ReopenCommand)
 
 
@@ -101,6 +100,8 @@ def _after(intake: Intake, command: Command) -> Intake:
     match command:
         case RunCommand():
             return _after_run(replace(intake, allow_removals=command.allow_removals), command)
+        case SendCommand():
+            return _after_send(intake, command)
         case LoadCommand():
             return intake.after(take_exports(replace(intake, allow_removals=command.allow_removals), command))
         case AdoptCommand():
@@ -118,6 +119,8 @@ def _after(intake: Intake, command: Command) -> Intake:
             return decided(reopen(intake, day, reason))
         case ApprovalCommand():
             return intake.after(decide(intake, command))
+        case AsIfApprovedCommand(id):
+            return intake.after(as_counting(intake, intake.base.submissions[id].submission))
         case RebuildCommand():
             require_signed_columns(intake.config, intake.base)
             intake = intake.after(accept_clock(intake)) if command.clock_was_ahead else intake
@@ -133,7 +136,7 @@ def _after_run(intake: Intake, command: RunCommand) -> Intake:
     workbooks = [file for file in files if not file.answers]
 
     def read_back_to(days: Iterable[dt.date]) -> Intake:
-        return intake.with_header(first_run=min([intake.header.first_run or run_date, *days]))
+        return intake.with_header(first_run=min([intake.header.first_run or run_date, *_sent_alone(intake), *days]))
 
     def with_master_and_workbooks(start: Intake) -> tuple[Intake, dt.date | None]:
         start = start.after(take_master(start, run_date))
@@ -152,9 +155,27 @@ def _after_run(intake: Intake, command: RunCommand) -> Intake:
     return result if is_right or not has_table(intake) else with_master_and_workbooks(dated)[0]
 
 
+def _after_send(intake: Intake, command: SendCommand) -> Intake:
+    if intake.is_repeat:
+        return intake
+    file = sent_file(intake, command)
+    if isinstance(file, IntakeResult):
+        return intake.after(file)
+    if file.answers:
+        return intake.after(take_answer_files(intake, [file]))
+    return intake.after(take_workbooks(intake, [file], [file.name] * command.corrects)[0])
+
+
+def _sent_alone(intake: Intake) -> list[dt.date]:
+    """Return the first day of each workbook with additions that came in without a look at the master."""
+    commits = [commit for commit in intake.base.commits if commit.command == SendCommand.name]
+    inputs = [*commits, *(submission.inputs for commit in commits for submission in commit.submissions)]
+    return [save.first_day for each in inputs for save in each.workbooks if save.net]
+
+
 def _with_run_date(intake: Intake, day: dt.date) -> Intake:
     if faults := intake.date_findings(day):
-        raise InputError(f"Nothing was run: {sentence(faults[0])}")
+        raise DeclinedError("run", faults[0])
     header = intake.header
     return intake.with_header(first_run=min(day, header.first_run or day), last_run=max(day, header.last_run or day))
 

@@ -22,6 +22,16 @@ class RunCommand:
 
 
 @dataclass(frozen=True)
+class SendCommand:
+    """One workbook or sheet of answers, without the master and the inbox."""
+
+    name: ClassVar[str] = "send"
+    file_name: str
+    data: bytes = field(repr=False)
+    corrects: bool = False  # it replaces the workbook of that name, and takes its date, however unlike the two are
+
+
+@dataclass(frozen=True)
 class LoadCommand:
     name: ClassVar[str] = "load"
     exports: tuple[Location, ...]
@@ -93,6 +103,14 @@ class ApprovalCommand:
 
 
 @dataclass(frozen=True)
+class AsIfApprovedCommand:
+    """Lets a submission count in a dry run, to show anybody its effect."""
+
+    name: ClassVar[str] = "approve"
+    id: str
+
+
+@dataclass(frozen=True)
 class RebuildCommand:
     name: ClassVar[str] = "rebuild"
     older_ledger: bool = False
@@ -101,6 +119,7 @@ class RebuildCommand:
 
 Command = (
     RunCommand
+    | SendCommand
     | LoadCommand
     | AdoptCommand
     | AnswerCommand
@@ -109,6 +128,7 @@ Command = (
     | CloseCommand
     | ReopenCommand
     | ApprovalCommand
+    | AsIfApprovedCommand
     | RebuildCommand
 )
 
@@ -121,3 +141,8 @@ class Request:
     dry_run: bool = False
     by: str = ""  # the login, if empty
     run_id: str = field(default_factory=new_id)  # the same for each try of one request
+    shown: str | None = None  # the fingerprint of a preview. The run is refused unless its effect is still that
+
+    def __post_init__(self) -> None:
+        if isinstance(self.command, AsIfApprovedCommand) and not self.dry_run:
+            raise ValueError("Only a dry run may count a submission without its approval.")

@@ -2,8 +2,10 @@
 
 import base64
 import datetime as dt
+import re
 import zlib
 from contextlib import suppress
+from hashlib import sha256
 from typing import Literal, Self
 
 from pydantic import BaseModel
@@ -13,8 +15,19 @@ from clinical_scd2.config.dimension import Config
 TASKS = ("snapshot_historical", "build_source", "detect_changes", "expire", "insert", "preserve", "publish")
 FIRST_TASK, *MIDDLE_TASKS, LAST_TASK = TASKS
 ALL_TASKS = "all"
+NEEDS_ATTENTION = "needs_attention"  # it is a job only when it is cleared
 Action = Literal["run", "answer", "approve", "reject", "retract", "rekey", "close", "reopen", "rebuild"]
+LOG_WIDTH = 96  # Airflow's UI does not wrap a log, and shows this much on a laptop
 _REPLY_MARKER = "SCD2_REPLY:"
+
+
+def dag_run_id(day: dt.date, identity: str) -> str:
+    """Return the id under which the ledger knows a DAG's run."""
+    return f"{day}_{sha256(identity.encode()).hexdigest()[:16]}"
+
+
+def is_dag_run_id(run_id: str) -> bool:
+    return re.fullmatch(r"\d{4}-\d\d-\d\d_[0-9a-f]{16}", run_id) is not None
 
 
 class _Message(BaseModel):
@@ -47,12 +60,13 @@ class Task(_Message):
 
     config: Config
     home: str
-    name: str  # one of TASKS, or ALL_TASKS
+    name: str  # one of TASKS, ALL_TASKS or NEEDS_ATTENTION
     run_id: str  # the same for all tasks and tries of one DAG run, and for no other run
     date: dt.date
     form: Form = Form()
     by: str = ""  # who triggered the run, for the ledger
     first_asked: dt.datetime | None = None  # when the run was triggered, if somebody has cleared it since
+    announced: list[int] = []  # the history's versions in the asset's latest events
 
 
 class Change(BaseModel):
@@ -66,8 +80,11 @@ class Reply(_Message):
     """What the job reports. It goes into the file that `--reply` names, or else on a last line of stdout."""
 
     skip: list[str] = []  # the later tasks that have nothing to do
-    change: Change | None = None  # the DAG run's latest, in this try or an earlier one
-    attention: str = ""  # the inputs that the run refused, and the questions that it raised
+    change: Change | None = None  # the DAG run's latest, in any try, or else a later one that was made outside the DAGs
+    attention: str = ""  # the inputs that the run refused, a stale master, and what the run has asked or held back
+    waiting: str = ""  # the questions and submissions of other runs that still wait
+    inputs: list[str] = []  # for lineage: the address of each file or folder table, or a catalog table's name
+    outputs: list[str] = []
     refusal: str = ""  # why the run could do nothing at all. A retry would not help
 
     def line(self) -> str:

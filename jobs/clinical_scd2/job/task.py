@@ -22,13 +22,21 @@ from clinical_scd2.intake.request import (
     RetractCommand,
     RunCommand,
 )
-from clinical_scd2.job.protocol import ALL_TASKS, FIRST_TASK, LAST_TASK, MIDDLE_TASKS, Change, Reply, Task
+from clinical_scd2.job.protocol import (
+    ALL_TASKS,
+    FIRST_TASK,
+    LAST_TASK,
+    NEEDS_ATTENTION,
+    Reply,
+    Task,
+)
+from clinical_scd2.job.replies import final_reply, idle_reply, todays_reply
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.run.runner import Run
-from clinical_scd2.run.summary import Summary
 from clinical_scd2.runtime.process import keep_lean, show_progress
 from clinical_scd2.runtime.session import silence_query_logs
 from clinical_scd2.storage.engines.choose import open_session
+from clinical_scd2.wording.findings import error_text
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +79,7 @@ def _run(task: Task) -> Reply:
         silence_query_logs()
         return run_task(Store(spark, task.config, located(task.home)), task)
     except InputError as error:
-        return Reply(refusal=printable(str(error), keep="\n"))
+        return Reply(refusal=printable(error_text(error, commands=False), keep="\n"))
 
 
 def _sail(task: Task) -> SparkSession:
@@ -82,14 +90,16 @@ def _sail(task: Task) -> SparkSession:
 
 
 def run_task(store: Store, task: Task) -> Reply:
+    if task.name == NEEDS_ATTENTION:
+        return todays_reply(store, task)
     _refuse_outdated_decision(store, task)
     run = Run(store, Request(_command(task), task.form.dry_run, task.by, task.run_id))
     if task.name == FIRST_TASK:
         summary = run.snapshot_historical()
-        return Reply(skip=_idle_tasks(store, task), attention=_report(summary)) if summary else Reply()
+        return idle_reply(store, task, summary) if summary else Reply()
     if task.name in (ALL_TASKS, LAST_TASK):
         summary = run.whole() if task.name == ALL_TASKS else run.publish()
-        return Reply(attention=_report(summary), change=_change(store, task))
+        return final_reply(store, task, summary)
     if not run.middle_task(task.name):
         log.info("This run is over, or its inputs are out of date. `publish` does whatever is missing.")
     return Reply()
@@ -129,35 +139,6 @@ def _refuse_outdated_decision(store: Store, task: Task) -> None:
             f"This run was cleared, and the ledger has changed since somebody asked it to {task.form.action}; "
             "nothing changed. If that is still wanted, trigger a new run."
         )
-
-
-def _report(summary: Summary) -> str:
-    """Log the summary, and return what needs attention."""
-    print("\n".join(f"| {line}" for line in str(summary).split("\n")))  # so that no users' text starts a line
-    return summary.attention
-
-
-def _idle_tasks(store: Store, task: Task) -> list[str]:
-    """If an earlier try of this run has published, `publish` may still have to report that."""
-    has_published = any(publication.run_id == task.run_id for publication in store.ledger.records().publications)
-    return MIDDLE_TASKS if has_published else [*MIDDLE_TASKS, LAST_TASK]
-
-
-def _change(store: Store, task: Task) -> Change | None:
-    """Return the change to announce, from the publications, since an earlier try may have published and died."""
-    history, publications = store.config.history, store.ledger.records().publications
-    own = [publication for publication in publications if publication.run_id == task.run_id]
-    if own and own[-1] is publications[-1] and not own[-1].counts:
-        # A try that died between the history and its publication left no counts.
-        before = publications[-2].versions.get(history, -1) if len(publications) > 1 else -1
-        if own[-1].versions[history] != before and store.tables.data_commits_after(history, before)[1]:
-            return Change(version=own[-1].versions[history])
-    changes = [
-        Change(version=publication.versions[history], counts=publication.counts)
-        for publication in own
-        if publication.counts
-    ]
-    return changes[-1] if changes else None
 
 
 if __name__ == "__main__":

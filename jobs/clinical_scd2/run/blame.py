@@ -4,13 +4,13 @@ import datetime as dt
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from clinical_scd2.core.errors import InputError, Scd2Error
+from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.core.findings import Finding
 from clinical_scd2.intake.commands import PAST_TENSES
 from clinical_scd2.intake.intake import trial_name
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import Commit
-from clinical_scd2.wording.findings import sentence
+from clinical_scd2.wording.findings import DeclinedError, sentence
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Blame:
             raise Scd2Error(sentence(objection.finding))
         names = [name for name in objection.suspects if name not in self.left_out]
         if not names:
-            raise InputError(f"Nothing was {PAST_TENSES.get(commit.command, 'changed')}: {sentence(objection.finding)}")
+            raise DeclinedError(PAST_TENSES.get(commit.command, "changed"), objection.finding)
         return [name for name in names if name not in self._harmless] or names[-1:]
 
 

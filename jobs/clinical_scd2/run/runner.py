@@ -12,8 +12,10 @@ from clinical_scd2.run import publish
 from clinical_scd2.run.blame import Blame
 from clinical_scd2.run.checks import first_objections
 from clinical_scd2.run.effect import Effect, idle_summary
+from clinical_scd2.run.notices import send_notices
 from clinical_scd2.run.outbox.update import update_outbox
 from clinical_scd2.run.plan import Plan
+from clinical_scd2.run.preview import EffectChangedError, Preview, answer_notes, preview_of
 from clinical_scd2.run.steps import snapshot, steps_of
 from clinical_scd2.run.summary import Summary
 from clinical_scd2.run.trial import Trial
@@ -50,6 +52,17 @@ class Run:
     def whole(self) -> Summary:
         with self._locked():
             return self._until_published(None)
+
+    def preview(self) -> Preview:
+        """Return what the request would do. Nothing is committed, and no lock is taken."""
+        with naming_damage(self._store):
+            while True:
+                trial = self._new_trial()
+                effect = None if trial.plan.is_idle else Effect(trial)
+                if not self._is_objected_to(trial, effect):
+                    preview = preview_of(trial, effect)
+                    self._workspace.finish()
+                    return preview
 
     def snapshot_historical(self) -> Summary | None:
         """Plan the run for the later tasks. If nothing is new, finish it at once and return its summary."""
@@ -89,14 +102,18 @@ class Run:
             try:
                 trial = trial or self._new_trial()
                 effect = None if trial.plan.is_idle else Effect(trial)
-                if self._blame.needs_another_trial(first_objections(effect) if effect else [], trial.plan.commit):
+                if self._is_objected_to(trial, effect):
                     pass
+                elif not self._is_as_shown(trial, effect):
+                    raise EffectChangedError
                 elif trial.plan.needs_approval:
                     self._holds_back = True
                 elif summary := self._published(effect) if effect else self._idle(trial):
                     self._workspace.finish()
                     if isinstance(self._request.command, RunCommand) and not summary.dry_run:
                         note_run(summary.index, summary.config, self._store.home, summary.findings)
+                    if not summary.dry_run:
+                        summary.findings += send_notices(summary, self._store.home, self._request.command)
                     return summary
                 else:
                     races += 1
@@ -107,9 +124,24 @@ class Run:
             trial = None
         raise Scd2Error(f"Other runs came between {MAX_RACES} times. Nothing is half applied: run this again.")
 
+    def _is_objected_to(self, trial: Trial, effect: Effect | None) -> bool:
+        return self._blame.needs_another_trial(first_objections(effect) if effect else [], trial.plan.commit)
+
+    def _is_as_shown(self, trial: Trial, effect: Effect | None) -> bool:
+        """Compare a trial with the request's preview, unless an earlier trial or an earlier try has passed that."""
+        request = self._request
+        if (
+            request.shown is None
+            or self._holds_back
+            or any(each.run_id == request.run_id for each in trial.plan.commits)
+        ):
+            return True
+        return preview_of(trial, effect).fingerprint == request.shown
+
     def _published(self, effect: Effect) -> Summary | None:
         """Write a trial that has passed its checks. Return None if another writer came between."""
         store, trial, summary = self._store, effect.trial, effect.summary(self._request)
+        summary.findings[:0] = answer_notes(trial)
         if summary.dry_run:
             return summary
         log.info("publish ...")

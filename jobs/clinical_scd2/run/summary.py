@@ -17,7 +17,7 @@ from clinical_scd2.ledger.submissions import Submitted
 from clinical_scd2.rules.question import Question
 from clinical_scd2.wording.amounts import amount_text
 from clinical_scd2.wording.findings import RefusalError, refusal_texts, sentence
-from clinical_scd2.wording.questions import questions_overview
+from clinical_scd2.wording.questions import MOST_WITHOUT_COMMANDS, questions_overview
 from clinical_scd2.wording.tabular import table_lines
 
 VERSIONS_SHOWN = 60
@@ -59,6 +59,7 @@ class Summary:
     new_questions: list[Question]  # those of them that this run has raised
     new_submissions: list[Submitted] = field(default_factory=list)  # what this run has held back for approval
     dry_run: bool = False
+    commands: bool = True  # its texts may name commands as remedies
     published: bool = False  # the history got a commit
     counts: dict[str, int] = field(default_factory=dict)
     net_change: dict[str, Decimal] = field(default_factory=dict)  # of each additive column, over the active versions
@@ -97,7 +98,7 @@ class Summary:
 
     @property
     def refusals(self) -> list[str]:
-        return refusal_texts(self.refused)
+        return refusal_texts(self.refused, commands=self.commands)
 
     @property
     def stale(self) -> list[Finding]:
@@ -112,7 +113,7 @@ class Summary:
     @property
     def attention(self) -> str:
         """Return what somebody must act on: the refusals, a stale master, and what the run has asked or held back."""
-        asked = [*questions_overview(self.new_questions), *_waiting_lines(self.new_submissions)]
+        asked = self.waiting_lines(self.new_questions, self.new_submissions)
         return "\n".join([*self.refusals, *map(printable, [*map(sentence, self.stale), *asked])])
 
     @property
@@ -123,6 +124,11 @@ class Summary:
     def notes(self) -> list[str]:
         warnings, notes = (_finding_lines(self.findings, severity) for severity in (Severity.WARNING, Severity.NOTE))
         return warnings + _stale_key_lines(self) + notes
+
+    def waiting_lines(self, questions: Sequence[Question], submissions: Sequence[Submitted]) -> list[str]:
+        """List some of the open questions and of the submissions that wait."""
+        asked = questions_overview(questions, dry_run=self.dry_run, commands=self.commands)
+        return asked + _waiting_lines(submissions, self)
 
     def __repr__(self) -> str:
         return _summary_text(self)
@@ -140,8 +146,8 @@ def _summary_text(summary: Summary) -> str:
     blocks = [
         input_lines(summary) or ["Nothing new was taken in."] * (not summary.new_submissions),
         _finding_lines(summary.findings, Severity.WARNING),
-        questions_overview(summary.open_questions),
-        _waiting_lines(summary.index.waiting),
+        summary.waiting_lines(summary.open_questions, []),
+        summary.waiting_lines([], summary.index.waiting),
         _change_lines(summary),
         _version_lines(summary),
         _stale_key_lines(summary),
@@ -200,14 +206,15 @@ def waiting_text(submitted: Submitted) -> str:
     return f"{sent.name} {effect if sent.studies else 'opens closed days'}, and {needs}.{so_far}"
 
 
-def _waiting_lines(waiting: Sequence[Submitted]) -> list[str]:
+def _waiting_lines(waiting: Sequence[Submitted], summary: Summary) -> list[str]:
     if not waiting:
         return []
-    lines = [
-        f"{counted(len(waiting), 'input waits', 'inputs wait')} for approval, and until then nothing of it counts."
-    ]
-    lines += [f"  {each.submission.id}  {waiting_text(each)}" for each in waiting[-_ALIKE_LISTED:]]
-    return [*lines, f'A second person decides with: scd2 approve|reject {waiting[-1].submission.id} --reason "why"']
+    verbs = ("input would wait", "inputs would wait") if summary.dry_run else ("input waits", "inputs wait")
+    lines = [f"{counted(len(waiting), *verbs)} for approval, and until then nothing of it counts."]
+    most = _ALIKE_LISTED if summary.commands else MOST_WITHOUT_COMMANDS
+    lines += [f"  {each.submission.id}  {waiting_text(each)}" for each in waiting[-most:]]
+    how = f'A second person decides with: scd2 approve|reject {waiting[-1].submission.id} --reason "why"'
+    return lines + [how] * (summary.commands and not summary.dry_run)
 
 
 def _change_lines(summary: Summary) -> list[str]:

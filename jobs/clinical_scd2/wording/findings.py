@@ -34,6 +34,23 @@ class RefusalError(InputError):
         self.findings = list(findings)
 
 
+class DeclinedError(InputError):
+    """An InputError that says what was not `done`, and keeps the `finding` that says why."""
+
+    def __init__(self, done: str, finding: Finding) -> None:
+        super().__init__(f"Nothing was {done}: {sentence(finding)}")
+        self.done, self.finding = done, finding
+
+
+def error_text(error: Exception, *, commands: bool = True) -> str:
+    """Return an error's message, which names no commands if it has findings and `commands` is off."""
+    if isinstance(error, RefusalError):
+        return "\n".join(refusal_texts(error.findings, commands=commands))
+    if isinstance(error, DeclinedError):
+        return f"Nothing was {error.done}: {sentence(error.finding, commands=commands)}"
+    return str(error)
+
+
 def refusal(source: str, findings: Iterable[Finding]) -> RefusalError:
     """Return the error that refuses the input called `source`."""
     return RefusalError(about(source, findings))

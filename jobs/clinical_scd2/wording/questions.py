@@ -6,6 +6,7 @@ from decimal import Decimal
 from clinical_scd2.core.text import counted, key_text, printable
 from clinical_scd2.rules.question import NO, YES, Answer, DuplicateReason, Mention, Question
 
+MOST_WITHOUT_COMMANDS = 200
 _LONGEST_QUOTE = 60
 _MOST_GROUPS = 10
 _REASONS = {
@@ -44,16 +45,27 @@ def question_paragraphs(question: Question) -> list[str]:
     return list(map(printable, parts))
 
 
-def questions_overview(questions: Sequence[Question], most: int = 5) -> list[str]:
-    """List the open questions for the end of a run: all in groups, the `most` largest in full, and how to answer."""
+def questions_overview(
+    questions: Sequence[Question], most: int = 5, *, dry_run: bool = False, commands: bool = True
+) -> list[str]:
+    """List the open questions for the end of a run: all in groups, the `most` largest in full, and how to answer.
+
+    Whoever has no `commands` cannot ask for the others, and so gets many more in full.
+    """
     if not (asked := [each for each in questions if each.status == "open"]):
         return []
+    most = most if commands else MOST_WITHOUT_COMMANDS
     lines = [f"{counted(len(asked), 'question needs', 'questions need')} an answer. All else is published."]
+    if dry_run:
+        lines = [f"{counted(len(asked), 'question')} would need an answer. This is a dry run: nothing was committed."]
     if len(asked) > most:
         lines += _group_lines(asked)
-        lines += [f"The {most} largest (`scd2 questions` lists them all):"] * bool(most)
+        where = "`scd2 questions`" if commands else "questions.xlsx in the outbox"
+        lines += [f"The {most} largest ({where} lists them all):"] * bool(most)
     largest = sorted(asked, key=lambda each: (-abs(each.amount), each.date, each.keys, each.id))
     lines += [f"  {each.id}  {question_text(each)}" for each in largest[:most]]
+    if dry_run or not commands:
+        return lines
     lines.append(f'To answer: scd2 answer {largest[0].id} yes|no|AMOUNT --reason "why"')
     if any(each.kind == "left" for each in asked):
         lines.append('For a study that has a new key: scd2 rekey OLD NEW --date DAY --reason "why"')

@@ -13,6 +13,8 @@ from clinical_scd2.config.sections import AirflowSettings
 from clinical_scd2.job.protocol import Change, Reply, Task
 from clinical_scd2_airflow.operators.job import JobOperator
 
+_NO_OUTPUT = "Databricks returned no output, so this is not known here. questions.xlsx in the outbox has the questions."
+
 
 class DatabricksJobOperator(JobOperator, DatabricksSubmitRunOperator):
     template_fields = ()
@@ -22,6 +24,7 @@ class DatabricksJobOperator(JobOperator, DatabricksSubmitRunOperator):
             config=config,
             databricks_conn_id=config.airflow.connection or "databricks_default",
             polling_period_seconds=config.airflow.poll_seconds,
+            databricks_retry_limit=config.airflow.api_tries,
             deferrable=False,
             **kwargs,
         )
@@ -36,7 +39,10 @@ class DatabricksJobOperator(JobOperator, DatabricksSubmitRunOperator):
                 return reply
             raise
         # Databricks does not promise a run's stdout. Without it, skip nothing and assume a change.
-        return self._reply() or Reply(change=None if task.form.dry_run else Change())
+        return self._reply() or Reply(change=None if task.form.dry_run else Change(), waiting=_NO_OUTPUT)
+
+    def catalog_namespace(self) -> str:
+        return f"databricks://{DatabricksHook(self.databricks_conn_id).host}"
 
     def is_job_active(self, status: str) -> bool:
         """A try that finds the run of a lost worker still going waits for it, unless it is being cancelled."""
@@ -49,7 +55,7 @@ class DatabricksJobOperator(JobOperator, DatabricksSubmitRunOperator):
     def _reply(self) -> Reply | None:
         """Copies the run's output into the task's log, which the provider does not."""
         assert self.run_id
-        hook = DatabricksHook(self.databricks_conn_id)
+        hook = DatabricksHook(self.databricks_conn_id, retry_limit=self.databricks_retry_limit)
         output = hook.get_run_output(hook.get_run(self.run_id)["tasks"][-1]["run_id"])
         logs, trace, error = (output.get(part, "").split("\n") for part in ("logs", "error_trace", "error"))
         reply = next(filter(None, map(Reply.on_line, [*logs, *error, *trace])), None)
@@ -70,15 +76,17 @@ def _request(task: Task, try_number: int) -> dict[str, Any]:
         "timeout_seconds": settings.timeout_minutes * 60,
         "tasks": [{"task_key": task.name, "python_wheel_task": wheel_task, **for_task}],
         **for_run,
+        **settings.run,
     }
 
 
 def _compute(settings: AirflowSettings) -> tuple[dict[str, Any], dict[str, Any]]:
     """Where the wheel runs: the fields of the task, and those of the run."""
-    libraries = [{"whl": settings.wheel}]
+    wheels = [*settings.more_wheels, settings.wheel]
+    libraries = [{"whl": wheel} for wheel in wheels]
     if settings.cluster_id:
         return {"existing_cluster_id": settings.cluster_id, "libraries": libraries}, {}
     if settings.new_cluster:
         return {"new_cluster": settings.new_cluster, "libraries": libraries}, {}
-    serverless = {"environment_version": settings.environment_version, "dependencies": [settings.wheel]}
+    serverless = {"environment_version": settings.environment_version, "dependencies": wheels}
     return {"environment_key": "scd2"}, {"environments": [{"environment_key": "scd2", "spec": serverless}]}

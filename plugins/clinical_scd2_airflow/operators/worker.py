@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 from airflow.sdk import Context
 
 from clinical_scd2.core.errors import Scd2Error
-from clinical_scd2.job.protocol import Reply, Task
+from clinical_scd2.job.protocol import NEEDS_ATTENTION, Reply, Task
 from clinical_scd2_airflow.dimensions import make_input_folders
 from clinical_scd2_airflow.operators.job import JobOperator
 
@@ -17,7 +17,7 @@ class WorkerJobOperator(JobOperator):
         raise NotImplementedError
 
     def run_job(self, task: Task, context: Context) -> Reply:
-        if not task.form.dry_run:
+        if not task.form.dry_run and task.name != NEEDS_ATTENTION:
             make_input_folders(self.config, self.home)
         with TemporaryDirectory() as folder:
             file = Path(folder, "reply")

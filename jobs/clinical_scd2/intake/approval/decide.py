@@ -15,7 +15,7 @@ from clinical_scd2.intake.request import ApprovalCommand, RekeyCommand
 from clinical_scd2.intake.workbooks.guards import clashes, whole_save
 from clinical_scd2.ledger.records import Approval, Inputs, Submission
 from clinical_scd2.ledger.submissions import Submitted
-from clinical_scd2.wording.findings import RefusalError, sentence
+from clinical_scd2.wording.findings import DeclinedError, RefusalError
 
 
 def decide(intake: Intake, command: ApprovalCommand) -> IntakeResult:
@@ -35,7 +35,7 @@ def decide(intake: Intake, command: ApprovalCommand) -> IntakeResult:
         if fault := objection_to(intake.config, submitted, intake.header.by, command.groups, approves=command.approves):
             raise _refusal(command, fault)
         if command.approves and submitted.approvals_lacking == 1:
-            taken += _counted(intake.after(taken), sent)
+            taken += as_counting(intake.after(taken), sent)
         approval = Approval(submission=sent.id, approves=command.approves, reason=command.reason)
         taken += IntakeResult(Inputs(approvals=[approval]))
     saves = [whole_save(intake, record) for record in taken.inputs.workbooks]
@@ -65,7 +65,7 @@ def objection_to(
     return None
 
 
-def _counted(intake: Intake, sent: Submission) -> IntakeResult:
+def as_counting(intake: Intake, sent: Submission) -> IntakeResult:
     """Return a submission's inputs as ones that count from this commit on."""
     inputs, outdated = sent.inputs, refused("submission_outdated", id=sent.id, name=sent.name)
     if findings := intake.objections.get(sent.name):
@@ -101,4 +101,4 @@ def _counted(intake: Intake, sent: Submission) -> IntakeResult:
 
 
 def _refusal(command: ApprovalCommand, finding: Finding) -> InputError:
-    return InputError(f"Nothing was {'approved' if command.approves else 'rejected'}: {sentence(finding)}")
+    return DeclinedError("approved" if command.approves else "rejected", finding)

@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import Finding, about, noted, refusals, refused, warned
-from clinical_scd2.core.text import did_you_mean, nearest
+from clinical_scd2.core.text import nearest
 from clinical_scd2.intake.approval.hold import held_if_large
 from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.request import AnswerCommand
@@ -17,7 +16,7 @@ from clinical_scd2.readers.answers import AnswerRow, parse_verdict
 from clinical_scd2.replay.replay import Replay, ReplayedCell
 from clinical_scd2.rules.answers import answered, spelled_verdict
 from clinical_scd2.rules.question import YES, Answer, Question
-from clinical_scd2.wording.findings import RefusalError
+from clinical_scd2.wording.findings import DeclinedError, RefusalError
 
 
 def answer(intake: Intake, command: AnswerCommand) -> IntakeResult:
@@ -50,8 +49,8 @@ def _open(intake: Intake, name: str) -> list[Question]:
     questions = [asked for _, result in seen.replayed_cells() for asked in result.questions if asked.status == "open"]
     own = [asked for asked in questions if not name or name in (*asked.files, asked.subject.source)]
     if name and not own:
-        hint = did_you_mean(name, {file for asked in questions for file in (*asked.files, asked.subject.source)})
-        raise InputError(f'Nothing was answered: no open question is about "{name}".{hint}')
+        near = nearest(name, {file for asked in questions for file in (*asked.files, asked.subject.source)})
+        raise DeclinedError("answered", refused("no_question_about", name=name, nearest=near))
     return own
 
 

@@ -1,6 +1,7 @@
 """Closes the days up to one, opens them again, and tells what was restated in between."""
 
 import datetime as dt
+from collections.abc import Iterable
 from decimal import Decimal
 
 from pyspark.sql import DataFrame
@@ -8,9 +9,7 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.compare.dated_values import changed_days
 from clinical_scd2.core.edit import Key
-from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import Finding, noted, refused, warned
-from clinical_scd2.core.text import counted
 from clinical_scd2.frames.building import small_frame
 from clinical_scd2.frames.columns import col, day, in_force, types_of
 from clinical_scd2.frames.conversion import as_text, conformed
@@ -23,7 +22,8 @@ from clinical_scd2.ledger.records import Close, Commit, Inputs
 from clinical_scd2.replay.closed_days import digest_of, require_signed_figures, totals_on
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.rules.answers import settlements
-from clinical_scd2.wording.findings import sentence
+from clinical_scd2.rules.question import Question
+from clinical_scd2.wording.findings import DeclinedError
 
 STUDIES_LISTED = 20
 
@@ -34,26 +34,13 @@ def close(intake: Intake, day: dt.date, reason: str) -> IntakeResult:
         return IntakeResult(findings=[noted("already_closed", day=covering[1].day, seal=covering[0].sha256)])
     if intake.is_repeat:
         return IntakeResult()
-    if day >= intake.today:
-        raise InputError(f"Nothing was closed: {day} is not over (today is {intake.today}). Close an earlier day.")
-    if day < intake.base.baseline:
-        raise InputError(f"Nothing was closed: the history begins on {intake.base.baseline}. Close a later day.")
-    if waiting := [each.submission for each in intake.base.waiting if each.submission.date <= day]:
-        names = [f"{each.name} ({each.id})" for each in waiting[:10]]
-        raise InputError("Nothing was closed: " + sentence(refused("close_awaits_approval", names=names, day=day)))
-
     answers, asked = [], []
     for cell, result in intake.replay.replayed_cells():
-        asked += [each for each in result.questions if each.status == "open" and each.date <= day]
+        asked += result.questions
         if any(each.status == "settled" for each in result.questions):
             answers += settlements(cell, day, header.by, header.at, reason)
-    if asked:
-        ids = ", ".join(sorted(each.id for each in asked)[:10]) + (", ..." if len(asked) > 10 else "")
-        raise InputError(
-            f"Nothing was closed: {counted(len(asked), 'question is', 'questions are')} open up to {day} ({ids}). "
-            + "Today's rules raise some of them, so first `scd2 run`. " * bool(intake.taken.findings)
-            + "`scd2 questions` lists them, and `scd2 answer` settles them."
-        )
+    if obstacles := obstacles_to_closing(intake.base, asked, day, intake.today, is_upgrade=bool(intake.taken.findings)):
+        raise DeclinedError("closed", obstacles[0])
     history_df = intake.workspace.read(intake.workspace.save("closed", intake.replay.dated_values()))
     require_signed_figures(intake.replay, history_df)
     studies, totals = totals_on(history_df, intake.index.additive, day)
@@ -62,6 +49,21 @@ def close(intake: Intake, day: dt.date, reason: str) -> IntakeResult:
     )
     findings = [*_gaps(intake, day), *restated_since_last_close(intake, history_df, day)]
     return IntakeResult(Inputs(answers=answers, closes=[record]), findings=findings)
+
+
+def obstacles_to_closing(
+    index: LedgerIndex, questions: Iterable[Question], day: dt.date, today: dt.date, *, is_upgrade: bool = False
+) -> list[Finding]:
+    """Return all that keeps the days up to `day` from being closed."""
+    found = [refused("close_too_soon", day=day, today=today)] * (day >= today)
+    found += [refused("close_before_baseline", baseline=index.baseline)] * (day < index.baseline)
+    if waiting := [each.submission for each in index.waiting if each.submission.date <= day]:
+        names = [each.name for each in waiting[:10]]
+        found.append(refused("close_awaits_approval", names=names, ids=[each.id for each in waiting[:10]], day=day))
+    if ids := sorted(each.id for each in questions if each.status == "open" and each.date <= day):
+        listed = ids[:10] + ["..."] * (len(ids) > 10)
+        found.append(refused("close_awaits_answers", count=len(ids), day=day, ids=listed, is_upgrade=is_upgrade))
+    return found
 
 
 def reopen(intake: Intake, day: dt.date, reason: str) -> IntakeResult:

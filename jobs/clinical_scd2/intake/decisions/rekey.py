@@ -10,7 +10,7 @@ from clinical_scd2.intake.request import RekeyCommand
 from clinical_scd2.intake.workbooks.keys import StudyKeys, spelled_keys
 from clinical_scd2.ledger.records import Inputs, Rekey
 from clinical_scd2.rules.rekeys import KeyChange
-from clinical_scd2.wording.findings import sentence
+from clinical_scd2.wording.findings import DeclinedError
 
 
 def rekey(intake: Intake, command: RekeyCommand) -> IntakeResult:
@@ -51,4 +51,4 @@ def _left_earlier(intake: Intake, record: Rekey) -> list[Finding]:
 
 
 def _refusal(finding: Finding) -> InputError:
-    return InputError(f"Nothing was re-keyed: {sentence(finding)}")
+    return DeclinedError("re-keyed", finding)

@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterable
 from pathlib import PurePath
 
-from clinical_scd2.core.errors import InputError
-from clinical_scd2.core.findings import noted, refused
-from clinical_scd2.core.text import did_you_mean
+from clinical_scd2.core.findings import Finding, noted, refused
+from clinical_scd2.core.text import nearest
 from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.states import check_states
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import Input, Inputs, MasterState, Rekey, Retraction
-from clinical_scd2.wording.findings import sentence
+from clinical_scd2.wording.findings import DeclinedError
+
+_WORKBOOKS_NAMED = 10
 
 
 def retract(intake: Intake, target: str, reason: str) -> IntakeResult:
@@ -20,19 +21,12 @@ def retract(intake: Intake, target: str, reason: str) -> IntakeResult:
         return IntakeResult()
     found = _matching([*base.workbooks, *base.states, *base.rekeys], target)
     if not found:
-        if waits := next(
-            (each.submission for each in base.waiting if each.submission.name == PurePath(target).name), None
-        ):
-            finding = refused("retract_waiting", id=waits.id, name=waits.name)
-            raise InputError(f"Nothing was retracted: {sentence(finding)}")
         _require_retracted(base, target)
         return IntakeResult(findings=[noted("already_retracted", target=target)])
     if len({each.date for each in found}) > 1:
-        dates = ", ".join(str(each.date) for each in found[:10])
-        raise InputError(f"Nothing was retracted: {target} was taken in for {dates}. Retract one by its date.")
+        raise _declined(refused("retract_several_dates", target=target, dates=[each.date for each in found[:10]]))
     if len(found) > 1:
-        names = ", ".join(each.name for each in found[:10])
-        raise InputError(f"Nothing was retracted: {target} has several exports ({names}). Retract one by its name.")
+        raise _declined(refused("retract_several_exports", target=target, names=[each.name for each in found[:10]]))
     return withdraw(intake, Retraction(input=found[0].id, reason=reason))
 
 
@@ -40,7 +34,7 @@ def withdraw(intake: Intake, retraction: Retraction) -> IntakeResult:
     taken = IntakeResult(Inputs(retractions=[retraction]))
     intake = intake.after(taken)
     if not intake.index.states:
-        raise InputError("Nothing was retracted: this is the master's only state. Load the right one first.")
+        raise _declined(refused("retract_only_state"))
     return taken + check_states(intake, [])[0]
 
 
@@ -56,9 +50,22 @@ def _matching(inputs: Iterable[Input], target: str) -> list[Input]:
 
 
 def _require_retracted(base: LedgerIndex, target: str) -> None:
-    if not _matching(base.inputs.values(), target):
-        if any(sheet.name == PurePath(target).name for sheet in base.answer_files.values()):
-            raise InputError(f"Nothing was retracted: {target} holds answers. Replace them with `scd2 answer`.")
-        names = [each.name for each in base.inputs.values()] + [str(state.date) for state in base.states]
-        hint = did_you_mean(target, names) or " `scd2 inputs` lists what was."
-        raise InputError(f'Nothing was retracted: no file or state of the master "{target}" was taken in.{hint}')
+    """Say why there is nothing to withdraw, unless the target was retracted before."""
+    name = PurePath(target).name
+    if waits := next((each.submission for each in base.waiting if each.submission.name == name), None):
+        raise _declined(refused("retract_waiting", id=waits.id, name=name))
+    if _matching(base.inputs.values(), target):
+        return
+    if any(sheet.name == name for sheet in base.answer_files.values()):
+        raise _declined(refused("retract_answers", target=target))
+    was_refused = any(each.name == name for commit in base.commits for each in commit.refusals)
+    if was_refused or any(each.submission.name == name for each in base.submissions.values()):
+        raise _declined(refused("retract_never_counted", name=name))
+    counting: list[Input] = [*base.workbooks, *base.states, *base.rekeys]
+    near = nearest(target, [*(each.name for each in counting), *(str(state.date) for state in base.states)])
+    latest = [each.name for each in reversed(base.workbooks)][:_WORKBOOKS_NAMED]
+    raise _declined(refused("retract_unknown", target=target, nearest=near, latest=latest or ["none"]))
+
+
+def _declined(finding: Finding) -> DeclinedError:
+    return DeclinedError("retracted", finding)

@@ -2,19 +2,24 @@
 
 import datetime as dt
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from clinical_scd2.core.findings import Finding, noted, refused, warned
+from clinical_scd2.core.findings import Finding, noted, refusals, refused, warned
 from clinical_scd2.core.location import Location
-from clinical_scd2.core.text import encodable
+from clinical_scd2.core.text import encodable, printable
 from clinical_scd2.intake.fingerprints import Fingerprints
 from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.refusals import refusing
+from clinical_scd2.intake.request import SendCommand
 from clinical_scd2.readers.answers import AnswerSheet, read_answers
 from clinical_scd2.readers.files import files_in_subfolders, inbox_files, other_files, read_bytes
 from clinical_scd2.readers.names import date_in_name
-from clinical_scd2.wording.findings import RefusalError, refusal
+from clinical_scd2.wording.findings import DeclinedError, RefusalError, refusal
+
+_FIT_NAME = re.compile(r"[^./\\][^/\\]*")
+_LONGEST_NAME = 200  # bytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +59,21 @@ def new_files(
             others += IntakeResult(findings=[found])
     inbox.fingerprints.save()
     return sorted(files, key=lambda file: (file.date, len(file.name))), others
+
+
+def sent_file(intake: Intake, command: SendCommand) -> SentFile | IntakeResult:
+    """Return a file that came on its own, or else why it is not read."""
+    name, saved = command.file_name, intake.base.newest_save(command.file_name)
+    if not _FIT_NAME.fullmatch(name) or printable(name) != name or len(name.encode()) > _LONGEST_NAME:
+        raise DeclinedError("sent", refused("name_unfit", name=name))  # its receipt is a file of this name
+    is_correction = saved and command.corrects and not intake.base.is_retracted(saved.id)
+    inbox = _Inbox(intake, saved.date if saved and is_correction else intake.today)
+    if saved and (faults := refusals(inbox.findings)):  # an earlier save may lie there, and would undo this one
+        raise RefusalError(faults)
+    try:
+        return inbox.given(name, command.data) or IntakeResult(findings=[noted("sent_before")])
+    except RefusalError as error:
+        return refusing(name, "workbook", _sha256(command.data), error.findings)
 
 
 class _Inbox:
@@ -110,12 +130,17 @@ class _Inbox:
         return SentFile(name, day, data, sha256, sha256)
 
     def named(self, paths: list[Location]) -> SentFile | None:
-        """Return a file that the command names, unless it is known. It outranks the inbox's file of that name."""
+        """Return a file that the command names, unless it is known."""
         name = encodable(paths[0].name)
         data, *others = {read_bytes(path) for path in paths}
-        sha256 = self.hashes[name] = _sha256(data)
+        self.hashes[name] = _sha256(data)
         if others:
             raise refusal(name, [refused("name_twice")])
+        return self.given(name, data)
+
+    def given(self, name: str, data: bytes) -> SentFile | None:
+        """Return a file whose sender is known, unless it is in the ledger. It outranks the inbox's of that name."""
+        sha256 = _sha256(data)
         if held := self._held.get(sha256):
             if held.status == "rejected":
                 commit, decision = held.decisions[-1]

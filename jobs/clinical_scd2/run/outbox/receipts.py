@@ -4,23 +4,19 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import NamedTuple
 
-from pyspark.sql import functions as F
-
 from clinical_scd2.core.findings import Finding, Severity
 from clinical_scd2.core.text import counted, key_text, printable
-from clinical_scd2.core.types import is_numeric, zero_of
-from clinical_scd2.frames.building import join_on
+from clinical_scd2.core.types import zero_of
 from clinical_scd2.intake.request import Command, RunCommand
 from clinical_scd2.ledger.records import Workbook
-from clinical_scd2.replay.replay import Replay, ReplayedCell
-from clinical_scd2.rules.cell import LogEntry
-from clinical_scd2.rules.numbers import EXACT
+from clinical_scd2.queries.workbook_rows import AppliedRow, applied_rows, cells_of, dropped_rows
+from clinical_scd2.replay.replay import ReplayedCell
 from clinical_scd2.rules.question import Question
 from clinical_scd2.run.summary import Summary, waiting_text
 from clinical_scd2.run.trial import Trial
 from clinical_scd2.wording.findings import refusal_texts, sentence
 from clinical_scd2.wording.questions import question_text
-from clinical_scd2.wording.tabular import cell_text, table_lines
+from clinical_scd2.wording.tabular import table_lines
 
 STATUSES = ("accepted", "held", "waiting", "rejected", "refused", "retracted", "unread")
 _PASSED_OVER = ("inbox_future", "inbox_other_kind", "retracted_copy", "copy_of_submission")
@@ -28,12 +24,6 @@ _EARLIER_COUNTS = "What was accepted under this name before still counts."
 _ROWS_LISTED = 200
 _SENTENCES_LISTED = 10
 _COLUMNS = ("study", "column", "date", "change", "before", "after", "")
-_REMARKS = {
-    "held": "held: see the question",
-    "waiting": "waits until the master has the study",
-    "included": "was already included",
-    "overridden": "the master has changed it since",
-}
 
 
 class Receipt(NamedTuple):
@@ -64,7 +54,8 @@ def due_receipts(
         return has_news and (said == "held" or workbook.name in held)
 
     due = [save for save in index.workbooks if save.sha256 and save.name not in receipts and is_due(save)]
-    entries, types = _log_entries(trial, due), index.columns if due else {}
+    cells, types = _replayed_cells(trial, [save.id for save in due if save.edits]), index.columns if due else {}
+    entries = applied_rows(cells, [save.id for save in due], types)
     for workbook in due:
         remarks = [
             found for found in summary.findings if found.source == workbook.name and found.severity is Severity.NOTE
@@ -114,32 +105,25 @@ def _of_refused(trial: Trial, summary: Summary) -> Iterator[tuple[str, Receipt]]
         yield name, Receipt("refused", _text([*text.split("\n"), "", *earlier, "Each run tries the file again."]))
 
 
-def _log_entries(trial: Trial, workbooks: list[Workbook]) -> dict[str, list[LogEntry]]:
-    entries: dict[str, list[LogEntry]] = {workbook.id: [] for workbook in workbooks}
-    for _, result in _replayed_cells(trial, [workbook.id for workbook in workbooks if workbook.edits]):
-        for entry in result.steps:
-            if entry.sent and entry.sent.batch in entries:
-                entries[entry.sent.batch].append(entry)
-    return entries
-
-
 def _replayed_cells(trial: Trial, batches: list[str]) -> Iterable[ReplayedCell]:
     if not batches:
         return ()
     if trial.scope.everything or set(batches) <= set(trial.scope.edit_batches):
         return trial.replay.replayed_cells()
-    studies = trial.replay.studies_in([], batches)
-    replay = Replay(trial.index, trial.batches, lambda df: join_on(df, studies, trial.keys, "left_semi"))
-    return replay.replayed_cells()
+    return cells_of(trial.replay, batches)
 
 
 def _of_workbook(
-    workbook: Workbook, entries: list[LogEntry], held: list[Question], remarks: list[Finding], types: Mapping[str, str]
+    workbook: Workbook,
+    entries: list[AppliedRow],
+    held: list[Question],
+    remarks: list[Finding],
+    types: Mapping[str, str],
 ) -> Receipt:
     net: dict[str, Decimal] = {}
     for entry in entries:
-        if entry.sent and entry.added is not None:
-            column = entry.sent.edit.column_name
+        if entry.added is not None:
+            column = entry.edit.column_name
             net[column] = net.get(column, zero_of(types[column])) + entry.added
     if held:
         rows = counted(len(held), "row is", "rows are")
@@ -149,8 +133,7 @@ def _of_workbook(
     is_partial = any(entry.status in ("held", "waiting", "included") for entry in entries)
     without = ", without the rows that are held, wait or were already included" if is_partial else ""
     lines += [f"Net amount of {column}: {total:+,f}{without}" for column, total in net.items()]
-    listed = sorted(entries, key=lambda entry: entry.sent.edit.position if entry.sent else 0)[:_ROWS_LISTED]
-    lines += ["", *table_lines(_COLUMNS, (_row(entry, types) for entry in listed), separators=True)] if entries else []
+    lines += ["", *table_lines(_COLUMNS, map(_row, entries[:_ROWS_LISTED]), separators=True)] if entries else []
     lines += _more(len(entries) - _ROWS_LISTED)
     for question in held[:_SENTENCES_LISTED]:
         lines += ["", f"Question {question.id}: {question_text(question)}"]
@@ -163,19 +146,8 @@ def _of_workbook(
 
 def _withdrawn(trial: Trial, workbook: Workbook) -> str:
     """List the rows of the save before this one that this one no longer has."""
-    saves = trial.index.saves[workbook.name][-2:]
-    if len(saves) < 2 or not saves[0].edits:
-        return ""
-    fields = ("keys", "column_name", "effective_date", "op", "value")
-    rows = trial.replay.edits_in([save.id for save in saves])
-    surplus = F.sum(F.when(F.col("batch") == workbook.id, -1).otherwise(1)).alias("surplus")
-    gone = rows.groupBy(*fields).agg(surplus).where("surplus > 0").orderBy(*fields).take(_ROWS_LISTED + 1)
-    types = trial.index.columns
-    listed = [
-        (key_text(keys), column, day, _change(op, value, types[column]))
-        for keys, column, day, op, value, count in gone[:_ROWS_LISTED]
-        for _ in range(count)
-    ]
+    gone = dropped_rows(trial.replay, workbook, _ROWS_LISTED + 1)
+    listed = [(key_text(study), *rest) for study, *rest in gone[:_ROWS_LISTED]]
     heading = ["", "It replaces an earlier save. These rows of that one no longer count:", ""]
     more = ["... and more."] if len(gone) > _ROWS_LISTED else []
     return _text([*heading, *table_lines(_COLUMNS[:4], listed), *more]) if gone else ""
@@ -185,24 +157,8 @@ def _more(count: int) -> list[str]:
     return [f"... and {count:,} more."] if count > 0 else []
 
 
-def _row(entry: LogEntry, types: Mapping[str, str]) -> tuple[object, ...]:
-    assert entry.sent
-    edit = entry.sent.edit
-    kind = types[edit.column_name]
-    old, new = (_typed(text, kind) for text in (entry.old, entry.new))
-    change = _change(edit.op, edit.value, kind)
-    remark = "; ".join(filter(None, [edit.transfer and f"transfer {edit.transfer}", _REMARKS.get(entry.status)]))
-    return key_text(edit.keys), edit.column_name, entry.day, change, old, new, remark or None
-
-
-def _change(op: str, text: str | None, kind: str) -> str:
-    if (value := _typed(text, kind)) is None:
-        return "(clear)"
-    return f"{value:+,f}" if op == "add" else f"set to {cell_text(value, separators=True)}"
-
-
-def _typed(text: str | None, kind: str) -> Decimal | str | None:
-    return EXACT.add(Decimal(text), zero_of(kind)) if text and is_numeric(kind) else text
+def _row(row: AppliedRow) -> tuple[object, ...]:
+    return key_text(row.edit.keys), row.edit.column_name, row.day, row.change, row.before, row.after, row.remark or None
 
 
 def _text(lines: Iterable[str]) -> str:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 
+from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.findings import Finding, warned
 from clinical_scd2.core.ids import new_id
 from clinical_scd2.core.location import Location, entries, make_folder, write_whole
@@ -40,6 +41,14 @@ def update_outbox(trial: Trial, home: Location, summary: Summary, command: Comma
         return _write_questions(folder, present, summary, is_idle=trial.plan.is_idle)
     except Exception as error:  # each kind of bucket has errors of its own
         return [warned("outbox_unwritable", folder=folder, cause=getattr(error, "strerror", None) or error)]
+
+
+def refusal_receipt(config: Config, home: Location, name: str) -> str | None:
+    """Return the receipt of a refused file, which quotes its cells as the ledger does not."""
+    try:
+        return (config.outbox_folder(home) / _file_name(name, "refused")).read_text(encoding="utf-8")
+    except OSError:
+        return None
 
 
 def _file_name(name: str, status: str) -> str:
