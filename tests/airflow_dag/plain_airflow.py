@@ -106,6 +106,8 @@ def _load(env, moment, folder):
             "next_run": first_run(stored.timetable) if moment and stored.timetable.can_be_scheduled else None,
             "doc": stored.doc_md,
             "task_docs": [task.doc_md for task in stored.tasks],
+            "callbacks": {stored.has_on_success_callback, stored.has_on_failure_callback}
+            | {task.has_on_failure_callback for task in stored.tasks},
             "form": list(stored.params),
             "can_backfill": stored.timetable.can_be_scheduled,
         }
@@ -211,6 +213,6 @@ def _outcome(run, errors, log):
             tries={task.task_id: task.try_number for task in tasks},
             errors=errors,
             asset_events=[(event.asset.name, event.extra) for event in events],
-            links={link.task_id: link.value for link in links},
+            links={link.task_id: link.value for link in links if link.value},
             log=log,
         )

@@ -179,3 +179,17 @@ def test_the_databricks_engine_loads_with_no_spark_installed(tmp_path):
     printed = subprocess.check_output([sys.executable, "-c", script, DAGS / "scd2.py"], env=env, text=True)
 
     assert printed.splitlines()[-1] == "DatabricksJobOperator"
+
+
+def test_default_arguments_and_callbacks_reach_both_dags(airflow, tmp_path):
+    (tmp_path / "own.py").write_text(
+        "from clinical_scd2.shipped import DEFAULT_CONFIG\n"
+        "from clinical_scd2_airflow.dag import scd2_dags  # an Airflow DAG file\n"
+        "own = {'pool': 'finance', 'on_failure_callback': print}\n"
+        "scd2_dags(DEFAULT_CONFIG, '/data', default_args=own, on_success_callback=print, on_failure_callback=[print])\n"
+    )
+
+    dags, errors = airflow.load({}, folder=tmp_path)
+
+    assert (list(dags), errors) == (BOTH_DAGS, "")
+    assert all((dag["limits"], dag["callbacks"]) == ({(1, "finance")}, {True}) for dag in dags.values())

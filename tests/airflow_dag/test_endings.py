@@ -2,11 +2,11 @@
 
 import pytest
 
-from airflow_dag.scripted_job import replies
+from airflow_dag.scripted_job import CLUSTER, replies
 from clinical_scd2.job.protocol import MIDDLE_TASKS, TASKS, Change
 
 ALL = [*TASKS, "needs_attention"]
-ALL_SKIPPED = dict.fromkeys(ALL, "skipped") | {"snapshot_historical": "success"}
+ALL_SKIPPED = dict.fromkeys(ALL, "skipped") | {"snapshot_historical": "success", "needs_attention": "success"}
 IDLE = [*MIDDLE_TASKS, "publish"]
 REFUSED = 'finance.xlsx was not applied; nothing changed.\n  Changes!B9  "12k %s {{ ds }}" is not an amount.'
 HISTORY = "purgo_playground.clinical_study_scd2"
@@ -21,6 +21,24 @@ def test_a_day_with_nothing_new_ends_green_after_the_first_task(job):
     run = job.run(replies(skip=IDLE), one_task=False)
 
     assert (run.state, run.states) == ("success", ALL_SKIPPED)
+
+
+def test_an_idle_run_lists_what_still_waits_and_links_to_the_web_app(job):
+    env = CLUSTER | {"SCD2_WEB": "1", "AIRFLOW__API__BASE_URL": "https://airflow.example.org/team/"}
+
+    run = job.run(replies(skip=IDLE, waiting="1 question needs an answer."), one_task=False, env=env)
+
+    assert (run.state, run.states) == ("success", ALL_SKIPPED)
+    assert "1 question needs an answer." in run.log
+    assert "https://airflow.example.org/team/scd2/clinical_study" in run.log
+
+
+def test_the_last_task_asks_the_job_again_once_it_is_cleared(job):
+    run = job.run(replies(attention=REFUSED))
+
+    run = job.run(replies(), clear=(run, ["needs_attention"]))
+
+    assert (run.state, [task.name for task in job.tasks]) == ("success", ["needs_attention"])
 
 
 def test_after_a_refusal_or_a_question_only_needs_attention_is_red_and_the_asset_is_emitted(job):
@@ -60,7 +78,7 @@ def test_a_cleared_run_that_has_published_lets_publish_report_it(job):
 
     run = job.run(replies(skip=MIDDLE_TASKS), replies(change=Change(version=4)), one_task=False, clear=(run, ALL))
 
-    assert [task.name for task in job.tasks] == ["snapshot_historical", "publish"]
+    assert [task.name for task in job.tasks] == ["snapshot_historical", "publish", "needs_attention"]
     assert (run.state, versions(run)) == ("success", [4])
 
 
@@ -75,6 +93,7 @@ def test_each_change_is_announced_once_however_often_its_run_is_cleared(job, act
 
     assert (run.tries["run"], versions(run)) == (4, [1, 2])
     assert job.tasks[0].first_asked
+    assert job.tasks[0].announced[:2] == [2, 1]
 
 
 @EITHER_DAG

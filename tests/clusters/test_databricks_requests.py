@@ -68,6 +68,25 @@ def test_a_task_is_one_wheel_run_with_its_link_and_its_output(start, api, settin
     assert run.asset_events[0][1]["inserted"] == 1
 
 
+def test_further_fields_and_wheels_reach_the_request(start, api):
+    readers = '[{group_name = "finance", permission_level = "CAN_VIEW"}]'
+
+    start(f'more_wheels = ["/Volumes/a/b/c/x.whl"]\nrun = {{access_control_list = {readers}}}').result()
+
+    request = api.runs[0].request
+    assert request["access_control_list"] == [{"group_name": "finance", "permission_level": "CAN_VIEW"}]
+    assert request["environments"][0]["spec"]["dependencies"] == ["/Volumes/a/b/c/x.whl", WHEEL]
+
+
+@pytest.mark.slow
+def test_a_short_outage_of_the_api_fails_no_try(start, api):
+    api.lose_answers["get"] = 4
+
+    run = start(retries=0).result()
+
+    assert (run.state, len(api.runs)) == ("success", 1)
+
+
 def test_a_retry_submits_again_and_a_repeated_request_does_not(start, api):
     outcomes = [RunOutput(error="The cluster was lost"), DONE]
     api.execute = lambda _: outcomes.pop(0)
@@ -92,7 +111,7 @@ def test_a_retry_waits_for_the_run_that_the_last_try_lost_sight_of(start, api):
         return seen
 
     api.get = finish_once_seen_again
-    run = start().result()
+    run = start("api_tries = 3").result()
 
     assert (run.state, run.tries["run"], len(api.runs)) == ("success", 2, 1)
 

@@ -5,11 +5,21 @@ from datetime import UTC, date, datetime
 import pytest
 
 from clinical_scd2.core.errors import InputError
-from clinical_scd2.job.protocol import ALL_TASKS, MIDDLE_TASKS, Form, Task
+from clinical_scd2.job.protocol import (
+    ALL_TASKS,
+    LOG_WIDTH,
+    MIDDLE_TASKS,
+    NEEDS_ATTENTION,
+    Form,
+    Reply,
+    Task,
+    dag_run_id,
+)
 from clinical_scd2.job.task import run_task
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.ledger.table import Ledger
-from support.site import write_rows
+from clinical_scd2.wording.findings import error_text
+from support.site import april, write_rows
 
 HEADER = ("id", "budget")
 WORKBOOK = "finance_2026-04-11.csv"
@@ -22,8 +32,14 @@ def task(site):
     site.dim.load(site.export("2026-04-10", [("S-1", 1000, "Active")]))
     site.workbook(WORKBOOK, HEADER, ("S-1", 100))
 
-    def task(run_id, name=ALL_TASKS, first_asked=None, **form):
-        fields = {"name": name, "run_id": run_id, "date": date(2026, 4, 30), "first_asked": first_asked}
+    def task(run_id, name=ALL_TASKS, first_asked=None, announced=(), **form):
+        fields = {
+            "name": name,
+            "run_id": dag_run_id(april(30), run_id),
+            "announced": announced,
+            "date": date(2026, 4, 30),
+            "first_asked": first_asked,
+        }
         sent = Task(config=site.dim.config, home=str(site.home), form=Form(**form), by="ana", **fields)
         return run_task(Store(site.spark, site.dim.config, site.home), Task.decode(sent.encode()))
 
@@ -113,3 +129,64 @@ def test_a_cleared_close_leaves_a_reopened_day_open(task, site):
     task("close", first_asked=asked, action="close", **day)
 
     assert (task("wednesday").attention, budget(site)) == ("", 1105)
+
+
+def test_every_run_lists_all_that_waits_in_full_and_names_no_command(task, site):
+    studies = [f"S-{number}" for number in range(1, 8)]
+    site.dim.load(site.export("2026-04-10", [(key, 1000, "Active") for key in studies]))
+    site.workbook(WORKBOOK, HEADER, *[(key, 100) for key in studies])
+    exports = site.dim.config.exports_folder(site.home)
+    write_rows(exports / "master_2026-04-20.csv", [(*HEADER, "status"), *[(key, 1040, "Active") for key in studies]])
+
+    dry, first, idle = task("dry", dry_run=True), task("monday"), task("tuesday", "snapshot_historical")
+
+    assert "nothing was committed" in dry.attention and "published" not in dry.attention
+    assert (first.attention.count("Does the master's"), first.waiting) == (7, "")
+    assert (idle.attention, idle.waiting) == ("", first.attention)
+    assert "scd2" not in first.attention
+
+
+def test_an_answer_tells_the_total_and_what_stays_open_in_lines_that_fit_the_screen(task, site, capsys):
+    site.dim.load(site.export("2026-04-20", [("S-1", 1040, "Active")]))
+    task("monday")
+
+    task("answer", action="answer", verdict="25", reason="a part")
+
+    lines = capsys.readouterr().out.splitlines()
+    assert '| budget of "S-1" is 1,115 on 2026-04-20, and the master has not booked 75 of it.' in lines
+    assert max(map(len, lines)) <= LOG_WIDTH
+
+
+def test_a_cleared_last_task_tells_how_things_stand_today(task, site):
+    site.dim.load(site.export("2026-04-20", [("S-1", 1040, "Active")]))
+    faulty = site.workbook("sites_2026-04-12.csv", HEADER, ("S-1", "12k"))
+    then = task("monday").attention
+    assert task("monday", NEEDS_ATTENTION).attention == then
+
+    faulty.unlink()
+    assert task("tuesday", NEEDS_ATTENTION).attention == "" != task("tuesday", NEEDS_ATTENTION).waiting
+    site.dim.answer("no", "separate money")
+    assert task("monday", NEEDS_ATTENTION) == Reply()
+    site.configure(max_master_age_days=3)
+    assert "last seen on 2026-04-20" in task("monday", NEEDS_ATTENTION).attention
+
+
+def test_a_wrong_name_to_retract_is_met_with_the_right_ones(task, site):
+    site.workbook("sites_2026-04-12.csv", HEADER, ("S-1", "12k"))
+    task("monday")
+
+    with pytest.raises(InputError, match="sites_2026-04-12.csv was never accepted"):
+        task("refused", **RETRACT | {"target": "sites_2026-04-12.csv"})
+    with pytest.raises(InputError) as error:
+        task("unknown", **RETRACT | {"target": "x"})
+    assert error_text(error.value, commands=False).endswith(f"The latest workbooks that count are: {WORKBOOK}.")
+
+
+def test_a_change_from_outside_is_reported_until_it_was_announced(task, site):
+    task("monday")
+    site.dim.retract(WORKBOOK, "by the command")
+
+    assert task("tuesday", "snapshot_historical").skip == MIDDLE_TASKS
+    change = task("tuesday", "publish").change
+    assert change.counts["withdrawn"] == 1
+    assert task("dry", dry_run=True).change is task("wednesday", announced=[change.version]).change is None

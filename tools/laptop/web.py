@@ -21,15 +21,21 @@ from clinical_scd2.core.errors import InputError
 from clinical_scd2.shipped import SAMPLES
 
 _MARK = ".scd2-demo"
-_KEY, _BUDGET = "study_roll_number", "budget_latest_estimate_amt"
-_CONFIG = f"""name = "clinical_study"
+_COLUMNS = {
+    "study": "study_roll_number",
+    "title": "study_title",
+    "area": "therapeutic_area",
+    "budget": "budget_latest_estimate_amt",
+    "status": "study_conduct_status",
+}
+_CONFIG = """name = "clinical_study"
 history = "samples.clinical_study_scd2"
-keys = ["{_KEY}"]
-compare_cols = ["{_BUDGET}", "study_conduct_status", "drug_latest_name"]
-additive_cols = ["{_BUDGET}"]
+keys = ["study"]
+compare_cols = ["budget", "status"]
+additive_cols = ["budget"]
 
 [types]
-{_BUDGET} = "decimal(18,2)"
+budget = "decimal(18,2)"
 
 [approval]
 above = 1_000_000
@@ -71,12 +77,12 @@ def seed(home: Path, approver: str) -> Path:
     _export(exports, closed, booked := {3: 250_000})
     schedule.run()
     controller.close(closed, reason=f"{closed:%B} is signed")
-    rows = [(2, 480_000, "Longer follow-up"), (5, 100_000, "Central laboratory"), (12, 215_000, "Drug supply")]
+    rows = [(2, 480_000, "Longer follow-up"), (5, 100_000, "Central laboratory"), (13, 215_000, "Drug supply")]
     rows += [(15, -90_000, "Slower recruitment"), (19, 362_500, "Data management"), (22, 75_000, "Monitoring visits")]
     controller.run(workbooks=_workbook(sent, "finance", month_end.replace(day=6), rows))
     rows = [(7, 1_400_000, "Second cohort"), (14, 220_000, "Second cohort")]
     controller.run(workbooks=_workbook(sent, "amendment", month_end.replace(day=28), rows))
-    moves = booked | {2: 480_000, 5: 40_000, 12: 300_000, 22: 50_000, 27: -310_000, 31: 125_000}
+    moves = booked | {2: 480_000, 5: 40_000, 13: 300_000, 22: 50_000, 27: -310_000, 31: 125_000}
     for day in (month_end.replace(day=27), today):
         _export(exports, day, moves)
     _workbook(inbox, "sites", today, [(9, "12k", "Site fees"), (11, 18_000, "Site fees")])
@@ -88,9 +94,9 @@ def seed(home: Path, approver: str) -> Path:
 def _export(folder: Path, day: dt.date, moves: Mapping[int, int]) -> None:
     """Write the sample master, with the budgets of some studies moved. A study is given by its number."""
     with (SAMPLES / "clinical_study.csv").open(encoding="utf-8-sig", newline="") as stream:
-        rows = list(csv.DictReader(stream))
+        rows = [{name: row[source] for name, source in _COLUMNS.items()} for row in csv.DictReader(stream)]
     for number, amount in moves.items():
-        rows[number - 1][_BUDGET] = str(Decimal(rows[number - 1][_BUDGET] or 0) + amount)
+        rows[number - 1]["budget"] = str(Decimal(rows[number - 1]["budget"] or 0) + amount)
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / f"studies_{day}.csv").open("w", encoding="utf-8", newline="") as stream:
         writer = csv.DictWriter(stream, rows[0])
@@ -102,7 +108,7 @@ def _workbook(folder: Path, stem: str, day: dt.date, rows: Sequence[tuple[int, i
     book = Workbook()
     sheet = book.worksheets[0]
     sheet.title = "Changes"
-    sheet.append([_KEY, f"{_BUDGET} (add)", "reason", "requested_by", "reference"])
+    sheet.append(["study", "budget (add)", "reason", "requested_by", "reference"])
     for number, amount, reason in rows:
         sheet.append([f"SRN-{1000 + number}", amount, reason, "Clinical Operations", f"PO-{4100 + number}"])
     folder.mkdir(parents=True, exist_ok=True)

@@ -14,7 +14,7 @@ from clinical_scd2.core.edit import Key
 from clinical_scd2.core.ids import new_id
 from clinical_scd2.core.types import sum_type
 from clinical_scd2.frames.building import join_on
-from clinical_scd2.frames.columns import END, START, col
+from clinical_scd2.frames.columns import END, START, col, default_baseline
 from clinical_scd2.frames.conversion import as_text, converted
 from clinical_scd2.frames.studies import key_texts
 from clinical_scd2.intake.intake import Intake, IntakeResult
@@ -31,6 +31,9 @@ _FIELDS = {"keys": "array<string>", "value": "string"}
 
 def of_workbooks(intake: Intake, new: IntakeResult) -> dict[str, Effects]:
     """Return the effects of each new save, by name: its rows' differences from those of the save that it replaces."""
+    if intake.header.baseline is None:  # a first run chooses it last, and any early day gives the same effects
+        days = [intake.index.states[0].date, *(save.first_day for save in new.inputs.workbooks)]
+        intake = intake.with_header(baseline=default_baseline(min(days)))
     names = {save.name for save in new.inputs.workbooks}
     replaced = [save.id for save in intake.index.workbooks if save.name in names]
     batches = [save.id for save in new.inputs.workbooks]

@@ -23,17 +23,18 @@ _ORIGINS = {"approve": "/approvals", "reject": "/approvals", "close": "/month", 
 
 
 def preview(visit: Visit) -> PageResult:
+    draft = own_draft(visit)  # before the ledger is read, since a draft goes only after its commit has come
     if _own_commit(visit):
         return visit.redirect("/done", draft=visit.text("draft"))
-    return _shown(visit, _permitted_draft(visit))
+    return _shown(visit, _permitted(visit, draft))
 
 
 def confirm(visit: Visit) -> PageResult:
     """Carry a draft out. Its id is the run's, so a second click or a second try applies nothing twice."""
-    commit = _own_commit(visit)
+    found, commit = own_draft(visit), _own_commit(visit)
     if commit and _is_published(visit, commit):
         return visit.redirect("/done", draft=visit.text("draft"))
-    draft, reason = _permitted_draft(visit), visit.text("reason")
+    draft, reason = _permitted(visit, found), visit.text("reason")
     if draft.needs_reason and not commit and not 0 < len(reason) <= LONGEST_REASON:
         return _shown(visit, draft, f"Give a reason, of at most {LONGEST_REASON:,} characters.")
     command = draft.command(reason or "to finish it", visit.visitor.groups)
@@ -110,9 +111,9 @@ def _require_approver(visit: Visit, draft: Draft) -> None:
         raise InputError(obstacle)
 
 
-def _permitted_draft(visit: Visit) -> Draft:
-    if not (draft := own_draft(visit)):
-        raise NoPageError(404, "This preview is gone", "Nothing was done. It was too old, or somebody else's.")
+def _permitted(visit: Visit, draft: Draft | None) -> Draft:
+    if draft is None:
+        raise NoPageError(404, "This preview is gone", "It was too old, or somebody else's. Start again.")
     if not visit.may(draft.right):
         raise NoPageError(403, "You cannot do this", f"{visit.visitor.name} may no longer {draft.action}.")
     return draft

@@ -1,16 +1,28 @@
 """The first page: the total, how it ties to the master, and what waits for whom."""
 
 import datetime as dt
+from decimal import Decimal
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from clinical_scd2.queries.tie import tie
+from clinical_scd2.queries.totals import period_ends, totals
 from clinical_scd2.web.calls import PageResult
 from clinical_scd2.web.pages.approvals import obstacle_to, who_decides
 from clinical_scd2.web.pages.visit import Visit
 
 _LATEST_COMMITS = 6
+_TREND_DAYS = 365
+
+
+class Trend(NamedTuple):
+    """A total over time, as an SVG path in a square of 100."""
+
+    path: str
+    since: dt.date
+    first: Decimal
 
 
 def show(visit: Visit) -> PageResult:
@@ -20,6 +32,7 @@ def show(visit: Visit) -> PageResult:
     return visit.page(
         "overview.html",
         ties=ties,
+        trends=view.kept("trends", lambda: _trends(visit)),
         signed=signed,
         questions=view.open_questions,
         deciders=who_decides(visit.config, index.waiting[0]) if index.waiting else "",
@@ -43,3 +56,22 @@ def warm_up(visit: Visit) -> PageResult:
     """Start the engine and load what a first visitor would wait for."""
     import_module("clinical_scd2.readers.formats.xlsx.book")
     return show(visit)
+
+
+def _trends(visit: Visit) -> dict[str, Trend]:
+    """Return the trend of each total that has moved since the master was first seen, for at most a year."""
+    published, today = visit.view.published, visit.today
+    since = max(published.replay.index.states[0].date, today - dt.timedelta(days=_TREND_DAYS))
+    if not published.additive or since >= today:
+        return {}
+    rows = totals(published.history, published.additive, period_ends(since, today, "day"), None).collect()
+    trends = {}
+    for column in published.additive:
+        amounts = [row["total"] for row in rows if row["column"] == column]
+        if span := max(amounts) - (low := min(amounts)):
+            heights = [f"{96 - (amount - low) / span * 80:.1f}" for amount in amounts]
+            steps = (
+                f"H{at / len(heights) * 100:.2f}V{y}" for at, y in enumerate(heights) if at and y != heights[at - 1]
+            )
+            trends[column] = Trend(f"M0 {heights[0]}{''.join(steps)}H100", since, amounts[0])
+    return trends
