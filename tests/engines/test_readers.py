@@ -1,4 +1,4 @@
-"""The examples of docs/reading.md, with the real Polars, deltalake and DuckDB in an environment of their own."""
+"""The examples of docs/engines.md, with the real Polars, deltalake and DuckDB in an environment of their own."""
 
 import shutil
 import subprocess
@@ -16,7 +16,7 @@ from support.manual import ROOT, snippets
 from support.site import TODAY
 
 pytestmark = pytest.mark.slow
-*PLAIN, FOR_ALL_FEATURES = snippets("reading.md", "python")
+*PLAIN, FOR_ALL_FEATURES = snippets("engines.md", "python")
 HISTORY = "scd2-demo/warehouse/purgo_playground/clinical_study_scd2"
 READERS = ["polars", "deltalake", "pandas", "pyarrow", "duckdb==1.5.5", "duckdb-extension-delta==1.5.5"]
 # DuckDB's extension comes from that package, so that the test downloads nothing else.

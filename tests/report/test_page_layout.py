@@ -28,8 +28,8 @@ def test_a_long_list_says_how_much_of_it_is_shown_on_screen_and_on_paper(visit):
     page.click("#studies >> text=Show more")
     assert len(listed(page)) == 112
 
-    first, *others = printed(page)
-    paper = " ".join(others).partition("Studies on 1 May")[2]
+    whole = " ".join(printed(page))
+    first, paper = whole.partition("What changed")[0], whole.partition("Studies on 1 May")[2]
     assert all(text in first for text in ("1,220.30", "Studies that left -300.00", "S-3", "S-4", "Two more sites"))
     assert (paper.count("T-"), "The first 200 of 250 studies" in paper) == (200, True)
 

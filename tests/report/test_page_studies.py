@@ -1,5 +1,8 @@
 from dataclasses import replace
+from datetime import timedelta
+from itertools import pairwise
 
+from clinical_scd2.report.model import OtherChange
 from report.portfolio import APR_11, APR_15, EMPTY, REPORT, all_text, change, version
 from report.reading import listed, texts
 
@@ -43,7 +46,8 @@ def test_the_address_holds_the_view_and_back_restores_it(visit):
     assert views[-1] == (["2026-04-30", "s-", "in-force"], ["S-1", "S-4", "S-2"], ["S-4"], ["1,220.30"])
     assert seen(visit(REPORT, "#" + page.url.partition("#")[2])) == views.pop()
     while views:
-        page.go_back()
+        # Over BiDi, Playwright's own go_back waits for a load that never comes.
+        page.evaluate("new Promise((done) => { addEventListener('popstate', () => done()); history.back(); })")
         assert seen(page) == views.pop()
 
     garbled = visit(REPORT, "#to=2026-02-31&from=x&scope=constructor&sort=%&study=S-9&leg=__proto__&column=no&at=no")
@@ -137,3 +141,12 @@ def test_a_past_day_holds_for_a_study_too_and_a_search_tells_of_later_ones(visit
     assert texts(page, "#later") == ["1 study that matches came after 12 Apr 2026. Go to 1 May 2026"]
     page.click("#later a")
     assert (listed(page), texts(page, "#later")) == (["S-4"], [])
+
+
+def test_a_date_of_the_last_update_is_listed_but_never_slips(visit):
+    days = [APR_11 + timedelta(days=number) for number in range(21)]
+    seen = [OtherChange(("S-1",), new, "area", str(old), str(new)) for old, new in pairwise(days)]
+    due = [change._replace(new=f"2027{change.new[4:]}") for change in seen]
+    for changes, pictures in ((seen, 0), (due, 1)):
+        page = visit(replace(REPORT, other_changes=changes))
+        assert (page.locator(".slips").count(), "Area 1" in texts(page, "#changed-columns a")) == (pictures, True)

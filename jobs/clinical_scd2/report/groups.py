@@ -78,10 +78,12 @@ def count_and_sums(additive: Mapping[str, str]) -> list[Column]:
 
 def over_time(published: Published, column: str, order: list[Group], as_of: date) -> dict[date, list[Group]]:
     """Return a column's groups at the end of each week, month or quarter before a day, as suits the history's age."""
-    baseline, additive = published.replay.index.baseline, published.additive
-    first = max(baseline, date(max(1, as_of.year - MOST_POINTS // 4), 1, 1))
-    every = "week" if (as_of - first).days < 70 else "month" if (as_of - first).days < 31 * MOST_POINTS else "quarter"
-    points = [point for point in period_ends(min(first, as_of), as_of, every) if point < as_of][-MOST_POINTS:]
+    index, additive = published.replay.index, published.additive
+    # Nothing changes after the last input, which in an archive may be years ago.
+    last = min(as_of, max(span.last_day for span in (*index.master_spans, *index.edit_spans)))
+    first = min(last, max(index.baseline, date(max(1, last.year - MOST_POINTS // 4), 1, 1)))
+    every = "week" if (last - first).days < 70 else "month" if (last - first).days < 31 * MOST_POINTS else "quarter"
+    points = [point for point in period_ends(first, last, every) if point < as_of][-MOST_POINTS:]
     room = len(points) * _MOST_GROUPS_EVER * max(1, len(additive))
     rows = totals(published.dated_by(column), additive, points, column).take(room) if points else []
     found: dict[date, dict[str | None, Group]] = defaultdict(dict)

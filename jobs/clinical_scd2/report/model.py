@@ -1,11 +1,14 @@
 """What a report says, as plain values. `gather` fills it in, and the page and the workbook only lay it out."""
 
+import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
+from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from clinical_scd2.config.dimension import Config
@@ -24,6 +27,7 @@ _AGES = {
     "61 to 90 days": range(61, 91),
     "Over 90 days": range(91, date.max.toordinal()),
 }
+_STAMP_AGE, _STAMP_CHANGES = 45, 20
 _NOT_COUNTED = ("replaced", "retracted", "held", "included", "waiting")
 _CAUSES = ("requested_by", "approved_by", "reference", "reason", "source")
 
@@ -220,6 +224,22 @@ class Report:
     def waiting(self) -> list[ListedApproval]:
         return [each for each in self.approvals if each.status == "waiting"]
 
+    @cached_property
+    def stamps(self) -> set[str]:
+        """Return the date columns that tell when a study was last updated. They move all the time, and never slip.
+
+        Such a column has changed often, and nearly always to a day shortly before the one on which that was seen.
+        """
+        seen = [(change.column, change.day, change.new) for change in self.other_changes]
+        for old, new in pairwise(self.versions):
+            changed = [name for name in self.compared if old.key == new.key and old.values[name] != new.values[name]]
+            seen += [(name, new.start, new.values[name]) for name in changed]
+        recent: dict[str, list[bool]] = defaultdict(list)
+        for name, day, value in seen:
+            if then := as_day(str(value)):
+                recent[name].append(0 <= (day - then).days <= _STAMP_AGE)
+        return {name for name, each in recent.items() if len(each) >= _STAMP_CHANGES and sum(each) >= 0.9 * len(each)}
+
     def revalued_since_start(self, column: str) -> Decimal:
         """Return the part of the master's own moves that rates explain, from `start` to `as_of`."""
         return total(amount for (day, name), amount in self.revalued.items() if name == column and day > self.start)
@@ -297,3 +317,11 @@ def _line(movement: Movement, leg: str, amount: Decimal, changes: list[LoggedCha
 
 def _distinct(texts: Iterable[str | None]) -> str | None:
     return "; ".join(dict.fromkeys(filter(None, texts))) or None
+
+
+def as_day(text: str | None) -> date | None:
+    """Return the day that a text spells in ISO form, if it does."""
+    try:
+        return date.fromisoformat(text) if text and re.fullmatch(r"\d{4}-\d\d-\d\d", text) else None
+    except ValueError:
+        return None

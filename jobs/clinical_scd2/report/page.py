@@ -109,7 +109,7 @@ def _script_data(report: Report) -> dict[str, Any]:
 def _column(report: Report, name: str) -> dict[str, Any]:
     kind = report.columns[name]
     flags = {"number": is_numeric(kind), "groups": name in report.breakdowns, "restless": name in report.restless}
-    return {"label": words.label(name), "decimals": decimals(kind) or 0, **flags}
+    return {"label": words.label(name), "decimals": decimals(kind) or 0, "stamp": name in report.stamps, **flags}
 
 
 def _title_column(report: Report) -> str | None:

@@ -1,8 +1,6 @@
 """Adds the workbook's sheets on what changed and on totals over time, each with its chart."""
 
-import re
 from collections import Counter
-from datetime import date
 from decimal import Decimal
 from typing import Any
 
@@ -10,7 +8,7 @@ from xlsxwriter import Workbook
 
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.report import words
-from clinical_scd2.report.model import CellDifference, Report
+from clinical_scd2.report.model import CellDifference, Report, as_day
 from clinical_scd2.report.sheet import INK, Amount, ReportSheet
 from clinical_scd2.wording.amounts import total
 
@@ -24,15 +22,15 @@ def list_differences(book: Workbook, report: Report) -> None:
 
     def typed(each: CellDifference) -> list[Any]:
         kind = report.columns.get(each.column, "")
-        values = [Amount(text, kind) if is_numeric(kind) else _as_day(text) or text for text in (each.old, each.new)]
+        values = [Amount(text, kind) if is_numeric(kind) else as_day(text) or text for text in (each.old, each.new)]
         return [*each.key, each.column, *values, Amount(each.change, kind if is_numeric(kind) else "int"), each.kind]
 
     names = [*keys, *CellDifference._fields[1:]]
     ReportSheet(book, "Differences").listing(names, list(map(typed, report.differences)))
 
     changed = [each for each in report.differences if each.kind == "changed"]
-    slips = [each for each in changed if each.change and _as_day(each.old) and _as_day(each.new)]
-    if slips:
+    slips = [each for each in changed if each.change and as_day(each.old) and as_day(each.new)]
+    if slips := [each for each in slips if each.column not in report.stamps]:
         slips.sort(key=lambda each: Decimal(each.change or 0).copy_abs(), reverse=True)
         rows = [typed(each)[:-1] for each in slips]
         _with_bars(book, "Slips", [*names[:-2], "days"], rows, 0, "Dates that moved, in days")
@@ -99,10 +97,3 @@ def _with_bars(book: Workbook, name: str, names: list[str], rows: list[list[Any]
     chart.set_legend({"none": True})
     chart.set_size({"width": 560, "height": 100 + 24 * last})
     sheet.cells.insert_chart(1, len(names) + 1, chart)
-
-
-def _as_day(text: str | None) -> date | None:
-    try:
-        return date.fromisoformat(text) if text and re.fullmatch(r"\d{4}-\d\d-\d\d", text) else None
-    except ValueError:
-        return None

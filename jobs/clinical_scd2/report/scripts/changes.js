@@ -109,7 +109,7 @@ watch(["from", "to", "money", "changed"], () => {
   const isGrouping = ([{ place }]) => data.columns[place]?.groups;
   const repeats = (rows) => rows.every((row) => "place" in row && !row.text) && new Set(rows.map((row) => row.value)).size <= PICTURED * 4;
   const grouped = chosen ? [chosen].filter((rows) => isGrouping(rows) || repeats(rows)) : [...kinds.values()].filter(isGrouping);
-  fill(byId("pictures"), slipsPicture(chosen ?? all), grouped.length && element("div", grouped.map(movesPicture)));
+  fill(byId("pictures"), slipsPicture(chosen ?? all), grouped.map(movesPicture));
   fill(byId("changes").querySelector("h2"), `What changed from ${dayOf(view.from)} to ${dayOf(view.to)}`);
   showDifferences(chosen ?? all);
 });

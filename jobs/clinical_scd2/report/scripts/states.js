@@ -42,5 +42,5 @@ function movedBy(place, old, value) {
   const days = ISO_DAY.test(before) && ISO_DAY.test(after) ? dayNumber(after) - dayNumber(before) : NaN;
   if (Number.isNaN(days)) return { amount: 0n };
   const text = `${days > 0 ? "+" : ""}${count(days)} ${Math.abs(days) === 1 ? "day" : "days"}`;
-  return { amount: exact(String(days)), text, days: before === old ? days : 0 }; // a time of day is no milestone
+  return { amount: exact(String(days)), text, days: before === old && !column.stamp ? days : 0 }; // else it is no milestone
 }
