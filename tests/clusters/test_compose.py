@@ -87,7 +87,7 @@ def postgres():
 def test_its_airflow_settings_run_the_dag_on_postgres(postgres, tmp_path):
     dimension = SmallDimension(tmp_path, 'engine = "sail"\nschedule = "manual"\none_task = true')
     port = free_port()
-    variables = REQUIRED | {"SCD2_PORT": str(port)}
+    variables = REQUIRED | {"SCD2_PORT": str(port), "SCD2_NOTIFY": ""}
     text = re.sub(r"\$\{(\w+):[^}]*\}", lambda found: variables[found[1]], COMPOSE_FILE.read_text())
     text = text.replace("postgres:5432", f"127.0.0.1:{postgres}").replace("api-server:8080", f"127.0.0.1:{port}")
     services = yaml.safe_load(text)["services"]
@@ -107,7 +107,8 @@ def test_its_airflow_settings_run_the_dag_on_postgres(postgres, tmp_path):
         api = AirflowApi(f"http://127.0.0.1:{port}", passwords["admin"])
         api.unpause("scd2_study")
         run = api.trigger("scd2_study")
+        menu = [view["name"] for plugin in api.call("GET", "plugins")["plugins"] for view in plugin["external_views"]]
 
-    assert run["state"] == "success"
+    assert (run["state"], menu) == ("success", ["Finance"])
     assert dimension.history() == AFTER_FIRST_WORKBOOK
     assert not (tmp_path / "airflow" / "airflow.db").exists()

@@ -1,6 +1,7 @@
 """The plugin in a real Airflow, as `make airflow` starts it, with three more users."""
 
 import json
+import secrets
 
 import httpx
 import pytest
@@ -31,7 +32,8 @@ def api(office, tmp_path_factory):
     (home := folder / "airflow-home").mkdir()
     (home / "passwords.json").write_text(json.dumps({name: f"{name}'s password" for name in USERS}))
     users = ",".join(f"{name}:{role}" for name, role in USERS.items())
-    (home / "airflow.cfg").write_text(f"[core]\nsimple_auth_manager_users = {users}\n")
+    settings = f"[core]\nsimple_auth_manager_users = {users}\n[api_auth]\njwt_secret = {secrets.token_hex(64)}\n"
+    (home / "airflow.cfg").write_text(settings)
     with laptop_airflow(folder, {"SCD2_CONFIG": office.site.config, "SCD2_HOME": office.site.home}) as (_, api):
         yield api
 

@@ -4,6 +4,7 @@ The outbox keeps what each address has been told, so that a failed delivery is t
 secrets, so an address is known only by its place in the list and its scheme.
 """
 
+import datetime as dt
 import json
 import logging
 import os
@@ -47,6 +48,9 @@ def send_notices(summary: Summary, home: Location, command: Command) -> list[Fin
     told: dict[str, list[str]] = {}
     with suppress(Exception):  # then all that waits is news
         told = dict(json.loads(file.read_bytes()))
+    # Only a run of today sees the whole inbox and the master, and so knows that a refusal or a delay has ended.
+    today = summary.config.day_of(dt.datetime.now(dt.UTC))
+    kept = () if isinstance(command, RunCommand) and command.date in (None, today) else ("refusal", "master")
     findings, now_told = [], {}
     for place, url in enumerate(urls, 1):
         scheme = re.match(r"[a-z0-9]+(?=://)", url)
@@ -57,8 +61,6 @@ def send_notices(summary: Summary, home: Location, command: Command) -> list[Fin
             findings.append(warned("notice_failed", address=address, cause=cause))
         else:
             known |= {each.identity for each in news}
-        # Only a run looks at the inbox and the master, and so knows that a refusal or a delay has ended.
-        kept = () if isinstance(command, RunCommand) else ("refusal", "master")
         still = {each.identity for each in waiting}
         now_told[address] = sorted(each for each in known if each in still or each.startswith(kept))
     if now_told != told:
