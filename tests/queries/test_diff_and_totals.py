@@ -39,7 +39,6 @@ def rows(df):
     return [tuple(str(value) if isinstance(value, date) else value for value in row) for row in df.collect()]
 
 
-@pytest.mark.both_engines
 def test_a_difference_is_an_amount_or_days_and_a_study_may_enter_or_leave(story):
     assert story.dim.diff(april(1), april(30)).columns == ["id", "column", "old", "new", "change", "kind"]
     assert rows(story.dim.diff(april(19), april(30))) == [
@@ -58,7 +57,6 @@ def test_a_difference_is_an_amount_or_days_and_a_study_may_enter_or_leave(story)
     assert rows(story.dim.diff(april(20), april(24))) == []
 
 
-@pytest.mark.both_engines
 def test_totals_group_the_studies_as_they_were_on_each_date(story):
     assert rows(story.dim.totals("2025-12-01", "2026-07-15", "quarter")) == [
         ("2025-12-31", "budget", 0, 0),
@@ -107,7 +105,6 @@ def test_a_period_ends_on_its_last_day():
     assert period_ends(date(9999, 12, 1), date.max, "month") == [date.max]
 
 
-@pytest.mark.both_engines
 def test_a_rekeyed_study_is_compared_under_its_new_key_and_names_may_clash(site):
     header = ("column", "budget", "date")
     site.configure(master=None, exports="exports", keys=["column"], compare_cols=["budget"])

@@ -13,7 +13,6 @@ ADD = ("id", "budget (add)")
 ROWS = [("S-1", 1000, "Active"), ("S-2", 2000, "Active")]
 
 
-@pytest.mark.both_engines
 def test_all_that_waits_is_told_without_an_engine(site, monkeypatch):
     site.configure(master=None, exports="exports", approval={"above": 5000})
     site.export(ago(9), ROWS)

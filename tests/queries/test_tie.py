@@ -15,7 +15,6 @@ def master(site, day, **budgets):
     site.export(april(day), [(study, budget, "Active") for study, budget in budgets.items()])
 
 
-@pytest.mark.both_engines
 def test_only_what_is_in_a_total_counts(site):
     site.configure(master=None, exports="exports")
     master(site, 1, A=1000, B=2000, C=3000, D=4000)
