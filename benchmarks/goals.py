@@ -1,80 +1,77 @@
-"""The measured times against their goals, as a table and a plot."""
+"""Holds the measured figures against their goals, as the tables of docs/performance.md."""
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from matplotlib.figure import Figure
+from benchmarks.measuring import Figures
+from benchmarks.ourselves import RUNS, WIDTHS, YEAR, YOUNG
+from benchmarks.peers import PEERS
 
-from benchmarks.daily import SMALL
-from benchmarks.long_runs import MERGES_TIMED, YEAR
-
-_READS = ("show", "log", "questions")
-LARGE, MEDIUM = 10_000_000, 1_000_000
-TOOLS = {
-    "scd2": "clinical-scd2",
-    "merge": "hand-written MERGE",
-    "overwrite": "union and overwrite",
-    "dbt": "dbt snapshot",
-}
-# The work, our time, the time that it is held against, and the highest ratio that meets the goal.
-GOALS = [
-    ("a workbook on Sail, against Spark", "process sail workbook", "process spark workbook", 0.15),
-    ("a workbook on Sail, against dbt", "process sail workbook", "process dbt day", 0.1),
-    *[(f"`{name}`, against that run", f"process sail {name}", "process sail workbook", 0.6) for name in _READS],
-    ("nothing new, against that run", "process sail idle", "process sail workbook", 0.5),
-    ("a day, against MERGE", f"scd2 {LARGE} day", f"merge {LARGE} day", 0.75),
-    (
-        "a day with the change data feed, against MERGE",
-        f"in place scd2 {LARGE} change feed",
-        f"in place merge {LARGE} change feed",
-        0.5,
-    ),
-    ("a day, against dbt", f"scd2 {LARGE} day", f"dbt {LARGE} day", 0.4),
-    ("a 50-row workbook, against MERGE's day", f"scd2 {LARGE} workbook", f"merge {LARGE} day", 0.25),
-    ("nothing new, against dbt", f"scd2 {LARGE} idle", f"dbt {LARGE} idle", 0.05),
-    ("first load, against a plain write", f"scd2 {LARGE} first", f"merge {LARGE} first", 1.7),
-    ("a day at 3,000 rows, against MERGE", f"scd2 {SMALL} day", f"merge {SMALL} day", 1.5),
-    ("365 exports, against a MERGE a day", "exports load", "exports merges", 1 / 30),
-    ("day 365, against day 2", f"year after {YEAR - 2}", "year after 1", 1.5),
-    ("the 60th run, against the 2nd", "sixty day 60", "sixty day 2", 1.3),
-    ("a late export, against a day", "sixty late export", "sixty day 60", 1.5),
-    ("a corrected workbook, against a day", "sixty correction", "sixty day 60", 1.5),
-    ("300 workbooks of 20 rows, against one of 6,000", "workbooks 300", "workbooks 1", 1.5),
-    ("a day, against a tenth of the rows", f"scd2 {LARGE} day", f"scd2 {MEDIUM} day", 10),
-    ("the DAG, against `scd2 run` on Spark", "samples dag", "samples scd2 run", 5),
-    ("the DAG on Spark Connect, against the same", "samples dag connect", "samples scd2 run", 2.5),
-    ("`lookup`, against a range join", "lookup scd2", "lookup by hand", 1.1),
-]
+SMALL, MILLION, LARGE = 3000, 1_000_000, 10_000_000
+SIZES = (SMALL, 100_000, MILLION, LARGE)
+_FORMATS = {"parquet": "Parquet", "csv": "CSV"}
+_MOST_MB = 4096
 
 
-def goal_lines(results: Mapping[str, Any]) -> Iterator[str]:
-    times = {**results, "exports merges": results.get(f"exports {MERGES_TIMED} merges", 0) / MERGES_TIMED * YEAR}
-    yield "| work | ours, s | other, s | ratio | goal | |"
-    yield "| --- | --: | --: | --: | --: | --- |"
-    for work, ours, other, most in GOALS:
-        if times.get(ours) and times.get(other):
-            ratio = times[ours] / times[other]
-            verdict = "met" if ratio <= most else "**missed**"
-            yield f"| {work} | {times[ours]:.1f} | {times[other]:.1f} | {ratio:.3g} | {most:.3g} | {verdict} |"
+class Goal(NamedTuple):
+    work: str
+    ours: str
+    others: list[str]  # the least of them counts
+    most: float  # the highest ratio that meets the goal
+    unit: str = "wall"
 
 
-def require_equal_versions(results: Mapping[str, Any]) -> None:
-    for rows in {name.split()[1] for name in results if name.endswith(" versions")}:
-        found = {tool: results[name] for tool in TOOLS if (name := f"{tool} {rows} versions") in results}
-        if len(set(found.values())) > 1:
-            raise SystemExit(f"The tools disagree at {rows} rows: {found}")
+def _theirs(work: str, rows: int, suffix: str = "parquet") -> list[str]:
+    return [f"{peer} {work} {rows} {suffix}" for peer in PEERS]
 
 
-def plot(results: Mapping[str, Any], path: Path) -> None:
-    figure = Figure(figsize=(9, 2.4), layout="constrained")
-    panels = {"first": "First load", "day": "A day with 1% changed"}
-    for axes, (step, title) in zip(figure.subplots(1, 2, sharex=True, sharey=True), panels.items(), strict=True):
-        tools = [tool for tool in reversed(TOOLS) if f"{tool} {LARGE} {step}" in results]
-        seconds = [results[f"{tool} {LARGE} {step}"] for tool in tools]
-        colours = ["#1f5fa8" if tool == "scd2" else "#aab2bd" for tool in tools]
-        axes.bar_label(axes.barh([TOOLS[tool] for tool in tools], seconds, color=colours), fmt="%.0f", padding=3)
-        axes.set(title=title, xlabel=f"seconds, {LARGE:,} rows")
-        axes.margins(x=0.1)
-        axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(path, dpi=110)
+def _goals() -> Iterator[Goal]:
+    yield Goal("a day, 3,000 rows, Parquet", f"scd2 day {SMALL} parquet", _theirs("day", SMALL), 0.75)
+    for work, title, most in (("day", "a day", 0.5), ("first", "the first load", 1.0)):
+        for rows in SIZES[1:]:
+            for suffix, name in _FORMATS.items():
+                yield Goal(
+                    f"{title}, {rows:,} rows, {name}", f"scd2 {work} {rows} {suffix}", _theirs(work, rows, suffix), most
+                )
+    day = _theirs("day", MILLION)
+    yield Goal("a 20-row workbook, 1,000,000 rows, against their day", f"scd2 workbook {MILLION}", day, 0.4)
+    for name in ("rebuild", "verify"):
+        yield Goal(f"`{name}` after a year, 1,000,000 rows, against their day", f"year {name} {MILLION}", day, 3)
+    for name, title in {"day": "a day", "log": "`log --key`", "questions": "`questions`", "bridge": "`bridge`"}.items():
+        yield Goal(f"{title}: day {YEAR} against day {YOUNG}", f"age {name} {YEAR}", [f"age {name} {YOUNG}"], 1.2)
+    yield Goal(f"MB of one process: after {RUNS} runs against 300", f"runs {RUNS}", ["runs 300"], 1.1, "mb")
+    for work, title in (("first", "the first load"), ("day", "a day"), ("workbook", "a workbook")):
+        wide, narrow = (f"columns {work} {width}" for width in WIDTHS[:0:-1])
+        yield Goal(f"{title}: 2,000 columns against 200", wide, [narrow], 10)
+    for rows in (SMALL, MILLION):
+        yield Goal(
+            f"nothing new against a workbook, {rows:,} rows", f"scd2 idle {rows}", [f"scd2 workbook {rows}"], 0.3
+        )
+    for work, title, most in (
+        ("day", "a day, against the MERGE", 0.6),
+        ("first", "the first load, against a write", 2),
+    ):
+        for rows in (MILLION, LARGE):
+            yield Goal(
+                f"Spark, {rows:,} rows: {title}", f"spark scd2 {work} {rows}", [f"spark hand {work} {rows}"], most
+            )
+
+
+def goal_lines(results: Mapping[str, Figures]) -> Iterator[str]:
+    """Yield a table of the goals that were measured. Times are wall seconds."""
+    yield "| work | ours | other | ratio | goal | | our CPU s | our MB |"
+    yield "| --- | --: | --: | --: | --: | --- | --: | --: |"
+    for work, name, others, most, unit in _goals():
+        if results.keys() >= {name, *others}:
+            ours, other = results[name], min(results[each][unit] for each in others)
+            ratio = ours[unit] / other
+            usage = f"{ours['cpu']:.1f} | {ours['mb']:,.0f}" if "cpu" in ours else " | "
+            times = f"{ours[unit]:.1f} | {other:.1f} | {ratio:.2f}"
+            yield f"| {work} | {times} | {most} | {_verdict(ratio, most)} | {usage} |"
+    if peaks := [each["mb"] for name, each in results.items() if name.startswith("scd2 ") and f" {LARGE}" in name]:
+        peak = max(peaks)
+        yield f"| peak MB, {LARGE:,} rows | {peak:,.0f} | | | {_MOST_MB:,} | {_verdict(peak, _MOST_MB)} | | |"
+
+
+def _verdict(figure: float, most: float) -> str:
+    return "met" if figure <= most else "**missed**"

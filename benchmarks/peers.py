@@ -1,69 +1,65 @@
-"""What a team would write by hand."""
+"""Times `scd2 load` beside dbt-duckdb and dlt: whole processes with default settings, on the same exports."""
 
-import datetime as dt
+import json
+import subprocess
+import sys
+from functools import cache
 from pathlib import Path
 
-from pyspark.sql import Column, DataFrame, SparkSession
-from pyspark.sql import functions as F
+from benchmarks.dimension import COMPARED, KEY, WORK, Home, Master, fresh_folder
+from benchmarks.measuring import run
 
-from benchmarks.data import COMPARED, HISTORY, KEY
-
-START, END, ACTIVE = "effective_start_date", "effective_end_date", "is_active_flag"
-
-
-def read(spark: SparkSession, home: Path, table: str) -> DataFrame:
-    return spark.read.format("delta").load(str(home / table))
+PEERS = ("dbt", "dlt")
+_PACKAGES = ["dbt-core==1.11.17", "dbt-duckdb==1.12.0", "dlt[duckdb,parquet]==1.31.0", "duckdb==2.0.1", "deltalake"]
+_NO_TELEMETRY = {"DO_NOT_TRACK": "1", "DBT_VERSION_CHECK": "false", "RUNTIME__DLTHUB_TELEMETRY": "false"}
 
 
-def _opened(df: DataFrame, day: dt.date) -> DataFrame:
-    values = {START: F.lit(day), END: F.lit("9999-12-31").cast("date"), ACTIVE: F.lit(1), "updated": F.now()}
-    return df.withColumns(values)
+def compare(rows: int, suffix: str) -> None:
+    """Give each tool a first export and the next day's, and fail unless all end with the same versions."""
+    master = Master(rows)
+    home, folders = Home.fresh("scd2", master), {peer: fresh_folder(peer) for peer in PEERS}
+    python = [_environment() / "python", "-m", "benchmarks.peer_programs"]
+    for work, export in zip(("first", "day"), master.exports([0, 1], suffix), strict=True):
+        commands = {
+            "scd2": home.scd2("load", export),
+            "dbt": _dbt_snapshot(folders["dbt"], export),
+            "dlt": [*python, "dlt", folders["dlt"], export],
+        }
+        for tool, command in commands.items():
+            run(command, f"{tool} {work} {rows} {suffix}", _NO_TELEMETRY | {"DLT_DATA_DIR": str(folders["dlt"])})
+    places = folders | {"scd2": home.table("history")}
+    versions = {tool: run([*python, "versions", tool, place]).splitlines()[-1] for tool, place in places.items()}
+    if len(set(versions.values())) > 1:
+        raise SystemExit(f"The tools end with different versions at {rows:,} rows: {versions}")
+    if suffix == "parquet":
+        run(home.scd2("run", "--workbook", master.workbook(home.folder, 2)), f"scd2 workbook {rows}")
+        run(home.scd2("run"), f"scd2 idle {rows}")
 
 
-def _differs() -> Column:
-    return ~F.struct(*[F.col(f"new.{name}") for name in COMPARED]).eqNullSafe(
-        F.struct(*[F.col(f"hist.{name}") for name in COMPARED])
+@cache
+def _environment() -> Path:
+    """Install the peers in an environment of their own, and return the folder of its programs."""
+    venv, uv = WORK / "peers-venv", Path(sys.executable).with_name("uv")
+    subprocess.run([uv, "venv", "-q", "--allow-existing", "-p", sys.executable, venv], check=True)
+    subprocess.run([uv, "pip", "install", "-q", "--compile-bytecode", "-p", venv, *_PACKAGES], check=True)
+    return venv / "bin"
+
+
+def _dbt_snapshot(folder: Path, export: Path) -> list[object]:
+    """Write a project that snapshots an export, and return its command.
+
+    Only a link changes from day to day, so that dbt can keep what it has parsed. JSON is YAML.
+    """
+    link = folder / f"export{export.suffix}"
+    link.unlink(missing_ok=True)
+    link.symlink_to(export)
+    target = {"type": "duckdb", "path": str(folder / "store.duckdb"), "schema": "history"}
+    (folder / "profiles.yml").write_text(json.dumps({"bench": {"target": "local", "outputs": {"local": target}}}))
+    project = {"name": "bench", "profile": "bench", "flags": {"send_anonymous_usage_stats": False}}
+    (folder / "dbt_project.yml").write_text(json.dumps(project))
+    settings = f"unique_key='{KEY}', strategy='check', check_cols={COMPARED}, hard_deletes='invalidate'"
+    (folder / "snapshots").mkdir(exist_ok=True)
+    (folder / "snapshots" / "studies.sql").write_text(
+        f"{{% snapshot studies %}}{{{{ config({settings}) }}}} select * from '{link}' {{% endsnapshot %}}"
     )
-
-
-def plain_write(master: DataFrame, home: Path, day: dt.date) -> None:
-    _opened(master, day).write.format("delta").option("delta.enableDeletionVectors", "true").save(str(home / HISTORY))
-
-
-def merge(master: DataFrame, home: Path, day: dt.date) -> None:
-    """One join, kept so that it is computed once, then one MERGE with deletion vectors. It closes removed studies."""
-    spark = master.sparkSession
-    active = read(spark, home, HISTORY).where(F.col(ACTIVE) == 1).select(KEY, *COMPARED)
-    joined = master.alias("new").join(active.alias("hist"), F.col(f"new.{KEY}") == F.col(f"hist.{KEY}"), "full")
-    is_new, is_gone = F.col(f"hist.{KEY}").isNull(), F.col(f"new.{KEY}").isNull()
-    changed = (
-        joined.where(is_new | is_gone | _differs())
-        .select("new.*", F.col(f"hist.{KEY}").alias("closes"))
-        .localCheckpoint()
-    )
-    inserts = changed.where(F.col(KEY).isNotNull()).withColumn("closes", F.lit(None).cast("string"))
-    _opened(changed.where("closes IS NOT NULL").union(inserts), day).createOrReplaceTempView("staged")
-    spark.sql(f"""
-        MERGE INTO delta.`{home / HISTORY}` t USING staged s ON t.{KEY} = s.closes AND t.{ACTIVE} = 1
-        WHEN MATCHED THEN UPDATE SET {END} = s.{START}, {ACTIVE} = 0, updated = s.updated
-        WHEN NOT MATCHED THEN INSERT *
-    """)
-
-
-def union_and_overwrite(master: DataFrame, home: Path, day: dt.date) -> None:
-    history = read(master.sparkSession, home, HISTORY)
-    active = history.where(F.col(ACTIVE) == 1)
-    joined = master.alias("new").join(active.alias("hist"), F.col(f"new.{KEY}") == F.col(f"hist.{KEY}"), "left")
-    changed = joined.where(F.col(f"hist.{KEY}").isNull() | _differs())
-    ended = {END: F.lit(day), ACTIVE: F.lit(0), "updated": F.now()}
-    expired = changed.where(F.col(f"hist.{KEY}").isNotNull()).select("hist.*").withColumns(ended)
-    unchanged = history.join(expired.select(KEY, START), [KEY, START], "left_anti")
-    final = unchanged.unionByName(expired).unionByName(_opened(changed.select("new.*"), day))
-    final.write.format("delta").mode("overwrite").save(str(home / HISTORY))
-
-
-def range_join(facts: DataFrame, gold: DataFrame) -> DataFrame:
-    holds = (facts[KEY] == gold[KEY]) & (gold[START] <= facts["day"]) & (facts["day"] < gold[END])
-    return facts.join(gold, holds, "left").select(
-        facts["*"], F.coalesce("clinical_study_key", F.lit(-1)).alias("clinical_study_key")
-    )
+    return [_environment() / "dbt", "--quiet", "snapshot", "--project-dir", folder, "--profiles-dir", folder]

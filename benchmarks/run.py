@@ -1,49 +1,44 @@
-"""`make bench`: every benchmark, one process at a time. `make bench BENCH="scd2 merge"` repeats only some."""
+"""`make bench`: runs the benchmark's parts, one process at a time, and prints the figures against their goals."""
 
-import os
-import subprocess
+import argparse
 import sys
-from pathlib import Path
+from collections.abc import Callable
 
-from benchmarks import dbt_project
-from benchmarks.daily import SMALL, is_prepared
-from benchmarks.goals import LARGE, MEDIUM, TOOLS, goal_lines, plot, require_equal_versions
-from benchmarks.timing import RESULTS, WORK, results
+from benchmarks import ourselves, peers
+from benchmarks.dimension import WORK
+from benchmarks.goals import LARGE, MILLION, SIZES, goal_lines
+from benchmarks.measuring import RESULTS, results, run
 
-ROOT = Path(__file__).parents[1]
-ROUNDS = int(os.environ.get("ROUNDS", "3"))  # the benchmarks take turns, and the median counts
-SIZES = [str(rows) for rows in (SMALL, MEDIUM, LARGE)]
-BENCHMARKS = {
-    # Only we are also measured at a tenth of the size.
-    **{tool: ["benchmarks.daily", tool, *(SIZES if tool == "scd2" else SIZES[::2])] for tool in TOOLS},
-    **{name: ["benchmarks.long_runs", name] for name in ("exports", "year", "lookup")},
-    **{name: ["benchmarks.many_inputs", name] for name in ("workbooks", "sixty")},
-    **{name: ["benchmarks.processes", name] for name in ("commands", "dag")},
-    "in-place": ["benchmarks.in_place", *SIZES[::2]],
-    "dbt-process": ["benchmarks.processes", "dbt"],
+# Each part, and the numbers of rows at which it runs by default. The parts with 0 have a size of their own.
+PARTS: dict[str, tuple[Callable[[int], object], tuple[int, ...]]] = {
+    "parquet": (lambda rows: peers.compare(rows, "parquet"), SIZES),
+    "csv": (lambda rows: peers.compare(rows, "csv"), SIZES[1:]),
+    "year": (ourselves.year, (MILLION,)),
+    "age": (lambda _: ourselves.age(), (0,)),
+    "columns": (lambda _: ourselves.columns(), (0,)),
+    "shapes": (ourselves.shapes, (MILLION,)),
+    "spark": (lambda rows: print(run([sys.executable, "-m", "benchmarks.on_spark", rows]), end=""), (LARGE,)),
 }
 
 
-def _run(python: str | Path, arguments: list[str]) -> None:
-    paths = os.pathsep.join([str(ROOT), str(ROOT / "jobs")])
-    subprocess.run([python, "-m", *arguments], cwd=WORK, env=os.environ | {"PYTHONPATH": paths}, check=True)
-
-
-def main(names: list[str]) -> None:
-    if unknown := set(names) - set(BENCHMARKS):
-        raise SystemExit(f"No benchmark {', '.join(unknown)}. There are: {', '.join(BENCHMARKS)}.")
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="make bench BENCH=", description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}. The default is all")
+    parser.add_argument("--rows", type=int, nargs="+", help="the masters' sizes, in place of each part's own")
+    parser.add_argument("--rounds", type=int, default=1, help="the median counts")
+    parser.add_argument("--keep", action="store_true", help="add to the figures of the last run")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"there is no part {min(unknown)}")
     WORK.mkdir(exist_ok=True)
-    if not names:
-        RESULTS.unlink(missing_ok=True)
-    needed = SIZES if not names or set(names) & set(TOOLS) else SIZES[:1]
-    if not all(is_prepared(int(rows)) for rows in needed):
-        _run(sys.executable, ["benchmarks.daily", "prepare", *needed])
-    for name in (names or list(BENCHMARKS)) * ROUNDS:
-        _run(dbt_project.environment(WORK) / "python" if name == "dbt" else sys.executable, BENCHMARKS[name])
-    require_equal_versions(results())
+    if not options.keep:
+        RESULTS.write_text("")
+    for name in (options.parts or list(PARTS)) * options.rounds:
+        part, sizes = PARTS[name]
+        for rows in options.rows if options.rows and any(sizes) else sizes:
+            part(rows)
     print("", *goal_lines(results()), sep="\n")
-    plot(results(), WORK / "speed.png")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

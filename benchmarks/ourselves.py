@@ -1,0 +1,106 @@
+"""Times the commands against themselves: as a store ages, as it widens, and on other kinds of master."""
+
+import sys
+import time
+from pathlib import Path
+
+from benchmarks.dimension import Home, Master, date_of
+from benchmarks.measuring import record, run
+
+YOUNG, YEAR, RUNS = 10, 365, 500
+SMALL = Master(3000)
+WIDTHS = (20, 200, 2000)
+SHAPES = ("plain", "compound", "wide-text", "all-changed", "revalued")
+_WORKBOOK_EVERY = 30  # days
+_FEED = 'master = "bench.master"\n[feed]\nsequence_by = "at"\ndate_column = "at"\n'
+
+
+def age() -> None:
+    """Make 500 real runs in one process, and time the commands on copies of its store at day 10 and at day 365."""
+    SMALL.exports(range(RUNS))
+    home = Home.fresh("age", SMALL)
+    print(run([sys.executable, "-m", "benchmarks.ourselves", home.folder]), end="")
+    for day in (YOUNG, YEAR):
+        # The year has passed in minutes, so the regular upkeep has found no file old enough to delete.
+        aged = Home(home.folder.with_name(f"age-{day}"))
+        run(aged.scd2("vacuum", "--older-than", 0))
+        files = [file for file in (aged.folder / "warehouse").rglob("*") if file.is_file()]
+        in_log = sum(file.stat().st_size for file in files if file.parent.name == "_delta_log")
+        record(f"age store {day}", mb=sum(file.stat().st_size for file in files) / 2**20, log_mb=in_log / 2**20)
+    for _ in range(3):
+        for day in (YOUNG, YEAR):
+            copy = Home(home.folder.with_name(f"age-{day}")).copy("age-copy")
+            commands: dict[str, list[object]] = {
+                "day": ["load", *SMALL.exports([day])],
+                "log": ["log", "--key", "SRN-00000000"],
+                "questions": ["questions"],
+                "bridge": ["bridge", "--from", date_of(day - 7), "--to", date_of(day)],
+            }
+            for name, arguments in commands.items():
+                run(copy.scd2(*arguments), f"age {name} {day}")
+
+
+def _live_through_runs(home: Home) -> None:
+    """Load an export each day and a workbook each month. Nobody answers the questions, so they pile up."""
+    import psutil
+
+    from clinical_scd2 import Dimension
+
+    dimension, runs, started = Dimension.open(home.config, home.folder), 0, time.process_time()
+
+    def count() -> None:
+        nonlocal runs, started
+        if (runs := runs + 1) % 100 == 0:
+            record(
+                f"runs {runs}", cpu=(time.process_time() - started) / 100, mb=psutil.Process().memory_info().rss >> 20
+            )
+            started = time.process_time()
+
+    for day, export in enumerate(SMALL.exports(range(RUNS))):
+        if day in (YOUNG, YEAR):
+            home.copy(f"age-{day}")
+        dimension.load(export)
+        count()
+        if day % _WORKBOOK_EVERY == 1:
+            dimension.run(date_of(day), SMALL.workbook(home.folder, day))
+            count()
+        if runs >= RUNS:
+            return
+
+
+def year(rows: int) -> None:
+    """Time `verify` and `rebuild` after a year of changes, which one `adopt` takes in as daily states."""
+    master = Master(rows)
+    home = Home.fresh("year", master)
+    master.write_table("past", YEAR - 1, home.table("past"))
+    (last,) = master.exports([YEAR - 1])
+    run(home.scd2("adopt", "bench.past", "--start=since", "--end=until", "--master", last), f"year adopt {rows}")
+    for name in ("verify", "rebuild"):
+        run(home.scd2(name), f"year {name} {rows}")
+
+
+def columns() -> None:
+    for width in WIDTHS:
+        master = Master(SMALL.rows, width)
+        home, exports = Home.fresh("columns", master), master.exports([0, 1])
+        for work, export in zip(("first", "day"), exports, strict=True):
+            run(home.scd2("load", export), f"columns {work} {width}")
+        run(home.scd2("run", "--workbook", master.workbook(home.folder, 2)), f"columns workbook {width}")
+
+
+def shapes(rows: int) -> None:
+    """Time a day on masters that are unlike the usual one."""
+    for shape in SHAPES:
+        master = Master(rows, shape=shape)
+        home, (first, second) = Home.fresh("shapes", master), master.exports([0, 1])
+        run(home.scd2("load", first))
+        run(home.scd2("load", second), f"shape {shape} {rows}")
+    for form, settings in (("delta", 'master = "bench.master"'), ("feed", _FEED)):
+        home = Home.fresh("shapes", Master(rows), settings)
+        for day in (0, 1):
+            Master(rows).write_table(form, day, home.table("master"))
+            run(home.scd2("run", "--date", date_of(day)), f"shape {form} {rows}" * day)
+
+
+if __name__ == "__main__":
+    _live_through_runs(Home(Path(sys.argv[1])))
