@@ -62,9 +62,14 @@ def stage_export(
         texts = [(f"c{at}", pa.string()) for at in range(len(staged.columns))]
         schema = pa.schema([("label", pa.int32()), ("row", pa.int64()), *texts])
         target.parent.mkdir(parents=True, exist_ok=True)
-        with target.open("wb") as stream, pq.ParquetWriter(stream, schema, write_statistics=False) as writer:
+        with (
+            target.open("wb") as stream,
+            pq.ParquetWriter(stream, schema, write_statistics=False, use_dictionary=False) as writer,
+        ):
             for numbers, columns in chain([first], batches):
-                writer.write_table(pa.table([[label] * len(numbers), numbers, *columns], schema=schema))
+                writer.write_table(
+                    pa.table([pa.repeat(pa.scalar(label, pa.int32()), len(numbers)), numbers, *columns], schema=schema)
+                )
                 staged.rows += len(numbers)
     if staged.rows and not refusals(staged.findings):
         return staged
@@ -74,7 +79,7 @@ def stage_export(
 
 def _batches(
     path: Location, staged: StagedExport, config: Config, types: Mapping[str, str]
-) -> Iterator[tuple[list[int], list[pa.Array]]]:
+) -> Iterator[tuple[pa.Array, list[pa.Array]]]:
     """Yield the studies of each file. All else that is learned goes into `staged`."""
     last, currencies, is_folder = 0, Currencies(), path.is_dir()
     for part in csv_parts(path) if is_folder else [path]:
@@ -89,7 +94,7 @@ def _batches(
             for numbers, columns in rows.batches():
                 if numbers:
                     last = before + numbers[-1]
-                    yield [before + number for number in numbers], columns
+                    yield pc.add(pa.array(numbers, pa.int64()), before), columns
             staged.findings += rows.findings()
             staged.notes = list(dict.fromkeys([*staged.notes, *rows.notes()]))
         except FileError as error:
