@@ -60,7 +60,7 @@ class Dimension(DimensionReader):
 
         Args:
             home: The folder that holds inbox/, outbox/, exports/, warehouse/ and runs/.
-            spark: A session to use. Without it, `engine` decides, and "auto" takes Sail for small tables.
+            spark: A session to use. Without it, `engine` decides, and "auto" takes Sail if the data fits in memory.
             user: Who acts, for the ledger and for approvals. The default is the login.
 
         Raises:

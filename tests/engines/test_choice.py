@@ -1,7 +1,11 @@
 """Which engine `auto` takes, and why. No case here starts Spark."""
 
+import errno
 import logging
+import re
+import shutil
 from datetime import date
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -89,12 +93,37 @@ def test_a_parquet_master_with_sparks_old_timestamps_goes_to_spark(site, chosen)
     assert chosen()[1] == 'Using Spark, since in p.master the column "at" has the type INT96.'
 
 
-def test_a_large_table_goes_to_spark_unless_sail_is_asked_for(site, chosen, monkeypatch):
-    monkeypatch.setattr(engine, "SAIL_ROWS", 2)
-    site.write_table([("S-1", 1, "A")] * 3)
-    assert (chosen(), chosen("sail")) == (("spark", "Using Spark, since p.master has over 2 rows."), ("sail",))
-    site.write_table([("S-1", 1, "A")] * 2)
+def test_what_may_not_fit_in_memory_goes_to_spark_unless_sail_is_asked_for(site, chosen, monkeypatch):
+    export = site.home / "studies.csv"
+    export.write_text("id,budget,status\n" + "S-100000,1000,A\n" * 400_000)
+    monkeypatch.setattr(engine, "memory_bytes", lambda: 1 << 30)
+    assert chosen(files=[export]) == ("sail",)
+    name, why = chosen(files=[export, shutil.copy(export, site.home / "later.csv")])
+    assert name == "spark"
+    assert re.fullmatch(
+        r"Using Spark, since Sail may need 1.4 GB for the (799|800),\d+ rows of the 2 new files, and there are 1.0 GB.",
+        why,
+    )
+    monkeypatch.setattr(engine, "memory_bytes", lambda: 1 << 29)
+    assert (chosen(files=[export])[0], chosen("sail", files=[export])) == ("spark", ("sail",))
+
+
+@pytest.mark.parametrize(("rows", "cores"), [(3000, 1), (100_000, 4), (1_000_000, 8)])
+def test_sail_gets_more_cores_for_more_rows(site, monkeypatch, rows, cores):
+    monkeypatch.setattr(engine, "usable_cores", lambda: 8)
+    monkeypatch.setattr(engine, "sail_session", lambda cores: cores)
+    assert engine.open_session(site.dim.config, site.home, "sail", [parquet(site, id=range(rows))]) == cores
+
+
+def test_a_disk_without_hard_links_means_spark(site, chosen, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    before = set(site.home.rglob("*"))
     assert chosen() == ("sail",)
+    monkeypatch.setattr(Path, "hardlink_to", unsupported)
+    assert chosen()[1].endswith("warehouse has no hard links, by which Sail commits.")
+    assert set(site.home.rglob("*")) == before
 
 
 def test_sail_without_deltalake_means_spark(chosen, monkeypatch):
@@ -103,7 +132,7 @@ def test_sail_without_deltalake_means_spark(chosen, monkeypatch):
 
 
 def test_a_port_that_stays_open_means_spark(chosen, monkeypatch):
-    def unsafe():
+    def unsafe(cores):
         raise PortOpenError
 
     monkeypatch.setattr(engine, "sail_session", unsafe)

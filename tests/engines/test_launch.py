@@ -26,7 +26,7 @@ def test_only_a_tables_current_files_make_it_large(site, monkeypatch):
 
 @pytest.mark.parametrize(("gigabytes", "page"), [(4, "1m"), (23, "3m"), (500, "63m")])
 def test_pages_are_the_smallest_with_which_a_task_can_use_all_memory(monkeypatch, gigabytes, page):
-    monkeypatch.setattr(launch, "_memory_bytes", lambda: gigabytes << 30)
+    monkeypatch.setattr(launch, "memory_bytes", lambda: gigabytes << 30)
     assert launch.local_launch().conf["spark.buffer.pageSize"] == page
 
 
@@ -52,3 +52,13 @@ for _ in range(5):
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (done.stdout.split(), done.stderr) == (["1"] * 5, "")
+
+
+@pytest.mark.parametrize(("v2", "v1"), [("max", str(1 << 28)), (str(1 << 28), None), (None, str(1 << 28))])
+def test_a_containers_limit_counts_under_either_cgroup(tmp_path, monkeypatch, v2, v1):
+    files = [tmp_path / file.name for file in launch._MEMORY_LIMITS]
+    for file, limit in zip(files, (v2, v1), strict=True):
+        if limit:
+            file.write_text(f"{limit}\n")
+    monkeypatch.setattr(launch, "_MEMORY_LIMITS", files)
+    assert launch.memory_bytes() == 1 << 28

@@ -91,7 +91,7 @@ def _global_options(
     ] = str(DEFAULT_HOME),
     engine: Annotated[
         EngineChoice,
-        typer.Option(envvar="SCD2_ENGINE", case_sensitive=False, help="auto takes Sail for small tables, else Spark."),
+        typer.Option(envvar="SCD2_ENGINE", case_sensitive=False, help="auto takes Sail if the data fits in memory."),
     ] = EngineChoice.AUTO,
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:

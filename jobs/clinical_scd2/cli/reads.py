@@ -93,10 +93,12 @@ def log(
     )
     from clinical_scd2.frames.columns import own_name
     from clinical_scd2.replay.log import chosen_entries
+    from clinical_scd2.replay.replay import Replay
 
     config, replay = dimension.config, dimension.replay()
-    entries = chosen_entries(replay, moment or None, column or (), start, end)
-    entries = of_studies(entries, config.keys, with_linked_keys(key, replay.index.key_changes))
+    linked = with_linked_keys(key, replay.index.key_changes)
+    own_replay = Replay(replay.index, replay.batches, lambda df: of_studies(df, config.keys, linked))
+    entries = of_studies(chosen_entries(own_replay, moment or None, column or (), start, end), config.keys, linked)
     if key:
         require_studies(replay.every_study(), config.keys, key)
     order = [

@@ -35,7 +35,8 @@ def version_changes(joined_df: DataFrame, compare_cols: Sequence[str], types: Ty
         .when(side("hist", START) < side("new", START), F.when(is_version(), SUCCEED).otherwise(LEAVE))
         .otherwise(F.when(is_version(), RESTATE).otherwise(WITHDRAW))
     )
-    return joined_df.withColumn(ACTION, action).where(F.col(ACTION) != KEEP)
+    # Behind `explode`, no engine can copy the action into the filter and compute it twice.
+    return joined_df.withColumn(ACTION, F.explode(F.array(action))).where(F.col(ACTION) != KEEP)
 
 
 def has_action(*actions: str) -> Column:

@@ -27,6 +27,7 @@ from clinical_scd2.frames.columns import (
     types_of,
     unpacked,
 )
+from clinical_scd2.frames.timelines import Timeline, bucket_of
 
 Types = Mapping[str, str]
 _BOUND = "struct<day:date,present:boolean>"  # Sail needs the elements of an array to be nullable alike
@@ -69,7 +70,7 @@ def _key_names(keys: Sequence[str]) -> list[str]:
 def _packed(df: DataFrame, alias: str, keys: Sequence[str], types: Types) -> DataFrame:
     """Pack each row into one struct, so that no name of the user's can clash with one of ours."""
     key_columns = [col(key).alias(name) for key, name in zip(keys, _key_names(keys), strict=True)]
-    return df.select(*key_columns, F.struct(*cols(types)).alias(alias))
+    return df.select(*key_columns, bucket_of(keys).alias("bucket"), F.struct(*cols(types)).alias(alias))
 
 
 def _collapsed(source: DataFrame, keys: Sequence[str], compare_cols: Sequence[str], types: Types) -> DataFrame:
@@ -78,57 +79,46 @@ def _collapsed(source: DataFrame, keys: Sequence[str], compare_cols: Sequence[st
     ends = F.struct(side("new", END).alias("day"), F.lit(False).alias("present")).cast(_BOUND)
     is_closed = is_version() & (side("new", END) < day(OPEN_END))
     bounds = F.when(is_closed, F.array(begins, ends)).otherwise(F.array(begins))
-    states = source.select(*keys, "new", F.inline(bounds).alias(DAY, PRESENT))
+    states = source.select(*keys, "bucket", "new", F.inline(bounds).alias(DAY, PRESENT))
 
-    timeline = Window.partitionBy(*keys).orderBy(DAY, PRESENT)
-    so_far = timeline.rowsBetween(Window.unboundedPreceding, Window.currentRow)
+    timeline = Timeline(keys, DAY, PRESENT, bucket="bucket")
     content = F.when(F.col(PRESENT), values("new", compare_cols, types))
-    last_of_day = ~F.lead(DAY).over(timeline).eqNullSafe(F.col(DAY))
-    daily = states.withColumn("last_of_day", last_of_day).where("last_of_day").withColumn("content", content)
+    last_of_day = ~timeline.following(DAY).eqNullSafe(F.col(DAY))
+    daily = states.withColumns({"last_of_day": last_of_day, "content": content}).where("last_of_day")
 
-    def borders(neighbour_day: Column, neighbour_content: Column) -> Column:
-        return neighbour_day.isNull() | ~neighbour_content.eqNullSafe(F.col("content"))
-
-    marked = daily.withColumns(
-        {
-            "opens": borders(F.lag(DAY).over(timeline), F.lag("content").over(timeline)),
-            "closes": borders(F.lead(DAY).over(timeline), F.lead("content").over(timeline)),
-            "until": F.coalesce(F.lead(DAY).over(timeline), day(OPEN_END)),
-        }
-    )
-    start = F.max(F.when(F.col("opens"), F.col(DAY))).over(so_far)
+    # A stretch's first row gives its start to its last row. The rows between them are dropped.
+    opens = timeline.is_first | ~F.lag("content").over(timeline.window).eqNullSafe(F.col("content"))
+    closes = timeline.is_last | ~F.lead("content").over(timeline.window).eqNullSafe(F.col("content"))
+    until = F.coalesce(timeline.following(DAY), day(OPEN_END))
+    marked = daily.withColumns({"opens": opens, "closes": closes, "until": until}).where("opens OR closes")
+    start = F.when(F.col("opens"), F.col(DAY)).otherwise(F.lag(DAY).over(timeline.window))
     runs = marked.withColumn("since", start).where("closes")
     end = F.when(F.col(PRESENT), F.col("until")).otherwise(F.col("since"))
     # The struct is changed whole. Built field by field, it would slow Spark's planning as `unpacked` describes.
     version = F.col("new").withField(START, F.col("since")).withField(END, end).withField(ACTIVE, active_flag(end))
-    return runs.select(*keys, version.alias("new"))
+    return runs.select(*keys, "bucket", version.alias("new"))
 
 
 def _meet(new: DataFrame, hist: DataFrame, keys: Sequence[str], compare_cols: Sequence[str], types: Types) -> DataFrame:
     """Pair each new version with a stored one. Both sides pass one shuffle, by the keys."""
-    study = Window.partitionBy(*keys)
-    both = union_all([new, hist])
-    content = F.when(is_version(), values("new", compare_cols, types))
-    first = F.min_by(F.struct(side("new", START).alias("day"), content.alias("content")), side("new", START))
-    placed = both.withColumn("first", first.over(study))
+    first_day = F.col("first_day")
+    placed = union_all([new, hist]).withColumn(
+        "first_day", F.min(side("new", START)).over(Window.partitionBy("bucket", *keys))
+    )
+    meets_on = F.coalesce(side("new", START), F.greatest(side("hist", START), first_day))
+    near = placed.where(F.col("new").isNotNull() | (side("hist", END) >= first_day)).withColumn("meets_on", meets_on)
+    meeting = Timeline([*keys, "meets_on"], F.col("new").isNull(), side("hist", START), bucket="bucket")
 
     # A version that ended on the source's first day reopens if the source returns to its values.
-    same_as_first = values("hist", compare_cols, types).eqNullSafe(F.col("first.content"))
-    reopens = (side("hist", END) == F.col("first.day")) & same_as_first
-    is_spoken_for = (side("hist", END) > F.col("first.day")) | reopens
-    scope = placed.where(F.col("new").isNotNull() | is_spoken_for)
+    content = F.when(is_version(), values("new", compare_cols, types))
+    reopens = values("hist", compare_cols, types).eqNullSafe(meeting.previous(content))
+    is_spoken_for = F.col("new").isNotNull() | (side("hist", END) > first_day) | reopens
+    scope = near.withColumn("is_spoken_for", is_spoken_for).where("is_spoken_for")
 
-    meets_on = F.coalesce(side("new", START), F.greatest(side("hist", START), F.col("first.day")))
-    meeting = Window.partitionBy(*keys).orderBy("meets_on", F.col("new").isNull(), side("hist", START))
-
-    def at_same_meeting(neighbour: Column) -> Column:
-        return F.coalesce(neighbour.over(meeting) == F.col("meets_on"), F.lit(False))
-
-    paired = scope.withColumn("meets_on", meets_on).withColumns(
-        {
-            "partner": F.when(at_same_meeting(F.lead("meets_on")), F.lead("hist").over(meeting)),
-            "is_partner": at_same_meeting(F.lag("meets_on")) & F.lag(F.col("new").isNotNull()).over(meeting),
-        }
+    is_partner = F.coalesce(meeting.previous(F.col("new").isNotNull()), F.lit(False))
+    hist_side = F.when(F.col("new").isNull(), F.col("hist")).otherwise(meeting.following("hist"))
+    return (
+        scope.select("new", hist_side.alias("hist"), is_partner.alias("is_partner"))
+        .where("NOT is_partner")
+        .drop("is_partner")
     )
-    hist_side = F.when(F.col("new").isNull(), F.col("hist")).otherwise(F.col("partner"))
-    return paired.where(~F.col("is_partner")).select("new", hist_side.alias("hist"))

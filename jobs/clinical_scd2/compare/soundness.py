@@ -4,11 +4,24 @@ from collections.abc import Sequence
 from functools import reduce
 from operator import or_
 
-from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from clinical_scd2.frames.columns import ACTIVE, END, START, UPDATED, active_flag, col, cols, comparable, types_of
+from clinical_scd2.compare.pairs import versions_of
+from clinical_scd2.frames.columns import (
+    ACTIVE,
+    END,
+    METADATA,
+    START,
+    UPDATED,
+    active_flag,
+    col,
+    cols,
+    comparable,
+    types_of,
+)
 from clinical_scd2.frames.row_hashes import row_hash
+from clinical_scd2.frames.timelines import Timeline
 
 
 def lacks_key(keys: Sequence[str]) -> Column:
@@ -22,18 +35,18 @@ def is_malformed(keys: Sequence[str]) -> Column:
 
 def well_formed(history_df: DataFrame, keys: Sequence[str]) -> DataFrame:
     """Drop the rows that only a hand edit leaves: malformed ones, and second ones for a study and start."""
-    rank = F.row_number().over(Window.partitionBy(*cols(keys), START).orderBy(END))
+    is_first = Timeline([*keys, START], END).is_first
     return (
-        history_df.where(~is_malformed(keys)).withColumn("_scd2_rank", rank).where("_scd2_rank = 1").drop("_scd2_rank")
+        history_df.where(~is_malformed(keys)).withColumn("_scd2_kept", is_first).where("_scd2_kept").drop("_scd2_kept")
     )
 
 
 def violation(keys: Sequence[str], compare_cols: Sequence[str], types: dict[str, str]) -> Column:
     """Return what is wrong with a version, or NULL."""
-    timeline = Window.partitionBy(*cols(keys)).orderBy(START)
+    timeline = Timeline(keys, START)
     content = F.struct(*[comparable(col(name), types[name]).alias(f"c{at}") for at, name in enumerate(compare_cols)])
-    previous_end = F.lag(END).over(timeline)
-    repeats_previous = (previous_end == F.col(START)) & F.lag(content).over(timeline).eqNullSafe(content)
+    previous_end = timeline.previous(END)
+    repeats_previous = (previous_end == F.col(START)) & F.lag(content).over(timeline.window).eqNullSafe(content)
     return (
         F.when(is_malformed(keys), "it is empty or has no key")
         .when(previous_end > F.col(START), "it overlaps the version before it")
@@ -59,3 +72,17 @@ def odd_rows(stored_df: DataFrame, expected_df: DataFrame, identity: Sequence[st
     extra = F.col("_scd2_extra")
     verdict = F.when(F.min(extra) > 0, "should not be there").when(F.max(extra) < 0, "is missing").otherwise("differs")
     return unmatched.groupBy(*cols(identity)).agg(verdict)
+
+
+def odd_versions(
+    stored_df: DataFrame, source_df: DataFrame, keys: Sequence[str], compare_cols: Sequence[str], types: dict[str, str]
+) -> DataFrame:
+    """Return `odd_rows` of a history against the versions of a source. Both have the master's columns `types`.
+
+    Two hashes stand for the values of each row, so that no wide row is sorted.
+    """
+    compared = {name: types[name] for name in compare_cols}
+    others = {name: kind for name, kind in types.items() if name not in compared and name not in keys}
+    hashes = [row_hash(compared).alias("_scd2_compared"), row_hash(others).alias("_scd2_others")]
+    stored, source = (df.select(*cols(keys), *hashes, *METADATA) for df in (stored_df, source_df))
+    return odd_rows(stored, versions_of(source, keys, ["_scd2_compared"]), [*keys, START])

@@ -55,6 +55,32 @@ def join_on(left: DataFrame, right: DataFrame, names: Sequence[str], how: str) -
     return left.join(right, condition, how).drop(*renamed.values())
 
 
+def among(df: DataFrame, wanted_df: DataFrame, names: Sequence[str], rows: int | None = None) -> DataFrame:
+    """Return the rows of `df` whose `names` occur in `wanted_df`, which has at most `rows` rows if that is known.
+
+    This is a semi join. Sail would keep its left side in memory, so the narrow side stands there.
+    """
+    wanted, matches = _narrow_side(wanted_df, names, rows)
+    return wanted.join(df, matches, "inner").drop(*_stand_ins(names))
+
+
+def apart_from(df: DataFrame, unwanted_df: DataFrame, names: Sequence[str], rows: int | None = None) -> DataFrame:
+    """Return the rows of `df` that `among` does not."""
+    unwanted, matches = _narrow_side(unwanted_df, names, rows)
+    return unwanted.join(df, matches, "right").where(col(_stand_ins(names)[0]).isNull()).drop(*_stand_ins(names))
+
+
+def _stand_ins(names: Sequence[str]) -> list[str]:
+    return [f"{RESERVED_PREFIX}wanted{at}" for at in range(len(names))]
+
+
+def _narrow_side(df: DataFrame, names: Sequence[str], rows: int | None) -> tuple[DataFrame, Column]:
+    pairs = list(zip(names, _stand_ins(names), strict=True))
+    narrow = df.select(*[col(name).alias(other) for name, other in pairs]).distinct()
+    matches = reduce(and_, [col(name) == col(other) for name, other in pairs])
+    return narrow if rows is None else broadcast_if_small(narrow, rows), matches
+
+
 def union_all(frames: Iterable[DataFrame]) -> DataFrame:
     """Unite frames by name. A column that a frame lacks is NULL there, and differing types get their common one.
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.core.types import decimal_digits
@@ -14,7 +14,8 @@ DEPTH = "_scd2_depth"  # of a stored row in the chain of batches that makes up i
 HASH = "_scd2_hash"
 CHANGE = "_scd2_change"
 ADDED, CHANGED, REMOVED, REPEATED, CONFLICTING = "added", "changed", "removed", "repeated", "conflicting"
-_KEY_HASH = "_scd2_key_hash"
+_PAIR, _COPIES, _LEAST = "_scd2_pair", "_scd2_copies", "_scd2_least"
+_HALF = 2**32
 
 
 def row_hash(types: Mapping[str, str]) -> Column:
@@ -29,31 +30,49 @@ def differences(hashes_df: DataFrame, keys: Sequence[str], slots: Sequence[int])
     """Return what each of `slots` changes against the slot before it: the keys, SLOT and CHANGE.
 
     `hashes_df` has the keys, SLOT, DEPTH, PRESENT and HASH of those states and of their predecessors.
-    A key that a new state holds twice gets further rows, as REPEATED or CONFLICTING.
+    A key that a new state holds twice gets one more row, as REPEATED or CONFLICTING.
     """
-    # Spark sorts by the first 8 bytes where it can, and keys mostly begin alike. Their hashes do not.
-    hashes_df = hashes_df.repartition(*cols(keys)).withColumn(_KEY_HASH, F.xxhash64(*cols(keys)))
-    order = Window.partitionBy(_KEY_HASH, *cols(keys)).orderBy(SLOT, DEPTH, HASH)
-    slot = F.col(SLOT)
+    slot, own_hash = F.col(SLOT), F.coalesce(F.col(HASH), F.lit(0))
+    if len(slots) == 1:
+        pair, groups, rows = F.lit(slots[0]), cols(keys), hashes_df
+    else:  # a state may be the newer one of one pair, and the older one of the next
+        pair, groups = F.col(_PAIR), cols([*keys, _PAIR])
+        rows = hashes_df.withColumn(_PAIR, F.explode(F.array(slot, slot + 1))).where(pair.isin(*slots))
 
-    # Of a stored state's rows for one key, the deepest counts.
-    is_outdated = F.col(DEPTH).isNotNull() & F.lead(SLOT).over(order).eqNullSafe(slot)
-    rows = hashes_df.withColumn("_scd2_outdated", is_outdated).where(F.col(PRESENT) & ~F.col("_scd2_outdated"))
+    # Of a stored state's rows for one key, the deepest counts. `max_by` is slow, so `max` finds each half of that row's
+    # hash behind its depth and its presence.
+    rank = (F.coalesce(F.col(DEPTH), F.lit(0)).cast("bigint") * 2 + F.col(PRESENT).cast("bigint")) * _HALF
+    is_new = slot == pair
+    is_unchecked = is_new & F.col(DEPTH).isNull()
+    old, new = ([F.col(f"_scd2_{state}{at}") for at in (0, 1)] for state in ("old", "new"))
+    studies = rows.groupBy(*groups).agg(
+        *[
+            F.max(F.when(is_its, rank + half)).alias(f"_scd2_{state}{at}")
+            for state, is_its in (("old", ~is_new), ("new", is_new))
+            for at, half in enumerate(_halves(own_hash))
+        ],
+        F.count(F.when(is_unchecked, 1)).alias(_COPIES),
+        F.min(F.when(is_unchecked, own_hash)).alias(_LEAST),
+    )
 
-    previous_slot, is_same = F.lag(SLOT).over(order), F.lag(HASH).over(order) == F.col(HASH)
-    here = (
-        F.when(previous_slot == slot, F.when(is_same, REPEATED).otherwise(CONFLICTING))
-        .when(previous_slot == slot - 1, F.when(~is_same, CHANGED))
-        .otherwise(ADDED)
+    def is_present(state: list[Column]) -> Column:
+        return F.coalesce(state[0].bitwiseAND(_HALF) != 0, F.lit(False))
+
+    def is_like_new(halves: list[Column]) -> Column:
+        return halves[0].bitwiseXOR(new[0]).bitwiseOR(halves[1].bitwiseXOR(new[1])).bitwiseAND(_HALF - 1) == 0
+
+    change = F.when(is_present(new), F.when(~is_present(old), ADDED).when(~is_like_new(old), CHANGED)).when(
+        is_present(old), REMOVED
     )
-    stays = F.coalesce(F.lead(SLOT).over(order) <= slot + 1, F.lit(False))
-    marked = rows.withColumns({"_scd2_here": here, "_scd2_next": F.when(~stays & (slot + 1).isin(*slots), REMOVED)})
-    notable = marked.where((F.col("_scd2_here").isNotNull() & slot.isin(*slots)) | F.col("_scd2_next").isNotNull())
-    both = F.array(
-        F.struct(slot, F.col("_scd2_here").alias(CHANGE)),
-        F.struct((slot + 1).alias(SLOT), F.col("_scd2_next").alias(CHANGE)),
-    )
-    return notable.select(*cols(keys), F.inline(both)).where(F.col(CHANGE).isNotNull() & slot.isin(*slots))
+    twice = F.when(F.col(_COPIES) > 1, F.when(is_like_new(_halves(F.col(_LEAST))), REPEATED).otherwise(CONFLICTING))
+    notable = studies.where(change.isNotNull() | (F.col(_COPIES) > 1))
+    listed = notable.select(*cols(keys), pair.alias(SLOT), F.explode(F.array(change, twice)).alias(CHANGE))
+    return listed.where(F.col(CHANGE).isNotNull())
+
+
+def _halves(number: Column) -> list[Column]:
+    """Return two numbers below _HALF. The first keeps the order of the whole numbers."""
+    return [F.shiftright(number, 32) + _HALF // 2, number.bitwiseAND(_HALF - 1)]
 
 
 def _hashed(value: Column, spark_type: str) -> list[Column]:

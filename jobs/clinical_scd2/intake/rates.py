@@ -11,7 +11,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from clinical_scd2.frames.building import join_on
-from clinical_scd2.frames.columns import DAY, cols
+from clinical_scd2.frames.columns import DAY, cols, unpacked
 from clinical_scd2.frames.conversion import try_cast
 from clinical_scd2.intake.intake import Intake
 from clinical_scd2.ledger.index import LedgerIndex
@@ -28,6 +28,7 @@ ADDED_WITHIN = dt.timedelta(days=180)  # a study that a workbook added to since 
 _CLEAR_MOVE = 10  # times its rounding. A smaller move fits too many ratios to be evidence of one
 _BESIDE = 16  # times its own width: how near a range must be to speak against a ratio
 _MOST_PEAKS = 256  # that are tried for one day and column
+_MOVES_WORTH_SAVING = 50_000
 _SEARCH = [DAY, COLUMN]
 Search = tuple[dt.date, str]
 
@@ -38,6 +39,8 @@ def with_revaluations(intake: Intake) -> Intake:
     if not (due := _due(index)):
         return intake
     moves = master_moves(intake.replay, {day for day, _ in due}, sorted({column for _, column in due}))
+    if sum(span.rows for span in index.master_spans if span.first_day in {day for day, _ in due}) > _MOVES_WORTH_SAVING:
+        moves = intake.workspace.saved("moves", moves)
     # This first look ignores the workbooks. Where it finds nothing, as on an ordinary day, none can change that.
     likely = {(day, column) for day, column in _peaks(_ranges(moves)).select(*_SEARCH).distinct().collect()} & due
     found = _rates(intake, _without_added_to(intake, moves, likely)) if likely else {}
@@ -97,12 +100,13 @@ def _ranges(moves_df: DataFrame) -> DataFrame:
     """Return the `ratio` of each distinct move, and the `width` by which rounding may have put it off."""
     decimals = F.length(F.regexp_extract(NEW, r"\.([0-9]*[1-9])", 1))
     old, new = F.col("old"), F.col("new")
-    amounts = moves_df.select(
+    numbers = F.struct(
         *_SEARCH,
         try_cast(F.col(OLD), "double").alias("old"),
         try_cast(F.col(NEW), "double").alias("new"),
         decimals.alias("decimals"),
     )
+    amounts = unpacked(moves_df, numbers)  # or the filter below would parse each text many times over
     divisor = F.when(old != 0, old)
     ratio = new / divisor
     slack = F.pow(F.lit(10.0), -F.col("decimals")) * F.greatest(F.lit(1.0), ratio) + NOISE * F.abs(new)
@@ -132,17 +136,17 @@ def _peaks(ranges_df: DataFrame) -> DataFrame:
 def _rates(intake: Intake, moves_df: DataFrame) -> dict[Search, list[Rate]]:
     """Give each move to the highest peak that it fits, and keep the peaks that stand out."""
     workspace = intake.workspace
-    ranges = workspace.read(workspace.save("ranges", _ranges(moves_df)))
+    ranges = workspace.saved("ranges", _ranges(moves_df))
     rank = F.row_number().over(Window.partitionBy(*_SEARCH).orderBy(F.desc("depth"), "at"))
     peaks = _peaks(ranges).withColumn("rank", rank).where(F.col("rank") <= _MOST_PEAKS)
-    peaks = workspace.read(workspace.save("peaks", peaks))
+    peaks = workspace.saved("peaks", peaks)
 
     def is_within(widths: int) -> Column:
         return F.abs(F.col("ratio") - F.col("at")) <= widths * F.col("width")
 
     pairs = join_on(ranges, F.broadcast(peaks), _SEARCH, "inner").where(is_within(_BESIDE))
     owned = pairs.groupBy(*ranges.columns).agg(F.min(F.when(is_within(1), F.col("rank"))).alias("rank"))
-    owned = workspace.read(workspace.save("owned", owned))
+    owned = workspace.saved("owned", owned)
     members = owned.groupBy(*_SEARCH, "rank").agg(
         F.max(F.col("ratio") - F.col("width")).alias("low"),
         F.min(F.col("ratio") + F.col("width")).alias("high"),

@@ -9,12 +9,14 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.config.dimension import kept_columns
-from clinical_scd2.frames.building import empty_frame, union_all
+from clinical_scd2.frames.building import among, empty_frame, small_frame, union_all
 from clinical_scd2.frames.columns import cols, types_of
 from clinical_scd2.ledger.rows import LEDGER_FIELDS, master_rows
 from clinical_scd2.storage.errors import VersionGoneError
 from clinical_scd2.storage.tables import TableReader
 from clinical_scd2.storage.workspace import Part, Workspace
+
+_BATCHES_LISTED = 24  # the time that Sail takes to plan a list grows with the square of its length
 
 
 class StagedFile(BaseModel):
@@ -107,6 +109,9 @@ class Batches:
 
 
 def _of_batches(rows_df: DataFrame, kind: str, batches: Collection[str]) -> DataFrame:
-    # One SQL list is one call to the engine, however many batches there are. Ids are hexadecimal.
+    if len(batches) > _BATCHES_LISTED:
+        wanted = small_frame(rows_df.sparkSession, {"batch": "string"}, [[batch] for batch in batches])
+        return among(rows_df.where(f"kind = '{kind}'"), wanted, ["batch"], len(batches))
+    # One SQL list is one call to the engine, and lets it skip files. Ids are hexadecimal.
     listed = ", ".join(f"'{batch}'" for batch in sorted(batches))
     return rows_df.where(f"kind = '{kind}' AND batch IN ({listed})")

@@ -53,8 +53,8 @@ def rows_sha256(rows_df: DataFrame, batches: Mapping[int, Iterable[str]]) -> dic
         return dict.fromkeys(batches, text_sha256(""))
     fields = ", ".join(_field(name, kind) for name, kind in sorted(types_of(rows_df).items()))
     hashes = rows_df.selectExpr("batch", f"sha2(concat_ws('|', {fields}), 256) AS hash")
-    owned = hashes.join(
-        F.broadcast(small_frame(rows_df.sparkSession, {"batch": "string", "n": "int"}, owners)), "batch"
+    owned = F.broadcast(small_frame(rows_df.sparkSession, {"batch": "string", "n": "int"}, owners)).join(
+        hashes, "batch"
     )
     of_all = F.expr("sha2(concat_ws('', sort_array(collect_list(hash))), 256)").alias("hash")
     buckets = owned.groupBy(F.substring("hash", 1, _BUCKET_DIGITS), "n").agg(of_all)

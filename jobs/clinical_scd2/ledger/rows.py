@@ -78,6 +78,11 @@ def tombstones(df: DataFrame, key_types: Mapping[str, str], batch: Column) -> Da
     return df.select(F.lit("master").alias("kind"), batch.alias("batch"), F.lit(False).alias("present"), *stored_keys)
 
 
+def as_todays(value: Column, earlier: str, kind: str) -> Column:
+    """Return a value of a column's `earlier` type in its present one, as `master_values` will read it back."""
+    return converted(value, earlier, kind) if can_convert(earlier, kind) else F.lit(None).cast(kind)
+
+
 def master_values(rows_df: DataFrame, index: LedgerIndex, wanted: Mapping[str, str]) -> list[Column]:
     """Return the `wanted` master columns of ledger rows, under their own names and in those types."""
     stored = types_of(rows_df)

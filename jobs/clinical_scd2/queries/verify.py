@@ -1,11 +1,11 @@
 """Checks the ledger's chain, and compares the published tables with a replay of the whole ledger."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pyspark.sql import DataFrame
 
-from clinical_scd2.compare.soundness import odd_columns, odd_rows
+from clinical_scd2.compare.soundness import odd_columns, odd_rows, odd_versions
 from clinical_scd2.core.errors import InputError, MismatchError
 from clinical_scd2.core.findings import Finding
 from clinical_scd2.core.text import counted, key_text, printable
@@ -29,7 +29,13 @@ def verify(store: Store, records: Records, seal: str | None) -> list[Finding]:
         sealed_commit(records.index, seal)
     replay = Published.read(store, records).replay
     index = replay.index
-    _compare(store, store.config.history, replay.history(index.commits[-1].at))
+    source = replay.source(index.commits[-1].at)
+    _compare(
+        store,
+        store.config.history,
+        source,
+        odd_of=lambda stored: odd_versions(stored, source, replay.keys, index.compared, index.columns),
+    )
     history = store.tables.read(store.config.history)
     require_signed_figures(replay, history)
     if store.config.gold:
@@ -67,14 +73,24 @@ def sealed_commit(index: LedgerIndex, seal: str) -> Commit:
     )
 
 
-def _compare(store: Store, name: str, expected: DataFrame, what: str = "version", dated_by: str = START) -> None:
-    """Raise MismatchError if the table `name` differs from `expected`. `what` is the word for one of its rows."""
+def _compare(
+    store: Store,
+    name: str,
+    expected: DataFrame,
+    what: str = "version",
+    dated_by: str = START,
+    odd_of: Callable[[DataFrame], DataFrame] | None = None,
+) -> None:
+    """Raise MismatchError if the table `name` differs from `expected`. `what` is the word for one of its rows.
+
+    With `odd_of`, which finds a table's wrong rows, `expected` only tells the columns.
+    """
     if not store.tables.exists(name):
         raise _mismatch(name, ["the table is missing"])
     stored, identity = store.tables.read(name), [*store.config.keys, dated_by]
     if odd := odd_columns(stored, expected):
         raise _mismatch(name, [f'only one side has the column "{column}" as {kind}' for column, kind in odd])
-    found = odd_rows(stored, expected, identity).orderBy(*cols(identity))
+    found = (odd_of(stored) if odd_of else odd_rows(stored, expected, identity)).orderBy(*cols(identity))
     if first := found.take(_ROWS_NAMED + 1):
         lines = [f'the {what} of "{key_text(key)}" from {day} {fault}' for *key, day, fault in first[:_ROWS_NAMED]]
         raise _mismatch(name, lines + ([f"... {counted(found.count(), what)} in all"] if first[_ROWS_NAMED:] else []))

@@ -52,7 +52,7 @@ def edited_cells(
     """
     cell = [*cols(key_types), F.col(COLUMN)]
     value = F.coalesce(*[F.when(F.col(COLUMN) == name, as_text(col(name), kind)) for name, kind in edited.items()])
-    master_values = join_on(master_df, cells_df.distinct(), list(key_types), "inner").select(
+    master_values = join_on(cells_df.distinct(), master_df, list(key_types), "inner").select(
         *cell, _event(day=F.col(DAY), present=F.col(PRESENT), value=value)
     )
     events = master_values.union(edits_df)

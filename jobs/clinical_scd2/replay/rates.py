@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterable
 from decimal import Decimal
 from functools import reduce
 
-from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.core.types import scale_of, sum_type
-from clinical_scd2.frames.building import join_on, small_frame
+from clinical_scd2.frames.building import among, join_on, small_frame
 from clinical_scd2.frames.columns import DAY, PRESENT, col, cols
 from clinical_scd2.frames.conversion import as_text, converted, try_cast
+from clinical_scd2.frames.timelines import Timeline
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.replay.cells import COLUMN
 from clinical_scd2.replay.replay import Replay
@@ -26,12 +27,13 @@ def master_moves(replay: Replay, days: Collection[dt.date], columns: Iterable[st
     index, keys, last = replay.index, replay.keys, max(days)
     spans = [span for span in index.master_spans if span.first_day <= last]
     moved = replay.studies_in([span.batch for span in spans if span.first_day in days], [])
-    rows = Replay(index, replay.batches, lambda df: join_on(df, moved, keys, "left_semi")).dated_rows(spans)
-    timeline = Window.partitionBy(*cols(keys)).orderBy(DAY)
+    most = sum(span.rows for span in spans if span.first_day in days)
+    rows = Replay(index, replay.batches, lambda df: among(df, moved, keys, most)).dated_rows(spans)
+    timeline = Timeline(keys, DAY)
 
     def moves_of(name: str) -> DataFrame:
         amounts = rows.select(*cols(keys), DAY, F.when(F.col(PRESENT), col(name)).alias(NEW))
-        pairs = amounts.withColumn(OLD, F.lag(NEW).over(timeline))
+        pairs = amounts.withColumn(OLD, timeline.previous(NEW))
         texts = [as_text(F.col(side), index.columns[name]).alias(side) for side in (OLD, NEW)]
         moves = pairs.where(F.col(DAY).isin(*days) & (F.col(OLD) != F.col(NEW)))
         return moves.select(*cols(keys), DAY, F.lit(name).alias(COLUMN), *texts)

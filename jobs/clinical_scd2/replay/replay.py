@@ -10,9 +10,10 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.compare.pairs import versions_of
 from clinical_scd2.core.edit import Key
-from clinical_scd2.frames.building import join_on, small_frame
+from clinical_scd2.frames.building import among, apart_from, join_on, small_frame
 from clinical_scd2.frames.columns import DAY, END, OPEN_END, PRESENT, START, as_source, cols, day
 from clinical_scd2.frames.studies import key_texts
+from clinical_scd2.frames.timelines import Timeline
 from clinical_scd2.ledger.batches import Batches
 from clinical_scd2.ledger.index import LedgerIndex, Span
 from clinical_scd2.ledger.rows import master_values, typed_keys, with_todays_names
@@ -35,6 +36,7 @@ from clinical_scd2.rules.upgrade import replay_version_1
 ReplayedCell = tuple[CellTimeline, CellResult]
 _EDITS_KEPT_IN_MEMORY = 50_000
 _SPANS_WITHOUT_JOIN = 32
+_ROWS_WITHOUT_SPLIT = 5_000  # among more, it pays to lay the edits over the edited studies alone
 _PLACE, _SPELLED = "_scd2_place", "_scd2_spelled"
 
 
@@ -95,7 +97,7 @@ class Replay:
         else:
             places = [(span.batch, span.first_day, place) for place, span in enumerate(spans)]
             days = small_frame(self.spark, {"batch": "string", DAY: "date", _PLACE: "int"}, places)
-            rows = rows.join(F.broadcast(days), "batch")
+            rows = F.broadcast(days).join(rows, "batch")
         rows = self.narrowed(rows.select(*values, DAY, F.col("present").alias(PRESENT), *[_PLACE] * shares_days))
         if not shares_days:
             return rows
@@ -111,7 +113,7 @@ class Replay:
     def left_before(self, changes: Collection[KeyChange]) -> dict[Key, dt.date]:
         """Return the old keys that were out of the master on the eve of their change, each with the day it left."""
         dates = {change.old: change.date for change in changes}
-        rows = join_on(self.master, self.studies_in([], [], list(dates)), self.keys, "left_semi")
+        rows = among(self.master, self.studies_in([], [], list(dates)), self.keys, len(dates))
         found = rows.select(DAY, key_texts(self.index.key_types), PRESENT).collect() if dates else []
         latest = {tuple(key): (on, is_there) for on, key, is_there in sorted(found) if on < dates.get(tuple(key), on)}
         return {key: on for key, (on, is_there) in latest.items() if not is_there}
@@ -150,16 +152,27 @@ class Replay:
         """Return rows from Python as a frame, with the master's key columns in place of their first field, `keys`."""
         return with_typed_keys(self.batches.workspace.frame(name, fields, rows), self.index.key_types)
 
-    def states(self, shown_df: DataFrame | None) -> DataFrame:
-        """Return each study's row on each date that something happened to it. `shown_df` has the edited values."""
-        return self.master if shown_df is None else edited_states(self.master, shown_df, self.keys, self.edited)
+    def states(self, shown_df: DataFrame | None, rows: int | None = None) -> DataFrame:
+        """Return each study's row on each date that something happened to it.
+
+        `shown_df` has the edited values. `rows` is about how many studies there are, if the replay is narrowed.
+        """
+        if shown_df is None:
+            return self.master
+        if (sum(span.rows for span in self.index.master_spans) if rows is None else rows) <= _ROWS_WITHOUT_SPLIT:
+            return edited_states(self.master, shown_df, self.keys, self.edited)
+        edited = edited_states(among(self.master, shown_df, self.keys, self._edits), shown_df, self.keys, self.edited)
+        return apart_from(self.master, shown_df, self.keys, self._edits).unionByName(edited)
+
+    def source(self, now: dt.datetime) -> DataFrame:
+        return as_source(self._edited_states, now)
 
     def history(self, now: dt.datetime) -> DataFrame:
-        return versions_of(as_source(self._edited_states, now), self.keys, self.index.compared)
+        return versions_of(self.source(now), self.keys, self.index.compared)
 
     def dated_values(self) -> DataFrame:
         """Return the master's columns from START to END, cut wherever any column changes, compared or not."""
-        following = F.lead(DAY).over(Window.partitionBy(*cols(self.keys)).orderBy(DAY))
+        following = Timeline(self.keys, DAY).following(DAY)
         dated = self._edited_states.withColumns({START: F.col(DAY), END: F.coalesce(following, day(OPEN_END))})
         return dated.where(PRESENT).select(*cols([*self.index.columns, START, END]))
 

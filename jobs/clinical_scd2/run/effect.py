@@ -4,7 +4,7 @@ import datetime as dt
 from collections.abc import Iterator
 from functools import cached_property
 
-from pyspark.sql import Column, DataFrame, Row, Window
+from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
 from clinical_scd2.compare.actions import EXPIRING, INSERTING, REFRESH, RESTATE, WITHDRAW, changed_on, has_action
@@ -12,18 +12,19 @@ from clinical_scd2.compare.pairs import side
 from clinical_scd2.compare.soundness import violation
 from clinical_scd2.core.findings import Finding, noted
 from clinical_scd2.core.types import is_numeric, sum_type, zero_of
-from clinical_scd2.frames.building import join_on
+from clinical_scd2.frames.building import among
 from clinical_scd2.frames.columns import ACTIVE, END, START, col, cols
-from clinical_scd2.frames.conversion import converted, try_cast
+from clinical_scd2.frames.conversion import any_as_text, converted, try_cast
 from clinical_scd2.frames.gold import surrogate_key
 from clinical_scd2.frames.studies import key_texts
+from clinical_scd2.frames.timelines import Timeline
 from clinical_scd2.intake.request import AnswerCommand, CloseCommand, Command, ReopenCommand, Request, RunCommand
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import Commit
 from clinical_scd2.queries.status import is_table_refused, staleness
 from clinical_scd2.run.cell_checks import CellInspector
 from clinical_scd2.run.plan import CellReport, dated_rates
-from clinical_scd2.run.steps import steps_of
+from clinical_scd2.run.steps import FATE, RECORD, steps_of
 from clinical_scd2.run.summary import STALE_KEYS_LISTED, VERSIONS_SHOWN, ShownVersion, StaleKey, Summary
 from clinical_scd2.run.trial import Trial
 
@@ -48,7 +49,7 @@ class Effect:
     def totals(self) -> Row:
         """Return the number of each action, the changed `studies`, the `earliest` changed day, and each net amount."""
         index = self.trial.index
-        study = F.struct(*[F.coalesce(side("new", key), side("hist", key)) for key in self.trial.keys])
+        study = F.concat_ws("\x1f", *[any_as_text(_key(key), kind) for key, kind in index.key_types.items()])
 
         def active_amount(alias: str, name: str, kind: str) -> Column:
             amount = F.when(side(alias, ACTIVE) == 1, converted(side(alias, name), kind, sum_type(kind)))
@@ -72,20 +73,17 @@ class Effect:
             return []
         shown = [*keys, *trial.index.compared, START, END]
 
-        def marked(df: DataFrame, change: str | None) -> DataFrame:
-            return df.select(*cols(shown), ACTIVE, F.lit(change).cast("string").alias(_CHANGE))
-
         def readable(name: str) -> Column:
             return col(name) if is_numeric(trial.layout[name]) else col(name).cast("string").alias(name)
 
-        written = (
-            marked(steps.expired_records, "expired")
-            .union(marked(steps.new_records, "new"))
-            .union(marked(steps.withdrawn_records, "withdrawn"))
+        records = steps.packed_records("expired", "new", "withdrawn")
+        written = records.select(
+            *[side(RECORD, name).alias(name) for name in (*shown, ACTIVE)], F.col(FATE).alias(_CHANGE)
         )
-        studies = trial.hinted(written.select(*cols(keys)))
-        stored = join_on(steps.historical_df.where(trial.may_be_touched()), studies, keys, "left_semi")
-        versions = _laid_over(written.union(marked(stored, None)), trial).select(*map(readable, shown), _CHANGE, _FAULT)
+        studies = steps.actions_df.where(~has_action(REFRESH)).select(*[_key(key).alias(key) for key in keys])
+        stored = among(steps.historical_df.where(trial.may_be_touched()), studies, keys, trial.touched_rows)
+        stored = stored.select(*cols(shown), ACTIVE, F.lit(None).cast("string").alias(_CHANGE))
+        versions = _laid_over(written.union(stored), trial).select(*map(readable, shown), _CHANGE, _FAULT)
         first = versions.orderBy(F.col(_FAULT).isNull(), *cols(keys), START, F.col(_CHANGE) != "was")
         return [
             ShownVersion(row[: len(keys)], row[len(keys) : -4], *row[-4:]) for row in first.take(VERSIONS_SHOWN + 1)
@@ -188,10 +186,14 @@ def _last_day(published: LedgerIndex) -> dt.date:
     return max([published.last_seen, *(save.date for save in published.workbooks)]) if published.states else dt.date.max
 
 
+def _key(name: str) -> Column:
+    return F.coalesce(side("new", name), side("hist", name))
+
+
 def _laid_over(rows: DataFrame, trial: Trial) -> DataFrame:
     """Lay the written rows over the stored ones. A stored row that is restated stays in sight as `was`."""
     change = F.col(_CHANGE)
-    written = F.max(change).over(Window.partitionBy(*cols(trial.keys)).orderBy(START).rangeBetween(0, 0))
+    written = Timeline([*trial.keys, START], _CHANGE).following(_CHANGE)  # a stored row has no change, and comes first
     is_hidden = change.isNull() & F.coalesce(F.col(_WRITTEN) != "new", F.lit(False))
     outcome = F.coalesce(change, F.when(F.col(_WRITTEN).isNotNull(), "was"), F.lit(""))
     laid = rows.withColumn(_WRITTEN, written).where(~is_hidden).withColumn(_CHANGE, outcome)

@@ -5,6 +5,7 @@ tables that are derived from it, and the publication, which records that they ho
 """
 
 import datetime as dt
+from functools import partial
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -19,7 +20,7 @@ from clinical_scd2.replay.log import change_log
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.run.effect import Effect
 from clinical_scd2.run.planning import gold_settings
-from clinical_scd2.run.steps import Scd2Result
+from clinical_scd2.run.steps import FATE, RECORD, Scd2Result
 from clinical_scd2.run.summary import WRITES, Summary
 from clinical_scd2.run.trial import Trial
 from clinical_scd2.storage.tables import DELETE, TARGET, MergeSource
@@ -50,7 +51,10 @@ def write_outputs(store: Store, effect: Effect, summary: Summary) -> dict[str, i
     pinned = None if "history" in plan.damaged else plan.versions.get(history)
     store.label_history(trial.index)
     if _is_written_whole(trial):
-        store.write_whole("history", effect.steps.final_scd2_df, trial.index, pinned)
+        has_writes = any(summary.counts[name] for name in WRITES)  # a first load has none
+        store.write_whole(
+            "history", effect.steps.final_scd2_df if has_writes else effect.steps.historical_df, trial.index, pinned
+        )
         store.label_history(trial.index)
     elif written:
         store.tables.merge(history, _for_merge(trial, _changes(effect.steps)), [*trial.keys, START], pinned)
@@ -88,13 +92,13 @@ def _is_written_whole(trial: Trial) -> bool:
 
 def _changes(steps: Scd2Result) -> DataFrame:
     """Return the rows by which `final_scd2_df` differs from the stored history, so that a MERGE can write it."""
-    written = steps.expired_records.unionByName(steps.new_records).unionByName(steps.refreshed_records)
-    return written.withColumn(DELETE, F.lit(False)).unionByName(steps.withdrawn_records.withColumn(DELETE, F.lit(True)))
+    records = steps.packed_records("expired", "new", "refreshed", "withdrawn")
+    return records.select(F.inline(F.array(RECORD)), (F.col(FATE) == "withdrawn").alias(DELETE))
 
 
 def _for_merge(trial: Trial, changes_df: DataFrame) -> MergeSource:
-    scope = trial.scope
-    return MergeSource(changes_df, trial.may_be_touched(TARGET), not scope.everything and scope.rows <= _FEW_CHANGES)
+    are_few = not trial.scope.everything and trial.scope.rows <= _FEW_CHANGES
+    return MergeSource(changes_df, trial.may_be_touched(TARGET), are_few, partial(trial.workspace.saved, "changes"))
 
 
 def _refresh_gold(store: Store, effect: Effect, *, has_changes: bool) -> bool:
@@ -120,7 +124,7 @@ def _refresh_log(store: Store, trial: Trial) -> bool:
         return False
     old = trial.touched_studies.distinct().withColumn(DELETE, F.lit(True))
     changes = union_all([change_log(trial.replay).withColumn(DELETE, F.lit(False)), old])
-    saved = trial.workspace.read(trial.workspace.save("log", changes))  # a MERGE reads its source three times
+    saved = trial.workspace.saved("log", changes)  # a MERGE reads its source three times
     store.tables.swap_rows(store.outputs["log"], _for_merge(trial, saved), trial.keys)
     return True
 

@@ -14,7 +14,7 @@
 import datetime as dt
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -31,9 +31,9 @@ from clinical_scd2.compare.actions import (
     version_changes,
 )
 from clinical_scd2.compare.pairs import join_source, side
-from clinical_scd2.compare.soundness import well_formed
-from clinical_scd2.frames.building import empty_frame, join_on
-from clinical_scd2.frames.columns import ACTIVE, END, START, UPDATED, as_source, cols, moment, opened, unpacked
+from clinical_scd2.compare.soundness import odd_versions, well_formed
+from clinical_scd2.frames.building import apart_from, empty_frame
+from clinical_scd2.frames.columns import ACTIVE, END, START, UPDATED, as_source, cols, moment, opened, quoted, unpacked
 from clinical_scd2.frames.conversion import conformed
 from clinical_scd2.intake.commands import take_in
 from clinical_scd2.intake.intake import Intake, Objections
@@ -46,6 +46,8 @@ from clinical_scd2.run.cell_checks import CellInspector
 from clinical_scd2.run.plan import CellReport
 from clinical_scd2.run.planning import planned, read_ledger
 from clinical_scd2.run.trial import Trial
+
+RECORD, FATE = "record", "_scd2_fate"
 
 
 def snapshot(store: Store, request: Request, left_out: Objections, *, holds_back: bool = False) -> Trial:
@@ -88,8 +90,14 @@ def updated_source_df(trial: Trial, historical_df: DataFrame) -> tuple[DataFrame
         states = replay.dated_rows([span for span in index.master_spans if span.first_day >= scope.since])
     else:
         shown_df = with_typed_keys(trial.workspace.read(part), index.key_types) if part and inspector.cells else None
-        studies = historical_df.select(*cols(trial.keys)) if scope.everything else trial.touched_studies
-        states = from_the_start(replay.states(shown_df), studies)
+        states, studies = replay.states(shown_df, trial.touched_rows), trial.touched_studies
+        if scope.everything and trial.pinned_history is not None:
+            # Nearly all studies are stored as the replay gives them, and their wide rows can be left alone.
+            source = as_source(states, trial.plan.now)
+            odd = odd_versions(historical_df, source, trial.keys, index.compared, index.columns)
+            studies = trial.narrow_to(odd.select(*cols(trial.keys)).distinct())
+            states = trial.in_source(states)
+        states = from_the_start(states, studies)
     return as_source(states, trial.plan.now), inspector.report()
 
 
@@ -104,18 +112,23 @@ class Scd2Result:
     types: Mapping[str, str]  # of both DataFrames
     now: dt.datetime
     touched: Callable[[DataFrame], DataFrame] = lambda df: df  # keeps the rows of the source's studies
-    hinted: Callable[[DataFrame], DataFrame] = lambda df: df  # tells the engine if the changes are few
+    touched_rows: int | None = None  # tells the engine if the changes are few
     handed_on: Callable[[str, Callable[[], DataFrame]], DataFrame] = lambda task, make: make()  # saves a task's work
+    in_slices: Callable[[Callable[[Column], DataFrame]], DataFrame] = lambda make: make(F.lit(True))  # bounds memory
 
     @cached_property
     def joined_df(self) -> DataFrame:
         """Step 5: each version of the source, `new`, beside the stored version that it meets, `hist`."""
-        return join_source(self.touched(self.historical_df), self.updated_source_df, self.keys, self.compare_cols)
+        return self._joined(F.lit(True))
 
     @cached_property
     def actions_df(self) -> DataFrame:
         """Step 6: the pairs that call for a write, each with its action. The next three steps share them out."""
-        return self.handed_on("detect_changes", lambda: version_changes(self.joined_df, self.compare_cols, self.types))
+
+        def changes(studies: Column) -> DataFrame:
+            return version_changes(self._joined(studies), self.compare_cols, self.types)
+
+        return self.handed_on("detect_changes", lambda: self.in_slices(changes))
 
     @cached_property
     def changed_df(self) -> DataFrame:
@@ -125,28 +138,25 @@ class Scd2Result:
     @cached_property
     def expired_records(self) -> DataFrame:
         """Step 7: the stored versions that end, on their successor's start or on the day that their study left."""
-        ended = F.when(has_action(SHORTEN), _continued()).otherwise(F.col("hist").withField(END, side("new", START)))
-        inactive = {ACTIVE: F.lit(0), UPDATED: moment(self.now)}
-        return self.handed_on("expire", lambda: self._records(EXPIRING, ended).withColumns(inactive))
+        return unpacked(self._expired, F.col(RECORD))
 
     @cached_property
     def new_records(self) -> DataFrame:
         """Step 8: the versions that begin. After a correction, one may restate or lengthen a stored version."""
-        version = F.when(has_action(RESTATE), _continued()).otherwise(F.col("new"))
-        return self.handed_on("insert", lambda: self._records((*INSERTING, RESTATE), version))
+        return unpacked(self._new, F.col(RECORD))
 
     @cached_property
     def unchanged_records(self) -> DataFrame:
         """Step 9: all other versions. Their dates and compared values stay."""
         stored = [side("hist", name).alias(name) for name in (*self.keys, START)]
-        superseded = self.hinted(self.actions_df.where(~has_action(INSERT)).select(*stored))
-        untouched = join_on(self.historical_df, superseded, [*self.keys, START], "left_anti")
+        superseded = self.actions_df.where(~has_action(INSERT)).select(*stored)
+        untouched = apart_from(self.historical_df, superseded, [*self.keys, START], self.touched_rows)
         return untouched.unionByName(self.refreshed_records)
 
     @cached_property
     def refreshed_records(self) -> DataFrame:
         """Still step 9: those that get newer values in columns that are not compared. A MERGE writes only these."""
-        return self.handed_on("preserve", lambda: self._records((REFRESH,), _continued()))
+        return unpacked(self._refreshed, F.col(RECORD))
 
     @cached_property
     def final_scd2_df(self) -> DataFrame:
@@ -156,10 +166,42 @@ class Scd2Result:
     @cached_property
     def withdrawn_records(self) -> DataFrame:
         """Return the stored versions that a correction takes out of the history."""
+        return unpacked(self._withdrawn, F.col(RECORD))
+
+    def packed_records(self, *fates: str) -> DataFrame:
+        """Return the `expired`, `new`, `refreshed` or `withdrawn` records, each in the struct RECORD beside its FATE.
+
+        It is much quicker to unite records first and unpack them once, above all if they have many columns.
+        """
+        frames = (getattr(self, f"_{fate}").withColumn(FATE, F.lit(fate)) for fate in fates)
+        return reduce(lambda left, right: left.union(right), frames)
+
+    @cached_property
+    def _expired(self) -> DataFrame:
+        ended = F.when(has_action(SHORTEN), _continued()).otherwise(F.col("hist").withField(END, side("new", START)))
+        inactive = ended.withField(ACTIVE, F.lit(0)).withField(UPDATED, moment(self.now))
+        return self.handed_on("expire", lambda: self._records(EXPIRING, inactive))
+
+    @cached_property
+    def _new(self) -> DataFrame:
+        version = F.when(has_action(RESTATE), _continued()).otherwise(F.col("new"))
+        return self.handed_on("insert", lambda: self._records((*INSERTING, RESTATE), version))
+
+    @cached_property
+    def _refreshed(self) -> DataFrame:
+        return self.handed_on("preserve", lambda: self._records((REFRESH,), _continued()))
+
+    @cached_property
+    def _withdrawn(self) -> DataFrame:
         return self._records((WITHDRAW,), F.col("hist"))
 
+    def _joined(self, studies: Column) -> DataFrame:
+        history, source = self.touched(self.historical_df.where(studies)), self.updated_source_df.where(studies)
+        return join_source(history, source, self.keys, self.compare_cols)
+
     def _records(self, actions: Sequence[str], record: Column) -> DataFrame:
-        return unpacked(self.actions_df.where(has_action(*actions)), record)
+        alike = record.cast(f"struct<{', '.join(f'{quoted(name)}: {kind}' for name, kind in self.types.items())}>")
+        return self.actions_df.where(has_action(*actions)).select(alike.alias(RECORD))
 
 
 def steps_of(trial: Trial) -> tuple[Scd2Result, CellReport]:
@@ -168,7 +210,16 @@ def steps_of(trial: Trial) -> tuple[Scd2Result, CellReport]:
     source, report = trial.source_handed_on(lambda: updated_source_df(trial, history))
     compared, now = trial.index.compared, trial.plan.now
     steps = Scd2Result(
-        history, source, trial.keys, compared, trial.layout, now, trial.narrowed, trial.hinted, trial.handed_on
+        history,
+        source,
+        trial.keys,
+        compared,
+        trial.layout,
+        now,
+        trial.in_source,
+        trial.touched_rows,
+        trial.handed_on,
+        trial.in_slices,
     )
     return steps, report
 

@@ -1,22 +1,27 @@
 """Holds one try at a run: the ledger as it would be, the studies that this touches, and what its tasks have saved."""
 
 import logging
+import math
 from collections.abc import Callable
 from functools import cached_property
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
 
 from clinical_scd2.config.dimension import Config
-from clinical_scd2.frames.building import broadcast_if_small, join_on
+from clinical_scd2.frames.building import among, union_all
 from clinical_scd2.frames.columns import METADATA, col
 from clinical_scd2.frames.studies import is_one_of
+from clinical_scd2.frames.timelines import bucket_of
 from clinical_scd2.ledger.batches import Batches
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.run.plan import CellReport, Plan, Scope, TaskOutput
+from clinical_scd2.storage.engines.base import CELLS_A_SLICE
 from clinical_scd2.storage.tables import TableReader
 
 log = logging.getLogger(__name__)
+_DIFFERING = "differing_studies"
 
 
 class Trial:
@@ -85,9 +90,10 @@ class Trial:
             return None
         return self._tables.read(self.config.history, version)
 
-    def hinted(self, changes_df: DataFrame) -> DataFrame:
-        """Have the engine broadcast the changed versions if they are few."""
-        return changes_df if self.scope.everything else broadcast_if_small(changes_df, 2 * self.scope.rows)
+    @property
+    def touched_rows(self) -> int | None:
+        """Return how many rows of the ledger are in the scope, unless all are."""
+        return None if self.scope.everything else self.scope.rows
 
     def narrowed(self, df: DataFrame) -> DataFrame:
         """Return the rows of `df` for the touched studies."""
@@ -95,7 +101,35 @@ class Trial:
             return df
         if self.scope.studies is not None:
             return df.where(self.may_be_touched())
-        return join_on(df, broadcast_if_small(self.touched_studies, self.scope.rows), self.keys, "left_semi")
+        return among(df, self.touched_studies, self.keys, self.scope.rows)
+
+    def narrow_to(self, studies_df: DataFrame) -> DataFrame:
+        """Save the keys of the only studies whose versions a full replay may change, and return them."""
+        output = TaskOutput(part=self.workspace.save(_DIFFERING, studies_df))
+        self.workspace.mark(f"{_DIFFERING}-{self.plan.trial}", output)
+        return self.workspace.read(output.part)
+
+    def in_source(self, df: DataFrame) -> DataFrame:
+        """Return the rows of `df` for the studies that `updated_source_df` speaks of."""
+        differing = self.saved(_DIFFERING) if self.scope.everything else None
+        return among(df, self.workspace.read(differing.part), self.keys) if differing else self.narrowed(df)
+
+    def in_slices(self, make: Callable[[Column], DataFrame]) -> DataFrame:
+        """Return what `make` gives for the studies that meet a condition, for all of them.
+
+        An engine that sorts in memory gets a large source in slices, one after another.
+        """
+        index = self.index
+        rows = sum(span.rows for span in index.master_spans)
+        if self._tables.can.spill_to_disk or rows * len(self.layout) <= CELLS_A_SLICE:
+            return make(F.lit(True))
+        differing = self.saved(_DIFFERING)
+        studies = self.workspace.read(differing.part).count() if differing else self.touched_rows
+        share = 1 if studies is None else min(1, studies / max(1, index.studies))
+        if (slices := math.ceil(share * rows * len(self.layout) / CELLS_A_SLICE)) <= 1:
+            return make(F.lit(True))
+        own = (make(bucket_of(self.keys) % slices == number) for number in range(slices))
+        return union_all(self.workspace.saved("slice", each) for each in own)
 
     def may_be_touched(self, table: str = "") -> str:
         """Return a SQL condition that lets a scan skip most of a large table, if the touched studies are few."""

@@ -27,7 +27,7 @@ _PAY_OFF_ON_LARGE_DATA = (
     "spark.sql.subexpressionElimination.enabled",
 )
 _PAGES_PER_TASK = 8192  # Spark's limit
-_MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_MEMORY_LIMITS = [Path("/sys/fs/cgroup", name) for name in ("memory.max", "memory/memory.limit_in_bytes")]  # v2, v1
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def local_launch(
     small = home is not None and _is_small(places or [home / "warehouse"])
     uses_s3 = any(str(url).startswith(("s3://", "s3a://")) for url in (home, *urls))
     jars = delta_jars() + (s3_jars() if uses_s3 else [])
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = usable_cores()
     java_options = [
         "-Duser.timezone=UTC",
         f"-Dlog4j2.configurationFile={Path(__file__).with_name('log4j2.properties').as_uri()}",
@@ -63,7 +63,7 @@ def local_launch(
         java_options.append(f'"-XX:SharedArchiveFile={CLASS_ARCHIVE}"')
     if small:
         java_options += ["-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m", "-Xms512m"]
-    memory_mb = _memory_bytes() >> 20
+    memory_mb = memory_bytes() >> 20
     conf = DELTA_CONF | {
         "spark.master": f"local[{cores}]",
         "spark.driver.host": "127.0.0.1",
@@ -136,8 +136,12 @@ def _live_size(folder: Location) -> int | None:
     return None
 
 
-def _memory_bytes() -> int:
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def memory_bytes() -> int:
     """Return the machine's memory, or the container's limit."""
     physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    limit = _MEMORY_LIMIT.read_text().strip() if _MEMORY_LIMIT.exists() else ""
-    return min(physical, int(limit)) if limit.isdigit() else physical
+    limits = [file.read_text().strip() for file in _MEMORY_LIMITS if file.exists()]
+    return min([physical, *(int(limit) for limit in limits if limit.isdigit())])

@@ -23,7 +23,9 @@ _SETTINGS = {
     "RUST_LOG": "off",
     "SAIL_MODE": "local",
     "SAIL_SPARK__SESSION_TIMEOUT_SECS": str(365 * 24 * 3600),
-    "SAIL_EXECUTION__DEFAULT_PARALLELISM": "1",  # small tables: fewer plans to make, and one file a write
+    # These would keep the footer of every file that a long-lived process has ever read.
+    "SAIL_PARQUET__FILE_METADATA_CACHE__SIZE_LIMIT": str(16 << 20),
+    "SAIL_PARQUET__FILE_STATISTICS_CACHE__MAX_ENTRIES": "200",
 }
 # The one connection must last, since no second can be made.
 _CHANNEL_OPTIONS = [("grpc.client_idle_timeout_ms", 2**31 - 1), ("grpc.enable_http_proxy", 0)]
@@ -44,10 +46,10 @@ def running_sail() -> "SparkSession | None":
     return next((session for session in _sessions if not session.is_stopped), None)
 
 
-def sail_session() -> "SparkSession":
-    """Return this process's session on Sail, in UTC, and start it if need be."""
+def sail_session(cores: int = 1) -> "SparkSession":
+    """Return this process's session on Sail, in UTC, and start it on that many `cores` if need be."""
     if (session := running_sail()) is None:
-        with environment(_SETTINGS):
+        with environment({"SAIL_EXECUTION__DEFAULT_PARALLELISM": str(cores)} | _SETTINGS):
             session = _start()
     use_connect_functions()
     return session

@@ -1,21 +1,26 @@
 """Reads what a Delta table's log says of it: its commits, properties and files."""
 
 import json
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cache, cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote
 
 from clinical_scd2.core.errors import Scd2Error
-from clinical_scd2.core.location import Location, entries
+from clinical_scd2.core.location import Entry, Location, entries, is_url
 from clinical_scd2.storage.errors import lacks_time_travel
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 COMPACTION = "scd2: compaction"  # as a commit's user metadata, on a write that changes no row
+_REQUESTS_AT_ONCE = 32
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _UPKEEP = (
     "ADD CONSTRAINT",
@@ -90,11 +95,14 @@ class FolderLog:
     def __init__(self, folder: Location) -> None:
         self.folder = folder
         self._log = folder / "_delta_log"
-        self._listing = entries(self._log)
-        self._times = {
-            int(found[1]): each.modified_ms for each in self._listing if (found := _COMMIT.fullmatch(each.name))
-        }
-        self.version = max(self._times, default=-1)
+        self._names = [each.name for each in self._listing] if is_url(folder) else _local_names(self._log)
+        self._versions = [int(name[:20]) for name in self._names if _COMMIT.fullmatch(name)]
+        self.version = max(self._versions, default=-1)
+
+    @cached_property
+    def _listing(self) -> list[Entry]:
+        """Return the log's files with their sizes and times. On a disk that takes far longer than their names."""
+        return entries(self._log)
 
     def commits(self, newest: int | None = None) -> list[TableCommit]:
         """Return the commits, oldest first.
@@ -102,11 +110,11 @@ class FolderLog:
         They are timed as Delta does it: by the commit's own timestamp, else by its file's, and never going back.
         """
         times, last = {}, -1
-        for version, modified in self._times.items():
-            times[version] = last = max(modified, last + 1)
-        commits = []
-        for version in list(times)[-(newest or 0) :]:
-            info = self._info(version)
+        for each in self._listing:
+            if (found := _COMMIT.fullmatch(each.name)) and int(found[1]) <= self.version:
+                times[int(found[1])] = last = max(each.modified_ms, last + 1)
+        commits, versions = [], list(times)[-(newest or 0) :]
+        for version, info in zip(versions, self._infos(versions), strict=True):
             millis = info.get("inCommitTimestamp") or times[version]
             details = info.get("operation"), info.get("userMetadata"), info.get("operationParameters")
             commits.append(table_commit(version, 1000 * millis, *details, self._can_widen))
@@ -144,7 +152,7 @@ class FolderLog:
 
     def last_transaction(self, application: str) -> int:
         """Return the last `txnVersion` that `application` wrote, or -1. Sail notes it as user metadata."""
-        for version in reversed(self._times):
+        for version in reversed(self._versions):
             noted, _, number = (self._info(version).get("userMetadata") or "").rpartition(" ")
             if noted == application:
                 return int(number)
@@ -158,6 +166,13 @@ class FolderLog:
 
     def _can_widen(self) -> bool:
         return any(name.startswith("typeWidening") for name in self.protocol.get("writerFeatures") or ())
+
+    def _infos(self, versions: list[int]) -> list[Action]:
+        """Return some commits' descriptions. A bucket is asked for many at a time, since each answer takes long."""
+        if not is_url(self._log):
+            return list(map(self._info, versions))
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+            return list(pool.map(self._info, versions))
 
     def _info(self, version: int) -> Action:
         return next(self._in_commit(version, "commitInfo"), {})
@@ -183,23 +198,38 @@ class FolderLog:
     def _checkpoint(self) -> tuple[int, list[str]]:
         """Return the version and the files of the newest checkpoint that is complete."""
         parts: dict[tuple[int, int], list[str]] = {}
-        for each in self._listing:
-            if each.size and (found := _CHECKPOINT.fullmatch(each.name)):
-                parts.setdefault((int(found[1]), int(found[2] or 1)), []).append(each.name)
-        complete = [(version, names[:count]) for (version, count), names in parts.items() if len(names) >= count]
-        return max(complete, default=(-1, []))
+        for name in self._names:
+            if found := _CHECKPOINT.fullmatch(name):
+                parts.setdefault((int(found[1]), int(found[2] or 1)), []).append(name)
+        for (version, count), names in sorted(parts.items(), reverse=True):
+            if len(written := list(filter(self._is_written, names))) >= count:
+                return version, written[:count]
+        return -1, []
+
+    def _is_written(self, name: str) -> bool:
+        if is_url(self._log):
+            return any(each.name == name and each.size for each in self._listing)
+        return (file := self._log / name).exists() and file.stat().st_size > 0
+
+
+def _local_names(folder: Location) -> list[str]:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return sorted(os.listdir(str(folder)))  # noqa: PTH208, since a Path for each name is what takes the time
+    return []
 
 
 def _actions(file: Location, kind: str) -> Iterator[Action]:
     """Yield the actions of one kind in a commit or a checkpoint."""
     try:
-        with file.open("rb") as stream:
-            if file.suffix == ".json":
-                word = f'"{kind}"'.encode()
-                yield from filter(None, (json.loads(line).get(kind) for line in stream if word in line))
-                return
-            import pyarrow.parquet as pq
+        if file.suffix == ".json":
+            # `open` would first ask a bucket for the file's size.
+            text = file.read_bytes() if isinstance(file, Path) else file.fs.cat_file(file.path)
+            word = f'"{kind}"'.encode()
+            yield from filter(None, (json.loads(line).get(kind) for line in text.split(b"\n") if word in line))
+            return
+        import pyarrow.parquet as pq
 
+        with file.open("rb") as stream:
             for column in pq.ParquetFile(stream).read([kind]).columns:
                 yield from column.drop_null().to_pylist()
     except (FileNotFoundError, ValueError) as error:

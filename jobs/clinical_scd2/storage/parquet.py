@@ -29,17 +29,19 @@ def read_folder(engine: Engine, folder: Location, table: str, new_folder: Callab
     """
     if not (files := data_files(folder)):
         raise refusal(table, [refused("table_no_files")])
-    stored, plain, has_int96 = {}, {}, {}
+    stored, plain, has_int96, is_misread = {}, {}, {}, {}
     for file in files:
         with reading_parquet(table, file.name), file.open("rb") as stream:
             footer = pq.ParquetFile(stream)
             stored[file], has_int96[file] = footer.schema_arrow, _has_int96(footer)
             plain[file] = plain_schema(footer, keeps_nulls=True)
+            is_misread[file] = not engine.can.read_every_nan and may_hide_nan(footer)
     schema = _widest(list(plain.values()), table)
 
     def fits(file: Location) -> bool:
         own = plain[file] if has_int96[file] and engine.can.read_int96 else stored[file]
-        return (own.names, own.types) == (schema.names, schema.types) and bool(_PLAIN_FILE.fullmatch(file.name))
+        is_plain = bool(_PLAIN_FILE.fullmatch(file.name)) and not is_misread[file]
+        return is_plain and (own.names, own.types) == (schema.names, schema.types)
 
     subfolders = {file: file.parts[len(folder.parts) : -1] for file in files}
     partitions = {file: [name for name in names if "=" in name] for file, names in subfolders.items()}
@@ -93,6 +95,14 @@ def plain_schema(file: pq.ParquetFile, *, keeps_nulls: bool = False) -> pa.Schem
     )
 
 
+def may_hide_nan(file: pq.ParquetFile) -> bool:
+    """Tell whether a file's statistics give a float column one value. Sail then reads a NaN there as that value."""
+    groups = [file.metadata.row_group(at) for at in range(file.num_row_groups)]
+    floats = [at for at, column in enumerate(file.schema) if column.physical_type in ("FLOAT", "DOUBLE")]
+    bounds = (group.column(at).statistics for group in groups for at in floats)
+    return any(each and each.has_min_max and each.min == each.max for each in bounds)
+
+
 def _has_int96(file: pq.ParquetFile) -> bool:
     """Tell whether a file has instants as Spark writes them."""
     return any(column.physical_type == "INT96" for column in file.schema)
@@ -130,6 +140,6 @@ def rewrite(file: Location, target: Location, schema: pa.Schema, source: str) ->
     names = schema.names
     with writing_to(target):
         make_folder(target.parent)
-        with target.open("wb") as sink, pq.ParquetWriter(sink, schema) as writer:
+        with target.open("wb") as sink, pq.ParquetWriter(sink, schema, write_statistics=False) as writer:
             for table in tables():
                 writer.write_table(table)

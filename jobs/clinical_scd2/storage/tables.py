@@ -15,6 +15,7 @@ from pyspark.sql import types as T
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.location import Location, is_url, make_folder, remove_folder, write_whole
+from clinical_scd2.frames.building import apart_from, union_all
 from clinical_scd2.frames.columns import END, START, UPDATED, col, cols, quoted, types_of
 from clinical_scd2.storage.delta_log import CatalogLog, FolderLog, TableCommit
 from clinical_scd2.storage.engines.base import CHANGE_DATA, COLUMN_MAPPING, TableWriter, temporary_view
@@ -37,6 +38,7 @@ class MergeSource(NamedTuple):
     df: DataFrame
     within: str = "true"  # a condition on TARGET that all the matching rows meet
     fits_in_memory: bool = False
+    saved: Callable[[DataFrame], DataFrame] = lambda df: df  # writes a frame to a file, and reads that
 
 
 class TableReader:
@@ -189,12 +191,18 @@ class Tables(TableReader):
 
     def merge(self, name: str, changes: MergeSource, identity: Sequence[str], pinned: int | None = None) -> None:
         """Delete the rows that are flagged in the column DELETE, and insert or update the others, in one commit."""
+        if not self.can.update_cheaply:
+            self._swap(name, changes, changes.df, identity)
+            return
         updates = ", ".join(f"{quoted(each)} = _scd2_s.{quoted(each)}" for each in changes.df.columns if each != DELETE)
         self._merge(name, changes, _equal_in(identity), f"WHEN MATCHED THEN UPDATE SET {updates}", pinned)
 
     def swap_rows(self, name: str, changes: MergeSource, keys: Sequence[str]) -> None:
         """Delete all rows with the `keys` of a row that is flagged in DELETE, and insert the others, in one commit."""
-        self._merge(name, changes, f"{_equal_in(keys)} AND _scd2_s.{DELETE}", "", None)
+        if self.can.update_cheaply:
+            self._merge(name, changes, f"{_equal_in(keys)} AND _scd2_s.{DELETE}", "", None)
+        else:
+            self._swap(name, changes, changes.df.where(DELETE), keys)
 
     def compact(self, name: str) -> None:
         """Join a table's small files. This changes no row."""
@@ -210,11 +218,24 @@ class Tables(TableReader):
 
     def speed_up_merges(self, name: str) -> None:
         """Give a large table deletion vectors. A small one gains nothing, and fewer readers could open it."""
-        if not self.can.turn_on_deletion_vectors:
-            return
         log = self._log(name)
         if log.size > LARGE_TABLE_BYTES and not {_DELETION_VECTORS, "delta.appendOnly"} & set(log.properties):
             self._writer(name).set_properties({_DELETION_VECTORS: "true"})
+
+    def _swap(self, name: str, changes: MergeSource, going_df: DataFrame, identity: Sequence[str]) -> None:
+        """Take out the rows that have an `identity` of `going_df`, and put in the changes that are not flagged.
+
+        Only with deletion vectors is a MERGE quicker than writing the table anew. It then reads just the identities.
+        """
+        coming = changes.df.where(~F.col(DELETE))
+        if changes.fits_in_memory and self.properties(name).get(_DELETION_VECTORS) == "true":
+            source = union_all([coming, going_df.select(*cols(identity), F.lit(True).alias(DELETE))])
+            # Sail must know the source's size, or it would hold the table in memory and not the source.
+            sized = changes._replace(df=changes.saved(source))
+            self._merge(name, sized, f"{_equal_in(identity)} AND _scd2_s.{DELETE}", "", None)
+        else:
+            staying = apart_from(self.read(name), going_df, identity)
+            self._writer(name).write(staying.unionByName(coming.drop(DELETE)), "overwrite", {})
 
     def _merge(self, name: str, changes: MergeSource, match: str, otherwise: str, pinned: int | None) -> None:
         columns, writer = [quoted(column) for column in changes.df.columns if column != DELETE], self._writer(name)

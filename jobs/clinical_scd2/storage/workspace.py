@@ -56,6 +56,10 @@ class Workspace:
         engine_of(self._spark).save_parquet(df, path)
         return Part(path=path.name, fields=schema_text(types_of(df)))
 
+    def saved(self, name: str, df: DataFrame) -> DataFrame:
+        """Return `df` from a file, so that it is computed only once."""
+        return self.read(self.save(name, df))
+
     def write(self, name: str, types: Mapping[str, str], rows: Iterable[Sequence[object]]) -> Part:
         """Stream Python's `rows` into a file for the engine."""
         path = self.new_path(name).with_suffix(".parquet")

@@ -3,11 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
 
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from clinical_scd2.frames.building import broadcast_if_small, join_on, small_frame, union_all
+from clinical_scd2.frames.building import among, small_frame, union_all
 from clinical_scd2.frames.columns import PRESENT, col, cols, types_of
 from clinical_scd2.frames.conversion import conformed
 from clinical_scd2.frames.row_hashes import (
@@ -20,16 +22,18 @@ from clinical_scd2.frames.row_hashes import (
     REPEATED,
     SLOT,
     differences,
+    row_hash,
 )
+from clinical_scd2.frames.timelines import Timeline
 from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.columns import has_empty
 from clinical_scd2.intake.master.new_state import CONTENT, NewState
 from clinical_scd2.ledger.batches import Staged, StagedFile, StagedVersion
 from clinical_scd2.ledger.records import Difference, Inputs, MasterState, RowSet
-from clinical_scd2.ledger.rows import master_rows, master_values, tombstones
+from clinical_scd2.ledger.rows import as_todays, master_rows, master_values, tombstones
 
 EMPTY_KEY = "empty key"
-_ROW, _BATCH = "_scd2_stored", "_scd2_batch"
+_ROW, _BATCH, _COUNTS = "_scd2_stored", "_scd2_batch", "_scd2_counts"
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,14 @@ class Link:
     state: MasterState
     difference: Difference
     counts: Counter[str]
+
+
+class _Place(NamedTuple):
+    """Where a batch of the ledger, or a new content, lies in the state of one slot."""
+
+    batch: str
+    slot: int
+    depth: int | None
 
 
 class Comparison:
@@ -96,9 +108,8 @@ class Comparison:
 
     def _compare(self, linked: list[int]) -> tuple[DataFrame, dict[int, Counter[str]]]:
         slots = sorted({near for slot in linked for near in (slot - 1, slot) if near >= 0})
-        hashes = self._rows(slots).select(*cols(self._keys), SLOT, DEPTH, PRESENT, HASH)
         workspace = self._intake.workspace
-        found = workspace.read(workspace.save("differences", differences(hashes, self._keys, linked)))
+        found = workspace.saved("differences", differences(self._hashes(slots), self._keys, linked))
         is_empty = has_empty(self._keys)
         change = F.when(is_empty, EMPTY_KEY).otherwise(F.col(CHANGE)).alias(CHANGE)
         # The state after one with an empty key is not to blame for dropping that row.
@@ -108,37 +119,54 @@ class Comparison:
             counts[slot][kind] = count
         return found, counts
 
+    def _places(self, slots: list[int]) -> list[_Place]:
+        index, places = self._index, []
+        for slot in slots:
+            content = index.states[slot].content
+            if index.holds(content):
+                places += [_Place(batch, slot, depth) for depth, batch in enumerate(index.batches_of(content))]
+            else:
+                places.append(_Place(content, slot, None))
+        return places
+
+    def _new_rows(self, places: list[_Place]) -> list[tuple[DataFrame, dict[str, str]]]:
+        """Return the frames that hold the contents which the ledger lacks, each with its columns."""
+        fresh = {place.batch for place in places if place.depth is None}
+        sharing = {id(new.rows): new for new in self._new_states if new.state.content in fresh}
+        return [(new.rows, new.columns) for new in sharing.values() if new.rows is not None]
+
+    def _placed(self, rows_df: DataFrame, places: list[_Place]) -> DataFrame:
+        placing = small_frame(self._intake.spark, {_BATCH: "string", SLOT: "int", DEPTH: "int"}, places)
+        return F.broadcast(placing).join(rows_df, _BATCH)
+
+    def _hashes(self, slots: list[int]) -> DataFrame:
+        """Return the keys, SLOT, DEPTH, PRESENT and HASH of the rows that make up the states in `slots`."""
+        places, key_types, frames = self._places(slots), self._index.key_types, []
+        if stored := {place.batch for place in places if place.depth is not None}:
+            rows = self._intake.batches.rows("master", stored)
+            frames.append(rows.select(*master_values(rows, self._index, key_types), "batch", "present", "digest"))
+        for rows, columns in self._new_rows(places):
+            keys = [as_todays(col(key), columns[key], kind) for key, kind in key_types.items()]
+            own_hash = row_hash({name: kind for name, kind in columns.items() if name not in key_types})
+            frames.append(rows.select(*keys, CONTENT, F.lit(True), own_hash))
+        named = (frame.toDF(*self._keys, _BATCH, PRESENT, HASH) for frame in frames)
+        return self._placed(reduce(lambda left, right: left.union(right), named), places)
+
     def _rows(self, slots: list[int], narrowed: Callable[[DataFrame], DataFrame] = lambda df: df) -> DataFrame:
         """Return the ledger rows that make up the states in `slots`, each whole in the struct _ROW, beside its keys."""
-        intake, index = self._intake, self._index
-        places: list[tuple[str, int, int | None]] = []
-        for slot in slots:
-            content = self._index.states[slot].content
-            if index.holds(content):
-                places += [(batch, slot, depth) for depth, batch in enumerate(index.batches_of(content))]
-            else:
-                places.append((content, slot, None))
-        stored = {batch for batch, _, depth in places if depth is not None}
-        fresh = {batch for batch, _, depth in places if depth is None}
-
-        frames = []
-        if stored:
-            frames.append(intake.batches.rows("master", stored))
-        for new in {id(new.rows): new for new in self._new_states if new.state.content in fresh}.values():
-            assert new.rows is not None
-            frames.append(master_rows(new.rows, new.columns, self._keys, F.col(CONTENT)))
+        places = self._places(slots)
+        frames = [master_rows(rows, columns, self._keys, F.col(CONTENT)) for rows, columns in self._new_rows(places)]
+        if stored := {place.batch for place in places if place.depth is not None}:
+            frames.insert(0, self._intake.batches.rows("master", stored))
         own = {name: kind for frame in frames for name, kind in types_of(frame).items() if name.startswith("m_")}
         layout = {"kind": "string", "batch": "string", "present": "boolean", **own, "digest": "bigint"}
         rows = union_all(conformed(frame, layout) for frame in frames)
-        placing = small_frame(intake.spark, {_BATCH: "string", SLOT: "int", DEPTH: "int"}, places)
         packed = rows.select(
             *master_values(rows, self._index, self._index.key_types),
             F.col("batch").alias(_BATCH),
-            F.col("present").alias(PRESENT),
-            F.col("digest").alias(HASH),
-            F.struct(*rows.drop("batch").columns).alias(_ROW),
+            F.struct(*[name for name in layout if name != "batch"]).alias(_ROW),
         )
-        return narrowed(packed).join(F.broadcast(placing), _BATCH)
+        return self._placed(narrowed(packed), places)
 
     def _batch_rows(self, slots: list[int]) -> DataFrame:
         links = [self.links[slot] for slot in slots]
@@ -150,17 +178,25 @@ class Comparison:
         count = sum(link.difference.rows for link in links)
 
         def narrowed(df: DataFrame) -> DataFrame:
-            return join_on(df, broadcast_if_small(differing, count), identity, "left_semi")
+            return df if all(link.difference.base is None for link in links) else among(df, differing, identity, count)
 
-        # A join on the keys alone can run before the wide rows are hashed and packed.
-        rows = narrowed(self._rows(slots)) if SLOT in identity else self._rows(slots, narrowed)
-        if any(link.counts[REPEATED] or self._index.holds(link.state.content) for link in links):
-            deepest_first = Window.partitionBy(*cols(identity)).orderBy(F.desc(DEPTH))
-            rows = rows.withColumn("_scd2_rank", F.row_number().over(deepest_first)).where(col("_scd2_rank") == 1)
-        frames = [rows.select(batch.alias("batch"), f"{_ROW}.*")]
+        has_layers = any(link.counts[REPEATED] or self._index.holds(link.state.content) for link in links)
+        if len(links) == 1 and not has_layers and self._has_todays_keys(links[0].state.content):
+            # This is the ordinary day: only the changed rows are hashed again.
+            ((rows, columns),) = self._new_rows(self._places(slots))
+            own = narrowed(rows.where(F.col(CONTENT) == links[0].state.content))
+            frames = [master_rows(own, columns, self._keys, F.lit(links[0].difference.batch))]
+        else:
+            rows = narrowed(self._rows(slots)) if SLOT in identity else self._rows(slots, narrowed)
+            if has_layers:
+                rows = rows.withColumn(_COUNTS, Timeline(identity, DEPTH).is_last).where(_COUNTS)
+            frames = [rows.select(batch.alias("batch"), f"{_ROW}.*")]
         if any(link.counts[REMOVED] for link in links):
             frames.append(tombstones(changes.where(F.col(CHANGE) == REMOVED), self._index.key_types, batch))
         return union_all(frames)
+
+    def _has_todays_keys(self, content: str) -> bool:
+        return self._index.key_types.items() <= self._index.contents[content].columns.items()
 
 
 class Changes:
@@ -171,7 +207,7 @@ class Changes:
 
     def __init__(self, intake: Intake, df: DataFrame, columns: Mapping[str, str]) -> None:
         self._intake, self._columns = intake, dict(columns)
-        self.rows = intake.workspace.read(intake.workspace.save("changes", df.select(*cols(columns), CONTENT, CHANGE)))
+        self.rows = intake.workspace.saved("changes", df.select(*cols(columns), CONTENT, CHANGE))
         self.counts: dict[str, Counter[str]] = defaultdict(Counter)
         for content, change, count in self.rows.groupBy(CONTENT, CHANGE).count().collect():
             self.counts[content][change] = count
@@ -208,6 +244,6 @@ def content_rows(
     rows = intake.batches.rows("master", batches)
     depths = small_frame(intake.spark, {DEPTH: "int", "batch": "string"}, list(enumerate(batches)))
     values = master_values(rows, intake.index, types)
-    layers = narrowed(rows.join(F.broadcast(depths), "batch").select(*values, DEPTH, F.col("present").alias(PRESENT)))
-    rank = F.row_number().over(Window.partitionBy(*cols(intake.config.keys)).orderBy(F.desc(DEPTH)))
-    return layers.withColumn(DEPTH, rank).where((F.col(DEPTH) == 1) & F.col(PRESENT)).select(*cols(types))
+    layers = narrowed(F.broadcast(depths).join(rows, "batch").select(*values, DEPTH, F.col("present").alias(PRESENT)))
+    deepest = layers.withColumn(_COUNTS, Timeline(intake.config.keys, DEPTH).is_last)
+    return deepest.where(F.col(_COUNTS) & F.col(PRESENT)).select(*cols(types))

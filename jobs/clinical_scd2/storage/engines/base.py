@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 CHANGE_DATA = "delta.enableChangeDataFeed"
 COLUMN_MAPPING = "delta.columnMapping.mode"
+CELLS_A_SLICE = 10_000_000  # rows times columns that Sail sorts at a time
 MASTER_PREFIX = "m_"  # of the ledger's columns that hold the master's values
 
 
@@ -25,8 +26,10 @@ class Capabilities(NamedTuple):
     use_catalogs: bool
     read_change_data: bool
     tell_file_of_row: bool
-    turn_on_deletion_vectors: bool
+    spill_to_disk: bool  # when a sort outgrows the memory
+    update_cheaply: bool  # in a MERGE, without holding or reading the whole table
     read_int96: bool  # as instants
+    read_every_nan: bool  # also where a Parquet file's statistics give its column one value
     collate_text: bool
 
 

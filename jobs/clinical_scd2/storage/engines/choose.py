@@ -1,15 +1,18 @@
-"""Chooses the engine for a dimension: Sail where it is right and quicker, and otherwise Spark.
+"""Chooses the engine for a dimension: Sail where it is right and the data fits in memory, and otherwise Spark.
 
 The choice starts no engine and needs no pyspark. It reads the settings, the tables' logs and the files' footers.
 """
 
+import errno
 import json
 import logging
 import os
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from clinical_scd2.config.dimension import Config
@@ -17,11 +20,12 @@ from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.location import Location, entries, is_url, located
 from clinical_scd2.core.text import name_form
 from clinical_scd2.core.types import INTEGER_BITS
-from clinical_scd2.runtime.launch import local_launch
+from clinical_scd2.runtime.launch import local_launch, memory_bytes, usable_cores
 from clinical_scd2.runtime.sail import PortOpenError, is_sail, sail_session
 from clinical_scd2.runtime.session import running_session, start_session
 from clinical_scd2.storage.delta_log import FolderLog
 from clinical_scd2.storage.engines.base import (
+    CELLS_A_SLICE,
     CHANGE_DATA,
     MASTER_PREFIX,
     SAIL_READS_FEATURES,
@@ -37,9 +41,12 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 ENGINES = ("auto", "sail", "spark")
-SAIL_ROWS = 100_000  # in any one table or file; docs/engines.md has the measurements
 _NEWEST_EXPORTS = 20
-_BYTES_A_ROW = 50  # an estimate, for a file that does not say how many rows it has
+_ROWS_A_CORE = 25_000  # with fewer, planning for one more core takes longer than it saves
+# What Sail needs on a day on which every row changes. docs/engines.md has the measurements.
+_BYTES_TO_START, _BYTES_A_KEY, _COPIES_IN_A_SORT = 500 << 20, 1000, 15
+_COMPRESSION = 3  # of a Parquet file
+_SAMPLE_BYTES = 1 << 16
 _DELTA_NAMES = {"byte": "tinyint", "short": "smallint", "integer": "int", "long": "bigint"}
 _ARROW_NAMES = {"bool": "boolean", "large_string": "string", "date32[day]": "date"}
 _ARROW_NAMES |= {f"int{bits}": name for name, bits in INTEGER_BITS.items()}
@@ -49,7 +56,22 @@ class Unsupported(NamedTuple):
     """A reason against Sail."""
 
     reason: str
-    is_only_slow: bool = False
+    is_only_large: bool = False
+
+
+class Data(NamedTuple):
+    """A table or some files that a command will read."""
+
+    name: str
+    types: dict[str, str]
+    rows: int = 0
+    size: int = 0  # in bytes, unpacked
+
+    @property
+    def memory_needed(self) -> int:
+        """Return about how many bytes Sail may need: some for each row's key, and more for one slice of whole rows."""
+        sorted_share = min(1, CELLS_A_SLICE / max(1, self.rows * len(self.types)))
+        return int(_BYTES_TO_START + _BYTES_A_KEY * self.rows + _COPIES_IN_A_SORT * self.size * sorted_share)
 
 
 def engine_of(spark: "SparkSession") -> Engine:
@@ -77,11 +99,13 @@ def open_session(
         return running
     home, files = located(home), [located(file) for file in files]
     if engine != "spark":
-        against = reasons_against_sail(config, home, files, tables)
-        reason = next((found.reason for found in against if engine == "auto" or not found.is_only_slow), None)
+        found = list(_survey(config, home, files, tables))
+        against = (each for each in found if isinstance(each, Unsupported))
+        reason = next((each.reason for each in against if engine == "auto" or not each.is_only_large), None)
         if reason is None:
+            rows = max(each.rows for each in found if isinstance(each, Data))
             with suppress(PortOpenError):
-                return sail_session()
+                return sail_session(max(1, min(usable_cores(), rows // _ROWS_A_CORE)))
             reason = "Sail's port could not be closed to other accounts"
         if engine == "sail":
             raise InputError(f"Sail cannot be used here: {reason}. Use --engine spark, or auto.")
@@ -95,6 +119,13 @@ def reasons_against_sail(
     config: Config, home: Location, files: list[Location], tables: Iterable[str] = ()
 ) -> Iterator[Unsupported]:
     """Yield whatever in the dimension, the `files` and the other `tables` is beyond Sail, or too large for it."""
+    return (each for each in _survey(config, home, files, tables) if isinstance(each, Unsupported))
+
+
+def _survey(
+    config: Config, home: Location, files: list[Location], tables: Iterable[str]
+) -> Iterator[Unsupported | Data]:
+    """Yield all that a command will read, and the reasons against Sail."""
     warehouse, exports = warehouse_of(config, home), config.exports_folder(home)
     if sys.platform == "win32" or not find_spec("pysail"):
         yield Unsupported("Sail is not installed")
@@ -104,21 +135,44 @@ def reasons_against_sail(
         yield Unsupported("the tables are in a catalog")
     elif url := next(filter(is_url, [warehouse, config.runs_folder(home), exports, *files]), None):
         yield Unsupported(f"{url} is not on this machine")
+    elif not _takes_hard_links(Path(str(warehouse))):
+        yield Unsupported(f"the disk of {warehouse} has no hard links, by which Sail commits")
     else:
-        yield from _reasons_in_contents("[types]", config, dict(config.types), 0)
+        yield from _judged(Data("[types]", dict(config.types)), config)
         written = [name for name in (config.ledger, config.history, config.gold, config.log) if name]
         for name in filter(None, [*written, config.master, *tables]):
-            yield from _reasons_in_table(name, config, table_folder(warehouse, name), is_written=name in written)
-        newest = sorted(entries(exports), key=lambda entry: entry.modified_ms)[-_NEWEST_EXPORTS:]
-        for file in [*files, *(exports / entry.name for entry in newest)]:
-            yield from _reasons_in_contents(file.name, config, *_file_contents(file, is_export=True))
+            yield from _in_table(name, config, table_folder(warehouse, name), is_written=name in written)
+        # Exports that came after the last run are compared all at once.
+        last_run = max((each.modified_ms for each in entries(table_folder(warehouse, config.ledger))), default=0)
+        listed = sorted(entries(exports), key=lambda entry: entry.modified_ms)
+        new = [*files, *(exports / entry.name for entry in listed if entry.modified_ms >= last_run)]
+        recent = [exports / entry.name for entry in listed[-_NEWEST_EXPORTS:]]
+        read = {file: _in_files(file.name, file, is_export=True) for file in (*new, *recent)}
+        for data in read.values():
+            yield from _judged(data, config)
+        if len(new) > 1:
+            types = {name: kind for file in new for name, kind in read[file].types.items()}
+            rows, size = sum(read[file].rows for file in new), sum(read[file].size for file in new)
+            yield from _judged(Data(f"the {len(new)} new files", types, rows, size), config)
 
 
-def _reasons_in_table(name: str, config: Config, folder: Location, *, is_written: bool) -> Iterator[Unsupported]:
+def _takes_hard_links(folder: Path) -> bool:
+    """Try to make one. Where nothing can be written at all, Sail can still read."""
+    nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+    with suppress(OSError), tempfile.NamedTemporaryFile(dir=nearest, prefix=".scd2-") as file:
+        try:
+            (link := Path(f"{file.name}-link")).hardlink_to(file.name)
+        except OSError as error:
+            return error.errno in (errno.ENOSPC, errno.EDQUOT)
+        link.unlink()
+    return True
+
+
+def _in_table(name: str, config: Config, folder: Location, *, is_written: bool) -> Iterator[Unsupported | Data]:
     delta = FolderLog(folder)
     if delta.version < 0:
         if holds_table(folder):
-            yield from _reasons_in_contents(name, config, *_file_contents(folder, is_export=False))
+            yield from _judged(_in_files(name, folder, is_export=False), config)
         return
     if delta.metadata.get("partitionColumns"):
         yield Unsupported(f"{name} is partitioned")
@@ -127,58 +181,64 @@ def _reasons_in_table(name: str, config: Config, folder: Location, *, is_written
         features.add("changeDataFeed")
     if unknown := features - (SAIL_WRITES_FEATURES if is_written else SAIL_READS_FEATURES):
         yield Unsupported(f"{name} has the Delta feature {min(unknown)}")
-    types, rows = _delta_contents(delta)
-    if name == config.ledger:
-        types = {column: kind for column, kind in types.items() if column.startswith(MASTER_PREFIX)}
-    yield from _reasons_in_contents(name, config, {} if name == config.log else types, rows)
-
-
-def _reasons_in_contents(name: str, config: Config, types: dict[str, str], rows: int) -> Iterator[Unsupported]:
-    keys = set(map(name_form, config.keys))
-    for column, kind in types.items():
-        if kind == "double" and name_form(column) in keys:
-            yield Unsupported(f'in {name} the key "{column}" has the type double')
-        elif not sail_handles(kind):
-            yield Unsupported(f'in {name} the column "{column}" has the type {kind}')
-    if rows > SAIL_ROWS:
-        yield Unsupported(f"{name} has over {SAIL_ROWS:,} rows", is_only_slow=True)
-
-
-def _delta_contents(delta: FolderLog) -> tuple[dict[str, str], int]:
-    """Return the column types of a Delta table, and about how many rows it has."""
     kinds = {field["name"]: field["type"] for field in delta.schema["fields"]}
     types = {
-        name: _DELTA_NAMES.get(kind, kind) if isinstance(kind, str) else kind["type"] for name, kind in kinds.items()
+        column: _DELTA_NAMES.get(kind, kind) if isinstance(kind, str) else kind["type"]
+        for column, kind in kinds.items()
+        if name != config.log and (name != config.ledger or column.startswith(MASTER_PREFIX))
     }
-    rows = sum(
-        json.loads(file.get("stats") or "{}").get("numRecords", file["size"] // _BYTES_A_ROW) for file in delta.files
+    counts = (
+        json.loads(file.get("stats") or "{}").get("numRecords", file["size"] // len(kinds)) for file in delta.files
     )
-    return types, rows
+    yield from _judged(Data(name, types, sum(counts), _COMPRESSION * delta.size), config)
 
 
-def _file_contents(place: Location, *, is_export: bool) -> tuple[dict[str, str], int]:
-    """Return the column types and about how many rows a file has, or a folder of parts.
+def _judged(data: Data, config: Config) -> Iterator[Unsupported | Data]:
+    yield data
+    keys = set(map(name_form, config.keys))
+    for column, kind in data.types.items():
+        if kind == "double" and name_form(column) in keys:
+            yield Unsupported(f'in {data.name} the key "{column}" has the type double')
+        elif not sail_handles(kind):
+            yield Unsupported(f'in {data.name} the column "{column}" has the type {kind}')
+    if data.rows > _ROWS_A_CORE and data.memory_needed > (memory := memory_bytes()):
+        needs = f"{data.memory_needed / 2**30:.1f} GB for the {data.rows:,} rows of {data.name}"
+        yield Unsupported(f"Sail may need {needs}, and there are {memory / 2**30:.1f} GB", is_only_large=True)
 
-    A partition counts as a column of a type that Sail lacks.
-    """
+
+def _in_files(name: str, place: Location, *, is_export: bool) -> Data:
+    """Describe a file, or a folder of parts. A partition counts as a column of a type that Sail lacks."""
     import pyarrow.parquet as pq
 
     names = [entry.name for entry in entries(place) if not entry.name.startswith(("_", "."))]
-    types, rows = {name.partition("=")[0]: "partition" for name in names if "=" in name}, 0
-    parts = [place / name for name in names if name.startswith("part") or name.endswith(".parquet")]
+    types, rows, size = {each.partition("=")[0]: "partition" for each in names if "=" in each}, 0, 0
+    parts = [place / each for each in names if each.startswith("part") or each.endswith(".parquet")]
     parts = parts if is_export else data_files(place)
     for file in filter(lambda part: part.is_file(), parts or [place]):
         try:
             with file.open("rb") as stream:
                 footer = pq.read_metadata(stream)
         except (OSError, ValueError):  # it is no Parquet file
-            rows += file.stat().st_size // _BYTES_A_ROW
+            lines, columns = _lines_and_columns(file)
+            types |= dict.fromkeys(map(str, range(columns)), "string")
+            rows, size = rows + lines, size + file.stat().st_size
         else:
             types |= {field.name: _spark_type(field.type) for field in footer.schema.to_arrow_schema()}
             if not is_export:  # Sail would take these instants for times without a zone
                 types |= {column.name: "INT96" for column in footer.schema if column.physical_type == "INT96"}
-            rows += footer.num_rows
-    return types, rows
+            rows, size = rows + footer.num_rows, size + _COMPRESSION * file.stat().st_size
+    return Data(name, types, rows, size)
+
+
+def _lines_and_columns(file: Location) -> tuple[int, int]:
+    """Estimate the shape of a CSV file from its start. A workbook's own limits keep it small."""
+    try:
+        with file.open("rb") as stream:
+            start = stream.read(_SAMPLE_BYTES)
+    except OSError:  # intake refuses it
+        return 0, 0
+    lines = max(1, start.count(b"\n"), start.count(b"\r"))
+    return lines * file.stat().st_size // max(1, len(start)), max(map(start.count, b",;\t|")) // lines + 1
 
 
 def _spark_type(kind: "pa.DataType") -> str:

@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from deltalake import DeltaTable, PostCommitHookProperties
 
 _SMALL_FILE_BYTES = 16 << 20
+# For a run's own files. Without statistics, no NaN is misread as `storage/parquet.py` describes.
+_QUICK_TO_WRITE = {"compression": "snappy", "statistics_enabled": "none", "dictionary_enabled": "false"}
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 _MISREAD_BY_DELTALAKE = re.compile(r"%[0-9A-Fa-f]{2}|[\\\x00-\x1f\x7f\udc80-\udcff]")
 
@@ -60,7 +62,7 @@ class SailEngine:
 
     def save_parquet(self, df: DataFrame, folder: Location) -> None:
         make_folder(folder)  # Sail makes none if there are no rows
-        df.write.parquet(self.path(folder), mode="append")
+        df.write.options(**_QUICK_TO_WRITE).parquet(self.path(folder), mode="append")
 
     def read_delta(self, folder: Location, **options: int) -> DataFrame:
         # Where a file's least and greatest value are equal, Sail takes the column from the log, through a double.

@@ -117,7 +117,7 @@ def _conflicts(keys: list[str], comparison: Comparison, slot: int, new_state: Ne
     for *key, at in found:
         yield refused("key_twice", ", ".join(map(new_state.place, at)) if new_state.place else "", study=key)
     if len(found) == KEYS_NAMED:
-        yield refused("keys_twice_in_all", rows=comparison.links[slot].counts[CONFLICTING])
+        yield refused("keys_twice_in_all", keys=comparison.links[slot].counts[CONFLICTING])
 
 
 def lossy_types(checking: CheckRound) -> Rejected:

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from pyspark.sql import Column, DataFrame, Row, Window
+from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
 from clinical_scd2.core.findings import Finding, refused
-from clinical_scd2.frames.building import broadcast_if_small, join_on, small_frame
+from clinical_scd2.frames.building import among, small_frame
 from clinical_scd2.frames.columns import PRESENT, col, cols
 from clinical_scd2.frames.conversion import as_text, try_cast, without_exponent
 from clinical_scd2.frames.row_hashes import ADDED, REMOVED, SLOT
+from clinical_scd2.frames.timelines import Timeline
 from clinical_scd2.intake.intake import Intake
 from clinical_scd2.intake.master.checks.round import CheckRound
 from clinical_scd2.intake.master.differences import content_rows
@@ -22,7 +23,7 @@ MAY_BE_ALLOWED = ("lost_studies", "lost_with_note", "key_rewritten", "lost_amoun
 FEW_STUDIES = 10
 _SHOWN_DIGITS, _KEPT_DIGITS, _LONG = 6, 15, "^[0-9]{12,}$"  # Excel writes a long number as 1.23457E+11
 _FEW_AMOUNTS = 2  # so many may always turn NULL
-_FILLED = "_scd2_filled"
+_FILLED, _BATCH = "_scd2_filled", "_scd2_batch"
 
 
 def is_great_loss(lost: int, had: int, share: float) -> bool:
@@ -140,13 +141,16 @@ def _changes(intake: Intake, linked: dict[int, Difference], checked: dict[int, D
     index, keys = intake.index, intake.config.keys
     earlier = [(link.batch, slot) for slot, link in linked.items() if slot <= max(checked)]
     rows = intake.batches.rows("master", {batch for batch, _ in earlier})
-    slots = small_frame(intake.spark, {"batch": "string", SLOT: "int"}, earlier)
+    slots = small_frame(intake.spark, {_BATCH: "string", SLOT: "int"}, earlier)
     values = master_values(rows, index, index.key_types | index.compared_types)
     filled = F.concat(*[F.when(col(name).isNull(), "0").otherwise("1") for name in index.compared])
     amounts = {name: f"_scd2_amount{at}" for at, name in enumerate(index.additive)}
+    changed = intake.replay.studies_in([link.batch for link in checked.values()], [])
+    own_rows = rows.select(*values, F.col("batch").alias(_BATCH), F.col("present").alias(PRESENT))
+    own_rows = among(own_rows, changed, keys, sum(link.rows for link in checked.values()))
     narrow = (
-        rows.join(F.broadcast(slots), "batch")
-        .select(*values, SLOT, F.col("present").alias(PRESENT))
+        F.broadcast(slots)
+        .join(own_rows, _BATCH)
         .select(
             *cols(keys),
             SLOT,
@@ -154,12 +158,8 @@ def _changes(intake: Intake, linked: dict[int, Difference], checked: dict[int, D
             *[col(name).cast("double").alias(own) for name, own in amounts.items()],
         )
     )
-    changed = intake.replay.studies_in([link.batch for link in checked.values()], [])
-    narrow = join_on(
-        narrow, broadcast_if_small(changed, sum(link.rows for link in checked.values())), keys, "left_semi"
-    )
-    in_order = Window.partitionBy(*cols(keys)).orderBy(SLOT)
-    paired = narrow.withColumns({f"{name}_was": F.lag(name).over(in_order) for name in (_FILLED, *amounts.values())})
+    in_order = Timeline(keys, SLOT)
+    paired = narrow.withColumns({f"{name}_was": in_order.previous(name) for name in (_FILLED, *amounts.values())})
 
     def is_blanked(at: int) -> Column:
         return (F.substring(f"{_FILLED}_was", at + 1, 1) == "1") & (F.substring(_FILLED, at + 1, 1) == "0")

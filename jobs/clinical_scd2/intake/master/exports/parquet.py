@@ -19,7 +19,7 @@ from clinical_scd2.intake.master.exports.parts import parts_of
 from clinical_scd2.intake.master.values import read_values
 from clinical_scd2.readers.errors import FileError
 from clinical_scd2.readers.formats.grid import MAX_COLUMNS
-from clinical_scd2.storage.parquet import plain_schema, reading_parquet, rewrite
+from clinical_scd2.storage.parquet import may_hide_nan, plain_schema, reading_parquet, rewrite
 from clinical_scd2.storage.workspace import read_parquet
 from clinical_scd2.wording.findings import refusal
 
@@ -61,6 +61,7 @@ def for_engines(path: Location, target: Location, drop_cols: Collection[str] = (
             plain = export_schema(file)
             kept = set(kept_columns(plain.names, drop_cols))
             schemas.append(pa.schema([field for field in plain if field.name in kept]))
+            will_do &= not may_hide_nan(file)
             will_do &= schemas[-1].types == file.schema_arrow.types and not part.name.startswith(("_", "."))
     if not parts:
         raise refusal(path.name, [refused("export_no_rows")])
