@@ -19,7 +19,7 @@ x-airflow: &airflow
     AIRFLOW__DATABASE__SQL_ALCHEMY_CONN: postgresql+psycopg2://airflow:${SCD2_POSTGRES_PASSWORD:?put a secret in .env, see docs/airflow.md}@postgres:5432/airflow
     SCD2_CONFIG: /dimensions
     SCD2_HOME: /data
-    SCD2_NOTIFY: ${SCD2_NOTIFY:-}
+    SCD2_NOTIFY: "${SCD2_NOTIFY:-}"
     SCD2_WEB: "1"
   volumes:
     - airflow:/opt/airflow

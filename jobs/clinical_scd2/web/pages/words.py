@@ -1,6 +1,7 @@
 """Spells amounts, days and findings for the pages, and tells what a commit did. No text names a command."""
 
 import datetime as dt
+import logging
 import re
 from collections.abc import Iterator
 from decimal import Decimal
@@ -35,10 +36,13 @@ def error_lines(error: Exception) -> list[str]:
 
 
 def _for_an_engineer(text: str) -> str:
-    """Replace the sentences that name a command. They are about the tables or the settings, which no page mends."""
+    """Replace the sentences that name a command, and log them. They are about the tables or the settings."""
     sentences = re.split(r"(?<=\.) ", text)
     kept = [each for each in sentences if not _COMMAND.search(each)]
-    return " ".join(kept + ["Ask whoever runs this service."] * (kept != sentences))
+    if kept == sentences:
+        return text
+    logging.getLogger("clinical_scd2.web").warning("%s", text)
+    return " ".join([*kept, "Ask whoever runs this service."])
 
 
 class Spelling:
