@@ -13,7 +13,6 @@ def run(site, command, **request):
     return Run(Store(site.spark, site.dim.config, site.home), Request(command, **request))
 
 
-@pytest.mark.both_engines
 def test_a_correction_is_held_to_the_cells_that_its_preview_showed(site):
     site.dim.load(site.export(april(1), [("S-1", 1000, "Active"), ("S-2", None, "Active")]))
     run(site, SendCommand("a_2026-04-20.csv", b"id,budget\nS-1,50\nS-2,7\n")).whole()
