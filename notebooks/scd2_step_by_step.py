@@ -6,7 +6,7 @@
 
 # COMMAND ----------
 
-# MAGIC %pip install /Volumes/main/purgo_playground/scd2/clinical_scd2-0.1.0-py3-none-any.whl
+# MAGIC %pip install /Volumes/main/purgo_playground/scd2/clinical_scd2-0.3.0-py3-none-any.whl
 
 # COMMAND ----------
 
