@@ -4,7 +4,7 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks.dimension import Home, Master, date_of
+from benchmarks.dimension import WORK, Home, Master, date_of
 from benchmarks.measuring import record, run
 
 YOUNG, YEAR, RUNS = 10, 365, 500
@@ -69,12 +69,13 @@ def _live_through_runs(home: Home) -> None:
 
 
 def year(rows: int) -> None:
-    """Time `verify` and `rebuild` after a year of changes, which one `adopt` takes in as daily states."""
-    master = Master(rows)
-    home = Home.fresh("year", master)
-    master.write_table("past", YEAR - 1, home.table("past"))
-    (last,) = master.exports([YEAR - 1])
-    run(home.scd2("adopt", "bench.past", "--start=since", "--end=until", "--master", last), f"year adopt {rows}")
+    """Time `verify` and `rebuild` after a year of changes. One `adopt` takes those in, and its store is kept."""
+    master, home = Master(rows), Home(WORK / "homes" / f"year-{rows}")
+    if not home.table("history").exists():
+        home = Home.fresh(home.folder.name, master)
+        master.write_table("past", YEAR - 1, home.table("past"))
+        (last,) = master.exports([YEAR - 1])
+        run(home.scd2("adopt", "bench.past", "--start=since", "--end=until", "--master", last), f"year adopt {rows}")
     for name in ("verify", "rebuild"):
         run(home.scd2(name), f"year {name} {rows}")
 

@@ -15,7 +15,7 @@ from clinical_scd2.frames.gold import day_of, surrogate_key
 from clinical_scd2.frames.row_hashes import row_hash
 from clinical_scd2.ledger.chain import rows_sha256
 from clinical_scd2.storage.delta_log import FolderLog
-from clinical_scd2.storage.engines.base import SAIL_TYPES
+from clinical_scd2.storage.engines.base import SAIL_READS_PARTITIONS, SAIL_TYPES
 from clinical_scd2.storage.tables import DELETE, MergeSource, Tables
 from support.site import slow
 from support.values import TYPES, values_of
@@ -179,3 +179,22 @@ def test_compaction_on_sail_keeps_each_value_that_either_engine_wrote(engines, t
     [file] = FolderLog(tmp_path / "t").files
     assert not json.loads(file["stats"])["minValues"]  # deltalake's would be rounded
     assert (texts("sail"), texts("spark")) == before
+
+
+@pytest.mark.slow
+@pytest.mark.sail_only
+def test_a_partitioned_table_is_read_alike(engines, tmp_path):
+    types = {"text": "string", "row": "int", "day": "date", "number": "bigint", "small": "int", "flag": "boolean"}
+    texts = ["A", "a", "a b", "50%", "%20", "a/b=c", "é#?", "007", "a+b", " x ", "null", None]
+    days, numbers = [date(2026, 4, 1), date(9999, 12, 31), None], [0, -(2**63), 2**63 - 1, None]
+    rows = [(text, at, days[at % 3], numbers[at % 4], [-1, None][at % 2], [True, False, None][at % 3]) for at, text in enumerate(texts)]
+    partitions = [name for name in types if name != "row"]
+    assert {types[name] for name in partitions} == set(SAIL_READS_PARTITIONS)
+    df = small_frame(engines.use("spark"), types, rows)
+    df.write.format("delta").partitionBy(*partitions).save(str(tmp_path / "t"))
+
+    for engine in ("spark", "sail"):
+        table = Tables(engines.use(engine), tmp_path).read("t", 0)
+        assert list(types_of(table).items()) == list(types.items())
+        assert list(map(tuple, table.orderBy("row").collect())) == rows
+        assert table.where("text = '50%' OR number IS NULL").count() == 3

@@ -15,6 +15,7 @@ from clinical_scd2.core.text import name_form, nearest, spelling_of
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.frames.columns import DAY, METADATA, col, cols, comparable, day, type_of, types_of
 from clinical_scd2.frames.row_hashes import ADDED, CHANGE, CHANGED, HASH, REMOVED, row_hash
+from clinical_scd2.frames.timelines import Timeline
 from clinical_scd2.frames.times import StoredTime, stored_time
 from clinical_scd2.intake.intake import Intake
 from clinical_scd2.intake.master.checks.flags import possible_flags
@@ -134,21 +135,21 @@ def with_days(df: DataFrame, keys: Sequence[str], start: str, end: str, timezone
     times = [part for name in (start, end) for part in stored_time(col(name), type_of(df, name))]
     df = df.withColumns(dict(zip((_BEGINS, _BEGINS_IN_UTC, _ENDS, _ENDS_IN_UTC), times, strict=True)))
     begins, ends, ends_in_utc = F.col(_BEGINS), F.col(_ENDS), F.col(_ENDS_IN_UTC)
-    timeline = Window.partitionBy(*cols(keys)).orderBy(begins, ends.asc_nulls_last())
+    timeline = Timeline(keys, begins, ends.asc_nulls_last())
 
     first_day = StoredTime(begins, F.col(_BEGINS_IN_UTC)).day(timezone)
     is_far = F.year(ends) > today.year + 1
     near_end = F.when(~is_far, ends)
     # A version that ends at 23:59:59 holds for all of that day.
-    is_succeeded = F.coalesce(F.lead(begins).over(timeline) == ends, F.lit(False))
+    is_succeeded = F.coalesce(timeline.following(begins) == ends, F.lit(False))
     last_moment = F.when(is_succeeded, near_end).otherwise(near_end + F.expr("INTERVAL 1 SECOND"))
     last_day = StoredTime(last_moment, ends_in_utc).day(timezone)
     until = F.when(last_day <= day(today), last_day)
 
-    has_previous = F.row_number().over(timeline) > 1
-    previous_end = F.lag(near_end).over(timeline)
+    has_previous = ~timeline.is_first
+    previous_end = timeline.previous(near_end)
     # Two clocks seldom agree. Versions that overlap within a day, or by a minute around midnight, meet.
-    is_later_day = StoredTime(previous_end, F.lag(ends_in_utc).over(timeline)).day(timezone) > first_day
+    is_later_day = StoredTime(previous_end, timeline.previous(ends_in_utc)).day(timezone) > first_day
     overlaps = is_later_day & (previous_end > begins + F.expr("INTERVAL 1 MINUTE"))
     fault = (
         F.when(lacks_key(keys), "adopt_no_key")
@@ -159,7 +160,7 @@ def with_days(df: DataFrame, keys: Sequence[str], start: str, end: str, timezone
     )
     dated = df.withColumns({FROM: first_day, UNTIL: until, FAULT: fault})
     return dated.withColumns(
-        {GAP: F.datediff(FROM, F.lag(UNTIL).over(timeline)), _NEXT_FROM: F.lead(FROM).over(timeline)}
+        {GAP: F.datediff(FROM, timeline.previous(UNTIL)), _NEXT_FROM: timeline.following(FROM)}
     )
 
 
@@ -167,9 +168,9 @@ def dated_rows(versions_df: DataFrame, keys: Sequence[str], columns: Sequence[st
     """Return a row with its CHANGE on each DAY that a version or a gap begins. A day's last version counts."""
     versions = versions_df.withColumn(UNTIL, F.least(UNTIL, _NEXT_FROM))
     versions = versions.where(F.col(UNTIL).isNull() | (F.col(FROM) < F.col(UNTIL)))
-    timeline = Window.partitionBy(*cols(keys)).orderBy(FROM)
-    change = F.when(F.lag(UNTIL).over(timeline) == F.col(FROM), CHANGED).otherwise(ADDED)
-    leaves = (F.col(UNTIL) <= day(today)) & ~F.lead(FROM).over(timeline).eqNullSafe(F.col(UNTIL))
+    timeline = Timeline(keys, FROM)
+    change = F.when(timeline.previous(UNTIL) == F.col(FROM), CHANGED).otherwise(ADDED)
+    leaves = (F.col(UNTIL) <= day(today)) & ~timeline.following(FROM).eqNullSafe(F.col(UNTIL))
     marked = versions.withColumns({CHANGE: change, "_scd2_leaves": leaves})
     present = marked.select(*cols(columns), F.col(FROM).alias(DAY), CHANGE)
     absent = marked.where("_scd2_leaves").select(*cols(columns), F.col(UNTIL).alias(DAY), F.lit(REMOVED).alias(CHANGE))
@@ -179,5 +180,5 @@ def dated_rows(versions_df: DataFrame, keys: Sequence[str], columns: Sequence[st
 def news(rows_df: DataFrame, keys: Sequence[str], columns: Mapping[str, str]) -> DataFrame:
     """Leave out the dated rows that repeat their study's last `columns`, as when only a dropped column changed."""
     hashed = rows_df.withColumn(HASH, row_hash(columns))
-    is_same = F.lag(HASH).over(Window.partitionBy(*cols(keys)).orderBy(DAY)) == F.col(HASH)
+    is_same = Timeline(keys, DAY).previous(HASH) == F.col(HASH)
     return hashed.withColumn("_scd2_repeats", (F.col(CHANGE) == CHANGED) & is_same).where(~F.col("_scd2_repeats"))

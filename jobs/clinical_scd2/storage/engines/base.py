@@ -36,9 +36,10 @@ class Capabilities(NamedTuple):
 SPARK_CAN = Capabilities(**dict.fromkeys(Capabilities._fields, True))
 SAIL_CAN = Capabilities(**dict.fromkeys(Capabilities._fields, False))
 
-# Spark takes any table. Sail gets only local, unpartitioned ones, with the types and the Delta features that
+# Spark takes any table. Sail gets only local ones, with the types, the partitions and the Delta features that
 # tests/engines shows it to treat exactly as Spark does.
 SAIL_TYPES = ("string", "boolean", *INTEGER_BITS, "double", "date", "timestamp", "timestamp_ntz")  # and all decimals
+SAIL_READS_PARTITIONS = ("string", "date", "int", "bigint", "boolean")  # of a Delta table. It writes none
 SAIL_WRITES_FEATURES = {"appendOnly", "invariants", "columnMapping", "deletionVectors", "timestampNtz"}
 SAIL_READS_FEATURES = SAIL_WRITES_FEATURES | {"v2Checkpoint", "vacuumProtocolCheck"}
 

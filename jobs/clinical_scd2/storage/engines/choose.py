@@ -29,6 +29,7 @@ from clinical_scd2.storage.engines.base import (
     CHANGE_DATA,
     MASTER_PREFIX,
     SAIL_READS_FEATURES,
+    SAIL_READS_PARTITIONS,
     SAIL_WRITES_FEATURES,
     Engine,
     sail_handles,
@@ -174,8 +175,6 @@ def _in_table(name: str, config: Config, folder: Location, *, is_written: bool) 
         if holds_table(folder):
             yield from _judged(_in_files(name, folder, is_export=False), config)
         return
-    if delta.metadata.get("partitionColumns"):
-        yield Unsupported(f"{name} is partitioned")
     features = set(delta.protocol.get("writerFeatures" if is_written else "readerFeatures") or [])
     if is_written and delta.properties.get(CHANGE_DATA, "").lower() == "true":
         features.add("changeDataFeed")
@@ -187,6 +186,9 @@ def _in_table(name: str, config: Config, folder: Location, *, is_written: bool) 
         for column, kind in kinds.items()
         if name != config.log and (name != config.ledger or column.startswith(MASTER_PREFIX))
     }
+    for column in delta.metadata.get("partitionColumns") or ():
+        if is_written or types.get(column) not in SAIL_READS_PARTITIONS:
+            yield Unsupported(f'{name} is partitioned by "{column}"')
     counts = (
         json.loads(file.get("stats") or "{}").get("numRecords", file["size"] // len(kinds)) for file in delta.files
     )

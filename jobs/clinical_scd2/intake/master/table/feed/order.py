@@ -8,6 +8,7 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.frames.columns import DAY, PRESENT, col, cols, day, types_of
 from clinical_scd2.frames.row_hashes import ADDED, CHANGE, CHANGED, HASH, REMOVED, row_hash
+from clinical_scd2.frames.timelines import Timeline
 from clinical_scd2.frames.times import ISO_TIME, stored_time
 from clinical_scd2.intake.master.columns import has_empty
 from clinical_scd2.intake.master.table.dated_rows import ROW_HASH, TIME
@@ -110,19 +111,19 @@ def last_of_each_day(rows_df: DataFrame, timeline: WindowSpec) -> DataFrame:
 
 def daily_changes(daily_df: DataFrame, keys: Sequence[str], columns: Mapping[str, str]) -> DataFrame:
     """Return each of a study's daily rows with its HASH and its CHANGE, unless it leaves the study as it was."""
-    timeline = Window.partitionBy(*cols(keys)).orderBy(DAY)
+    timeline = Timeline(keys, DAY)
     hashed = daily_df.withColumn(HASH, row_hash({name: kind for name, kind in columns.items() if name not in keys}))
-    was_present = F.coalesce(F.lag(PRESENT).over(timeline), F.lit(False))
+    was_present = F.coalesce(timeline.previous(PRESENT), F.lit(False))
     change = (
         F.when(~F.col(PRESENT), F.when(was_present, REMOVED))
         .when(~was_present, ADDED)
-        .when(F.lag(HASH).over(timeline) != F.col(HASH), CHANGED)
+        .when(timeline.previous(HASH) != F.col(HASH), CHANGED)
     )
     return hashed.withColumn(CHANGE, change).where(F.col(CHANGE).isNotNull())
 
 
 def folded_into(daily_df: DataFrame, keys: Sequence[str], first_day: dt.date) -> DataFrame:
     """Put each study's last row up to `first_day` on that day, and leave out those before it."""
-    following = F.lead(DAY).over(Window.partitionBy(*cols(keys)).orderBy(DAY))
+    following = Timeline(keys, DAY).following(DAY)
     kept = daily_df.withColumn("_scd2_kept", F.coalesce(following > day(first_day), F.lit(True))).where("_scd2_kept")
     return kept.drop("_scd2_kept").withColumn(DAY, F.greatest(F.col(DAY), day(first_day)))
