@@ -187,7 +187,10 @@ def test_a_partitioned_table_is_read_alike(engines, tmp_path):
     types = {"text": "string", "row": "int", "day": "date", "number": "bigint", "small": "int", "flag": "boolean"}
     texts = ["A", "a", "a b", "50%", "%20", "a/b=c", "é#?", "007", "a+b", " x ", "null", None]
     days, numbers = [date(2026, 4, 1), date(9999, 12, 31), None], [0, -(2**63), 2**63 - 1, None]
-    rows = [(text, at, days[at % 3], numbers[at % 4], [-1, None][at % 2], [True, False, None][at % 3]) for at, text in enumerate(texts)]
+    rows = [
+        (text, at, days[at % 3], numbers[at % 4], [-1, None][at % 2], [True, False, None][at % 3])
+        for at, text in enumerate(texts)
+    ]
     partitions = [name for name in types if name != "row"]
     assert {types[name] for name in partitions} == set(SAIL_READS_PARTITIONS)
     df = small_frame(engines.use("spark"), types, rows)

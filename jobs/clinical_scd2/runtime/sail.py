@@ -27,6 +27,8 @@ _SETTINGS = {
     "SAIL_PARQUET__FILE_METADATA_CACHE__SIZE_LIMIT": str(16 << 20),
     "SAIL_PARQUET__FILE_STATISTICS_CACHE__MAX_ENTRIES": "200",
 }
+# Sail's allocator then gives back what is freed. That keeps a long-lived process smaller, and only slows large data.
+_FOR_SMALL_DATA = {"MIMALLOC_ALLOW_THP": "0", "MIMALLOC_PURGE_DELAY": "0"}
 # The one connection must last, since no second can be made.
 _CHANNEL_OPTIONS = [("grpc.client_idle_timeout_ms", 2**31 - 1), ("grpc.enable_http_proxy", 0)]
 _sessions: list[Any] = []
@@ -49,7 +51,8 @@ def running_sail() -> "SparkSession | None":
 def sail_session(cores: int = 1) -> "SparkSession":
     """Return this process's session on Sail, in UTC, and start it on that many `cores` if need be."""
     if (session := running_sail()) is None:
-        with environment({"SAIL_EXECUTION__DEFAULT_PARALLELISM": str(cores)} | _SETTINGS):
+        own = {"SAIL_EXECUTION__DEFAULT_PARALLELISM": str(cores)} | (_FOR_SMALL_DATA if cores == 1 else {})
+        with environment(own | _SETTINGS):
             session = _start()
     use_connect_functions()
     return session

@@ -159,9 +159,7 @@ def with_days(df: DataFrame, keys: Sequence[str], start: str, end: str, timezone
         .when(has_previous & (previous_end.isNull() | overlaps), "adopt_overlap")
     )
     dated = df.withColumns({FROM: first_day, UNTIL: until, FAULT: fault})
-    return dated.withColumns(
-        {GAP: F.datediff(FROM, timeline.previous(UNTIL)), _NEXT_FROM: timeline.following(FROM)}
-    )
+    return dated.withColumns({GAP: F.datediff(FROM, timeline.previous(UNTIL)), _NEXT_FROM: timeline.following(FROM)})
 
 
 def dated_rows(versions_df: DataFrame, keys: Sequence[str], columns: Sequence[str], today: date) -> DataFrame:
