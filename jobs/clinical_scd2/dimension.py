@@ -232,12 +232,15 @@ class Dimension(DimensionReader):
         Raises:
             InputError: If there is no backup, or something would be lost and `confirm` is not given. It lists what.
         """
-        from clinical_scd2.ledger.backup import put_back
+        from clinical_scd2.intake.settings import require_rebuildable
+        from clinical_scd2.ledger.backup import put_back, read_backup
         from clinical_scd2.run.runner import Run
 
         store = Store(self._session([located(folder)]), self.config, self.home)
         with store.lock():
-            put_back(store, located(folder), confirmed=confirm)
+            index = read_backup(store, located(folder))
+            require_rebuildable(self.config, index)
+            put_back(store, located(folder), index, confirmed=confirm)
             return Run(store, Request(RebuildCommand(older_ledger=True), by=self.user.strip())).whole()
 
     def vacuum(self, older_than: int | None = None) -> dict[str, int | None]:

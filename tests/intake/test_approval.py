@@ -225,3 +225,27 @@ def test_the_command_exits_with_3_and_lists_what_waits(office, monkeypatch, caps
 )
 def test_spellings_of_a_name(login, name, is_same, is_named):
     assert (is_same_login(login, name), is_named_in(login, name)) == (is_same, is_named)
+
+
+def test_nobody_cancels_what_waits_by_sending_a_file_of_the_same_name(office):
+    office.send(10, ("S-1", 9000, "a"))
+    with pytest.raises(InputError, match="give it another name"):
+        office.send(10, ("S-2", 5, "b"), by="bob")
+
+    office.send(11, ("S-2", 700, "b"), ("S-3", 700, "c"))
+    office.site.export("2026-04-20", [(f"S-{n}", 6900 if n in (2, 3) else 5000, "Active") for n in range(1, 5)])
+    office["ann"].run()
+    for by, row in (("ann", 2), ("bob", 3)):
+        book = load_workbook(office.site.home / "outbox" / "study" / "questions.xlsx")
+        book["Questions"].cell(row, 3, "no")
+        book.save(sheet := office.site.home / "questions.xlsx")
+        office[by].run(workbooks=sheet)
+    assert office.waiting == [("workbook", "ann", 9000), ("answers", "ann", 1900), ("answers", "bob", 1900)]
+
+
+def test_putting_back_the_save_that_counts_takes_back_the_one_that_waits(office):
+    for amount, waiting in ((500, 0), (9000, 1), (500, 0)):
+        office.site.workbook("a_2026-04-10.csv", ADD, ("S-1", amount, "a"))
+        office["ann"].run()
+        assert (len(office.waiting), office.budget()) == (waiting, 5500)
+    assert not office["ann"].run().changed

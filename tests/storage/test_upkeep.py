@@ -63,6 +63,9 @@ def test_a_restore_over_a_newer_store_lists_what_it_would_lose(closed, monkeypat
     closed.dim.close(april(11), "signed too")
     commits = closed.commits()
 
+    closed.configure(compare_cols=["budget"])
+    assert "its past must stay" in scd2("restore", closed.backups, "--yes").err
+    closed.configure(compare_cols=["budget", "status"])
     ended = scd2("restore", closed.backups)
     assert (ended.code, closed.commits()) == (2, commits)
     assert "UTC: a_2026-04-10.csv)\n  commit 5 (close by" in ended.err

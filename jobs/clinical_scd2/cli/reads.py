@@ -169,7 +169,7 @@ def approvals(
 
 def bridge(
     context: typer.Context,
-    start: Annotated[dt.date, date_option("--from", "The first day.")],
+    start: Annotated[dt.date, date_option("--from", "From the end of this day.")],
     end: Annotated[dt.date, date_option("--to", "The second day.")],
     by: Annotated[str | None, typer.Option(metavar="COL", help="One row for each value of this column.")] = None,
     form: FormatOption = Format.TABLE,
@@ -183,7 +183,7 @@ def bridge(
 
 def diff(
     context: typer.Context,
-    start: Annotated[dt.date, date_option("--from", "The first day.")],
+    start: Annotated[dt.date, date_option("--from", "From the end of this day.")],
     end: Annotated[dt.date, date_option("--to", "The second day.")],
     column: Columns = None,
     form: FormatOption = Format.TABLE,

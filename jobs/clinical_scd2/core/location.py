@@ -94,6 +94,14 @@ def write_whole(file: Location, data: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
+def set_aside(folder: Location, name: str) -> None:
+    """Give a folder another name, so that its place is free and nothing is deleted."""
+    if isinstance(folder, Path):
+        folder.rename(folder.with_name(name))
+    else:
+        folder.fs.mv(folder.path, folder.with_name(name).path, recursive=True)
+
+
 def remove_folder(folder: Location) -> None:
     if isinstance(folder, Path):
         shutil.rmtree(folder, ignore_errors=True)

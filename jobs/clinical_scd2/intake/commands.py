@@ -15,7 +15,7 @@ from clinical_scd2.intake.decisions.rekey import rekey
 from clinical_scd2.intake.decisions.retract import retract
 from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.checks.form import has_table
-from clinical_scd2.intake.master.take import take_exports, take_master
+from clinical_scd2.intake.master.take import take_loaded_exports, take_master
 from clinical_scd2.intake.rates import with_revaluations
 from clinical_scd2.intake.recovery import accept_clock, accept_older_ledger, upgrade
 from clinical_scd2.intake.refusals import with_changed_refusals
@@ -87,7 +87,7 @@ def take_in(intake: Intake, command: Command, lost: PublishedFrom | None = None)
 def _only_reopens(intake: Intake, command: Command) -> bool:
     if isinstance(command, ApprovalCommand):
         reopenings = {each.submission.id for each in intake.base.waiting if each.submission.kind == "reopening"}
-        return not command.approves or reopenings.issuperset(command.ids)
+        return not command.approves or reopenings.issuperset(id.strip().lower() for id in command.ids)
     if isinstance(command, AsIfApprovedCommand):
         return intake.base.submissions[command.id].submission.kind == "reopening"
     return isinstance(command, ReopenCommand)
@@ -103,7 +103,7 @@ def _after(intake: Intake, command: Command) -> Intake:
         case SendCommand():
             return _after_send(intake, command)
         case LoadCommand():
-            return intake.after(take_exports(replace(intake, allow_removals=command.allow_removals), command))
+            return intake.after(take_loaded_exports(replace(intake, allow_removals=command.allow_removals), command))
         case AdoptCommand():
             intake = _with_run_date(intake, intake.today)
             return intake.after(adopt(intake, command))

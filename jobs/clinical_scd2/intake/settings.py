@@ -82,6 +82,13 @@ def _listed(config: Config) -> set[str]:
     return {*config.compare_cols, *([] if config.compares_all else config.retired_cols)}
 
 
+def require_rebuildable(config: Config, base: LedgerIndex) -> None:
+    """Refuse settings under which a rebuild of that ledger would be refused."""
+    changed_settings(config, base)
+    require_signed_columns(config, base)
+    rebuilt_baseline(config, base)
+
+
 def require_signed_columns(config: Config, base: LedgerIndex) -> None:
     """Refuse settings that no longer compare a signed column, since its closed days would take later values."""
     if dropped := [name for name in base.signed if name in base.compared and not config.compared([name])]:

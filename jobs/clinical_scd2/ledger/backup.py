@@ -11,7 +11,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.core.errors import InputError, Scd2Error
-from clinical_scd2.core.location import Location, remove_folder
+from clinical_scd2.core.ids import new_id
+from clinical_scd2.core.location import Location, set_aside
 from clinical_scd2.core.text import counted
 from clinical_scd2.frames.building import small_frame
 from clinical_scd2.ledger.index import LedgerIndex
@@ -69,14 +70,22 @@ def back_up(store: Store, folder: Location) -> Backup:
     return Backup(str(place), commits[-1], len(new))
 
 
-def put_back(store: Store, folder: Location, *, confirmed: bool) -> None:
-    """Make the ledger equal the backup in `folder`. The caller holds the lock, and then rebuilds the other tables."""
+def read_backup(store: Store, folder: Location) -> LedgerIndex:
+    """Return the ledger that the backup in `folder` holds, once its whole chain is checked."""
     tables, copy = _opened(store, folder)
     if not tables.exists(copy.name):
         raise InputError(f"{folder} has no backup of {store.config.name}; nothing changed. Check the folder.")
-    index, name = _checked(copy), store.ledger.name
+    return _checked(copy)
+
+
+def put_back(store: Store, folder: Location, index: LedgerIndex, *, confirmed: bool) -> None:
+    """Make the ledger equal the backup that was read. The caller holds the lock, and then rebuilds the other tables."""
+    (tables, copy), name = _opened(store, folder), store.ledger.name
     unreadable = [each for each in (name, *store.outputs.values()) if _has_damaged_log(store, each)]
-    losses = [f"the table {store.tables.describe(each)}, whose Delta log cannot be read" for each in unreadable]
+    losses = [
+        f"the table {store.tables.describe(each)}, whose Delta log cannot be read. It is set aside"
+        for each in unreadable
+    ]
     if (losses := _lost_commits(store, index, unreadable) + losses) and not confirmed:
         listed = "".join(f"  {loss}\n" for loss in losses)
         raise WouldLoseError(
@@ -84,12 +93,14 @@ def put_back(store: Store, folder: Location, *, confirmed: bool) -> None:
             "Nothing changed. If that is meant, confirm it with --yes."
         )
     for place in filter(None, map(store.tables.folder, unreadable)):
-        remove_folder(place)
+        set_aside(place, f"{place.name}.damaged-{new_id()[:8]}")
     rows, properties = _rows_of(copy, index.commits), _properties(tables, copy.name)
     if store.tables.exists(name):  # written over, so that its grants stay
         store.tables.set_properties(name, {_APPEND_ONLY: "false"})
-        store.tables.replace(name, rows)
-        store.tables.set_properties(name, {_APPEND_ONLY: "true"})
+        try:
+            store.tables.replace(name, rows)
+        finally:
+            store.tables.set_properties(name, {_APPEND_ONLY: "true"})
     else:
         store.tables.create(name, rows, properties)
 
@@ -138,14 +149,16 @@ def _lost_commits(store: Store, backup: LedgerIndex, unreadable: Sequence[str]) 
                 f"{store.tables.describe(table)} does not belong to the ledger in this backup, so it is never "
                 "written. Set `history` to a new name, or restore into another home."
             )
+    lost: list[str]
     if name in unreadable or is_table_damaged(store, name):
         lost, losses = [], ["whatever the damaged ledger has beyond the backup"] * (name not in unreadable)
     else:
         try:
-            lost, losses = _lacking(backup.commits, store.ledger.records().index.commits), []
+            ledger = store.ledger.records().index
+            lost, losses = [_described(each, ledger) for each in _lacking(backup.commits, ledger.commits)], []
         except Scd2Error as error:
             lost, losses = [], [f"whatever the ledger has beyond the backup ({error})"]
-    losses += [_described(commit) for commit in lost[:_COMMITS_LISTED]]
+    losses += lost[:_COMMITS_LISTED]
     losses += [f"and {len(lost) - _COMMITS_LISTED:,} more commits"] * (len(lost) > _COMMITS_LISTED)
     if not lost and history not in unreadable and (label := store.lost_commit(backup)):
         losses.append(f"the commits up to {label.sequence} ({label.command}, {label.at} UTC), which the history shows")
@@ -163,11 +176,14 @@ def _has_damaged_log(store: Store, name: str) -> bool:
     return False
 
 
-def _described(commit: Commit) -> str:
+def _described(commit: Commit, ledger: LedgerIndex | None = None) -> str:
     """Name a commit by who made it and when, and by what it took in."""
     inputs = [each.title for each in commit.states] + commit.file_names + [each.title for each in commit.rekeys]
     inputs += [each.name for each in commit.submissions] + [str(each.day) for each in commit.closes]
     inputs += [counted(len(commit.answers), "answer")] * bool(commit.answers)
-    listed = ", ".join(inputs[:5]) + ", ..." * (len(inputs) > 5)
+    if ledger:
+        inputs += [ledger.inputs[each.input].title for each in commit.retractions]
+        inputs += [ledger.submissions[each.submission].submission.name for each in commit.approvals]
+    listed = ", ".join(dict.fromkeys(inputs[:5])) + ", ..." * (len(inputs) > 5)
     made = f"{commit.command} by {commit.by}, {commit.at:%Y-%m-%d %H:%M} UTC"
     return f"commit {commit.sequence} ({made}: {listed})" if listed else f"commit {commit.sequence} ({made})"

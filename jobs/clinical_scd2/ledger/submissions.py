@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from clinical_scd2.ledger.records import Approval, Commit, Submission
+from clinical_scd2.ledger.records import AnswerFile, Approval, Commit, Submission, Workbook
 
 
 @dataclass
@@ -27,19 +27,28 @@ class Submitted:
 
 
 def submissions_in(commits: Iterable[Commit]) -> dict[str, Submitted]:
-    """Return all submissions by id, oldest first. A file that waits is replaced by its next save."""
+    """Return all submissions by id, oldest first."""
     found: dict[str, Submitted] = {}
-    files: dict[str, Submitted] = {}
+    waiting: list[Submitted] = []
     for commit in commits:
         for approval in commit.approvals:
             submitted = found[approval.submission]
             submitted.decisions.append((commit, approval))
             if not approval.approves or not submitted.approvals_lacking:
                 submitted.status = "approved" if approval.approves else "rejected"
-        for file in (*commit.files, *(file for each in commit.submissions for file in each.inputs.files)):
-            if (earlier := files.pop(file.name, None)) and earlier.status == "waiting":
+        waiting = [each for each in waiting if each.status == "waiting"]
+        files = [*commit.files, *(file for each in commit.submissions for file in each.inputs.files)]
+        for earlier in waiting:
+            if any(_replaces(new, old) for old in earlier.submission.inputs.files for new in files):
                 earlier.status = "replaced"
         for submission in commit.submissions:
             found[submission.id] = Submitted(submission, commit)
-            files |= {file.name: found[submission.id] for file in submission.inputs.files}
+            waiting.append(found[submission.id])
     return found
+
+
+def _replaces(new: Workbook | AnswerFile, old: Workbook | AnswerFile) -> bool:
+    """Tell whether a file is the next save of one that waits. Everybody's sheet of answers has the same name."""
+    if isinstance(old, AnswerFile):
+        return isinstance(new, AnswerFile) and new.name == old.name and set(new.answers) >= set(old.answers)
+    return new.name == old.name

@@ -1,4 +1,4 @@
-"""Writes a trial that has passed its checks. These are the only writes to tables.
+"""Writes a trial that has passed its checks. Apart from a restore and upkeep, nothing else writes a table.
 
 The ledger's commit comes first, and from there on any run would publish the same history. Then come the history, the
 tables that are derived from it, and the publication, which records that they hold the ledger.

@@ -8,7 +8,7 @@
 | expire              | 7 `expired_records`                                        |
 | insert              | 8 `new_records`                                            |
 | preserve            | 9 `unchanged_records`                                      |
-| publish             | 10 `final_scd2_df`, which `publish.py` writes              |
+| publish             | 10 `final_scd2_df`, of which `publish.py` writes the news  |
 """
 
 import datetime as dt

@@ -18,6 +18,7 @@ from clinical_scd2.frames.columns import END, START, col, default_baseline
 from clinical_scd2.frames.conversion import as_text, converted
 from clinical_scd2.frames.studies import key_texts
 from clinical_scd2.intake.intake import Intake, IntakeResult
+from clinical_scd2.intake.rates import with_revaluations
 from clinical_scd2.ledger.batches import StagedFile
 from clinical_scd2.ledger.records import Inputs
 from clinical_scd2.replay.replay import Replay
@@ -123,5 +124,6 @@ def _replays(intake: Intake, new: IntakeResult, studies_df: DataFrame) -> tuple[
     def narrowed(df: DataFrame) -> DataFrame:
         return join_on(df, studies_df, intake.config.keys, "left_semi")
 
-    after = intake.after(new)
-    return Replay(intake.index, after.batches, narrowed), Replay(after.index, after.batches, narrowed)
+    before = with_revaluations(intake)  # a rate decides what counts, and the states or workbooks may have changed
+    after = with_revaluations(before.after(new))
+    return Replay(before.index, after.batches, narrowed), Replay(after.index, after.batches, narrowed)

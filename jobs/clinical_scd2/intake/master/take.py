@@ -20,7 +20,7 @@ def take_master(intake: Intake, run_date: dt.date) -> IntakeResult:
     return taken + _without_table(intake.after(taken), is_explained=bool(refusals(taken.findings)), run_date=run_date)
 
 
-def take_exports(intake: Intake, command: LoadCommand) -> IntakeResult:
+def take_loaded_exports(intake: Intake, command: LoadCommand) -> IntakeResult:
     files, taken = named_files(intake, command)
     taken += take_files(intake.after(taken), files)
     if taken.inputs.states and intake.header.first_run and has_table(intake):

@@ -94,7 +94,11 @@ def _addition(edit: Edit) -> tuple[Decimal, str]:
 def _strangers(intake: Intake, new: Sequence[Save]) -> dict[str, list[Finding]]:
     """Find the saves that are too unlike the workbook that they would replace: another sender has used its name."""
     names = {save.record.name for save in new}
-    earlier = {each.id: each.name for each in intake.base.workbooks if each.name in names and each.edits}
+    waiting = [record for each in intake.base.waiting for record in each.submission.inputs.workbooks]
+    newest = {each.name: each for each in (*intake.base.workbooks, *waiting) if each.name in names}
+    put_back = {each.sha256 for each in intake.base.workbooks}
+    new = [save for save in new if save.record.sha256 not in put_back]
+    earlier = {each.id: each.name for each in newest.values() if each.edits}
     if not earlier:
         return {}
     studies, requesters = defaultdict(set), defaultdict(set)
@@ -118,7 +122,8 @@ def _strangers(intake: Intake, new: Sequence[Save]) -> dict[str, list[Finding]]:
 
 def whole_save(intake: Intake, record: Workbook) -> Save:
     """Return a save that the ledger holds, with all its edits."""
-    rows = intake.replay.edits_in([record.id]).select(*EDIT_FIELDS).collect()
+    edits = intake.replay.edits_in([record.id])
+    rows = edits.select(*[name for name in EDIT_FIELDS if name in edits.columns]).collect()
     return Save(record, [Edit(tuple(keys), *rest) for keys, *rest in rows])
 
 

@@ -86,10 +86,13 @@ class _Inbox:
         self._by = intake.header.by
         undecided = [each for each in base.submissions.values() if each.status in ("waiting", "rejected")]
         self._held = {file.sha256: each for each in undecided for file in each.submission.inputs.files}
+        self._waiting = {each.submission.name: each.submission for each in base.waiting}
         # As with a save that counts, an inbox file that was there before a named one must not take its place.
         self._outranked = {
             (save.name, save.inbox_sha256) for each in undecided for save in each.submission.inputs.workbooks
         }
+        replaced = (each.submission.inputs for each in base.submissions.values() if each.status == "replaced")
+        self._outranked |= {(sheet.name, sheet.sha256) for inputs in replaced for sheet in inputs.answer_files}
         self.fingerprints = Fingerprints(intake, "inbox")
         self.hashes: dict[str, str] = {}
         self.paths: dict[str, Location] = {}
@@ -109,7 +112,10 @@ class _Inbox:
         sha256 = self.hashes[name] = self.fingerprints.sha256(path)
         # An inbox file that was already there when a correction was named must not undo that correction.
         if sha256 in self._base.answer_files or (saved and sha256 in (saved.sha256, saved.inbox_sha256)):
-            return None
+            # But putting back the save that counts takes back one from the inbox that waits.
+            is_put_back = name in self._waiting and not self._waiting[name].sent_by
+            if not (is_put_back and saved and saved.sha256 == sha256 and not self._base.is_retracted(saved.id)):
+                return None
         if (held := self._held.get(sha256)) and held.submission.name != name:
             return noted("copy_of_submission", name=name, other=held.submission.name, waits=held.status == "waiting")
         if held or (name, sha256) in self._outranked:
@@ -158,7 +164,7 @@ class _Inbox:
         if saved and not self._base.is_retracted(saved.id):
             if saved.date != day:
                 raise refusal(name, [refused("name_has_other_date", day=saved.date)])
-            if saved.sha256 == sha256:
+            if saved.sha256 == sha256 and name not in self._waiting:
                 return None
         in_inbox = self.fingerprints.sha256(self.paths[name]) if name in self.paths else None
         return SentFile(name, day, data, sha256, in_inbox, sent_by=self._by)
