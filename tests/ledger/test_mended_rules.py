@@ -58,7 +58,7 @@ def test_a_reopened_day_is_judged_by_todays_rules(old):
 
 def test_a_close_that_the_upgrade_blocks_names_the_way_on(old):
     old_questions = old.dim.questions().count()
-    with pytest.raises(InputError, match="first `scd2 run`"):
+    with pytest.raises(InputError, match="which the next run will list"):
         old.dim.close("2026-04-30", reason="April")
     old.dim.run()
     assert old.dim.questions().count() == old_questions + 1
