@@ -9,9 +9,10 @@ from pyspark.sql import SparkSession
 
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.grain import moment_in
 from clinical_scd2.core.location import Location, located, make_folder
 from clinical_scd2.core.times import as_date
-from clinical_scd2.dimension_reader import Day, DimensionReader
+from clinical_scd2.dimension_reader import Day, DimensionReader, Moment
 from clinical_scd2.intake.request import (
     AdoptCommand,
     AnswerCommand,
@@ -70,7 +71,7 @@ class Dimension(DimensionReader):
 
     def run(
         self,
-        date: Day | None = None,
+        date: Moment | None = None,
         workbooks: Files = (),
         dry_run: bool = False,
         *,
@@ -80,7 +81,7 @@ class Dimension(DimensionReader):
         """Take in what is new in the master, the exports folder and the inbox, and publish.
 
         Args:
-            date: Inputs that are dated later wait. The default is today.
+            date: Inputs that are dated later wait. The default is now. At the grain of timestamps, it may be a moment.
             workbooks: Files to take in beside those of the inbox.
             allow_removals: Accept a master that has lost many studies or values.
             replace: Workbooks that replace their earlier saves, however little the two share.
@@ -89,7 +90,11 @@ class Dimension(DimensionReader):
             InputError: If `date` is in the future, or an input is refused.
         """
         names = tuple(path.name for path in _paths(replace))
-        return self._write(RunCommand(self._day(date), _paths(workbooks), allow_removals, names), dry_run)
+        point = None if date is None else self.point(date)
+        command = RunCommand(
+            self._day(point), _paths(workbooks), allow_removals, names, moment_in(point) if point else None
+        )
+        return self._write(command, dry_run)
 
     def load(
         self, files: Files, on: Day | None = None, dry_run: bool = False, *, allow_removals: bool = False
@@ -122,7 +127,7 @@ class Dimension(DimensionReader):
         return self._write(AnswerCommand(answers, reason, file), dry_run)
 
     def retract(self, target: str | Path | dt.date, reason: str, dry_run: bool = False) -> "Summary":
-        """Withdraw a file or a re-key by its name, or the master's state by its date, and publish.
+        """Withdraw a file or a re-key by its name, or the master's state by its date or its moment, and publish.
 
         Raises:
             InputError: If there is no such input, or a closed day would change.

@@ -11,12 +11,13 @@ from pyspark.sql import DataFrame, SparkSession
 
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.grain import Grain
 from clinical_scd2.core.ids import new_id
 from clinical_scd2.core.location import Location, located
 from clinical_scd2.core.text import did_you_mean
 from clinical_scd2.core.times import as_date, as_moment
 from clinical_scd2.frames.building import empty_frame
-from clinical_scd2.frames.columns import METADATA
+from clinical_scd2.frames.columns import Axis
 from clinical_scd2.frames.gold import gold_records, looked_up
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.store import Store, naming_damage
@@ -74,19 +75,20 @@ class DimensionReader:
         """Return the session that was given, or else one of the engine that fits the tables."""
         return self._session()
 
-    def history(self, as_of: Day | None = None, known_at: Moment | None = None) -> DataFrame:
+    def history(self, as_of: Moment | None = None, known_at: Moment | None = None) -> DataFrame:
         """Return the history's versions.
 
         Args:
-            as_of: Keep only those in force on this day, with each column as it was then.
+            as_of: Keep only those in force at this day's end, with each column as it was then. At the grain of
+                timestamps, it may be a moment.
             known_at: Use the ledger as it stood at this moment. A bare date means the end of that day.
         """
         return self._versions(as_of, known_at)[0]
 
-    def gold(self, as_of: Day | None = None, known_at: Moment | None = None) -> DataFrame:
+    def gold(self, as_of: Moment | None = None, known_at: Moment | None = None) -> DataFrame:
         """Return what `history` does, with surrogate keys and the unknown record."""
         versions, index = self._versions(as_of, known_at)
-        return gold_records(versions, self.config, index.baseline)
+        return gold_records(versions, self.config, index.baseline, Axis.of(index.grain))
 
     def log(
         self,
@@ -107,17 +109,17 @@ class DimensionReader:
         moment = None if since is None else as_moment(since, self.config.timezone, bare_day_at=dt.time.min)
         return chosen_entries(self.replay(), moment, _names(columns), self._day(start), self._day(end))
 
-    def diff(self, start: Day, end: Day, columns: Columns | None = None) -> DataFrame:
+    def diff(self, start: Moment, end: Moment, columns: Columns | None = None) -> DataFrame:
         """Return each cell whose value at the end of `end` differs from that at the end of `start`, compared or not.
 
         The columns are the keys, `column`, `old`, `new`, `change` (an amount, or days for a date) and `kind` (changed,
-        entered or left).
+        entered or left). At the grain of timestamps, `start` and `end` may be moments.
 
         Raises:
             InputError: If `start` is after `end`, or one of `columns` is not the master's.
         """
-        zone = self.config.timezone
-        return diff(self.published(), as_date(start, zone), as_date(end, zone), _names(columns))
+        first, last = self.point(start), self.point(end)
+        return diff(self.published(), first, last, _names(columns))
 
     def totals(self, start: Day, end: Day, every: str = "month", by: str | None = None) -> DataFrame:
         """Return the number of studies and each additive column's total, at each period's end from `start` to `end`.
@@ -173,7 +175,7 @@ class DimensionReader:
         """Return the facts with a column `<name>_key`: the key of the version in force for each, or else -1.
 
         Args:
-            on: The facts' column that holds their date or timestamp.
+            on: The facts' column that holds their date or timestamp. A date means the end of that day.
 
         Raises:
             InputError: If the facts lack `on`, or one of the dimension's keys.
@@ -182,7 +184,7 @@ class DimensionReader:
             if name.lower() not in map(str.lower, facts_df.columns):
                 raise InputError(f'The facts have no column "{name}".{did_you_mean(name, facts_df.columns)}')
         versions, index = DimensionReader(self.config, self.home, facts_df.sparkSession)._versions(None, None)
-        return looked_up(facts_df, versions, self.config, index.baseline, on)
+        return looked_up(facts_df, versions, self.config, index.baseline, on, Axis.of(index.grain))
 
     def report(
         self, path: str | Path, as_of: Day | None = None, known_at: Moment | None = None, start: Day | None = None
@@ -273,6 +275,10 @@ class DimensionReader:
         """Return the ledger of `published`."""
         return self.published(known_at).replay
 
+    def point(self, value: Moment) -> dt.date:
+        """Read a day or, at the grain of timestamps, a moment."""
+        return Grain(self.config.grain, self.config.timezone).read(value)
+
     @contextmanager
     def _at_rest(self) -> Iterator[tuple[Store, Records]]:
         """Keep runs out of the store, and yield it with records whose chain is whole."""
@@ -298,14 +304,14 @@ class DimensionReader:
             raise InputError(f"There is no history {where} yet. Start with `scd2 run` or `scd2 load`, or check --home.")
         return records
 
-    def _versions(self, as_of: Day | None, known_at: Moment | None) -> tuple[DataFrame, LedgerIndex]:
+    def _versions(self, as_of: Moment | None, known_at: Moment | None) -> tuple[DataFrame, LedgerIndex]:
         """Return the versions with their ledger. Before the first run there were none."""
-        on = self._day(as_of)
+        on = None if as_of is None else self.point(as_of)
         try:
             published = self.published(known_at)
         except _NothingKnownError:
             replay = self.replay()
-            return empty_frame(replay.spark, replay.index.columns | METADATA), replay.index
+            return empty_frame(replay.spark, replay.index.columns | replay.axis.metadata), replay.index
         return published.history if on is None else published.on(on), published.replay.index
 
     def _day(self, value: Day | None) -> dt.date | None:

@@ -12,6 +12,7 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.cli.output import Format, write_rows
 from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.grain import Grain
 from clinical_scd2.core.text import key_text
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.frames.columns import col, cols, comparable, own_name, types_of
@@ -111,21 +112,22 @@ def _printed(name: str, kind: str) -> Column:
 
 
 def short_entries(
-    entries_df: DataFrame, order: Sequence[str], keys: Sequence[str], types: Mapping[str, str], timezone: str
+    entries_df: DataFrame, order: Sequence[str], keys: Sequence[str], types: Mapping[str, str], grain: Grain
 ) -> Iterator[tuple[object, ...]]:
     """Yield the log's entries as LOG_COLUMNS, shortened to fit a terminal."""
-    read = {key: types[key] for key in keys} | {own_name(name, keys): kind for name, kind in _LOG_FIELDS.items()}
-    key_parts, zone = len(keys), ZoneInfo(timezone)
+    fields = _LOG_FIELDS | ({"effective_timestamp": "timestamp"} if grain.has_times else {})
+    read = {key: types[key] for key in keys} | {own_name(name, keys): kind for name, kind in fields.items()}
+    key_parts, zone = len(keys), ZoneInfo(grain.timezone)
     minute = lru_cache(lambda moment: f"{datetime.fromisoformat(moment).astimezone(zone):%Y-%m-%d %H:%M}")
     for row in map(tuple, _sorted_rows(entries_df, read, order)):
-        entry = dict(zip(_LOG_FIELDS, row[key_parts:], strict=True))
+        entry = dict(zip(fields, row[key_parts:], strict=True))
         change = _change(entry, types.get(entry["column"], ""))
         source = " ".join(filter(None, [entry["source"], (entry["cell"] or "").rpartition("!")[2]]))
         why = entry["withdrawn_reason"] or entry["reason"] or ""
         asked_by = f" ({entry['requested_by']})" if entry["requested_by"] else ""
         yield (
             key_text(row[:key_parts]),
-            entry["effective_date"],
+            minute(entry["effective_timestamp"]) if grain.has_times else entry["effective_date"],
             entry["column"],
             change,
             entry["status"],

@@ -71,6 +71,7 @@ def _inputs(summary: "Summary") -> Iterator[dict[str, Any]]:
             "kind": state.origin,
             "name": state.title,
             "date": state.date,
+            **({"at": index.grain.text(index.point(state))} if index.grain.has_times else {}),
             "studies": index.contents[state.content].studies,
         }
     for save in taken.workbooks:

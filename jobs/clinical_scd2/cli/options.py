@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from clinical_scd2.cli.output import Format, ObjectFormat
-from clinical_scd2.core.times import as_date
+from clinical_scd2.core.times import as_date, as_moment
 
 if TYPE_CHECKING:
     from clinical_scd2.config.dimension import Config
@@ -74,6 +74,17 @@ def _date(text: str) -> dt.date:
 
 def date_option(name: str, help_text: str) -> Any:
     return typer.Option(name, parser=_date, metavar="YYYY-MM-DD", help=help_text, show_default=False)
+
+
+def _day_or_moment(text: str) -> str:
+    """Check the text at once. Only the dimension can read it, in its zone and at its grain."""
+    (as_moment if ":" in text else as_date)(text, "UTC")
+    return text
+
+
+def point_option(name: str, help_text: str) -> Any:
+    """Return an option for a day or, at the grain of timestamps, a moment."""
+    return typer.Option(name, parser=_day_or_moment, metavar="YYYY-MM-DD[THH:MM]", help=help_text, show_default=False)
 
 
 def date_argument(help_text: str) -> Any:

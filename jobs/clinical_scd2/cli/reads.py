@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 
 import typer
 
-from clinical_scd2.cli.options import AsOf, FormatOption, KnownAt, date_option
+from clinical_scd2.cli.options import FormatOption, KnownAt, date_option, point_option
 from clinical_scd2.cli.output import Format, quiet_on_closed_pipe, write_rows
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.text import counted, did_you_mean, printable
@@ -45,18 +45,18 @@ class Period(StrEnum):
 
 def show(
     context: typer.Context,
-    as_of: AsOf = None,
+    as_of: Annotated[str | None, point_option("--as-of", "What was true on this day, or at this moment.")] = None,
     known_at: KnownAt = None,
     key: Keys = None,
     gold: Annotated[bool, typer.Option("--gold", help="With surrogate keys and the unknown record.")] = False,
     form: FormatOption = Format.TABLE,
 ) -> None:
-    """Print the history, sorted by key and start date."""
+    """Print the history, sorted by key and start."""
     moment = known_at and as_moment(known_at, context.obj.config().timezone)
     dimension = context.obj.dimension()
 
     from clinical_scd2.cli.frames import of_studies, require_studies, with_linked_keys, write_frame
-    from clinical_scd2.frames.columns import START
+    from clinical_scd2.frames.columns import START, START_AT
 
     keys, versions = dimension.config.keys, dimension.gold if gold else dimension.history
     if moment or key:
@@ -64,7 +64,8 @@ def show(
     if key:
         require_studies(replay.every_study(), keys, key)
         key = with_linked_keys(key, replay.index.key_changes)
-    write_frame(of_studies(versions(as_of, moment or None), keys, key), [*keys, START], form)
+    start = START_AT if dimension.config.grain == "timestamp" else START
+    write_frame(of_studies(versions(as_of, moment or None), keys, key), [*keys, start], form)
 
 
 def log(
@@ -101,14 +102,21 @@ def log(
     entries = of_studies(chosen_entries(own_replay, moment or None, column or (), start, end), config.keys, linked)
     if key:
         require_studies(replay.every_study(), config.keys, key)
+    when = "effective_timestamp" if replay.index.grain.has_times else "effective_date"
     order = [
         *config.keys,
-        *(own_name(name, config.keys) for name in ("effective_date", "position", "column", "recorded_at", "status")),
+        *(own_name(name, config.keys) for name in (when, "position", "column", "recorded_at", "status")),
     ]
     if form is not Format.TABLE:
         write_frame(entries, order, form)
     else:
-        write_rows(LOG_COLUMNS, short_entries(entries, order, config.keys, replay.index.columns, config.timezone), form)
+        write_rows(
+            LOG_COLUMNS,
+            short_entries(
+                entries, order, config.keys, replay.index.columns, replay.index.grain._replace(timezone=config.timezone)
+            ),
+            form,
+        )
 
 
 def questions(
@@ -183,8 +191,8 @@ def bridge(
 
 def diff(
     context: typer.Context,
-    start: Annotated[dt.date, date_option("--from", "From the end of this day.")],
-    end: Annotated[dt.date, date_option("--to", "The second day.")],
+    start: Annotated[str, point_option("--from", "From the end of this day, or from this moment.")],
+    end: Annotated[str, point_option("--to", "The second day or moment.")],
     column: Columns = None,
     form: FormatOption = Format.TABLE,
 ) -> None:
@@ -195,7 +203,7 @@ def diff(
     from clinical_scd2.queries.diff import diff
 
     published = dimension.published()
-    df, types = diff(published, start, end, column), published.replay.index.columns
+    df, types = diff(published, dimension.point(start), dimension.point(end), column), published.replay.index.columns
 
     def with_own_decimals(row: Sequence[Any]) -> Sequence[Any]:
         """Give the change the decimals of its own column, so that days have none."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from clinical_scd2.cli.objects import NEEDS_A_PERSON, summary_object
-from clinical_scd2.cli.options import DryRun, ObjectFormatOption, date_argument, date_option
+from clinical_scd2.cli.options import DryRun, ObjectFormatOption, date_argument, date_option, point_option
 from clinical_scd2.cli.output import ObjectFormat, write_result
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import Severity
@@ -34,7 +34,9 @@ class Side(StrEnum):
 
 def run(
     context: typer.Context,
-    date: Annotated[dt.date | None, date_option("--date", "Take in inputs up to this date. Default: today.")] = None,
+    date: Annotated[
+        str | None, point_option("--date", "Take in inputs up to this day or moment. Default: now.")
+    ] = None,
     workbook: Annotated[list[str] | None, typer.Option(metavar="FILE", help="A workbook beside the inbox's.")] = None,
     dry_run: DryRun = False,
     allow_removals: AllowRemovals = False,
@@ -161,7 +163,9 @@ def answer(
 
 def retract(
     context: typer.Context,
-    target: Annotated[str, typer.Argument(metavar="NAME|DATE", help="A file's name, or the date of a master state.")],
+    target: Annotated[
+        str, typer.Argument(metavar="NAME|DATE", help="A file's name, or a master state's date or time.")
+    ],
     reason: Reason,
     dry_run: DryRun = False,
     form: ObjectFormatOption = ObjectFormat.TABLE,

@@ -6,7 +6,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.compare.pairs import Types, is_version, side, values
-from clinical_scd2.frames.columns import ACTIVE, END, METADATA, START
+from clinical_scd2.frames.columns import ACTIVE, DAYS, END, START, Axis
 
 ACTION = "action"
 # What becomes of a stored version, `hist`, that meets one of the source, `new`.
@@ -17,23 +17,23 @@ SUCCEED = "succeed"  # it ends, and `new` begins
 LEAVE = "close"  # it ends, as its study leaves
 SHORTEN = "shorten"  # `new` has its values, and ends earlier
 RESTATE = "restate"  # a correction gives it other values, or a later end
-WITHDRAW = "withdraw"  # a correction leaves no version that starts on its day
+WITHDRAW = "withdraw"  # a correction leaves no version that starts where it did
 
 EXPIRING = (SUCCEED, LEAVE, SHORTEN)
 INSERTING = (INSERT, SUCCEED)
 
 
-def version_changes(joined_df: DataFrame, compare_cols: Sequence[str], types: Types) -> DataFrame:
+def version_changes(joined_df: DataFrame, compare_cols: Sequence[str], types: Types, axis: Axis = DAYS) -> DataFrame:
     """Return the pairs that call for a write, with their ACTION."""
-    others = [name for name in types if name not in (*compare_cols, *METADATA)]
-    carries_on = is_version() & _same(compare_cols, types)
-    same_end = (side("new", END) == side("hist", END)) & side("new", ACTIVE).eqNullSafe(side("hist", ACTIVE))
+    others = [name for name in types if name not in (*compare_cols, *axis.metadata)]
+    carries_on = is_version(axis) & _same(compare_cols, types)
+    same_end = (side("new", axis.end) == side("hist", axis.end)) & side("new", ACTIVE).eqNullSafe(side("hist", ACTIVE))
     action = (
-        F.when(F.col("hist").isNull(), F.when(is_version(), INSERT).otherwise(KEEP))
+        F.when(F.col("hist").isNull(), F.when(is_version(axis), INSERT).otherwise(KEEP))
         .when(carries_on & same_end, F.when(_same(others, types), KEEP).otherwise(REFRESH))
-        .when(carries_on, F.when(side("new", END) < side("hist", END), SHORTEN).otherwise(RESTATE))
-        .when(side("hist", START) < side("new", START), F.when(is_version(), SUCCEED).otherwise(LEAVE))
-        .otherwise(F.when(is_version(), RESTATE).otherwise(WITHDRAW))
+        .when(carries_on, F.when(side("new", axis.end) < side("hist", axis.end), SHORTEN).otherwise(RESTATE))
+        .when(side("hist", axis.start) < side("new", axis.start), F.when(is_version(axis), SUCCEED).otherwise(LEAVE))
+        .otherwise(F.when(is_version(axis), RESTATE).otherwise(WITHDRAW))
     )
     # Behind `explode`, no engine can copy the action into the filter and compute it twice.
     return joined_df.withColumn(ACTION, F.explode(F.array(action))).where(F.col(ACTION) != KEEP)
@@ -43,9 +43,9 @@ def has_action(*actions: str) -> Column:
     return F.col(ACTION).isin(*actions)
 
 
-def changed_on(compare_cols: Sequence[str], types: Types) -> Column:
+def changed_on(compare_cols: Sequence[str], types: Types, axis: Axis) -> Column:
     """Return the first day on which a pair changes the studies in force or their compared values, or NULL."""
-    carries_on = is_version() & F.col("hist").isNotNull() & _same(compare_cols, types)
+    carries_on = is_version(axis) & F.col("hist").isNotNull() & _same(compare_cols, types)
     first_day = F.when(carries_on, F.least(side("new", END), side("hist", END))).otherwise(
         F.coalesce(side("new", START), side("hist", START))
     )

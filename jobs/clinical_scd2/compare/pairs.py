@@ -1,6 +1,6 @@
 """Pairs the versions of a source with the stored ones.
 
-The source speaks for each of its studies from that study's earliest date on. Its dated rows are collapsed to
+The source speaks for each of its studies from that study's earliest point on. Its dated rows are collapsed to
 versions (`new`), and each meets the stored version (`hist`) that holds its start. Stored versions that no
 new one meets stand alone, with `new` NULL: a correction has withdrawn them.
 """
@@ -13,11 +13,12 @@ from pyspark.sql import functions as F
 from clinical_scd2.frames.building import union_all
 from clinical_scd2.frames.columns import (
     ACTIVE,
-    DAY,
+    DAYS,
     END,
     OPEN_END,
     PRESENT,
     START,
+    Axis,
     active_flag,
     col,
     cols,
@@ -30,7 +31,6 @@ from clinical_scd2.frames.columns import (
 from clinical_scd2.frames.timelines import Timeline, bucket_of
 
 Types = Mapping[str, str]
-_BOUND = "struct<day:date,present:boolean>"  # Sail needs the elements of an array to be nullable alike
 
 
 def side(alias: str, name: str) -> Column:
@@ -42,25 +42,29 @@ def values(alias: str, names: Sequence[str], types: Types) -> Column:
     return F.struct(*[comparable(side(alias, name), types[name]).alias(f"c{at}") for at, name in enumerate(names)])
 
 
-def is_version() -> Column:
+def is_version(axis: Axis) -> Column:
     """Tell whether the `new` side is a version, and not an absence or nothing."""
-    return F.coalesce(side("new", START) < side("new", END), F.lit(False))
+    return F.coalesce(side("new", axis.start) < side("new", axis.end), F.lit(False))
 
 
 def join_source(
-    historical_df: DataFrame, updated_source_df: DataFrame, keys: Sequence[str], compare_cols: Sequence[str]
+    historical_df: DataFrame,
+    updated_source_df: DataFrame,
+    keys: Sequence[str],
+    compare_cols: Sequence[str],
+    axis: Axis = DAYS,
 ) -> DataFrame:
     """Return `joined_df`. With one source row a study, it is the source left-joined to the active versions."""
     types = types_of(updated_source_df)
-    new = _collapsed(_packed(updated_source_df, "new", keys, types), _key_names(keys), compare_cols, types)
-    return _meet(new, _packed(historical_df, "hist", keys, types), _key_names(keys), compare_cols, types)
+    new = _collapsed(_packed(updated_source_df, "new", keys, types), _key_names(keys), compare_cols, types, axis)
+    return _meet(new, _packed(historical_df, "hist", keys, types), _key_names(keys), compare_cols, types, axis)
 
 
-def versions_of(source_df: DataFrame, keys: Sequence[str], compare_cols: Sequence[str]) -> DataFrame:
+def versions_of(source_df: DataFrame, keys: Sequence[str], compare_cols: Sequence[str], axis: Axis) -> DataFrame:
     """Return the history that a source makes by itself."""
     types = types_of(source_df)
-    collapsed = _collapsed(_packed(source_df, "new", keys, types), _key_names(keys), compare_cols, types)
-    return unpacked(collapsed.where(is_version()), F.col("new"))
+    collapsed = _collapsed(_packed(source_df, "new", keys, types), _key_names(keys), compare_cols, types, axis)
+    return unpacked(collapsed.where(is_version(axis)), F.col("new"))
 
 
 def _key_names(keys: Sequence[str]) -> list[str]:
@@ -73,46 +77,63 @@ def _packed(df: DataFrame, alias: str, keys: Sequence[str], types: Types) -> Dat
     return df.select(*key_columns, bucket_of(keys).alias("bucket"), F.struct(*cols(types)).alias(alias))
 
 
-def _collapsed(source: DataFrame, keys: Sequence[str], compare_cols: Sequence[str], types: Types) -> DataFrame:
-    """Collapse each stretch of equal rows into one, with the values of its last day (rules 2, 3 and 9)."""
-    begins = F.struct(side("new", START).alias("day"), is_version().alias("present")).cast(_BOUND)
-    ends = F.struct(side("new", END).alias("day"), F.lit(False).alias("present")).cast(_BOUND)
-    is_closed = is_version() & (side("new", END) < day(OPEN_END))
-    bounds = F.when(is_closed, F.array(begins, ends)).otherwise(F.array(begins))
-    states = source.select(*keys, "bucket", "new", F.inline(bounds).alias(DAY, PRESENT))
+def _collapsed(
+    source: DataFrame, keys: Sequence[str], compare_cols: Sequence[str], types: Types, axis: Axis
+) -> DataFrame:
+    """Collapse each stretch of equal rows into one, with the values of its last point (rules 2, 3 and 9)."""
 
-    timeline = Timeline(keys, DAY, PRESENT, bucket="bucket")
+    def bound(names: Sequence[str], is_present: Column) -> Column:
+        # The cast is for Sail, which needs the elements of an array to be nullable alike.
+        fields = axis.fields | {PRESENT: "boolean"}
+        parts = zip([*(side("new", name) for name in names), is_present], fields, strict=True)
+        kind = ",".join(f"{name}:{kind}" for name, kind in fields.items())
+        return F.struct(*[part.alias(name) for part, name in parts]).cast(f"struct<{kind}>")
+
+    begins, ends = bound(axis.starts, is_version(axis)), bound(axis.ends, F.lit(False))
+    is_closed = is_version(axis) & (side("new", END) < day(OPEN_END))
+    bounds = F.when(is_closed, F.array(begins, ends)).otherwise(F.array(begins))
+    states = source.select(*keys, "bucket", "new", F.inline(bounds).alias(*axis.points, PRESENT))
+
+    timeline = Timeline(keys, axis.point, PRESENT, bucket="bucket")
     content = F.when(F.col(PRESENT), values("new", compare_cols, types))
-    last_of_day = ~timeline.following(DAY).eqNullSafe(F.col(DAY))
-    daily = states.withColumns({"last_of_day": last_of_day, "content": content}).where("last_of_day")
+    last_of_point = ~timeline.following(axis.point).eqNullSafe(F.col(axis.point))
+    single = states.withColumns({"last_of_point": last_of_point, "content": content}).where("last_of_point")
 
     # A stretch's first row gives its start to its last row. The rows between them are dropped.
     opens = timeline.is_first | ~F.lag("content").over(timeline.window).eqNullSafe(F.col("content"))
     closes = timeline.is_last | ~F.lead("content").over(timeline.window).eqNullSafe(F.col("content"))
-    until = F.coalesce(timeline.following(DAY), day(OPEN_END))
-    marked = daily.withColumns({"opens": opens, "closes": closes, "until": until}).where("opens OR closes")
-    start = F.when(F.col("opens"), F.col(DAY)).otherwise(F.lag(DAY).over(timeline.window))
-    runs = marked.withColumn("since", start).where("closes")
-    end = F.when(F.col(PRESENT), F.col("until")).otherwise(F.col("since"))
-    # The struct is changed whole. Built field by field, it would slow Spark's planning as `unpacked` describes.
-    version = F.col("new").withField(START, F.col("since")).withField(END, end).withField(ACTIVE, active_flag(end))
-    return runs.select(*keys, "bucket", version.alias("new"))
+    until, since, version = {}, {}, F.col("new")
+    for point, start, end, never in zip(axis.points, axis.starts, axis.ends, axis.limits(OPEN_END), strict=True):
+        until[end] = F.coalesce(timeline.following(point), never)
+        since[start] = F.when(F.col("opens"), F.col(point)).otherwise(F.lag(point).over(timeline.window))
+        # The struct is changed whole. Built field by field, it would slow Spark's planning as `unpacked` describes.
+        version = version.withField(start, F.col(start)).withField(end, _end(start, end))
+    marked = single.withColumns({"opens": opens, "closes": closes, **until}).where("opens OR closes")
+    runs = marked.withColumns(since).where("closes")
+    return runs.select(*keys, "bucket", version.withField(ACTIVE, active_flag(_end(START, END))).alias("new"))
 
 
-def _meet(new: DataFrame, hist: DataFrame, keys: Sequence[str], compare_cols: Sequence[str], types: Types) -> DataFrame:
+def _end(start: str, end: str) -> Column:
+    """Return the end of a stretch. An absence ends where it starts."""
+    return F.when(F.col(PRESENT), F.col(end)).otherwise(F.col(start))
+
+
+def _meet(
+    new: DataFrame, hist: DataFrame, keys: Sequence[str], compare_cols: Sequence[str], types: Types, axis: Axis
+) -> DataFrame:
     """Pair each new version with a stored one. Both sides pass one shuffle, by the keys."""
-    first_day = F.col("first_day")
+    earliest, start, end = F.col("earliest"), axis.start, axis.end
     placed = union_all([new, hist]).withColumn(
-        "first_day", F.min(side("new", START)).over(Window.partitionBy("bucket", *keys))
+        "earliest", F.min(side("new", start)).over(Window.partitionBy("bucket", *keys))
     )
-    meets_on = F.coalesce(side("new", START), F.greatest(side("hist", START), first_day))
-    near = placed.where(F.col("new").isNotNull() | (side("hist", END) >= first_day)).withColumn("meets_on", meets_on)
-    meeting = Timeline([*keys, "meets_on"], F.col("new").isNull(), side("hist", START), bucket="bucket")
+    meets_on = F.coalesce(side("new", start), F.greatest(side("hist", start), earliest))
+    near = placed.where(F.col("new").isNotNull() | (side("hist", end) >= earliest)).withColumn("meets_on", meets_on)
+    meeting = Timeline([*keys, "meets_on"], F.col("new").isNull(), side("hist", start), bucket="bucket")
 
-    # A version that ended on the source's first day reopens if the source returns to its values.
-    content = F.when(is_version(), values("new", compare_cols, types))
+    # A version that ended at the source's earliest point reopens if the source returns to its values.
+    content = F.when(is_version(axis), values("new", compare_cols, types))
     reopens = values("hist", compare_cols, types).eqNullSafe(meeting.previous(content))
-    is_spoken_for = F.col("new").isNotNull() | (side("hist", END) > first_day) | reopens
+    is_spoken_for = F.col("new").isNotNull() | (side("hist", end) > earliest) | reopens
     scope = near.withColumn("is_spoken_for", is_spoken_for).where("is_spoken_for")
 
     is_partner = F.coalesce(meeting.previous(F.col("new").isNotNull()), F.lit(False))

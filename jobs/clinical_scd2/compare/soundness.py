@@ -11,9 +11,8 @@ from clinical_scd2.compare.pairs import versions_of
 from clinical_scd2.frames.columns import (
     ACTIVE,
     END,
-    METADATA,
-    START,
     UPDATED,
+    Axis,
     active_flag,
     col,
     cols,
@@ -28,28 +27,31 @@ def lacks_key(keys: Sequence[str]) -> Column:
     return reduce(or_, [key.isNull() for key in cols(keys)])
 
 
-def is_malformed(keys: Sequence[str]) -> Column:
-    """Tell whether a row cannot be a version: it lacks a key or a date, or holds on no day."""
-    return lacks_key(keys) | ~F.coalesce(F.col(START) < F.col(END), F.lit(False))
+def is_malformed(keys: Sequence[str], axis: Axis) -> Column:
+    """Tell whether a row cannot be a version: it lacks a key or a date, or never holds."""
+    return lacks_key(keys) | ~F.coalesce(F.col(axis.start) < F.col(axis.end), F.lit(False))
 
 
-def well_formed(history_df: DataFrame, keys: Sequence[str]) -> DataFrame:
+def well_formed(history_df: DataFrame, keys: Sequence[str], axis: Axis) -> DataFrame:
     """Drop the rows that only a hand edit leaves: malformed ones, and second ones for a study and start."""
-    is_first = Timeline([*keys, START], END).is_first
+    is_first = Timeline([*keys, axis.start], axis.end).is_first
     return (
-        history_df.where(~is_malformed(keys)).withColumn("_scd2_kept", is_first).where("_scd2_kept").drop("_scd2_kept")
+        history_df.where(~is_malformed(keys, axis))
+        .withColumn("_scd2_kept", is_first)
+        .where("_scd2_kept")
+        .drop("_scd2_kept")
     )
 
 
-def violation(keys: Sequence[str], compare_cols: Sequence[str], types: dict[str, str]) -> Column:
+def violation(keys: Sequence[str], compare_cols: Sequence[str], types: dict[str, str], axis: Axis) -> Column:
     """Return what is wrong with a version, or NULL."""
-    timeline = Timeline(keys, START)
+    timeline = Timeline(keys, axis.start)
     content = F.struct(*[comparable(col(name), types[name]).alias(f"c{at}") for at, name in enumerate(compare_cols)])
-    previous_end = timeline.previous(END)
-    repeats_previous = (previous_end == F.col(START)) & F.lag(content).over(timeline.window).eqNullSafe(content)
+    previous_end = timeline.previous(axis.end)
+    repeats_previous = (previous_end == F.col(axis.start)) & F.lag(content).over(timeline.window).eqNullSafe(content)
     return (
-        F.when(is_malformed(keys), "it is empty or has no key")
-        .when(previous_end > F.col(START), "it overlaps the version before it")
+        F.when(is_malformed(keys, axis), "it is empty or has no key")
+        .when(previous_end > F.col(axis.start), "it overlaps the version before it")
         .when(repeats_previous, "it equals the version before it")
         .when(~F.col(ACTIVE).eqNullSafe(active_flag(F.col(END))), "only an open version is active")
     )
@@ -75,7 +77,12 @@ def odd_rows(stored_df: DataFrame, expected_df: DataFrame, identity: Sequence[st
 
 
 def odd_versions(
-    stored_df: DataFrame, source_df: DataFrame, keys: Sequence[str], compare_cols: Sequence[str], types: dict[str, str]
+    stored_df: DataFrame,
+    source_df: DataFrame,
+    keys: Sequence[str],
+    compare_cols: Sequence[str],
+    types: dict[str, str],
+    axis: Axis,
 ) -> DataFrame:
     """Return `odd_rows` of a history against the versions of a source. Both have the master's columns `types`.
 
@@ -84,5 +91,5 @@ def odd_versions(
     compared = {name: types[name] for name in compare_cols}
     others = {name: kind for name, kind in types.items() if name not in compared and name not in keys}
     hashes = [row_hash(compared).alias("_scd2_compared"), row_hash(others).alias("_scd2_others")]
-    stored, source = (df.select(*cols(keys), *hashes, *METADATA) for df in (stored_df, source_df))
-    return odd_rows(stored, versions_of(source, keys, ["_scd2_compared"]), [*keys, START])
+    stored, source = (df.select(*cols(keys), *hashes, *axis.metadata) for df in (stored_df, source_df))
+    return odd_rows(stored, versions_of(source, keys, ["_scd2_compared"], axis), [*keys, axis.start])

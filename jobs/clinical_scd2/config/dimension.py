@@ -101,6 +101,7 @@ class Config(BaseModel):
     currency: str | None = Field(default=None, pattern="^[A-Za-z]{3}$")
     approval: ApprovalSettings | None = None
     max_master_age_days: int | None = Field(default=None, ge=1)
+    grain: Literal["day", "timestamp"] = "day"
     baseline_date: date | None = None
     gold: TableName | None = None
     log: TableName | None = None

@@ -2,13 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime, timedelta
+from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from clinical_scd2.core.grain import Grain, Point, micros_of, moment_in
+
 START = "effective_start_date"
 END = "effective_end_date"
+START_AT = "effective_start_timestamp"
+END_AT = "effective_end_timestamp"
 ACTIVE = "is_active_flag"
 UPDATED = "etl_updated_timestamp"
 METADATA = {START: "date", END: "date", ACTIVE: "int", UPDATED: "timestamp"}
@@ -18,8 +23,65 @@ DAWN = date(1, 1, 1)
 # Working columns. A master may not use the prefix.
 RESERVED_PREFIX = "_scd2_"
 DAY = "_scd2_day"
+MOMENT = "_scd2_moment"
 PRESENT = "_scd2_present"
 BASELINE_LEAD = timedelta(days=100)
+
+
+class Axis(NamedTuple):
+    """The columns that place a row in time. The dates are always there, and the last of each kind gives the order."""
+
+    points: tuple[str, ...]  # of a dated row
+    starts: tuple[str, ...]  # of a version
+    ends: tuple[str, ...]
+    types: tuple[str, ...]
+
+    @staticmethod
+    def of(grain: Grain) -> "Axis":
+        return MOMENTS if grain.has_times else DAYS
+
+    @property
+    def point(self) -> str:
+        return self.points[-1]
+
+    @property
+    def start(self) -> str:
+        return self.starts[-1]
+
+    @property
+    def end(self) -> str:
+        return self.ends[-1]
+
+    @property
+    def fields(self) -> dict[str, str]:
+        return dict(zip(self.points, self.types, strict=True))
+
+    @property
+    def bounds(self) -> dict[str, str]:
+        """Return a version's starts and ends, with their types."""
+        triples = zip(self.starts, self.ends, self.types, strict=True)
+        return {name: kind for start, end, kind in triples for name in (start, end)}
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        """Return the history's own columns, with their types."""
+        return self.bounds | METADATA
+
+    def limits(self, limit: date) -> list[Column]:
+        """Return DAWN or OPEN_END in each of the types."""
+        return [literal(Grain(kind).point(limit)) for kind in self.types]
+
+    def daily(self, versions_df: DataFrame) -> DataFrame:
+        """Return the versions that are in force at the end of some day, with their dates alone."""
+        return versions_df if self == DAYS else versions_df.where(F.col(START) < F.col(END)).drop(START_AT, END_AT)
+
+
+DAYS = Axis((DAY,), (START,), (END,), ("date",))
+MOMENTS = Axis((DAY, MOMENT), (START, START_AT), (END, END_AT), ("date", "timestamp"))
+
+
+def axis_for(point: Point) -> Axis:
+    return MOMENTS if moment_in(point) else DAYS
 
 
 def quoted(name: str) -> str:
@@ -42,6 +104,11 @@ def day(value: date) -> Column:
 def moment(value: datetime) -> Column:
     """Return the instant `value`, whatever the zones of Python and the session."""
     return F.lit(value.astimezone().isoformat()).cast("timestamp")
+
+
+def literal(point: Point) -> Column:
+    at = moment_in(point)
+    return F.timestamp_micros(F.lit(micros_of(at))) if at else day(point)
 
 
 def unpacked(df: DataFrame, record: Column) -> DataFrame:
@@ -109,15 +176,17 @@ def in_force(on: Column) -> Column:
 
 def opened(master_df: DataFrame, start: date, now: datetime) -> DataFrame:
     """Return each row as an open, active version from `start`."""
-    return _with_metadata(master_df, day(start), day(OPEN_END), now)
+    return _with_metadata(master_df, {START: day(start), END: day(OPEN_END)}, now)
 
 
-def as_source(states_df: DataFrame, now: datetime) -> DataFrame:
-    """Return dated rows as source rows. A study's absence is a row that ends on the day that it starts."""
-    end = F.when(F.col(PRESENT), day(OPEN_END)).otherwise(F.col(DAY))
-    return _with_metadata(states_df, F.col(DAY), end, now)
+def as_source(states_df: DataFrame, now: datetime, axis: Axis = DAYS) -> DataFrame:
+    """Return dated rows as source rows. A study's absence is a row that ends where it starts."""
+    bounds: dict[str, Column] = {}
+    for point, start, end, never in zip(axis.points, axis.starts, axis.ends, axis.limits(OPEN_END), strict=True):
+        bounds |= {start: F.col(point), end: F.when(F.col(PRESENT), never).otherwise(F.col(point))}
+    return _with_metadata(states_df, bounds, now)
 
 
-def _with_metadata(df: DataFrame, start: Column, end: Column, now: datetime) -> DataFrame:
-    metadata = [start.alias(START), end.alias(END), active_flag(end).alias(ACTIVE), moment(now).alias(UPDATED)]
-    return df.select(*cols(master_columns(df)), *metadata)
+def _with_metadata(df: DataFrame, bounds: dict[str, Column], now: datetime) -> DataFrame:
+    metadata = bounds | {ACTIVE: active_flag(bounds[END]), UPDATED: moment(now)}
+    return df.select(*cols(master_columns(df)), *[value.alias(name) for name, value in metadata.items()])

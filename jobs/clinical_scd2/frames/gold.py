@@ -11,9 +11,27 @@ from pyspark.sql import types as T
 
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.grain import Grain
 from clinical_scd2.core.text import did_you_mean
-from clinical_scd2.frames.columns import ACTIVE, END, START, col, cols, day, type_of, type_text
-from clinical_scd2.frames.conversion import converted, is_lost, try_cast, utc_clock
+from clinical_scd2.frames.columns import (
+    ACTIVE,
+    DAY,
+    END,
+    END_AT,
+    MOMENT,
+    START,
+    START_AT,
+    Axis,
+    col,
+    cols,
+    day,
+    field,
+    literal,
+    type_of,
+    type_text,
+)
+from clinical_scd2.frames.conversion import converted, is_lost, try_cast
+from clinical_scd2.frames.times import stored_time
 
 UNKNOWN_KEY = -1
 _FAR_FUTURE = date(3000, 12, 31)
@@ -76,49 +94,60 @@ def key_name(config: Config) -> str:
     return f"{config.name}_key"
 
 
-def surrogate_key(keys: Sequence[str], baseline: date) -> Column:
+def surrogate_key(keys: Sequence[str], baseline: date, axis: Axis) -> Column:
     """Return a version's key: a hash of its study and start as text, so that no type matters.
 
     It is never negative, and does not depend on where the baseline lies.
     """
-    start = F.when(F.col(START) > day(baseline), F.col(START))
+    start = F.when(F.col(START) > day(baseline), F.unix_micros(START_AT) if START_AT in axis.starts else F.col(START))
     return F.shiftrightunsigned(F.xxhash64(*[try_cast(part, "string") for part in (*cols(keys), start)]), 1)
 
 
-def with_surrogate_key(history_df: DataFrame, config: Config, baseline: date) -> DataFrame:
-    return history_df.select(surrogate_key(config.keys, baseline).alias(key_name(config)), "*")
+def with_surrogate_key(history_df: DataFrame, config: Config, baseline: date, axis: Axis) -> DataFrame:
+    return history_df.select(surrogate_key(config.keys, baseline, axis).alias(key_name(config)), "*")
 
 
-def gold_records(history_df: DataFrame, config: Config, baseline: date) -> DataFrame:
+def gold_records(history_df: DataFrame, config: Config, baseline: date, axis: Axis) -> DataFrame:
     """Return the history with its surrogate keys, and an unknown record that moves no total."""
-    keyed = with_surrogate_key(history_df, config, baseline)
+    keyed = with_surrogate_key(history_df, config, baseline, axis)
     values = unknown_values(keyed.schema, [key_name(config), *config.keys], END, config.unknown_text)
     values |= {name: F.lit(None).cast(keyed.schema[name].dataType) for name in config.additive_cols if name in values}
+    far = {START_AT: _FAR_PAST, END_AT: _FAR_FUTURE}
+    values |= {name: literal(Grain("timestamp").point(on)) for name, on in far.items() if name in axis.bounds}
     return keyed.unionByName(one_row(history_df.sparkSession.range(1), values | {ACTIVE: F.lit(0)}))
 
 
-def looked_up(facts_df: DataFrame, history_df: DataFrame, config: Config, baseline: date, on: str) -> DataFrame:
-    """Return the facts with the key of the version in force on their day `on`, else -1."""
+def looked_up(
+    facts_df: DataFrame, history_df: DataFrame, config: Config, baseline: date, on: str, axis: Axis
+) -> DataFrame:
+    """Return the facts with the key of the version in force at their time `on`, else -1. A plain day means its end."""
     versions = history_df.select(
         *[col(key).alias(f"_scd2_key{at}") for at, key in enumerate(config.keys)],
-        F.col(START).alias("_scd2_start"),
-        F.col(END).alias("_scd2_end"),
-        surrogate_key(config.keys, baseline).alias("_scd2_surrogate"),
+        *[F.col(name).alias(field(name)) for name in axis.bounds],
+        surrogate_key(config.keys, baseline, axis).alias("_scd2_surrogate"),
     )
-    fact_day = day_of(col(on), type_of(facts_df, on), config.timezone)
-    matches = (F.col("_scd2_start") <= fact_day) & (fact_day < F.col("_scd2_end"))
+    kind = type_of(facts_df, on)
+    points = {DAY: day_of(col(on), kind, config.timezone)}
+    matches = (F.col(field(START)) <= F.col(DAY)) & (F.col(DAY) < F.col(field(END)))
+    if MOMENT in axis.points and kind in ("timestamp", "timestamp_ntz", "string"):
+        has_time = F.length(F.trim(col(on))) > len("2026-04-11") if kind == "string" else F.lit(True)
+        points[MOMENT], at_moment = F.when(has_time, stored_time(col(on), kind).instant(config.timezone)), F.col(MOMENT)
+        holds = (F.col(field(START_AT)) <= at_moment) & (at_moment < F.col(field(END_AT)))
+        matches = F.when(at_moment.isNull(), matches).otherwise(holds)
     for at, key in enumerate(config.keys):
         theirs, ours = type_of(facts_df, key), type_of(history_df, key)
         fact_key = converted(col(key), theirs, ours)
         if theirs != ours:
             fact_key = F.when(~is_lost(col(key), theirs, ours), fact_key)
         matches &= fact_key == F.col(f"_scd2_key{at}")
+    joined = facts_df.withColumns(points).join(versions, matches, "left")
     found = F.coalesce(F.col("_scd2_surrogate"), F.lit(UNKNOWN_KEY).cast("bigint"))
-    return facts_df.join(versions, matches, "left").withColumn(key_name(config), found).drop(*versions.columns)
+    return joined.withColumn(key_name(config), found).drop(*versions.columns, *points)
 
 
 def day_of(value: Column, spark_type: str, timezone: str) -> Column:
     """Return the day of a date, a timestamp or their ISO text. An instant falls on its day in `timezone`."""
-    if spark_type == "timestamp":
-        return F.convert_timezone(F.lit("UTC"), F.lit(timezone), utc_clock(value)).cast("date")
-    return converted(value, spark_type, "date")
+    if spark_type not in ("timestamp", "string"):
+        return converted(value, spark_type, "date")
+    on = stored_time(value, spark_type).day(timezone)
+    return F.coalesce(on, converted(value, spark_type, "date")) if spark_type == "string" else on  # such as 2026-4-1

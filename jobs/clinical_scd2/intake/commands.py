@@ -131,6 +131,7 @@ def _after_run(intake: Intake, command: RunCommand) -> Intake:
     """Take in sheets of answers, then the master, and then workbooks, whose keys and types come from the master."""
     run_date = command.date or intake.today
     intake = _with_run_date(intake, run_date)
+    until = min(intake.now, intake.grain.last_point(command.until or run_date))
     files, unread = new_files(intake, run_date, command.workbooks)
     intake = intake.after(unread).after(take_answer_files(intake, [file for file in files if file.answers]))
     workbooks = [file for file in files if not file.answers]
@@ -139,7 +140,7 @@ def _after_run(intake: Intake, command: RunCommand) -> Intake:
         return intake.with_header(first_run=min([intake.header.first_run or run_date, *_sent_alone(intake), *days]))
 
     def with_master_and_workbooks(start: Intake) -> tuple[Intake, dt.date | None]:
-        start = start.after(take_master(start, run_date))
+        start = start.after(take_master(start, until))
         if not start.index.states:
             return start, None
         taken, first_addition = take_workbooks(start, workbooks, command.replaces)

@@ -10,6 +10,7 @@ from pyspark.sql import SparkSession
 
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.findings import Finding, refused
+from clinical_scd2.core.grain import Grain, Point
 from clinical_scd2.core.location import Location
 from clinical_scd2.core.text import name_form
 from clinical_scd2.ledger.batches import Batches, Staged
@@ -78,6 +79,14 @@ class Intake:
     @property
     def today(self) -> dt.date:
         return self.config.day_of(self.header.at)
+
+    @property
+    def grain(self) -> Grain:
+        return Grain(self.config.grain, self.config.timezone)
+
+    @property
+    def now(self) -> Point:
+        return self.grain.point_at(self.header.at)
 
     @property
     def commit(self) -> Commit:

@@ -19,6 +19,7 @@ class RunCommand:
     workbooks: tuple[Location, ...] = ()  # beside those in the inbox
     allow_removals: bool = False
     replaces: tuple[str, ...] = ()  # the workbooks whose new saves are meant to replace all that they said
+    until: dt.datetime | None = None  # the moment of that date up to which to go, at the grain of timestamps
 
 
 @dataclass(frozen=True)

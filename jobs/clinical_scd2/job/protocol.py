@@ -63,6 +63,7 @@ class Task(_Message):
     name: str  # one of TASKS, ALL_TASKS or NEEDS_ATTENTION
     run_id: str  # the same for all tasks and tries of one DAG run, and for no other run
     date: dt.date
+    at: dt.datetime | None = None  # the run's own moment, at the grain of timestamps
     form: Form = Form()
     by: str = ""  # who triggered the run, for the ledger
     first_asked: dt.datetime | None = None  # when the run was triggered, if somebody has cleared it since

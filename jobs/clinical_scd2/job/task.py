@@ -109,7 +109,7 @@ def _command(task: Task) -> Command:
     form = task.form
     match form.action:
         case "run":
-            return RunCommand(task.date, allow_removals=form.allow_removals)
+            return RunCommand(task.date, allow_removals=form.allow_removals, until=task.at)
         case "answer":
             return AnswerCommand(
                 dict.fromkeys(form.question_ids, form.verdict) or form.verdict, form.reason, form.target

@@ -3,12 +3,13 @@
 import datetime as dt
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple, Self, get_args
 from zoneinfo import ZoneInfo
 
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.edit import Key
+from clinical_scd2.core.grain import Grain, Point, moment_in
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.ledger.records import (
     FORMAT,
@@ -42,6 +43,7 @@ _REPLAY_SETTINGS = (
     "additive_cols",
     "master_books_additions",
     "timezone",
+    "grain",
 )
 
 
@@ -58,6 +60,7 @@ class Span(NamedTuple):
     first_day: dt.date
     last_day: dt.date
     rows: int
+    at: dt.datetime | None = None  # from when a state's batch holds, at the grain of timestamps
 
 
 class ClosedDays(NamedTuple):
@@ -78,6 +81,8 @@ class LedgerIndex:
         self.recorded = list(recorded)
         self.renames = Renames(renamed)
         self.commits = commits = list(map(self.renames.in_commit, recorded))
+        settings = commits[-1].config if commits else {}
+        self.grain = Grain(settings.get("grain", "day"), settings.get("timezone", "UTC"))
         self.contents: dict[str, RowSet] = {}
         self.differences: dict[tuple[str, str | None], Difference] = {}
         self.inputs: dict[str, Input] = {}
@@ -94,9 +99,10 @@ class LedgerIndex:
         self._first_differences: dict[str, Difference] = {}
         for commit in commits:
             self._add(commit)
+        standing = {state.id for state in self.standing_states.values()}
         for state in self.latest_states.values():  # it would count again if what outranks it were retracted
-            last = self.daily_states.get(state.date)
-            if last and last is not state and not self.is_retracted(state.id):
+            if state.id not in standing and not self.is_retracted(state.id):
+                last = self.standing_states.get(self.point(state)) or self.daily_states[state.date]
                 self.withdrawn[state.id] = Withdrawal("replaced", self._later(state, last))
 
     def _add(self, commit: Commit) -> None:
@@ -241,15 +247,29 @@ class LedgerIndex:
 
     @cached_property
     def states(self) -> list[MasterState]:
-        """Return the master's states in order. Of one date's, an export outranks the table."""
+        """Return the master's states in order. An export outranks the table from its own point to its day's end."""
         kept = [state for state in self.latest_states.values() if not self.is_retracted(state.id)]
-        kept.sort(key=lambda state: (state.date, _RANK[state.origin], state.at is not None, state.at))
-        origins = {state.date: state.origin for state in kept}
-        return [state for state in kept if state.origin == origins[state.date]]
+        kept.sort(key=lambda state: (self.point(state), _RANK[state.origin], state.at is not None, state.at))
+        outranking = {self.point(state): _RANK[state.origin] for state in kept}
+        states, day, highest = [], None, 0
+        for state in kept:
+            highest = max(highest * (state.date == day), outranking[self.point(state)])
+            day = state.date
+            states += [state] * (_RANK[state.origin] == highest)
+        return states
+
+    def point(self, state: MasterState) -> Point:
+        """Return the point at which a state was seen."""
+        return self.grain.point(state.date, state.at)
+
+    @cached_property
+    def standing_states(self) -> dict[Point, MasterState]:
+        """Return the last state of each point, which is the one that counts."""
+        return {self.point(state): state for state in self.states}
 
     @cached_property
     def daily_states(self) -> dict[dt.date, MasterState]:
-        """Return the last state of each date, which is the one that counts."""
+        """Return the state at the end of each date, by which rates and the rules go."""
         return {state.date: state for state in self.states}
 
     @cached_property
@@ -377,14 +397,22 @@ class LedgerIndex:
         """Return each state with the content before it."""
         return list(zip(self.states, [None, *(state.content for state in self.states)], strict=False))
 
+    def is_opening(self, state: MasterState) -> bool:
+        return state.date == self.states[0].date and self.point(state) == self.point(self.states[0])
+
+    def holds_from(self, state: MasterState) -> tuple[dt.date, dt.datetime | None]:
+        """Return a state's first day and moment: the baseline for the earliest, unless that is adopted (rule 5)."""
+        if state.origin != "adopted" and self.is_opening(state):
+            return self.baseline, moment_in(self.grain.point(self.baseline))
+        return state.date, moment_in(self.point(state))
+
     def day_of(self, state: MasterState) -> dt.date:
-        """Return the day from which a state holds: the baseline for the earliest, unless that is adopted (rule 5)."""
-        return self.baseline if state.date == self.states[0].date and state.origin != "adopted" else state.date
+        return self.holds_from(state)[0]
 
     @cached_property
     def master_spans(self) -> list[Span]:
-        dated = [(self.day_of(state), self.differences.get((state.content, base))) for state, base in self.links]
-        return [Span(found.batch, day, day, found.rows) for day, found in dated if found and found.rows]
+        dated = [(self.holds_from(state), self.differences.get((state.content, base))) for state, base in self.links]
+        return [Span(found.batch, day, day, found.rows, at) for (day, at), found in dated if found and found.rows]
 
     @property
     def master_batches(self) -> list[str]:
@@ -396,12 +424,17 @@ class LedgerIndex:
     def edit_spans(self) -> list[Span]:
         return [Span(save.id, save.first_day, save.last_day, save.edits) for save in self.workbooks if save.edits]
 
-    def lacking(self) -> dict[str, list[dt.date]]:
-        """Return, for each column that the master lost at some time, the days of the states without it."""
-        layouts = [self.contents[state.content].columns.keys() for state in self.daily_states.values()]
-        lost = {name for before, after in pairwise(layouts) for name in before - after}
-        dated = list(zip(map(self.day_of, self.daily_states.values()), layouts, strict=True))
-        return {name: [day for day, layout in dated if name not in layout] for name in lost}
+    def lacking(self) -> dict[str, list[tuple[Point, Point]]]:
+        """Return, for each column that the master lost at some time, the first and last point of each time without."""
+        states = self.standing_states.values()
+        layouts = [self.contents[state.content].columns.keys() for state in states]
+        lost = {name for before, after in pairwise(layouts) if before != after for name in before - after}
+        found: dict[str, list[tuple[Point, Point]]] = {name: [] for name in lost}
+        for name in lost:
+            for is_there, alike in groupby(states, lambda state: name in self.contents[state.content].columns):  # noqa: B023
+                points = [self.grain.point(*self.holds_from(state)) for state in alike]
+                found[name] += [] if is_there else [(points[0], points[-1])]
+        return found
 
     def holds(self, content: str) -> bool:
         return content in self._first_differences

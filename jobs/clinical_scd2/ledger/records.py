@@ -2,12 +2,13 @@
 
 import datetime as dt
 from decimal import Decimal
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AliasChoices, BaseModel, Field
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field
 
 from clinical_scd2.core.edit import Key
 from clinical_scd2.core.findings import Finding
+from clinical_scd2.core.grain import Grain
 from clinical_scd2.core.ids import new_id
 from clinical_scd2.core.text import key_text
 from clinical_scd2.rules.question import Answer
@@ -16,6 +17,11 @@ from clinical_scd2.rules.rates import Rate
 Origin = Literal["adopted", "table", "export"]  # for one date, the later outranks the earlier
 FORMAT = 3
 InputKind = Literal["workbook", "answers", "export", "table"]
+# Left to itself, pydantic would read a moment at midnight as a date.
+StoredPoint = Annotated[
+    dt.datetime | dt.date,
+    BeforeValidator(lambda given: Grain("timestamp").read(given) if isinstance(given, str) else given),
+]
 
 
 class RowSet(BaseModel):
@@ -43,7 +49,7 @@ class MasterState(BaseModel):
     id: str = Field(default_factory=new_id)
     date: dt.date
     origin: Origin
-    at: dt.datetime | None = None  # the time in an export's name
+    at: dt.datetime | None = None  # the time in an export's name. At the grain of timestamps, other states have one too
     name: str
     content: str
     notes: list[str] = []  # the texts around an export's table
@@ -51,7 +57,7 @@ class MasterState(BaseModel):
     folder_sha256: list[str] = []  # of the files of this date that the exports folder had at the time
     version: int | None = None
     version_at: dt.datetime | None = None  # when `version` was committed. None in older ledgers
-    as_of: dt.date | None = None  # the date of its snapshot, or of its last rows in a feed
+    as_of: StoredPoint | None = None  # the point of its snapshot, or of its last rows in a feed
     base: str | None = None  # the content that preceded it when it was taken in
 
     @property

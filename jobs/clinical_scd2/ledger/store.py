@@ -11,7 +11,7 @@ from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.errors import InputError, MismatchError, Scd2Error
 from clinical_scd2.core.findings import refused
 from clinical_scd2.core.location import Location, located
-from clinical_scd2.frames.columns import types_of
+from clinical_scd2.frames.columns import Axis, types_of
 from clinical_scd2.frames.row_hashes import row_hash
 from clinical_scd2.ledger.batches import Batches
 from clinical_scd2.ledger.index import LedgerIndex
@@ -78,6 +78,7 @@ class Store:
             if not records.index.commits or owner != _owner(setting, records.index):
                 raise not_ours(table, setting)
         _require_renames(records.index)
+        _require_grain(self.config, records.index)
         if label and not may_be_older and not records.broken and not _holds(records.index, label):
             closed = f", with the days up to {label.closed_through} closed" * bool(label.closed_through)
             facts = label._asdict() | {"ledger": self.ledger.name, "history": self.config.history, "closed": closed}
@@ -120,6 +121,18 @@ def _require_renames(index: LedgerIndex) -> None:
         for name in index.recorded_names[column]:
             if (other := columns.setdefault(before(name), column)) != column:
                 raise InputError(sentence(refused("rename_lost", old=other, new=name)))
+
+
+def _require_grain(config: Config, index: LedgerIndex) -> None:
+    """Refuse another time axis than the ledger's. Its states were chosen, and its keys made, for that one."""
+    if not index.commits:
+        return
+    if config.grain != index.grain.name:
+        axis = Axis.of(index.grain)
+        facts = {"history": config.history, "start": axis.start, "end": axis.end}
+        raise InputError(sentence(refused("grain_changed", old=index.grain.name, new=config.grain, **facts)))
+    if index.grain.has_times and config.timezone != index.grain.timezone:
+        raise InputError(sentence(refused("zone_changed", old=index.grain.timezone, new=config.timezone)))
 
 
 def _holds(index: LedgerIndex, label: PublishedFrom) -> bool:

@@ -16,19 +16,23 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.grain import Point, moment_in
 from clinical_scd2.core.text import column_named
 from clinical_scd2.core.types import scale_of, sum_type
 from clinical_scd2.frames.building import small_frame
 from clinical_scd2.frames.columns import (
     DAY,
     END,
+    END_AT,
     OPEN_END,
     START,
+    START_AT,
     col,
     cols,
     comparable,
     day,
     in_force,
+    literal,
     master_columns,
     type_of,
 )
@@ -212,8 +216,10 @@ def bridge(
     return result.orderBy(*[F.col("column") != name for name in additive], *cols(shown))
 
 
-def holds_on(on: date) -> Column:
-    """Tell whether a version is in force on a day. An open one is so on 9999-12-31 too."""
+def holds_on(on: Point) -> Column:
+    """Tell whether a version is in force at a moment, or at a day's end. An open one is so on 9999-12-31 too."""
+    if moment_in(on):
+        return (F.col(START_AT) <= literal(on)) & ((literal(on) < F.col(END_AT)) | (F.col(END) == day(OPEN_END)))
     return in_force(day(min(on, OPEN_END.replace(day=30))))
 
 

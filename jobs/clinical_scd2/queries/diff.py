@@ -1,6 +1,5 @@
-"""Lists what differs between two days, cell by cell and in any column."""
+"""Lists what differs between two days or moments, cell by cell and in any column."""
 
-import datetime as dt
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from operator import and_
@@ -10,6 +9,7 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.core.edit import Key
 from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.grain import Point
 from clinical_scd2.core.text import column_named, key_text
 from clinical_scd2.core.types import is_numeric, scale_of, sum_type
 from clinical_scd2.frames.building import join_on
@@ -24,21 +24,22 @@ ISO_DAY = "^[0-9]{4}-[0-9]{2}-[0-9]{2}( [0-9:.]+)?$"
 _PLACE, _OLDS, _NEWS = field("place"), field("olds"), field("news")
 
 
-def diff(published: Published, start: dt.date, end: dt.date, columns: Sequence[str] | None = None) -> DataFrame:
-    """Return the keys and DIFF_FIELDS of each cell whose value at the end of `end` is not that at the end of `start`.
+def diff(published: Published, start: Point, end: Point, columns: Sequence[str] | None = None) -> DataFrame:
+    """Return the keys and DIFF_FIELDS of each cell whose value at `end` is not that at `start`. A day means its end.
 
     A study that was re-keyed in between is compared under its new key. Unless `columns` are named, a row tells of that.
     """
     replay, index = published.replay, published.replay.index
-    if start > end:
-        raise InputError(f"The first day, {start}, is after the last, {end}. Swap them.")
+    grain = index.grain
+    if grain.last_point(start) > grain.last_point(end):
+        raise InputError(f"The first day, {grain.text(start)}, is after the last, {grain.text(end)}. Swap them.")
     others = [name for name in index.columns if name not in replay.keys]
     wanted = [column_named(name, others, "to compare") for name in columns] if columns else others
     types = {name: index.columns[name] for name in wanted}
     before, after = (published.on(point, types).select(*cols([*replay.keys, *types])) for point in (start, end))
 
-    changes = index.key_changes
-    heirs = {old: changes.key_on(old, end) for old, change in changes.by_old.items() if start < change.date <= end}
+    changes, first, last = index.key_changes, grain.day_of(start), grain.day_of(end)
+    heirs = {old: changes.key_on(old, last) for old, change in changes.by_old.items() if first < change.date <= last}
     if heirs:
         before = _under_new_keys(before, heirs, replay, types)
     found = differences(before, after, replay.keys, types, published.config.timezone)

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.config.dimension import Config
+from clinical_scd2.core.grain import Point, moment_in
 from clinical_scd2.core.ids import new_id
 from clinical_scd2.core.location import Location
 from clinical_scd2.core.text import spelling_of
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.frames.building import join_on
-from clinical_scd2.frames.columns import DAY, END, METADATA, OPEN_END, PRESENT, START, col, cols, day
+from clinical_scd2.frames.columns import END, PRESENT, START, col, cols
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.ledger.table import Records
 from clinical_scd2.queries.bridge import holds_on
@@ -56,19 +57,26 @@ class Published:
     def history(self) -> DataFrame:
         return self.replay.history(self.replay.index.commits[-1].at) if self.stored_df is None else self.stored_df
 
-    def on(self, on: dt.date, needed: Collection[str] | None = None) -> DataFrame:
-        """Return the versions in force on a day, with each column as it was on that day, compared or not.
+    @property
+    def daily(self) -> DataFrame:
+        """Return the history as it was at the end of each day, for the queries that go by days."""
+        return self.replay.axis.daily(self.history)
+
+    def on(self, on: Point, needed: Collection[str] | None = None) -> DataFrame:
+        """Return the versions in force at a moment or a day's end, with each column as it was then, compared or not.
 
         A caller that looks only at the `needed` columns may be spared a reading of the ledger.
         """
         index, versions = self.replay.index, self.history.where(holds_on(on))
         last_input = max(span.last_day for span in (*index.master_spans, *index.edit_spans))
         others = [name for name in index.uncompared if needed is None or name in needed]
-        if not others or on >= max([last_input, *(rekey.date for rekey in index.rekeys)]):
+        last_day = max([last_input, *(rekey.date for rekey in index.rekeys)])
+        if not others or on >= (index.grain.last_point(last_day) if moment_in(on) else last_day):
             return versions
-        kept = versions.select(*cols(name for name in (*index.columns, *METADATA) if name not in others))
+        names = [*index.columns, *self.replay.axis.metadata]
+        kept = versions.select(*cols(name for name in names if name not in others))
         joined = join_on(kept, self.replay.other_columns_on(on, others), self.replay.keys, "left")
-        return joined.select(*cols([*index.columns, *METADATA]))
+        return joined.select(*cols(names))
 
     def with_values_of(self, on: dt.date) -> DataFrame:
         """Return all versions, of which those in force on a day have each column as it was then."""
@@ -82,10 +90,10 @@ class Published:
             or column in (*replay.keys, *index.compared)
             or not (name := spelling_of(column, index.uncompared))
         ):
-            return self.history
+            return self.daily
         # The history has the edited amounts already, so it is only cut wherever the column has changed.
         values = self.stretches([name]).withColumnsRenamed({START: _SINCE, END: _UNTIL})
-        met = join_on(self.history.drop(col(name)), values, replay.keys, "inner")
+        met = join_on(self.daily.drop(col(name)), values, replay.keys, "inner")
         cut = met.withColumns({START: F.greatest(START, _SINCE), END: F.least(END, _UNTIL)})
         return cut.where(F.col(START) < F.col(END)).select(*cols([*index.columns, START, END]))
 
@@ -93,9 +101,8 @@ class Published:
         """Return the keys and some columns that are not compared, from START to END. Neighbours may be equal."""
         replay = self.replay
         if replay.edited.keys().isdisjoint(uncompared):
-            following = F.lead(DAY).over(Window.partitionBy(*cols(replay.keys)).orderBy(DAY))
-            rows = replay.master.select(*cols([*replay.keys, *uncompared]), DAY, PRESENT)
-            dated = rows.withColumns({START: F.col(DAY), END: F.coalesce(following, day(OPEN_END))}).where(PRESENT)
+            rows = replay.master.select(*cols([*replay.keys, *uncompared]), *replay.axis.points, PRESENT)
+            dated = replay.axis.daily(replay.with_ends(rows))
         else:
             dated = replay.dated_values()
         return dated.select(*cols([*replay.keys, *uncompared, START, END]))

@@ -48,7 +48,7 @@ def tie(published: Published, on: dt.date) -> list[Tie]:
             moves = [each for each in asked if (each.kind, each.status) == ("move", "open") and each.counts_on <= on]
             held[cell.column] += [each.amount for each in moves]
 
-    row = F.max_by(F.struct(*cols([PRESENT, *additive])), DAY).alias("_scd2_row")
+    row = F.max_by(F.struct(*cols([PRESENT, *additive])), replay.axis.point).alias("_scd2_row")
     latest = replay.master.where(F.col(DAY) <= day(on)).groupBy(*cols(replay.keys)).agg(row).select("_scd2_row.*")
     masters, ours = _sums(latest.where(PRESENT), additive), _sums(published.history.where(holds_on(on)), additive)
     ties = []

@@ -34,12 +34,13 @@ def verify(store: Store, records: Records, seal: str | None) -> list[Finding]:
         store,
         store.config.history,
         source,
-        odd_of=lambda stored: odd_versions(stored, source, replay.keys, index.compared, index.columns),
+        dated_by=replay.axis.start,
+        odd_of=lambda stored: odd_versions(stored, source, replay.keys, index.compared, index.columns, replay.axis),
     )
     history = store.tables.read(store.config.history)
     require_signed_figures(replay, history)
     if store.config.gold:
-        _compare(store, store.config.gold, gold_records(history, store.config, index.baseline))
+        _compare(store, store.config.gold, gold_records(history, store.config, index.baseline, replay.axis))
     if store.config.log and index.format == FORMAT:  # an older log table is written anew with the upgrade
         _compare(store, store.config.log, change_log(replay), "change", own_name("effective_date", replay.keys))
     return late_changes(replay)

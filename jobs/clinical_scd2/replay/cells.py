@@ -2,23 +2,27 @@
 
 import datetime as dt
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
+from operator import or_
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from clinical_scd2.core.edit import Edit, Key
+from clinical_scd2.core.grain import Grain, Point, from_micros
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.frames.building import join_on, union_all
-from clinical_scd2.frames.columns import DAWN, DAY, PRESENT, col, cols, day, master_columns
+from clinical_scd2.frames.columns import DAWN, DAY, DAYS, MOMENT, PRESENT, Axis, col, cols, literal, master_columns
 from clinical_scd2.frames.conversion import as_text, try_cast
 from clinical_scd2.frames.studies import key_texts
 from clinical_scd2.ledger.rows import EDIT_FIELDS, typed_keys
 from clinical_scd2.rules.cell import CellResult, CellTimeline, FiledEdit, MasterValue
+from clinical_scd2.rules.within_days import stepped_days
 
 COLUMN = "_scd2_column"
 SHOWN = "_scd2_shown"
-SHOWN_FIELDS = {"keys": "array<string>", COLUMN: "string", DAY: "date", SHOWN: "string"}
+SHOWN_FIELDS = {"keys": "array<string>", COLUMN: "string", DAY: "date", SHOWN: "string"}  # MOMENT may follow
 _EVENT = "_scd2_event"
 _EDITS_A_PARTITION = 100_000
 _DETAILS = list(EDIT_FIELDS)[5:]
@@ -45,6 +49,7 @@ def edited_cells(
     files: Mapping[str, str],
     sources: Mapping[dt.date, str],
     edits: int = 0,
+    axis: Axis = DAYS,
 ) -> Iterator[CellTimeline]:
     """Yield each cell of `cells_df` with its edits and the master's values for it, a partition at a time.
 
@@ -52,8 +57,9 @@ def edited_cells(
     """
     cell = [*cols(key_types), F.col(COLUMN)]
     value = F.coalesce(*[F.when(F.col(COLUMN) == name, as_text(col(name), kind)) for name, kind in edited.items()])
+    at = {"at": F.unix_micros(MOMENT)} if MOMENT in axis.points else {}
     master_values = join_on(cells_df.distinct(), master_df, list(key_types), "inner").select(
-        *cell, _event(day=F.col(DAY), present=F.col(PRESENT), value=value)
+        *cell, _event(day=F.col(DAY), present=F.col(PRESENT), value=value, **at)
     )
     events = master_values.union(edits_df)
     if edits > _EDITS_A_PARTITION:
@@ -63,11 +69,14 @@ def edited_cells(
         yield _cell(tuple(keys), column, edited[column], json.loads(f"[{text}]"), files, sources)
 
 
-def shown_rows(cell: CellTimeline, result: CellResult) -> Iterator[tuple[Key, str, dt.date, str | None]]:
-    """Yield a row of SHOWN_FIELDS for each day on which the cell's value changes."""
-    for at, (on, shown, _) in enumerate(result.days):
-        if at == 0 or shown != result.days[at - 1][1]:
-            yield cell.keys, cell.column, on, shown
+def shown_rows(cell: CellTimeline, result: CellResult, grain: Grain) -> Iterator[tuple[object, ...]]:
+    """Yield a row of SHOWN_FIELDS for each point at which the cell's value changes."""
+    values: list[tuple[object, ...]] = [day[:2] for day in result.days]
+    if grain.has_times:
+        values = [(day.date, shown, at) for day in stepped_days(cell, result, grain) for at, shown in day.shown.items()]
+    for at, value in enumerate(values):
+        if at == 0 or value[1] != values[at - 1][1]:
+            yield cell.keys, cell.column, *value
 
 
 def with_typed_keys(df: DataFrame, key_types: Mapping[str, str]) -> DataFrame:
@@ -96,18 +105,20 @@ def _cell(
             edit = Edit(keys, day, column, event["op"], value, **details)  # type: ignore[arg-type]
             edits.append(FiledEdit(edit, files[batch], batch))
         else:
-            master_values.append(MasterValue(day, event["present"] == "true", value, sources.get(day, "")))
-    return CellTimeline(keys, column, kind, sorted(master_values, key=lambda value: value.day), edits)
+            at = from_micros(int(event["at"])) if "at" in event else None
+            master_values.append(MasterValue(day, event["present"] == "true", value, sources.get(day, ""), at))
+    return CellTimeline(keys, column, kind, sorted(master_values, key=lambda value: value.at or value.day), edits)
 
 
 def with_last_values(
-    master_df: DataFrame, keys: Sequence[str], lacking: Mapping[str, Collection[dt.date]]
+    master_df: DataFrame, keys: Sequence[str], lacking: Mapping[str, Sequence[tuple[Point, Point]]], axis: Axis
 ) -> DataFrame:
-    """Give each study its last value on the dates whose state is `lacking` a column (rule 9)."""
-    timeline = Window.partitionBy(*cols(keys)).orderBy(DAY).rowsBetween(*_SO_FAR)
+    """Give each study its last value at the points whose state is `lacking` a column (rule 9)."""
+    timeline = Window.partitionBy(*cols(keys)).orderBy(axis.point).rowsBetween(*_SO_FAR)
     kept = {}
-    for name, dates in lacking.items():
-        known = F.when(F.col(PRESENT) & ~F.col(DAY).isin(*dates), F.struct(col(name).alias("value")))
+    for name, times in lacking.items():
+        lacks = reduce(or_, [F.col(axis.point).between(literal(first), literal(last)) for first, last in times])
+        known = F.when(F.col(PRESENT) & ~lacks, F.struct(col(name).alias("value")))
         kept[name] = F.last(known, ignorenulls=True).over(timeline)["value"]
     if not kept:
         return master_df
@@ -115,39 +126,40 @@ def with_last_values(
 
 
 def edited_states(
-    master_df: DataFrame, shown_df: DataFrame, keys: Sequence[str], edited: Mapping[str, str]
+    master_df: DataFrame, shown_df: DataFrame, keys: Sequence[str], edited: Mapping[str, str], axis: Axis = DAYS
 ) -> DataFrame:
-    """Return the master's rows with the edited cells laid over them: one row for each study and date."""
+    """Return the master's rows with the edited cells laid over them: one row for each study and point."""
     others = [name for name in master_columns(master_df) if name not in keys]
     image = F.struct(*cols([*others, PRESENT]))
-    images = master_df.select(*cols(keys), DAY, image.alias("_scd2_image"))
+    images = master_df.select(*cols(keys), *axis.points, image.alias("_scd2_image"))
     # A value is wrapped in a struct, so that a cleared cell differs from an untouched one.
     wrapped = F.struct(F.col(SHOWN).alias("value"))
     slots = {name: f"_scd2_cell{at}" for at, name in enumerate(edited)}
     overlays = shown_df.select(
-        *cols(keys), DAY, *[F.when(F.col(COLUMN) == name, wrapped).alias(slot) for name, slot in slots.items()]
+        *cols(keys), *axis.points, *[F.when(F.col(COLUMN) == name, wrapped).alias(slot) for name, slot in slots.items()]
     )
 
-    timeline = Window.partitionBy(*cols(keys)).orderBy(DAY)
+    timeline = Window.partitionBy(*cols(keys)).orderBy(axis.point)
     carried = {
         name: F.last(name, ignorenulls=True).over(timeline.rowsBetween(*_SO_FAR))
         for name in ("_scd2_image", *slots.values())
     }
-    last_of_day = ~F.lead(DAY).over(timeline).eqNullSafe(F.col(DAY))
+    last_of_point = ~F.lead(axis.point).over(timeline).eqNullSafe(F.col(axis.point))
     rows = union_all([images, overlays])
-    daily = rows.withColumns(carried | {"_scd2_last": last_of_day}).where("_scd2_last")
+    single = rows.withColumns(carried | {"_scd2_last": last_of_point}).where("_scd2_last")
 
     values = {name: F.col("_scd2_image")[name] for name in (*others, PRESENT)}
     for name, slot in slots.items():
         values[name] = F.when(F.col(slot).isNull(), values[name]).otherwise(
             try_cast(F.col(slot)["value"], edited[name])
         )
-    return daily.select(
-        *[values.get(name, col(name)).alias(name) for name in (*master_columns(master_df), DAY, PRESENT)]
+    return single.select(
+        *[values.get(name, col(name)).alias(name) for name in (*master_columns(master_df), *axis.points, PRESENT)]
     )
 
 
-def from_the_start(states_df: DataFrame, studies_df: DataFrame) -> DataFrame:
+def from_the_start(states_df: DataFrame, studies_df: DataFrame, axis: Axis) -> DataFrame:
     """Add each study's absence at the dawn of time, so that the source speaks for its whole past."""
-    absent = studies_df.distinct().withColumns({DAY: day(DAWN), PRESENT: F.lit(False)})
+    dawn = dict(zip(axis.points, axis.limits(DAWN), strict=True))
+    absent = studies_df.distinct().withColumns({**dawn, PRESENT: F.lit(False)})
     return union_all([states_df, absent])

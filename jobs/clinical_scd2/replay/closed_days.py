@@ -37,7 +37,7 @@ def totals_on(history_df: DataFrame, additive: Mapping[str, str], on: dt.date) -
 
 def require_signed_figures(replay: Replay, history_df: DataFrame) -> None:
     """Raise MismatchError unless a whole history gives what was signed at each close that is not reopened."""
-    index = replay.index
+    index, history_df = replay.index, replay.axis.daily(history_df)
     names = [name for name in index.signed if name in index.compared]
     for closed, name in _differences(replay, history_df, names):
         if name == PRESENCE or name in index.until(closed.commit.sequence).compared:

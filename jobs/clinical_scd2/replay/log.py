@@ -2,15 +2,31 @@
 
 import datetime as dt
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.grain import Grain
 from clinical_scd2.core.text import column_named, key_text
 from clinical_scd2.frames.building import join_on, small_frame, union_all
-from clinical_scd2.frames.columns import DAWN, DAY, OPEN_END, PRESENT, col, cols, day, field, moment, own_name
+from clinical_scd2.frames.columns import (
+    DAWN,
+    DAY,
+    MOMENT,
+    OPEN_END,
+    PRESENT,
+    Axis,
+    col,
+    cols,
+    day,
+    field,
+    moment,
+    own_name,
+)
 from clinical_scd2.frames.conversion import as_text
+from clinical_scd2.frames.times import stored_time
 from clinical_scd2.ledger.records import Input, MasterState, Rekey, Workbook
 from clinical_scd2.ledger.rows import master_values, typed_keys
 from clinical_scd2.replay.cells import COLUMN
@@ -19,8 +35,9 @@ from clinical_scd2.replay.rates import RATE, with_rates
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.rules.cell import CellResult, CellTimeline
 from clinical_scd2.rules.question import NO, YES, Answer
+from clinical_scd2.rules.within_days import stepped_days
 
-# An entry has the keys, DAY, COLUMN, INPUT (the id of its state or workbook), POSITION and a `field` for each of these.
+# An entry has the keys, its point, COLUMN, INPUT (the id of its state or workbook), POSITION and these as `field`s.
 _OF_THE_ROW = ("cell", "reason", "requested_by", "notes", "reference", "approved_by")
 ENTRY_FIELDS = ("op", "value", "old_value", "new_value", "status", *_OF_THE_ROW)
 INPUT = "_scd2_input"
@@ -50,14 +67,17 @@ def change_log(replay: Replay, as_of: dt.date = dt.date.max, *, is_brief: bool =
 
     If it `is_brief`, a study's first values are one entry, and a replaced save has only the rows that the next lacks.
     """
-    index, keys = replay.index, replay.keys
+    index, keys, axis = replay.index, replay.keys, replay.axis
     counting = index.inputs.keys() - index.withdrawn.keys()
     withdrawn = [each for each in index.inputs.values() if each.id not in counting]
 
     entries = [_counting_states(replay, is_brief=is_brief)]
     if replay.edited:
-        rows = (row for cell, result in replay.replayed_cells() for row in _cell_entries(cell, result, as_of))
-        entries = [_with_cell_entries(entries[0], replay.frame("steps", _CELL_ENTRY_FIELDS, rows), keys)]
+        rows = (
+            row for cell, result in replay.replayed_cells() for row in _timed_entries(cell, result, as_of, index.grain)
+        )
+        cells_df = replay.frame("steps", _CELL_ENTRY_FIELDS | axis.fields, rows)
+        entries = [_with_cell_entries(entries[0], cells_df, keys, axis)]
     if index.answers:
         entries = [_with_leaving_answers(entries[0], replay)]
     if rekeys := [each for each in index.inputs.values() if isinstance(each, Rekey)]:
@@ -66,9 +86,9 @@ def change_log(replay: Replay, as_of: dt.date = dt.date.max, *, is_brief: bool =
         entries.append(_withdrawn_states(replay, states, is_brief=is_brief))
     corrected = set(replaced_saves(index).values()) if is_brief else set()
     if corrected:
-        entries.append(withdrawn_edit_entries(corrected_rows(replay).where(IS_REMOVED), index.key_types))
+        entries.append(withdrawn_edit_entries(corrected_rows(replay).where(IS_REMOVED), index.key_types, index.grain))
     if batches := [each.id for each in withdrawn if isinstance(each, Workbook) and each.id not in corrected]:
-        entries.append(replay.narrowed(withdrawn_edit_entries(replay.edits_in(batches), index.key_types)))
+        entries.append(replay.narrowed(withdrawn_edit_entries(replay.edits_in(batches), index.key_types, index.grain)))
 
     def about(recorded: Input) -> tuple[object, ...]:
         commit = index.recorded_in[recorded.id]
@@ -81,6 +101,7 @@ def change_log(replay: Replay, as_of: dt.date = dt.date.max, *, is_brief: bool =
     names = [*ENTRY_FIELDS[:5], "source", *ENTRY_FIELDS[5:], *list(_ABOUT)[1:]]
     columns = {
         "effective_date": F.col(DAY),
+        **({"effective_timestamp": F.col(MOMENT)} if index.grain.has_times else {}),
         "column": F.col(COLUMN),
         **{name: F.col(field(name)) for name in names},
         "status": F.coalesce("_scd2_withdrawn", field("status")),
@@ -116,14 +137,13 @@ def chosen_entries(
 
 
 def _counting_states(replay: Replay, *, is_brief: bool) -> DataFrame:
-    index = replay.index
-    first = index.states[0].date
-    causes = {rekey.date: (rekey.id, False) for rekey in index.rekeys}
-    causes |= {index.day_of(state): (state.id, state.date == first) for state in index.states}
-    dated = [(on, *cause) for on, cause in causes.items()]
-    states = small_frame(replay.spark, {DAY: "date", INPUT: "string", IS_OPENING: "boolean"}, dated)
-    rows = replay.master.join(F.broadcast(states), DAY).withColumn(CHAIN, F.lit(""))
-    entries = _master_entries(rows, replay.keys, index.compared_types, DAY, _first_logged(replay, is_brief=is_brief))
+    index, grain, axis = replay.index, replay.index.grain, replay.axis
+    causes = {grain.point(rekey.date): (rekey.id, False) for rekey in index.rekeys}
+    causes |= {grain.point(*index.holds_from(state)): (state.id, index.is_opening(state)) for state in index.states}
+    dated = [(point, *cause) for point, cause in causes.items()]
+    states = small_frame(replay.spark, {axis.point: axis.types[-1], INPUT: "string", IS_OPENING: "boolean"}, dated)
+    rows = replay.master.join(F.broadcast(states), axis.point).withColumn(CHAIN, F.lit(""))
+    entries = _master_entries(rows, replay, axis.point, _first_logged(replay, is_brief=is_brief))
     if not index.rates:
         return entries
     named = with_rates(entries, index, field("old_value"), field("new_value"))
@@ -144,29 +164,34 @@ def _rekey_entries(replay: Replay, rekeys: list[Rekey]) -> DataFrame:
     for rekey in rekeys:
         said = {"op": "rekey", "old_value": key_text(rekey.old), "new_value": key_text(rekey.new), "status": "applied"}
         fields = [(said | {"reason": rekey.reason}).get(name) for name in ENTRY_FIELDS]
-        rows += [(key, rekey.date, None, rekey.id, 0, *fields) for key in (rekey.old, rekey.new)]
-    return replay.frame("rekeys", _CELL_ENTRY_FIELDS, rows)
+        at = replay.index.grain.values(rekey.date)[1:]
+        rows += [(key, rekey.date, None, rekey.id, 0, *fields, *at) for key in (rekey.old, rekey.new)]
+    return replay.frame("rekeys", _CELL_ENTRY_FIELDS | replay.axis.fields, rows)
 
 
 def _withdrawn_states(replay: Replay, states: list[MasterState], *, is_brief: bool) -> DataFrame:
     """Return the entries for what each withdrawn state changed against the one that preceded it at the time."""
     index = replay.index
-    places: list[tuple[str, *tuple[object, ...]]] = []
+    places: list[tuple[Any, ...]] = []
     for state in states:
         earlier = index.batches_of(state.base)
-        places += [(batch, state.id, depth, None, None, None) for depth, batch in enumerate(earlier)]
+        places += [
+            (batch, state.id, depth, None, None, *[None] * len(replay.axis.points))
+            for depth, batch in enumerate(earlier)
+        ]
         own = index.differences[state.content, state.base].batch
-        places.append((own, state.id, len(earlier), state.id, state.date, state.base is None))
-    fields = {"batch": "string", CHAIN: "string", _DEPTH: "int", INPUT: "string", DAY: "date", IS_OPENING: "boolean"}
+        places.append(
+            (own, state.id, len(earlier), state.id, state.base is None, *index.grain.values(state.date, state.at))
+        )
+    fields = {"batch": "string", CHAIN: "string", _DEPTH: "int", INPUT: "string", IS_OPENING: "boolean"}
+    fields |= replay.axis.fields
     rows = replay.batches.rows("master", {place[0] for place in places})
     values = master_values(rows, index, index.columns)
     placed = rows.join(F.broadcast(small_frame(replay.spark, fields, places)), "batch")
     chains = replay.narrowed(placed.select(*values, F.col("present").alias(PRESENT), *list(fields)[1:]))
     changed = chains.where(F.col(INPUT).isNotNull()).select(*cols(replay.keys), CHAIN)
     own_chains = join_on(chains, changed, [*replay.keys, CHAIN], "left_semi")
-    return _master_entries(
-        own_chains, replay.keys, index.compared_types, _DEPTH, _first_logged(replay, is_brief=is_brief)
-    )
+    return _master_entries(own_chains, replay, _DEPTH, _first_logged(replay, is_brief=is_brief))
 
 
 def _first_logged(replay: Replay, *, is_brief: bool) -> list[str] | None:
@@ -174,13 +199,12 @@ def _first_logged(replay: Replay, *, is_brief: bool) -> list[str] | None:
     return [name for name in replay.index.additive if name in replay.edited] if is_brief else None
 
 
-def _master_entries(
-    rows_df: DataFrame, keys: Sequence[str], compared: Mapping[str, str], order: str, first_logged: list[str] | None
-) -> DataFrame:
+def _master_entries(rows_df: DataFrame, replay: Replay, order: str, first_logged: list[str] | None) -> DataFrame:
     """Return an entry for each study that enters or leaves and each compared cell that moves, in rows with an INPUT.
 
     With `first_logged`, each study has one entry for the opening, and a new one's values only have theirs in those.
     """
+    keys, compared, points = replay.keys, replay.index.compared_types, replay.axis.points
     timeline = Window.partitionBy(*cols(keys), CHAIN).orderBy(order)
     present, nothing = F.col(PRESENT), F.lit(None).cast("string")
     texts = F.array(*[as_text(col(name), kind) for name, kind in compared.items()]).cast("array<string>")
@@ -203,14 +227,40 @@ def _master_entries(
     if first_logged is not None:
         moves.append(F.when(present & F.col(IS_OPENING), move(nothing, op, nothing, nothing)))
     found = rows.where(F.col(INPUT).isNotNull()).select(
-        *cols(keys), DAY, INPUT, F.explode(F.array_compact(F.array(*moves))).alias("_scd2_move")
+        *cols(keys), *points, INPUT, F.explode(F.array_compact(F.array(*moves))).alias("_scd2_move")
     )
     moved = F.col("_scd2_move")
     entry = _entry(op=moved["op"], old_value=moved["old"], new_value=moved["new"], status=F.lit("applied"))
-    return found.select(*cols(keys), DAY, moved["column"].alias(COLUMN), INPUT, F.lit(0).alias(POSITION), *entry)
+    return found.select(*cols(keys), *points, moved["column"].alias(COLUMN), INPUT, F.lit(0).alias(POSITION), *entry)
 
 
-def _cell_entries(cell: CellTimeline, result: CellResult, as_of: dt.date) -> Iterator[tuple[object, ...]]:
+def _timed_entries(cell: CellTimeline, result: CellResult, as_of: dt.date, grain: Grain) -> Iterator[tuple[Any, ...]]:
+    """Yield `_cell_entries` at the history's grain.
+
+    A day's net move stands in place of the master's last step, and the other steps are `netted`. Where the cell follows
+    the steps, the master's own entries say all.
+    """
+    if not grain.has_times:
+        yield from _cell_entries(cell, result, as_of)
+        return
+    days = {day.date: day for day in stepped_days(cell, result, grain)}
+    judged = set()
+    for entry in _cell_entries(cell, result, as_of):
+        _, on, _, batch, *_ = entry
+        if batch is not None:
+            yield *entry, grain.point(on)
+        elif not days[on].follows:
+            judged.add(on)
+            yield *entry, days[on].steps[-1].at if days[on].steps else grain.point(on)
+    for on, follows, steps, shown in days.values():
+        has_net_move = on in judged or len(set(shown.values())) > 1
+        for step in steps[:-1] if has_net_move else steps:
+            if not follows and not step.is_first:
+                said = {"old_value": step.old, "new_value": step.new, "status": "netted"}
+                yield cell.keys, on, cell.column, None, 0, *map(said.get, ENTRY_FIELDS), step.at
+
+
+def _cell_entries(cell: CellTimeline, result: CellResult, as_of: dt.date) -> Iterator[tuple[Any, ...]]:
     """Yield a cell's log as rows. The master's have no INPUT. An edit overridden after `as_of` shows as applied."""
     answers = {
         (asked.subject.source, asked.subject.cell): asked.answer
@@ -253,26 +303,28 @@ def _with_leaving_answers(entries_df: DataFrame, replay: Replay) -> DataFrame:
     return joined.withColumn(field("reason"), reason).drop(field("answer"))
 
 
-def _with_cell_entries(entries_df: DataFrame, cells_df: DataFrame, keys: Sequence[str]) -> DataFrame:
+def _with_cell_entries(entries_df: DataFrame, cells_df: DataFrame, keys: Sequence[str], axis: Axis) -> DataFrame:
     """Return the master's entries, with each move of an edited cell as the rules judged it, and then the edits."""
-    cell_day = [*keys, COLUMN, DAY]
+    place = [*keys, COLUMN, axis.point]
     judged = {field(name): f"_scd2_judged_{name}" for name in ("old_value", "new_value", "status", "reason")}
     moves = cells_df.where(F.col(INPUT).isNull()).select(
-        *cols(cell_day), *[F.col(name).alias(other) for name, other in judged.items()]
+        *cols(place), *[F.col(name).alias(other) for name, other in judged.items()]
     )
     is_judged = F.col("_scd2_judged_status").isNotNull()
     values = {name: F.when(is_judged, F.col(other)).otherwise(F.col(name)) for name, other in judged.items()}
-    names = [*keys, DAY, COLUMN, INPUT, POSITION, *map(field, ENTRY_FIELDS)]
-    master = join_on(entries_df, moves, cell_day, "left").select(
+    names = [*keys, *axis.points, COLUMN, INPUT, POSITION, *map(field, ENTRY_FIELDS)]
+    master = join_on(entries_df, moves, place, "left").select(
         *[values[name].alias(name) if name in values else col(name) for name in names]
     )
     return master.union(cells_df.where(F.col(INPUT).isNotNull()).select(*cols(names)))
 
 
-def withdrawn_edit_entries(rows_df: DataFrame, key_types: Mapping[str, str]) -> DataFrame:
+def withdrawn_edit_entries(rows_df: DataFrame, key_types: Mapping[str, str], grain: Grain) -> DataFrame:
     """Return the entries for the edit rows of workbooks that no longer count."""
     entry = _entry(**{name: F.col(name) for name in ("op", "value", *_OF_THE_ROW) if name in rows_df.columns})
     places = {DAY: F.col("effective_date"), COLUMN: F.col("column_name"), INPUT: F.col("batch"), POSITION: F.lit(1)}
+    if grain.has_times:
+        places[MOMENT] = stored_time(places[DAY], "date").instant(grain.timezone)
     return rows_df.select(*typed_keys(key_types), *[value.alias(name) for name, value in places.items()], *entry)
 
 

@@ -28,7 +28,7 @@ def master_moves(replay: Replay, days: Collection[dt.date], columns: Iterable[st
     spans = [span for span in index.master_spans if span.first_day <= last]
     moved = replay.studies_in([span.batch for span in spans if span.first_day in days], [])
     most = sum(span.rows for span in spans if span.first_day in days)
-    rows = Replay(index, replay.batches, lambda df: among(df, moved, keys, most)).dated_rows(spans)
+    rows = replay.day_ends(Replay(index, replay.batches, lambda df: among(df, moved, keys, most)).dated_rows(spans))
     timeline = Timeline(keys, DAY)
 
     def moves_of(name: str) -> DataFrame:

@@ -7,45 +7,51 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from clinical_scd2.core.edit import Key
+from clinical_scd2.core.grain import Grain
 from clinical_scd2.core.types import sum_type
 from clinical_scd2.frames.building import join_on, small_frame, union_all
-from clinical_scd2.frames.columns import DAWN, DAY, OPEN_END, PRESENT, col, cols, day, types_of
+from clinical_scd2.frames.columns import DAWN, OPEN_END, PRESENT, Axis, col, cols, types_of
 from clinical_scd2.frames.conversion import converted, try_cast
 from clinical_scd2.frames.studies import key_texts
 from clinical_scd2.ledger.rows import typed_keys
 from clinical_scd2.rules.rekeys import KeyChanges
 
-_HEIR, _FROM, _UNTIL, _RANK, _NEXT = (f"_scd2_{name}" for name in ("heir", "from", "until", "rank", "next"))
-_ROW = "_scd2_row"
+_HEIR, _RANK, _NEXT, _ROW = (f"_scd2_{name}" for name in ("heir", "rank", "next", "row"))
 
 
 def with_rekeys(
-    master_df: DataFrame, changes: KeyChanges, key_types: Mapping[str, str], additive: Collection[str]
+    master_df: DataFrame, changes: KeyChanges, key_types: Mapping[str, str], additive: Collection[str], grain: Grain
 ) -> DataFrame:
     """Return the master's dated rows after the re-keys. Amounts are summed, and other columns are the new key's."""
     if not changes:
         return master_df
-    keys, types = list(key_types), types_of(master_df)
-    fields = {"keys": "array<string>", _HEIR: "array<string>", _FROM: "date", _UNTIL: "date", _RANK: "int"}
-    heirs = small_frame(master_df.sparkSession, fields, list(_heirs(changes)))
+    keys, types, axis = list(key_types), types_of(master_df), Axis.of(grain)
+    starts, ends = ([f"{point}_{side}" for point in axis.points] for side in ("from", "until"))
+    since, until, never = F.col(starts[-1]), F.col(ends[-1]), axis.limits(OPEN_END)[-1]
+    fields = {"keys": "array<string>", _HEIR: "array<string>", _RANK: "int"}
+    fields |= dict(zip([*starts, *ends], axis.types * 2, strict=True))
+    listed = [(key, heir, rank, *grain.values(a), *grain.values(b)) for key, heir, a, b, rank in _heirs(changes)]
+    heirs = small_frame(master_df.sparkSession, fields, listed)
     heirs = F.broadcast(heirs.select(*typed_keys(key_types), *list(fields)[1:]))
 
-    # Each row of a linked study counts for one heir, from _FROM up to _UNTIL.
-    following = F.lead(DAY).over(Window.partitionBy(*cols(keys)).orderBy(DAY))
-    linked = join_on(master_df, heirs, keys, "left_semi").withColumn(_NEXT, F.coalesce(following, day(OPEN_END)))
-    stretches = join_on(linked, heirs, keys, "inner").withColumns(
-        {_FROM: F.greatest(_FROM, DAY), _UNTIL: F.least(_UNTIL, _NEXT)}
-    )
-    stretches = stretches.where(F.col(_FROM) < F.col(_UNTIL)).drop(DAY)
-    days = stretches.select(_HEIR, F.col(_FROM).alias(DAY)).distinct()
-    meeting = join_on(stretches, days, [_HEIR], "inner").where(
-        (F.col(_FROM) <= F.col(DAY)) & (F.col(DAY) < F.col(_UNTIL))
+    def as_points(names: list[str]) -> list[Column]:
+        return [F.col(name).alias(point) for name, point in zip(names, axis.points, strict=True)]
+
+    # Each row of a linked study counts for one heir, from `since` up to `until`.
+    following = F.lead(axis.point).over(Window.partitionBy(*cols(keys)).orderBy(axis.point))
+    linked = join_on(master_df, heirs, keys, "left_semi").withColumn(_NEXT, F.coalesce(following, never))
+    cut = {start: F.greatest(start, point) for start, point in zip(starts, axis.points, strict=True)}
+    stretches = join_on(linked, heirs, keys, "inner").withColumns(cut | {ends[-1]: F.least(until, _NEXT)})
+    stretches = stretches.where(since < until).drop(*axis.points)
+    points = stretches.select(_HEIR, *as_points(starts)).distinct()
+    meeting = join_on(stretches, points, [_HEIR], "inner").where(
+        (since <= F.col(axis.point)) & (F.col(axis.point) < until)
     )
 
-    others = [name for name in types if name not in (*keys, DAY)]
+    others = [name for name in types if name not in (*keys, *axis.points)]
     first = F.min_by(F.struct(*cols(others)), F.when(F.col(PRESENT), F.col(_RANK)).otherwise(2**30))
     sums = {name: f"_scd2_sum{at}" for at, name in enumerate(additive)}
-    merged = meeting.groupBy(F.col(_HEIR).alias("keys"), DAY).agg(
+    merged = meeting.groupBy(F.col(_HEIR).alias("keys"), *axis.points).agg(
         first.alias(_ROW),
         F.count_if(PRESENT).alias(_RANK),
         *[F.sum(F.when(F.col(PRESENT), _exact(name, types[name]))).alias(own) for name, own in sums.items()],
@@ -53,13 +59,13 @@ def with_rekeys(
     values = {name: F.col(_ROW)[name] for name in others}
     for name, own in sums.items():
         values[name] = F.when(F.col(_RANK) > 1, _fitted(F.col(own), name, types[name])).otherwise(values[name])
-    rows = merged.select(*typed_keys(key_types), DAY, *[value.alias(name) for name, value in values.items()])
+    rows = merged.select(*typed_keys(key_types), *axis.points, *[value.alias(name) for name, value in values.items()])
 
-    ends = heirs.where(F.col(_RANK) == 0).where(F.col(_UNTIL) < day(OPEN_END))
-    ends = join_on(
-        ends, days.select(F.col(_HEIR).alias("keys")).select(*typed_keys(key_types)), keys, "left_semi"
-    ).select(*cols(keys), F.col(_UNTIL).alias(DAY))
-    return union_all([join_on(master_df, heirs, keys, "left_anti"), rows, ends.withColumn(PRESENT, F.lit(False))])
+    gone = heirs.where(F.col(_RANK) == 0).where(until < never)
+    gone = join_on(
+        gone, points.select(F.col(_HEIR).alias("keys")).select(*typed_keys(key_types)), keys, "left_semi"
+    ).select(*cols(keys), *as_points(ends))
+    return union_all([join_on(master_df, heirs, keys, "left_anti"), rows, gone.withColumn(PRESENT, F.lit(False))])
 
 
 def with_families(studies_df: DataFrame, changes: KeyChanges, key_types: Mapping[str, str]) -> DataFrame:

@@ -5,13 +5,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import replace
 from functools import cached_property
 
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from clinical_scd2.compare.pairs import versions_of
 from clinical_scd2.core.edit import Key
+from clinical_scd2.core.grain import Point, micros_of
 from clinical_scd2.frames.building import among, apart_from, join_on, small_frame
-from clinical_scd2.frames.columns import DAY, END, OPEN_END, PRESENT, START, as_source, cols, day
+from clinical_scd2.frames.columns import DAY, MOMENT, OPEN_END, PRESENT, Axis, as_source, axis_for, cols, literal
 from clinical_scd2.frames.studies import key_texts
 from clinical_scd2.frames.timelines import Timeline
 from clinical_scd2.ledger.batches import Batches
@@ -32,6 +33,7 @@ from clinical_scd2.rules.cell import CellResult, CellTimeline
 from clinical_scd2.rules.rekeys import KeyChange
 from clinical_scd2.rules.replay_cell import replay_cell
 from clinical_scd2.rules.upgrade import replay_version_1
+from clinical_scd2.rules.within_days import by_day
 
 ReplayedCell = tuple[CellTimeline, CellResult]
 _EDITS_KEPT_IN_MEMORY = 50_000
@@ -51,6 +53,7 @@ class Replay:
         self.narrowed = narrowed
         self.spark = batches.spark
         self.keys = index.config.keys
+        self.axis = Axis.of(index.grain)
         self._edits = sum(workbook.edits for workbook in index.workbooks)
         edited = {name for workbook in index.workbooks for name in workbook.columns}
         self.edited = {name: kind for name, kind in index.columns.items() if name in edited}
@@ -83,37 +86,47 @@ class Replay:
         return self.studies_in([each.batch for each in index.differences.values()], [], named)
 
     def dated_rows(self, spans: Sequence[Span]) -> DataFrame:
-        """Return the master rows of some batches, with their DAY and PRESENT."""
-        rows = self.batches.rows("master", [span.batch for span in spans])
+        """Return the master rows of some batches, with their point and PRESENT."""
+        rows, axis, grain = self.batches.rows("master", [span.batch for span in spans]), self.axis, self.index.grain
         values = master_values(rows, self.index, self.index.columns)
-        shares_days = len({span.first_day for span in spans}) < len(spans)
+        shares_points = len({span.at or span.first_day for span in spans}) < len(spans)
         if (
             0 < len(spans) <= _SPANS_WITHOUT_JOIN
-            and not shares_days
+            and not shares_points
             and len({span.batch for span in spans}) == len(spans)
         ):
             cases = " ".join(f"WHEN '{span.batch}' THEN DATE '{span.first_day}'" for span in spans)
             rows = rows.withColumn(DAY, F.expr(f"CASE batch {cases} END"))
+            if cases := " ".join(f"WHEN '{span.batch}' THEN {micros_of(span.at)}L" for span in spans if span.at):
+                rows = rows.withColumn(MOMENT, F.timestamp_micros(F.expr(f"CASE batch {cases} END")))
         else:
-            places = [(span.batch, span.first_day, place) for place, span in enumerate(spans)]
-            days = small_frame(self.spark, {"batch": "string", DAY: "date", _PLACE: "int"}, places)
-            rows = F.broadcast(days).join(rows, "batch")
-        rows = self.narrowed(rows.select(*values, DAY, F.col("present").alias(PRESENT), *[_PLACE] * shares_days))
-        if not shares_days:
+            places = [(span.batch, place, *grain.values(span.first_day, span.at)) for place, span in enumerate(spans)]
+            points = small_frame(self.spark, {"batch": "string", _PLACE: "int", **axis.fields}, places)
+            rows = F.broadcast(points).join(rows, "batch")
+        present = F.col("present").alias(PRESENT)
+        rows = self.narrowed(rows.select(*values, *axis.points, present, *[_PLACE] * shares_points))
+        if not shares_points:
             return rows
-        last_of_day = F.max(_PLACE).over(Window.partitionBy(*cols(self.keys), DAY))
-        return rows.withColumn(_PLACE, F.col(_PLACE) == last_of_day).where(_PLACE).drop(_PLACE)
+        last_of_point = F.max(_PLACE).over(Window.partitionBy(*cols(self.keys), axis.point))
+        return rows.withColumn(_PLACE, F.col(_PLACE) == last_of_point).where(_PLACE).drop(_PLACE)
+
+    def day_ends(self, rows_df: DataFrame) -> DataFrame:
+        """Return each study's last dated row of each day."""
+        if not self.index.grain.has_times:
+            return rows_df
+        is_last = ~Timeline(self.keys, MOMENT).following(DAY).eqNullSafe(F.col(DAY))
+        return rows_df.withColumn(_PLACE, is_last).where(_PLACE).drop(_PLACE, MOMENT)
 
     @cached_property
     def master(self) -> DataFrame:
         index = self.index
-        rows = with_last_values(self.dated_rows(index.master_spans), self.keys, index.lacking())
-        return with_rekeys(rows, index.key_changes, index.key_types, index.additive)
+        rows = with_last_values(self.dated_rows(index.master_spans), self.keys, index.lacking(), self.axis)
+        return with_rekeys(rows, index.key_changes, index.key_types, index.additive, index.grain)
 
     def left_before(self, changes: Collection[KeyChange]) -> dict[Key, dt.date]:
         """Return the old keys that were out of the master on the eve of their change, each with the day it left."""
         dates = {change.old: change.date for change in changes}
-        rows = among(self.master, self.studies_in([], [], list(dates)), self.keys, len(dates))
+        rows = self.day_ends(among(self.master, self.studies_in([], [], list(dates)), self.keys, len(dates)))
         found = rows.select(DAY, key_texts(self.index.key_types), PRESENT).collect() if dates else []
         latest = {tuple(key): (on, is_there) for on, key, is_there in sorted(found) if on < dates.get(tuple(key), on)}
         return {key: on for key, (on, is_there) in latest.items() if not is_there}
@@ -126,7 +139,7 @@ class Replay:
         index = self.index
         files = {workbook.id: workbook.name for workbook in index.workbooks if workbook.edits}
         edits = self.narrowed(edit_events(self.edits_in(files), index.key_types, self.edited))
-        sources = {index.day_of(state): state.title for state in index.states}
+        sources = {index.day_of(state): state.title for state in index.daily_states.values()}
         settings = {
             "master_books": index.config.master_books_additions,
             "first_state_day": index.states[0].date,
@@ -136,13 +149,17 @@ class Replay:
         }
         additive = index.additive
         wanted = with_families(edits.select(*cols(self.keys), COLUMN), index.key_changes, index.key_types)
-        for cell in edited_cells(self.master, wanted, edits, index.key_types, self.edited, files, sources, self._edits):
+        assumed_from = None if index.states[0].origin == "adopted" else index.baseline
+        for cell in edited_cells(
+            self.master, wanted, edits, index.key_types, self.edited, files, sources, self._edits, self.axis
+        ):
             own = {
                 "answers": index.answers.get((cell.keys, cell.column), ()),
                 "first_name": index.first_name(cell.column),
                 "rates": index.rates.get(cell.column, {}),
             }
-            yield replace(cell, additive=cell.column in additive, **own, **settings)  # type: ignore[arg-type]
+            whole = replace(cell, additive=cell.column in additive, **own, **settings)  # type: ignore[arg-type]
+            yield by_day(whole, assumed_from) if index.grain.has_times else whole
 
     def replayed_cells(self) -> Iterable[ReplayedCell]:
         """Return each edited cell with what the rules make of it. If there are many, each caller streams them anew."""
@@ -153,40 +170,51 @@ class Replay:
         return with_typed_keys(self.batches.workspace.frame(name, fields, rows), self.index.key_types)
 
     def states(self, shown_df: DataFrame | None, rows: int | None = None) -> DataFrame:
-        """Return each study's row on each date that something happened to it.
+        """Return each study's row at each point at which something happened to it.
 
         `shown_df` has the edited values. `rows` is about how many studies there are, if the replay is narrowed.
         """
         if shown_df is None:
             return self.master
         if (sum(span.rows for span in self.index.master_spans) if rows is None else rows) <= _ROWS_WITHOUT_SPLIT:
-            return edited_states(self.master, shown_df, self.keys, self.edited)
-        edited = edited_states(among(self.master, shown_df, self.keys, self._edits), shown_df, self.keys, self.edited)
+            return edited_states(self.master, shown_df, self.keys, self.edited, self.axis)
+        edited = edited_states(
+            among(self.master, shown_df, self.keys, self._edits), shown_df, self.keys, self.edited, self.axis
+        )
         return apart_from(self.master, shown_df, self.keys, self._edits).unionByName(edited)
 
     def source(self, now: dt.datetime) -> DataFrame:
-        return as_source(self._edited_states, now)
+        return as_source(self._edited_states, now, self.axis)
 
     def history(self, now: dt.datetime) -> DataFrame:
-        return versions_of(self.source(now), self.keys, self.index.compared)
+        return versions_of(self.source(now), self.keys, self.index.compared, self.axis)
 
     def dated_values(self) -> DataFrame:
         """Return the master's columns from START to END, cut wherever any column changes, compared or not."""
-        following = Timeline(self.keys, DAY).following(DAY)
-        dated = self._edited_states.withColumns({START: F.col(DAY), END: F.coalesce(following, day(OPEN_END))})
-        return dated.where(PRESENT).select(*cols([*self.index.columns, START, END]))
+        return self.axis.daily(self.timed_values())
 
-    def other_columns_on(self, on: dt.date, others: Sequence[str]) -> DataFrame:
-        """Return the keys, and some columns that are not compared as they were on a day."""
+    def timed_values(self) -> DataFrame:
+        """Return `dated_values` at the history's own grain."""
+        return self.with_ends(self._edited_states).select(*cols([*self.index.columns, *self.axis.bounds]))
+
+    def with_ends(self, rows_df: DataFrame) -> DataFrame:
+        """Return the dated rows of present studies, each from its own point up to the study's next."""
+        axis, timeline, bounds = self.axis, Timeline(self.keys, self.axis.point), dict[str, Column]()
+        for point, start, end, never in zip(axis.points, axis.starts, axis.ends, axis.limits(OPEN_END), strict=True):
+            bounds |= {start: F.col(point), end: F.coalesce(timeline.following(point), never)}
+        return rows_df.withColumns(bounds).where(PRESENT)
+
+    def other_columns_on(self, on: Point, others: Sequence[str]) -> DataFrame:
+        """Return the keys, and some columns that are not compared as they were at a moment, or at a day's end."""
         states = self.master if self.edited.keys().isdisjoint(others) else self._edited_states
-        row = F.max_by(F.struct(*cols(others)), DAY).alias("_scd2_row")
-        latest = states.where(F.col(DAY) <= day(on)).groupBy(*cols(self.keys)).agg(row)
+        row = F.max_by(F.struct(*cols(others)), self.axis.point).alias("_scd2_row")
+        latest = states.where(F.col(axis_for(on).point) <= literal(on)).groupBy(*cols(self.keys)).agg(row)
         return latest.select(*cols(self.keys), *[F.col("_scd2_row")[name].alias(name) for name in others])
 
     @cached_property
     def _edited_states(self) -> DataFrame:
-        shown = (row for cell, result in self.replayed_cells() for row in shown_rows(cell, result))
-        return self.states(self.frame("shown", SHOWN_FIELDS, shown) if self.edited else None)
+        shown = (row for cell, result in self.replayed_cells() for row in shown_rows(cell, result, self.index.grain))
+        return self.states(self.frame("shown", SHOWN_FIELDS | self.axis.fields, shown) if self.edited else None)
 
     @cached_property
     def _kept(self) -> list[ReplayedCell]:

@@ -17,8 +17,9 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.grain import from_micros
 from clinical_scd2.frames.building import join_on
-from clinical_scd2.frames.columns import DAY, END, START, col, cols, day, own_name
+from clinical_scd2.frames.columns import DAY, END, END_AT, START, START_AT, col, cols, day, own_name
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.queries import cells, decisions
 from clinical_scd2.queries.approvals import approvals
@@ -74,7 +75,9 @@ def gather(published: Published, limits: ListLimits, as_of: date | None = None, 
     versions = published.with_values_of(as_of).where(col(START) <= day(as_of))
     moved = None
     if additive:
-        moved = movements(versions, added_amounts(replay), keys, additive).where(col(DAY) <= day(as_of))
+        moved = movements(replay.axis.daily(versions), added_amounts(replay), keys, additive).where(
+            col(DAY) <= day(as_of)
+        )
     days, version_count = _daily_totals(versions, moved, additive, min(index.baseline, start), as_of)
 
     room = min(limits.rows, limits.cells // len(index.columns))
@@ -199,25 +202,40 @@ def _listed_versions(
 ) -> list[Version]:
     """Return the versions of `studies`, or of all if that is None, with their values in the columns `names`."""
     listed = versions if studies is None else join_on(versions, studies, config.keys, "left_semi")
-    rows = keyed_rows(listed, config, [START, END, *names])
-    found = [Version(key, start, end, dict(zip(names, values, strict=True))) for key, start, end, *values in rows]
-    return sorted(found, key=lambda version: (version.key, version.start))
+    times = [START_AT, END_AT] * (config.grain == "timestamp")
+    rows = keyed_rows(_in_micros(listed, times), config, [START, END, *names, *times])
+    found = [
+        Version(key, start, end, dict(zip(names, values, strict=False)), *map(from_micros, values[len(names) :]))
+        for key, start, end, *values in rows
+    ]
+    return sorted(found, key=lambda version: (version.key, version.start_at or version.start))
+
+
+def _in_micros(df: DataFrame, names: Sequence[str]) -> DataFrame:
+    """Keep moments apart that the zone's clock shows alike, as it does for an hour in autumn."""
+    return df.withColumns({name: F.unix_micros(col(name)) for name in names}) if names else df
 
 
 def _listed_changes(
     log: DataFrame, studies: DataFrame | None, config: Config, as_of: date, room: int
 ) -> list[LoggedChange]:
     """Return the log's rows that fit: first workbooks' edits, which name the requesters, then the master's changes."""
-    own = {name: own_name(name, config.keys) for name in ("position", *LoggedChange._fields[1:])}
+    own = {name: own_name(name, config.keys) for name in ("position", *LoggedChange.columns(config)[1:])}
     when, is_edit = col(own["effective_date"]), ~col(own["op"]).isin(*MASTER_OPS)
     log = log.where(when <= day(as_of))
     if studies is not None:
         log = join_on(log, studies.withColumn(_LISTED, F.lit(True)), config.keys, "left").where(is_edit | col(_LISTED))
     latest = log.orderBy(is_edit.desc(), when.desc(), *cols([*config.keys, *own.values()])).limit(room)
-    placed = [(LoggedChange(key, *rest), place) for key, place, *rest in keyed_rows(latest, config, list(own.values()))]
-    placed.sort(key=lambda each: (each[0].key, each[0].effective_date, each[1], repr(each[0])))
+    times = [own[name] for name in own.keys() & {"effective_timestamp"}]
+    placed = [
+        (LoggedChange(key, *rest[: len(rest) - len(times)], *(from_micros(rest[-1]) for _ in times)), place)
+        for key, place, *rest in keyed_rows(_in_micros(latest, times), config, list(own.values()))
+    ]
+    placed.sort(
+        key=lambda each: (each[0].key, each[0].effective_timestamp or each[0].effective_date, each[1], repr(each[0]))
+    )
     # An export that was sent again repeats most of what the earlier one changed, and that still counts.
-    what = attrgetter("key", "effective_date", "column", "op", "new_value")
+    what = attrgetter("key", "effective_date", "effective_timestamp", "column", "op", "new_value")
     counting = {what(change) for change, _ in placed if change.withdrawn_at is None}
     return [
         change

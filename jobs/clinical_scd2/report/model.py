@@ -28,7 +28,7 @@ _AGES = {
     "Over 90 days": range(91, date.max.toordinal()),
 }
 _STAMP_AGE, _STAMP_CHANGES = 45, 20
-_NOT_COUNTED = ("replaced", "retracted", "held", "included", "waiting")
+_NOT_COUNTED = ("replaced", "retracted", "held", "included", "waiting", "netted")
 _CAUSES = ("requested_by", "approved_by", "reference", "reason", "source")
 
 
@@ -63,6 +63,8 @@ class Version(NamedTuple):
     start: date
     end: date
     values: dict[str, Any]
+    start_at: datetime | None = None  # in UTC, at the grain of timestamps
+    end_at: datetime | None = None
 
 
 class OtherChange(NamedTuple):
@@ -133,6 +135,12 @@ class LoggedChange(NamedTuple):
     withdrawn_reason: str | None
     reference: str | None
     approved_by: str | None
+    effective_timestamp: datetime | None = None  # in UTC, at the grain of timestamps
+
+    @classmethod
+    def columns(cls, config: Config) -> tuple[str, ...]:
+        """Return the fields that a dimension's log has."""
+        return cls._fields if config.grain == "timestamp" else cls._fields[:-1]
 
 
 class ListLimits(NamedTuple):

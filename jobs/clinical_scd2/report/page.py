@@ -101,7 +101,7 @@ def _script_data(report: Report) -> dict[str, Any]:
         "days": [str(each.day) for each in report.days],
         "measures": [*(_measure(report, name, behind) for name in report.additive), count],
         "legs": words.LEGS,
-        "tags": words.STUDY_TAGS | words.CHANGE_TAGS,
+        "tags": words.STUDY_TAGS | words.change_tags(report),
         "studies": list(studies(report, columns)),
     }
 

@@ -3,9 +3,10 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from datetime import date
 from typing import Any
+from zoneinfo import ZoneInfo
 
+from clinical_scd2.core.grain import Grain, Point, moment_in
 from clinical_scd2.core.text import counted
 from clinical_scd2.queries.records import TypedKey
 from clinical_scd2.report import words
@@ -69,23 +70,35 @@ def _remarks(report: Report) -> Iterator[tuple[Any, ...]]:
 def _timeline(
     report: Report, columns: list[str], versions: list[Version], changes: list[LoggedChange], others: list[OtherChange]
 ) -> list[dict[str, Any]]:
-    """Return one entry for each day on which any column changed, the study left, or the log has something."""
-    days: dict[date, dict[str, Any]] = defaultdict(dict)
+    """Return one entry for each point at which any column changed, the study left, or the log has something."""
+    grain = Grain(report.config.grain, report.config.timezone)
+    entries: dict[Point, dict[str, Any]] = defaultdict(dict)
     for version in versions:
         if version.end <= report.as_of:
-            days[version.end] = {"left": True}
+            entries[version.end_at or version.end] = {"left": True}
     for number, (before, version) in enumerate(zip([None, *versions], versions, strict=False), start=1):
-        days[version.start] = {"version": number, "cells": list(_changed_cells(report, before, version))}
+        cells = list(_changed_cells(report, before, version))
+        entries[version.start_at or version.start] = {"version": number, "cells": cells}
     if versions:
         first = versions[-1].values | {change.column: change.old for change in reversed(others)}
-        days[versions[0].start]["others"] = [
+        entries[versions[0].start_at or versions[0].start]["others"] = [
             shown(report, name, first[name]) for name in columns[len(report.compared) :]
         ]
-    for _, on, name, _, new in others:
-        days[on].setdefault("cells", []).append([columns.index(name), shown(report, name, new)])
     for change in changes:
-        days[change.effective_date].setdefault("log", []).append(_log_entry(report, change))
-    return [{"day": str(day), **days[day]} for day in sorted(days)]
+        logged = entries[change.effective_timestamp or change.effective_date].setdefault("log", [])
+        logged.append(_log_entry(report, change))
+    last_of_day = {grain.day_of(point): point for point in sorted(entries)}
+    for _, on, name, _, new in others:  # these are known by their day's end
+        entry = entries[last_of_day.get(on) or grain.point(on)]
+        entry.setdefault("cells", []).append([columns.index(name), shown(report, name, new)])
+    return [{"day": str(grain.day_of(point)), **_time(grain, point), **entries[point]} for point in sorted(entries)]
+
+
+def _time(grain: Grain, point: Point) -> dict[str, str]:
+    """Return the time of day to show, unless the point is a day or its start."""
+    if (at := moment_in(point)) is None or point == grain.point(grain.day_of(point)):
+        return {}
+    return {"time": f"{at.astimezone(ZoneInfo(grain.timezone)):%H:%M:%S %Z}"}
 
 
 def _changed_cells(report: Report, before: Version | None, version: Version) -> Iterator[list[Any]]:

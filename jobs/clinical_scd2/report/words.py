@@ -31,6 +31,7 @@ CHANGE_TAGS = {
     "replaced": "Its file was sent again without this, so it does not count.",
     "retracted": "Its file was withdrawn, so this does not count.",
 }
+_STEP_TAGS = {"netted": "A workbook bore on the cell that day, so only the master's net move of the day counts."}
 STUDY_TAGS = {
     "question": "An open question is about some of its money.",
     "unbooked": "It has an addition that the master has not booked yet.",
@@ -48,6 +49,10 @@ FILE_TAGS = {
     "accepted": "It counts, apart from any amount that a question holds.",
 }
 STALE_AFTER_DAYS = 31
+
+
+def change_tags(report: Report) -> dict[str, str]:
+    return CHANGE_TAGS | _STEP_TAGS if report.config.grain == "timestamp" else CHANGE_TAGS
 
 
 def as_text(value: Any) -> str:

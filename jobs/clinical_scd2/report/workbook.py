@@ -6,14 +6,18 @@ from decimal import Decimal
 from io import BytesIO
 from itertools import count, pairwise
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from xlsxwriter import Workbook
 
+from clinical_scd2.core.grain import Grain
+from clinical_scd2.frames.columns import Axis
 from clinical_scd2.queries.approvals import APPROVAL_FIELDS
 from clinical_scd2.queries.cells import ValueAhead
 from clinical_scd2.queries.decisions import ListedAnswer, ListedRate, ListedRekey
 from clinical_scd2.queries.inputs import INPUT_FIELDS
 from clinical_scd2.report import words
+from clinical_scd2.report.collect import localized, plain
 from clinical_scd2.report.model import BridgeLine, Legs, ListLimits, LoggedChange, Report, Version, bridge_lines
 from clinical_scd2.report.pictures import list_differences, list_groups
 from clinical_scd2.report.sheet import INK, Amount, ReportSheet
@@ -66,10 +70,14 @@ def render_workbook(report: Report) -> bytes:
         in_force = [[*_values(report, each), each.start] for each in report.versions if each.end > report.as_of]
         ReportSheet(book, "Studies").listing([*columns, "effective_start_date"], in_force, totals=True)
         # No totals here: a study's versions would count its amounts again and again.
-        versions = [[*_values(report, each), each.start, each.end] for each in report.versions]
-        ReportSheet(book, "Versions").listing([*columns, "effective_start_date", "effective_end_date"], versions)
+        zone, bounds = ZoneInfo(report.config.timezone), Axis.of(Grain(report.config.grain)).bounds
+        versions = [
+            [*_values(report, each), *plain((each.start, each.end, each.start_at, each.end_at)[: len(bounds)], zone)]
+            for each in report.versions
+        ]
+        ReportSheet(book, "Versions").listing([*columns, *bounds], versions)
 
-        keyed("Changes", LoggedChange._fields, report.changes)
+        keyed("Changes", LoggedChange.columns(report.config), localized(report.changes, zone))
         keyed("Ahead of master", ValueAhead._fields, report.ahead)
         _list_days(ReportSheet(book, "Over time"), report)
         keyed("Answers", ListedAnswer._fields[:-1], report.answers[-most:])
@@ -77,7 +85,7 @@ def render_workbook(report: Report) -> bytes:
         _list_closes(ReportSheet(book, "Closes"), report)
         ReportSheet(book, "Files").listing(INPUT_FIELDS, [file[: len(INPUT_FIELDS)] for file in report.inputs[:most]])
         _list_corrections(ReportSheet(book, "Corrections"), report)
-        tags = [("Changes", words.CHANGE_TAGS), ("Files", words.FILE_TAGS)]
+        tags = [("Changes", words.change_tags(report)), ("Files", words.FILE_TAGS)]
         meanings = [[sheet, *tag] for sheet, each in tags for tag in each.items()]
         ReportSheet(book, "Statuses").listing(["sheet", "status", "meaning"], meanings)
     return content.getvalue()

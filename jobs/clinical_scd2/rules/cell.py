@@ -22,6 +22,7 @@ class MasterValue(NamedTuple):
     present: bool
     value: str | None
     source: str = ""  # the export's name, or the table and its version
+    at: dt.datetime | None = None  # from which moment, in a step
 
 
 class FiledEdit(NamedTuple):
@@ -52,6 +53,7 @@ class CellTimeline:
     answers: Sequence[Answer] = ()  # this cell's, oldest first
     older_rules: Sequence[tuple[dt.date, int]] = ()  # the days up to each date are judged by that version
     rates: Mapping[dt.date, tuple[Rate, ...]] = field(default_factory=dict)  # of this column, by day
+    steps: Sequence[MasterValue] = ()  # at the grain of timestamps, each state's value. The rules never see them
     first_name: str = ""  # of the column, if it was renamed. Ids keep it
     rekeyed_on: dt.date | None = None  # from this day on, another study's cell carries on for this one
     predecessors: Sequence["CellTimeline"] = ()  # the cells that this one carries on for

@@ -92,8 +92,9 @@ def _compared(trial: Trial, closed: dt.date) -> tuple[dict[Key, dt.date], list[F
     index, after = trial.index, trial.replay
     before = Replay(trial.before, trial.batches, trial.narrowed)
     names, signed = [name for name in index.columns if name not in trial.keys], [PRESENCE, *trial.before.signed]
-    after_df = after.dated_values()
-    cells = changed_days(conformed(before.dated_values(), types_of(after_df)), after_df, trial.keys, names, closed)
+    after_df = after.timed_values()
+    before_df = conformed(before.timed_values(), types_of(after_df))
+    cells = changed_days(before_df, after_df, trial.keys, names, closed, trial.axis)
     first = cells.withColumn("other", ~F.col("column").isin(signed)).orderBy("other", "since", "study", "column")
     changes, late = [], []
     for study, column, since, is_other in first.take(_CELLS_NAMED):

@@ -14,7 +14,7 @@ from clinical_scd2.core.findings import Finding, noted
 from clinical_scd2.core.types import is_numeric, sum_type, zero_of
 from clinical_scd2.frames.building import among
 from clinical_scd2.frames.columns import ACTIVE, END, START, col, cols
-from clinical_scd2.frames.conversion import any_as_text, converted, try_cast
+from clinical_scd2.frames.conversion import any_as_text, as_text, converted, try_cast
 from clinical_scd2.frames.gold import surrogate_key
 from clinical_scd2.frames.studies import key_texts
 from clinical_scd2.frames.timelines import Timeline
@@ -59,7 +59,7 @@ class Effect:
         measures = {name: F.count_if(has_action(*counted)) for name, counted in _COUNTED.items()} | {
             "corrected": F.count_if(is_corrected),
             "studies": F.count_distinct(F.when(~has_action(REFRESH), study)),
-            "earliest": F.min(changed_on(index.compared, self.trial.layout)),
+            "earliest": F.min(changed_on(index.compared, self.trial.layout, self.trial.axis)),
         }
         for at, (name, kind) in enumerate(index.additive.items()):
             measures[f"net{at}"] = active_amount("new", name, kind) - active_amount("hist", name, kind)
@@ -71,22 +71,31 @@ class Effect:
         trial, steps, keys = self.trial, self.steps, self.trial.keys
         if not self.totals["studies"]:
             return []
-        shown = [*keys, *trial.index.compared, START, END]
+        axis, grain = trial.axis, trial.index.grain
+        shown = [*keys, *trial.index.compared, axis.start, axis.end]
+        needed = list(dict.fromkeys([*shown, END]))
 
         def readable(name: str) -> Column:
+            if name in axis.bounds:
+                return as_text(col(name), trial.layout[name]).alias(name)
             return col(name) if is_numeric(trial.layout[name]) else col(name).cast("string").alias(name)
 
         records = steps.packed_records("expired", "new", "withdrawn")
         written = records.select(
-            *[side(RECORD, name).alias(name) for name in (*shown, ACTIVE)], F.col(FATE).alias(_CHANGE)
+            *[side(RECORD, name).alias(name) for name in (*needed, ACTIVE)], F.col(FATE).alias(_CHANGE)
         )
         studies = steps.actions_df.where(~has_action(REFRESH)).select(*[_key(key).alias(key) for key in keys])
         stored = among(steps.historical_df.where(trial.may_be_touched()), studies, keys, trial.touched_rows)
-        stored = stored.select(*cols(shown), ACTIVE, F.lit(None).cast("string").alias(_CHANGE))
+        stored = stored.select(*cols(needed), ACTIVE, F.lit(None).cast("string").alias(_CHANGE))
         versions = _laid_over(written.union(stored), trial).select(*map(readable, shown), _CHANGE, _FAULT)
-        first = versions.orderBy(F.col(_FAULT).isNull(), *cols(keys), START, F.col(_CHANGE) != "was")
+        first = versions.orderBy(F.col(_FAULT).isNull(), *cols(keys), axis.start, F.col(_CHANGE) != "was")
+
+        def on_clock(text: str) -> str:
+            return text and grain.text(grain.read(text))
+
         return [
-            ShownVersion(row[: len(keys)], row[len(keys) : -4], *row[-4:]) for row in first.take(VERSIONS_SHOWN + 1)
+            ShownVersion(row[: len(keys)], row[len(keys) : -4], on_clock(row[-4]), on_clock(row[-3]), *row[-2:])
+            for row in first.take(VERSIONS_SHOWN + 1)
         ]
 
     def summary(self, request: Request) -> Summary:
@@ -109,12 +118,12 @@ class Effect:
         return summary
 
     def _stale_keys(self) -> list[StaleKey]:
-        keys, index = self.trial.keys, self.trial.index
+        keys, index, axis = self.trial.keys, self.trial.index, self.trial.axis
         stale = self.steps.actions_df.where(has_action(WITHDRAW, *EXPIRING))
         versions = stale.select(
-            *[side("hist", name).alias(name) for name in (*keys, START)], has_action(WITHDRAW).alias(_GOES)
+            *[side("hist", name).alias(name) for name in (*keys, *axis.starts)], has_action(WITHDRAW).alias(_GOES)
         )
-        rows = versions.select(key_texts(index.key_types), START, surrogate_key(keys, index.baseline), _GOES)
+        rows = versions.select(key_texts(index.key_types), START, surrogate_key(keys, index.baseline, axis), _GOES)
         return sorted(StaleKey(tuple(study), *rest) for study, *rest in rows.take(STALE_KEYS_LISTED + 1))
 
     def _pinned_rows(self) -> int:
@@ -193,9 +202,11 @@ def _key(name: str) -> Column:
 def _laid_over(rows: DataFrame, trial: Trial) -> DataFrame:
     """Lay the written rows over the stored ones. A stored row that is restated stays in sight as `was`."""
     change = F.col(_CHANGE)
-    written = Timeline([*trial.keys, START], _CHANGE).following(_CHANGE)  # a stored row has no change, and comes first
+    written = Timeline([*trial.keys, trial.axis.start], _CHANGE).following(
+        _CHANGE
+    )  # a stored row has no change, and comes first
     is_hidden = change.isNull() & F.coalesce(F.col(_WRITTEN) != "new", F.lit(False))
     outcome = F.coalesce(change, F.when(F.col(_WRITTEN).isNotNull(), "was"), F.lit(""))
     laid = rows.withColumn(_WRITTEN, written).where(~is_hidden).withColumn(_CHANGE, outcome)
-    fault = violation([*trial.keys, _GOES], trial.index.compared, trial.index.columns)
+    fault = violation([*trial.keys, _GOES], trial.index.compared, trial.index.columns, trial.axis)
     return laid.withColumn(_GOES, change.isin("was", "withdrawn")).withColumn(_FAULT, F.when(~F.col(_GOES), fault))

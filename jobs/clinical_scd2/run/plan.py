@@ -26,7 +26,7 @@ class Scope(BaseModel):
     rekeyed: list[Key] = []  # and these
     rows: int = 0
     studies: list[list[str]] | None = None  # their keys, if they are few, as `is_one_of` takes them
-    since: dt.date | None = None  # if no touched study has an edit, the source may start on this day
+    since: int | None = None  # if no touched study has an edit, the source may skip so many of the master's spans
     earliest: dt.date = dt.date.max  # of the inputs that came or went
     opening: bool = False  # there is no history yet, and the master's earliest state stands in for it
 
@@ -35,7 +35,7 @@ def first_scope(index: LedgerIndex) -> Scope:
     master = index.master_spans
     if [span.first_day for span in master].count(index.baseline) != 1 or index.rekeys:
         return Scope(everything=True, earliest=dt.date.min)
-    since = None if index.lacking() else index.baseline + dt.timedelta(days=1)
+    since = None if index.lacking() else 1
     return _touching(master[1:], index.edit_spans).model_copy(update={"since": since, "opening": True})
 
 
@@ -51,7 +51,7 @@ def scope_since(publication: Publication, index: LedgerIndex) -> Scope:
     if _shape(published) != _shape(index) or (index.rekeys and published.additive != index.additive):
         return Scope(everything=True, earliest=scope.earliest)
     if _only_follows(published, index) and not (edits or index.lacking() or index.rekeys or scope.rekeyed):
-        scope.since = scope.earliest
+        scope.since = len(published.master_spans)
     for difference in _relabelled(published, index):
         if difference.batch not in scope.master_batches:
             scope.master_batches.append(difference.batch)
@@ -86,13 +86,13 @@ def _touching(master: list[Span], edits: list[Span]) -> Scope:
 def _relabelled(published: LedgerIndex, index: LedgerIndex) -> Iterator[Difference]:
     """Yield the rows of the states that came or went. Even where the history stays, the log names those states."""
     before, now = ({state.id: (state.content, base) for state, base in ledger.links} for ledger in (published, index))
-    dates = {
-        state.date
+    points = {
+        index.point(state)
         for id, state in index.inputs.items()
         if isinstance(state, MasterState) and (id not in published.inputs or (id in before) != (id in now))
     }
     for id, state in index.inputs.items():
-        if isinstance(state, MasterState) and state.date in dates:
+        if isinstance(state, MasterState) and index.point(state) in points:
             links = {(state.content, state.base), before.get(id), now.get(id)}
             yield from (index.differences[link] for link in links if link and link in index.differences)
 
@@ -102,7 +102,7 @@ def _only_follows(published: LedgerIndex, index: LedgerIndex) -> bool:
     states = (each for each in index.inputs.values() if isinstance(each, MasterState))
     arrived = [state for state in states if state.id not in published.inputs]
     none_went = {state.id for state in index.states} == {state.id for state in (*published.states, *arrived)}
-    return none_went and all(state.date > published.states[-1].date for state in arrived)
+    return none_went and all(index.point(state) > index.point(published.states[-1]) for state in arrived)
 
 
 def _shape(index: LedgerIndex) -> object:

@@ -123,4 +123,4 @@ def _needs_rewrite(trial: Trial) -> bool:
     stored = trial.stored_history
     if stored is None or list(types_of(stored).items()) != list(trial.layout.items()):
         return True
-    return "history" in trial.plan.outdated and well_formed(stored, trial.keys).count() != stored.count()
+    return "history" in trial.plan.outdated and well_formed(stored, trial.keys, trial.axis).count() != stored.count()

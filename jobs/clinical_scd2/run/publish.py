@@ -12,7 +12,6 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.compare.soundness import odd_columns, odd_rows
 from clinical_scd2.frames.building import union_all
-from clinical_scd2.frames.columns import START
 from clinical_scd2.frames.gold import gold_records, key_name, with_surrogate_key
 from clinical_scd2.ledger.records import Publication
 from clinical_scd2.ledger.store import Store
@@ -57,7 +56,7 @@ def write_outputs(store: Store, effect: Effect, summary: Summary) -> dict[str, i
         )
         store.label_history(trial.index)
     elif written:
-        store.tables.merge(history, _for_merge(trial, _changes(effect.steps)), [*trial.keys, START], pinned)
+        store.tables.merge(history, _for_merge(trial, _changes(effect.steps)), [*trial.keys, trial.axis.start], pinned)
     if store.config.gold and _refresh_gold(store, effect, has_changes=bool(written)):
         written.add("gold")
     if store.config.log and _refresh_log(store, trial):
@@ -105,10 +104,10 @@ def _refresh_gold(store: Store, effect: Effect, *, has_changes: bool) -> bool:
     trial, config, baseline = effect.trial, store.config, effect.trial.index.baseline
     is_outdated = "gold" in trial.plan.outdated or "history" in trial.plan.outdated
     if is_outdated or trial.scope.everything:
-        gold_df = gold_records(store.tables.read(config.history), config, baseline)
+        gold_df = gold_records(store.tables.read(config.history), config, baseline, trial.axis)
         return _write_whole(store, trial, "gold", gold_df, surely=is_outdated or has_changes)
     if has_changes:
-        changes = with_surrogate_key(_changes(effect.steps), config, baseline)
+        changes = with_surrogate_key(_changes(effect.steps), config, baseline, trial.axis)
         gold = store.outputs["gold"]
         store.tables.merge(gold, _for_merge(trial, changes), [key_name(config)], trial.plan.versions[gold])
     return has_changes

@@ -33,7 +33,7 @@ from clinical_scd2.compare.actions import (
 from clinical_scd2.compare.pairs import join_source, side
 from clinical_scd2.compare.soundness import odd_versions, well_formed
 from clinical_scd2.frames.building import apart_from, empty_frame
-from clinical_scd2.frames.columns import ACTIVE, END, START, UPDATED, as_source, cols, moment, opened, quoted, unpacked
+from clinical_scd2.frames.columns import ACTIVE, DAYS, UPDATED, Axis, as_source, cols, moment, quoted, unpacked
 from clinical_scd2.frames.conversion import conformed
 from clinical_scd2.intake.commands import take_in
 from clinical_scd2.intake.intake import Intake, Objections
@@ -64,16 +64,16 @@ def historical_df(trial: Trial) -> DataFrame:
     plan = trial.plan
     if plan.scope.opening:
         earliest = Replay(trial.index, trial.batches).dated_rows(trial.index.master_spans[:1])
-        return opened(earliest, trial.index.baseline, plan.now)
+        return as_source(earliest, plan.now, trial.axis)
     if trial.pinned_history is None:
         return empty_frame(trial.batches.spark, trial.layout)
     if plan.rewrite:
-        return well_formed(conformed(trial.pinned_history, trial.layout), trial.keys)
+        return well_formed(conformed(trial.pinned_history, trial.layout), trial.keys, trial.axis)
     return trial.pinned_history
 
 
 def updated_source_df(trial: Trial, historical_df: DataFrame) -> tuple[DataFrame, CellReport]:
-    """Step 4: the touched studies on each day, with the workbooks' amounts added and their values set.
+    """Step 4: the touched studies at each point, with the workbooks' amounts added and their values set.
 
     The rules run in Python, on the edited cells alone. The report tells what they found there.
     """
@@ -82,23 +82,23 @@ def updated_source_df(trial: Trial, historical_df: DataFrame) -> tuple[DataFrame
     def shown_values() -> Iterator[tuple[object, ...]]:
         for cell, result in replay.replayed_cells():
             inspector.add(cell, result)
-            yield from shown_rows(cell, result)
+            yield from shown_rows(cell, result, index.grain)
 
-    part = trial.workspace.write("shown", SHOWN_FIELDS, shown_values()) if replay.edited else None
-    if scope.since and not inspector.cells:
+    part = trial.workspace.write("shown", SHOWN_FIELDS | trial.axis.fields, shown_values()) if replay.edited else None
+    if scope.since is not None and not inspector.cells:
         # Only the master has moved, and after all that was published, so its earlier rows need not be read.
-        states = replay.dated_rows([span for span in index.master_spans if span.first_day >= scope.since])
+        states = replay.dated_rows(index.master_spans[scope.since :])
     else:
         shown_df = with_typed_keys(trial.workspace.read(part), index.key_types) if part and inspector.cells else None
         states, studies = replay.states(shown_df, trial.touched_rows), trial.touched_studies
         if scope.everything and trial.pinned_history is not None:
             # Nearly all studies are stored as the replay gives them, and their wide rows can be left alone.
-            source = as_source(states, trial.plan.now)
-            odd = odd_versions(historical_df, source, trial.keys, index.compared, index.columns)
+            source = as_source(states, trial.plan.now, trial.axis)
+            odd = odd_versions(historical_df, source, trial.keys, index.compared, index.columns, trial.axis)
             studies = trial.narrow_to(odd.select(*cols(trial.keys)).distinct())
             states = trial.in_source(states)
-        states = from_the_start(states, studies)
-    return as_source(states, trial.plan.now), inspector.report()
+        states = from_the_start(states, studies, trial.axis)
+    return as_source(states, trial.plan.now, trial.axis), inspector.report()
 
 
 @dataclass(frozen=True)
@@ -115,6 +115,7 @@ class Scd2Result:
     touched_rows: int | None = None  # tells the engine if the changes are few
     handed_on: Callable[[str, Callable[[], DataFrame]], DataFrame] = lambda task, make: make()  # saves a task's work
     in_slices: Callable[[Callable[[Column], DataFrame]], DataFrame] = lambda make: make(F.lit(True))  # bounds memory
+    axis: Axis = DAYS
 
     @cached_property
     def joined_df(self) -> DataFrame:
@@ -126,7 +127,7 @@ class Scd2Result:
         """Step 6: the pairs that call for a write, each with its action. The next three steps share them out."""
 
         def changes(studies: Column) -> DataFrame:
-            return version_changes(self._joined(studies), self.compare_cols, self.types)
+            return version_changes(self._joined(studies), self.compare_cols, self.types, self.axis)
 
         return self.handed_on("detect_changes", lambda: self.in_slices(changes))
 
@@ -137,7 +138,7 @@ class Scd2Result:
 
     @cached_property
     def expired_records(self) -> DataFrame:
-        """Step 7: the stored versions that end, on their successor's start or on the day that their study left."""
+        """Step 7: the stored versions that end, on their successor's start or when their study left."""
         return unpacked(self._expired, F.col(RECORD))
 
     @cached_property
@@ -148,9 +149,9 @@ class Scd2Result:
     @cached_property
     def unchanged_records(self) -> DataFrame:
         """Step 9: all other versions. Their dates and compared values stay."""
-        stored = [side("hist", name).alias(name) for name in (*self.keys, START)]
+        stored = [side("hist", name).alias(name) for name in (*self.keys, self.axis.start)]
         superseded = self.actions_df.where(~has_action(INSERT)).select(*stored)
-        untouched = apart_from(self.historical_df, superseded, [*self.keys, START], self.touched_rows)
+        untouched = apart_from(self.historical_df, superseded, [*self.keys, self.axis.start], self.touched_rows)
         return untouched.unionByName(self.refreshed_records)
 
     @cached_property
@@ -178,18 +179,21 @@ class Scd2Result:
 
     @cached_property
     def _expired(self) -> DataFrame:
-        ended = F.when(has_action(SHORTEN), _continued()).otherwise(F.col("hist").withField(END, side("new", START)))
+        succeeded = F.col("hist")
+        for start, end in zip(self.axis.starts, self.axis.ends, strict=True):
+            succeeded = succeeded.withField(end, side("new", start))
+        ended = F.when(has_action(SHORTEN), _continued(self.axis)).otherwise(succeeded)
         inactive = ended.withField(ACTIVE, F.lit(0)).withField(UPDATED, moment(self.now))
         return self.handed_on("expire", lambda: self._records(EXPIRING, inactive))
 
     @cached_property
     def _new(self) -> DataFrame:
-        version = F.when(has_action(RESTATE), _continued()).otherwise(F.col("new"))
+        version = F.when(has_action(RESTATE), _continued(self.axis)).otherwise(F.col("new"))
         return self.handed_on("insert", lambda: self._records((*INSERTING, RESTATE), version))
 
     @cached_property
     def _refreshed(self) -> DataFrame:
-        return self.handed_on("preserve", lambda: self._records((REFRESH,), _continued()))
+        return self.handed_on("preserve", lambda: self._records((REFRESH,), _continued(self.axis)))
 
     @cached_property
     def _withdrawn(self) -> DataFrame:
@@ -197,7 +201,7 @@ class Scd2Result:
 
     def _joined(self, studies: Column) -> DataFrame:
         history, source = self.touched(self.historical_df.where(studies)), self.updated_source_df.where(studies)
-        return join_source(history, source, self.keys, self.compare_cols)
+        return join_source(history, source, self.keys, self.compare_cols, self.axis)
 
     def _records(self, actions: Sequence[str], record: Column) -> DataFrame:
         alike = record.cast(f"struct<{', '.join(f'{quoted(name)}: {kind}' for name, kind in self.types.items())}>")
@@ -220,10 +224,11 @@ def steps_of(trial: Trial) -> tuple[Scd2Result, CellReport]:
         trial.touched_rows,
         trial.handed_on,
         trial.in_slices,
+        trial.axis,
     )
     return steps, report
 
 
-def _continued() -> Column:
+def _continued(axis: Axis) -> Column:
     """Return the `new` side, from the start of the stored version that it carries on."""
-    return F.col("new").withField(START, side("hist", START))
+    return reduce(lambda new, start: new.withField(start, side("hist", start)), axis.starts, F.col("new"))

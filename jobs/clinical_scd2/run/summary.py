@@ -160,7 +160,7 @@ def input_lines(summary: Summary) -> list[str]:
     index, taken, lines = summary.index, summary.taken, []
     for state in taken.states:
         studies = counted(index.contents[state.content].studies, "study", "studies")
-        lines.append(f"Master of {state.date}: {state.title}, {studies}")
+        lines.append(f"Master of {index.grain.text(index.point(state))}: {state.title}, {studies}")
     for workbook in taken.workbooks:
         net = f", {amounts_text(workbook.net)}" if workbook.net else ""
         replaces = ", replacing its earlier content" if len(index.saves[workbook.name]) > 1 else ""

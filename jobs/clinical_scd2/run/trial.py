@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.frames.building import among, union_all
-from clinical_scd2.frames.columns import METADATA, col
+from clinical_scd2.frames.columns import Axis, col
 from clinical_scd2.frames.studies import is_one_of
 from clinical_scd2.frames.timelines import bucket_of
 from clinical_scd2.ledger.batches import Batches
@@ -32,6 +32,7 @@ class Trial:
         self.keys = config.keys
         self.plan = plan
         self.index = LedgerIndex(plan.commits, config.renamed).plus(plan.commit)
+        self.axis = Axis.of(self.index.grain)
         self.batches = ledger_rows.with_staged(plan.staged)
         self.workspace = ledger_rows.workspace
         self.saves = {"detect_changes"}  # the tasks whose work is saved. Several steps read that of this one
@@ -43,7 +44,7 @@ class Trial:
 
     @property
     def layout(self) -> dict[str, str]:
-        return self.index.columns | METADATA
+        return self.index.columns | self.axis.metadata
 
     @cached_property
     def published(self) -> LedgerIndex:

@@ -83,7 +83,8 @@ class JobOperator(BaseOperator, SkipMixin):
             refuse_in_backfill(form, actions_dag_id(self.config))
         if form.action in ("approve", "reject") and not run.triggering_user_name:
             fail("Airflow does not know who triggered this run, so it cannot decide. Log in, and trigger it.")
-        day = self.config.day_of(run.logical_date or run.run_after)
+        moment = run.logical_date or run.run_after
+        day = self.config.day_of(moment)
         return Task(
             config=with_web_url(self.config),
             home=address(self.home),
@@ -91,6 +92,7 @@ class JobOperator(BaseOperator, SkipMixin):
             # Airflow's run id alone can come back, once its run is deleted.
             run_id=dag_run_id(day, f"{run.dag_id} {run.run_id} {run.run_after.timestamp()}"),
             date=day,
+            at=moment if self.config.grain == "timestamp" else None,
             form=form,
             by=run.triggering_user_name or "airflow",
             first_asked=run.run_after if run.clear_number else None,

@@ -11,9 +11,10 @@ from clinical_scd2.compare.soundness import lacks_key
 from clinical_scd2.config.dimension import kept_columns
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import refused
+from clinical_scd2.core.grain import Point
 from clinical_scd2.core.text import name_form, nearest, spelling_of
 from clinical_scd2.core.types import is_numeric
-from clinical_scd2.frames.columns import DAY, METADATA, col, cols, comparable, day, type_of, types_of
+from clinical_scd2.frames.columns import Axis, axis_for, col, cols, comparable, day, literal, type_of, types_of
 from clinical_scd2.frames.row_hashes import ADDED, CHANGE, CHANGED, HASH, REMOVED, row_hash
 from clinical_scd2.frames.timelines import Timeline
 from clinical_scd2.frames.times import StoredTime, stored_time
@@ -51,7 +52,9 @@ def data_of(
     others = [name for name in types if name not in left_out and name_form(name) not in forms]
     flag = _deleted_flag(adoption, old, others)
     left_out |= {name for name in others if in_master is not None or _BOOKKEEPING.fullmatch(name_form(name))}
-    columns = [name for name in types if name not in {*left_out, flag} and name.lower() not in METADATA]
+    columns = [
+        name for name in types if name not in {*left_out, flag} and name.lower() not in Axis.of(intake.grain).metadata
+    ]
     for name in (*config.keys, *(() if config.compares_all else config.compare_cols)):
         column_of(adoption, old.select(*cols(columns)), name)
     if flag is None:
@@ -162,21 +165,36 @@ def with_days(df: DataFrame, keys: Sequence[str], start: str, end: str, timezone
     return dated.withColumns({GAP: F.datediff(FROM, timeline.previous(UNTIL)), _NEXT_FROM: timeline.following(FROM)})
 
 
-def dated_rows(versions_df: DataFrame, keys: Sequence[str], columns: Sequence[str], today: date) -> DataFrame:
-    """Return a row with its CHANGE on each DAY that a version or a gap begins. A day's last version counts."""
+def with_moments(versions_df: DataFrame, keys: Sequence[str], timezone: str) -> DataFrame:
+    """Turn the days FROM and UNTIL into moments. A version that ends within a second of the next one meets it."""
+    ends, until = StoredTime(F.col(_ENDS), F.col(_ENDS_IN_UTC)), F.col(UNTIL)
+    holds_all_day = ends.day(timezone) < until  # it ends at 23:59:59, or its end is inclusive
+    last = F.when(holds_all_day, stored_time(until, "date").instant(timezone)).otherwise(ends.instant(timezone))
+    begins = StoredTime(F.col(_BEGINS), F.col(_BEGINS_IN_UTC)).instant(timezone)
+    timed = versions_df.withColumns({FROM: begins, UNTIL: F.when(until.isNotNull(), last)})
+    paired = timed.withColumn(_NEXT_FROM, Timeline(keys, FROM, until.asc_nulls_last()).following(FROM))
+    meets = F.unix_micros(_NEXT_FROM) - F.unix_micros(until) <= 1_000_000
+    return paired.withColumn(UNTIL, F.when(meets, F.col(_NEXT_FROM)).otherwise(until))
+
+
+def dated_rows(versions_df: DataFrame, keys: Sequence[str], columns: Sequence[str], now: Point) -> DataFrame:
+    """Return a row with its CHANGE at each point at which a version or a gap begins. A point's last version counts."""
+    point = axis_for(now).point
     versions = versions_df.withColumn(UNTIL, F.least(UNTIL, _NEXT_FROM))
     versions = versions.where(F.col(UNTIL).isNull() | (F.col(FROM) < F.col(UNTIL)))
     timeline = Timeline(keys, FROM)
     change = F.when(timeline.previous(UNTIL) == F.col(FROM), CHANGED).otherwise(ADDED)
-    leaves = (F.col(UNTIL) <= day(today)) & ~timeline.following(FROM).eqNullSafe(F.col(UNTIL))
+    leaves = (F.col(UNTIL) <= literal(now)) & ~timeline.following(FROM).eqNullSafe(F.col(UNTIL))
     marked = versions.withColumns({CHANGE: change, "_scd2_leaves": leaves})
-    present = marked.select(*cols(columns), F.col(FROM).alias(DAY), CHANGE)
-    absent = marked.where("_scd2_leaves").select(*cols(columns), F.col(UNTIL).alias(DAY), F.lit(REMOVED).alias(CHANGE))
+    present = marked.select(*cols(columns), F.col(FROM).alias(point), CHANGE)
+    absent = marked.where("_scd2_leaves").select(
+        *cols(columns), F.col(UNTIL).alias(point), F.lit(REMOVED).alias(CHANGE)
+    )
     return present.union(absent)
 
 
-def news(rows_df: DataFrame, keys: Sequence[str], columns: Mapping[str, str]) -> DataFrame:
+def news(rows_df: DataFrame, keys: Sequence[str], columns: Mapping[str, str], axis: Axis) -> DataFrame:
     """Leave out the dated rows that repeat their study's last `columns`, as when only a dropped column changed."""
     hashed = rows_df.withColumn(HASH, row_hash(columns))
-    is_same = Timeline(keys, DAY).previous(HASH) == F.col(HASH)
+    is_same = Timeline(keys, axis.point).previous(HASH) == F.col(HASH)
     return hashed.withColumn("_scd2_repeats", (F.col(CHANGE) == CHANGED) & is_same).where(~F.col("_scd2_repeats"))

@@ -8,8 +8,9 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.config.dimension import kept_columns
 from clinical_scd2.core.findings import noted, refused, warned
+from clinical_scd2.core.grain import Point, from_micros, moment_in
 from clinical_scd2.core.ids import new_id
-from clinical_scd2.frames.columns import DAY, col, cols, type_of, types_of
+from clinical_scd2.frames.columns import DAY, MOMENT, Axis, col, cols, type_of, types_of
 from clinical_scd2.frames.times import can_hold_times
 from clinical_scd2.intake.adopt import foreign
 from clinical_scd2.intake.adopt.foreign import column_of, data_of, refused_table
@@ -18,6 +19,7 @@ from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.columns import named, read_table
 from clinical_scd2.intake.master.differences import Changes
 from clinical_scd2.intake.master.new_state import CONTENT
+from clinical_scd2.intake.master.table.source import MOST_TIMES
 from clinical_scd2.intake.master.values import read_values, typed_texts
 from clinical_scd2.intake.request import AdoptCommand
 from clinical_scd2.ledger.records import Inputs, MasterState
@@ -53,9 +55,13 @@ def adopt(intake: Intake, adoption: AdoptCommand) -> IntakeResult:
     once = foreign.once_each(kept.select(*cols([*names, start, end])), alike, columns)
     versions = _checked_versions(intake, adoption, once, start, end)
     foreign.check_open_versions(intake, adoption, kept, others)
-    rows = foreign.dated_rows(versions, config.keys, names, intake.today)
+    if intake.grain.has_times:
+        versions = foreign.with_moments(versions, config.keys, config.timezone)
+    rows = foreign.dated_rows(versions, config.keys, names, intake.now)
     drops = len(kept_columns(old.columns, config.drop_cols)) < len(old.columns)
-    past = _states(intake, adoption, foreign.news(rows, config.keys, columns) if drops else rows, columns)
+    past = _states(
+        intake, adoption, foreign.news(rows, config.keys, columns, Axis.of(intake.grain)) if drops else rows, columns
+    )
     past += IntakeResult(
         findings=[noted("adopt_left_out", columns=[name for name in old.columns if name not in columns])]
     )
@@ -82,16 +88,24 @@ def _checked_versions(intake: Intake, adoption: AdoptCommand, old: DataFrame, st
 
 
 def _states(intake: Intake, adoption: AdoptCommand, rows: DataFrame, columns: dict[str, str]) -> IntakeResult:
-    """Make a state for each day on which the table changed. Its rows already are the differences."""
-    prefix = new_id()
-    content = F.concat(F.lit(prefix), F.regexp_replace(F.col(DAY).cast("string"), "-", ""))
-    changes = Changes(intake, rows.withColumn(CONTENT, content), columns)
-    contents = sorted(changes.counts)
+    """Make a state for each point at which the table changed. Its rows already are the differences."""
+    prefix, grain = new_id(), intake.grain
+    label = F.unix_micros(MOMENT) if grain.has_times else F.regexp_replace(F.col(DAY).cast("string"), "-", "")
+    changes = Changes(intake, rows.withColumn(CONTENT, F.concat(F.lit(prefix), label.cast("string"))), columns)
+    if grain.has_times and len(changes.counts) > MOST_TIMES:
+        raise refused_table(adoption, "too_many_times", most=MOST_TIMES)
+
+    def point_of(content: str) -> Point:
+        text = content.removeprefix(prefix)
+        return from_micros(int(text)) if grain.has_times else dt.date.fromisoformat(text)
+
+    contents = sorted(changes.counts, key=point_of)
     if not contents:
         raise refused_table(adoption, "adopt_no_versions")
     states = [
         MasterState(
-            date=dt.date.fromisoformat(id[len(prefix) :]),
+            date=grain.day_of(point_of(id)),
+            at=moment_in(point_of(id)),
             origin="adopted",
             name=adoption.table,
             content=id,

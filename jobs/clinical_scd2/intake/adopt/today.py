@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.findings import refusals
+from clinical_scd2.core.grain import Point, moment_in
 from clinical_scd2.core.location import Location
 from clinical_scd2.core.text import counted
 from clinical_scd2.frames.columns import col, cols
@@ -17,7 +18,7 @@ from clinical_scd2.frames.studies import key_texts
 from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.checks.form import has_table
 from clinical_scd2.intake.master.differences import content_rows
-from clinical_scd2.intake.master.exports.files import ExportFile, dated_in_folder
+from clinical_scd2.intake.master.exports.files import ExportFile, date_of_export, dated_in_folder, time_of_export
 from clinical_scd2.intake.master.exports.read import offer_exports
 from clinical_scd2.intake.master.table.take import master_types, take_table
 from clinical_scd2.intake.master.take import take_files
@@ -25,7 +26,6 @@ from clinical_scd2.intake.request import AdoptCommand
 from clinical_scd2.ledger.batches import StagedFile
 from clinical_scd2.ledger.records import Inputs, Workbook
 from clinical_scd2.ledger.rows import EDIT_FIELDS
-from clinical_scd2.readers.names import date_in_name
 from clinical_scd2.wording.findings import RefusalError, refusal_texts
 from clinical_scd2.wording.tabular import table_lines
 
@@ -46,7 +46,11 @@ def todays_master(intake: Intake, adoption: AdoptCommand) -> TodaysMaster | None
     export = adoption.master
     if export is None and has_table(intake):
         return TodaysMaster(master_types(intake))
-    due = [paths[0] for day, paths in dated_in_folder(intake).items() if day <= intake.today]
+    due = [
+        paths[-1 if intake.grain.has_times else 0]
+        for day, paths in dated_in_folder(intake).items()
+        if day <= intake.today
+    ]
     if not (export := export or next(reversed(due), None)):
         return None
     new_states, read = offer_exports(intake, [ExportFile(export, intake.today)])
@@ -58,7 +62,7 @@ def todays_master(intake: Intake, adoption: AdoptCommand) -> TodaysMaster | None
 def join_master(intake: Intake, adoption: AdoptCommand, export: Location | None) -> IntakeResult:
     """Take in the master's `export`, or its table. Values kept stand on top of it, as a workbook's would."""
     last, workspace = intake.index.states[-1], intake.workspace
-    taken = take_export(intake, export, last.date) if export else take_table(intake, intake.today)
+    taken = take_export(intake, export, intake.index.point(last)) if export else take_table(intake, intake.now)
     if faults := refusal_texts(refusals(taken.findings)):
         raise InputError("\n".join([f"{adoption.table} was not adopted, since the master is refused:", *faults]))
     intake = intake.after(taken)
@@ -72,10 +76,13 @@ def join_master(intake: Intake, adoption: AdoptCommand, export: Location | None)
     return taken + _kept(intake, adoption, differences, counts, newest.date) if is_kept else taken
 
 
-def take_export(intake: Intake, export: Location, last_change: dt.date) -> IntakeResult:
-    """Take in an export on the date in its name, unless the adopted table has changed since."""
-    day = date_in_name(export.name, intake.config.date_order) or intake.today
-    return take_files(intake, [ExportFile(export, max(day, last_change))])
+def take_export(intake: Intake, export: Location, last_change: Point) -> IntakeResult:
+    """Take in an export at the point in its name, unless the adopted table has changed since."""
+    grain, day = intake.grain, date_of_export(intake, export.name) or intake.today
+    at = time_of_export(intake, export.name, day) if grain.has_times else None
+    if last_change > grain.point(day, at):
+        day, at = grain.day_of(last_change), moment_in(last_change)
+    return take_files(intake, [ExportFile(export, day, at=at)])
 
 
 def _kept(

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Sequence
 
 from clinical_scd2.core.findings import noted, warned
+from clinical_scd2.core.grain import Point
 from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.checks.flags import untold_flags
 from clinical_scd2.intake.master.checks.form import bad_layouts, bad_rows, lossy_types
@@ -43,10 +44,12 @@ def take_offer(intake: Intake, offer: Offer) -> tuple[IntakeResult, Rejected]:
 
 def refused_or_skipped(intake: Intake, rejected: Rejected) -> IntakeResult:
     """Refuse the bad states. One of the table is only skipped, once a good state follows it."""
+    if not rejected:
+        return IntakeResult()
     taken, newest = IntakeResult(), _newest_good(intake, rejected)
     for new_state, findings in rejected.items():
         state = new_state.state
-        if state.origin == "table" and newest > state.date:
+        if state.origin == "table" and newest > intake.index.point(state):
             note = noted("state_skipped", title=new_state.title, why=sentence(findings[0]))
             taken += IntakeResult(Inputs(skipped=[state.content]), findings=[note])
         else:
@@ -72,15 +75,17 @@ def check_states(
     return IntakeResult(), rejected
 
 
-def _newest_good(intake: Intake, rejected: Rejected) -> dt.date:
-    """Return the date of the newest good state. One does not count if what should replace it is bad."""
-    outdated = {bad.state.date for bad in rejected}
-    return max({state.date for state in intake.index.states} - outdated, default=dt.date.min)
+def _newest_good(intake: Intake, rejected: Rejected) -> Point:
+    """Return the point of the newest good state. One does not count if what should replace it is bad."""
+    index = intake.index
+    outdated = {index.point(bad.state) for bad in rejected}
+    return max(index.standing_states.keys() - outdated, default=intake.grain.point(dt.date.min))
 
 
 def _to_allow(intake: Intake, rejected: Rejected) -> NewState | None:
     """Return the oldest loss that no good state follows or, failing that, the oldest export with one."""
     newest = _newest_good(intake, rejected)
+    point = intake.index.point
     losses = [bad for bad, why in rejected.items() if why[0].code in MAY_BE_ALLOWED]
-    refused = [bad for bad in losses if bad.state.origin == "export" or bad.state.date >= newest]
-    return min(refused, key=lambda bad: (bad.state.date < newest, bad.state.date), default=None)
+    refused = [bad for bad in losses if bad.state.origin == "export" or point(bad.state) >= newest]
+    return min(refused, key=lambda bad: (point(bad.state) < newest, point(bad.state)), default=None)

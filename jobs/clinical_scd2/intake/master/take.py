@@ -3,6 +3,7 @@
 import datetime as dt
 
 from clinical_scd2.core.findings import about, refusals, refused, warned
+from clinical_scd2.core.grain import Point
 from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.checks.form import has_table
 from clinical_scd2.intake.master.exports.files import ExportFile, named_files, new_in_folder
@@ -12,11 +13,12 @@ from clinical_scd2.intake.master.table.take import resume_table, take_table
 from clinical_scd2.intake.request import LoadCommand
 
 
-def take_master(intake: Intake, run_date: dt.date) -> IntakeResult:
-    files, taken = new_in_folder(intake, run_date)
+def take_master(intake: Intake, until: Point) -> IntakeResult:
+    run_date = intake.grain.day_of(until)
+    files, taken = new_in_folder(intake, until)
     taken += take_files(intake.after(taken), files)
     if has_table(intake):
-        return taken + take_table(intake.after(taken), run_date)
+        return taken + take_table(intake.after(taken), until)
     return taken + _without_table(intake.after(taken), is_explained=bool(refusals(taken.findings)), run_date=run_date)
 
 
@@ -36,7 +38,7 @@ def take_files(intake: Intake, files: list[ExportFile]) -> IntakeResult:
     outranked = [
         warned("export_outranked", name=state.name, other=last.name, day=state.date)
         for state in taken.inputs.states
-        if (last := intake.index.daily_states[state.date]).id != state.id
+        if (last := intake.index.standing_states[intake.index.point(state)]).id != state.id
         and (state.at is None or last.id in intake.base.inputs)
     ]
     return taken + IntakeResult(findings=outranked) + refused_or_skipped(intake, rejected)

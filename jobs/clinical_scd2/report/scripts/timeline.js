@@ -56,7 +56,7 @@ function timelineDay(entry, values) {
   const assumed = entry.version === 1 && entry.day < data.firstSeen;
   return element(
     `li${entry.version ? ".version" : ""}${isLater ? ".later" : ""}`,
-    element("h3", dayOf(entry.day), " ", element("small", kind, assumed && `, assumed until ${dayOf(data.firstSeen)}`, isLater && `, after ${dayOf(view.to)}`)),
+    element("h3", dayOf(entry.day), entry.time && `, ${entry.time}`, " ", element("small", kind, assumed && `, assumed until ${dayOf(data.firstSeen)}`, isLater && `, after ${dayOf(view.to)}`)),
     cells,
     (entry.log ?? []).map(logEntry),
   );

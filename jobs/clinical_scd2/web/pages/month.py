@@ -77,7 +77,7 @@ def _bridges(visit: Visit, start: dt.date, end: dt.date) -> list[dict[str, Any]]
     if not published.additive:
         return []
     added_df, revalued_df = added_amounts(published.replay), revalued_amounts(published.replay, start, end)
-    found = bridge(published.history, added_df, visit.config.keys, published.additive, start, end, None, revalued_df)
+    found = bridge(published.daily, added_df, visit.config.keys, published.additive, start, end, None, revalued_df)
     return [row.asDict() for row in found.collect()]
 
 

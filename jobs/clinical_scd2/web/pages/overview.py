@@ -64,7 +64,7 @@ def _trends(visit: Visit) -> dict[str, Trend]:
     since = max(published.replay.index.states[0].date, today - dt.timedelta(days=_TREND_DAYS))
     if not published.additive or since >= today:
         return {}
-    rows = totals(published.history, published.additive, period_ends(since, today, "day"), None).collect()
+    rows = totals(published.daily, published.additive, period_ends(since, today, "day"), None).collect()
     trends = {}
     for column in published.additive:
         amounts = [row["total"] for row in rows if row["column"] == column]

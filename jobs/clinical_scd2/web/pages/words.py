@@ -99,7 +99,9 @@ class Spelling:
             return
         if commit.states:
             more = f", and {counted(len(commit.states) - 1, 'earlier state')}" * (len(commit.states) > 1)
-            yield f"Took in the master of {words.day(max(state.date for state in commit.states))}{more}"
+            newest = max(map(index.point, commit.states))
+            when = self.moment(newest) if isinstance(newest, dt.datetime) else words.day(newest)
+            yield f"Took in the master of {when}{more}"
         for save in commit.workbooks:
             net = ", ".join(self.amount(amount, name, signed=True) for name, amount in (save.net or {}).items())
             verb = "Corrected" if save in index.saves.get(save.name, [])[1:] else "Took in"

@@ -9,7 +9,7 @@ from clinical_scd2.core.findings import Finding, noted, refusals, refused
 from clinical_scd2.core.text import nearest, spelling_of
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.frames.building import join_on
-from clinical_scd2.frames.columns import METADATA, RESERVED_PREFIX, col, cols, comparable
+from clinical_scd2.frames.columns import RESERVED_PREFIX, Axis, col, cols, comparable
 from clinical_scd2.frames.conversion import can_convert, conformed, is_lost
 from clinical_scd2.frames.row_hashes import CONFLICTING
 from clinical_scd2.intake.intake import Intake, trial_name
@@ -71,7 +71,7 @@ def layout_findings(intake: Intake, columns: Collection[str], *, is_newest: bool
     for name in columns:
         if (today := intake.base.renames(name)) != name and today in columns:
             yield refused("both_names", old=name, new=today)
-        if name.lower() in METADATA or name.lower().startswith(RESERVED_PREFIX):
+        if name.lower() in Axis.of(intake.grain).metadata or name.lower().startswith(RESERVED_PREFIX):
             yield refused("reserved_column", column=name)
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from clinical_scd2.core.findings import Finding, noted, refused
+from clinical_scd2.core.grain import Point
 from clinical_scd2.core.location import Location, entries
 from clinical_scd2.core.text import encodable
 from clinical_scd2.intake.fingerprints import Fingerprints
@@ -29,9 +30,10 @@ class ExportFile:
     at: dt.datetime | None = None
 
 
-def new_in_folder(intake: Intake, run_date: dt.date) -> tuple[list[ExportFile], IntakeResult]:
+def new_in_folder(intake: Intake, until: Point) -> tuple[list[ExportFile], IntakeResult]:
     """Return the exports that are due and that the ledger has not seen, oldest first."""
     config, base, fingerprints = intake.config, intake.base, Fingerprints(intake)
+    grain, run_date = intake.grain, intake.grain.day_of(until)
     try:
         paths = folder_exports(config.exports_folder(intake.home), may_be_absent=config.exports is None)
     except RefusalError as error:
@@ -45,6 +47,11 @@ def new_in_folder(intake: Intake, run_date: dt.date) -> tuple[list[ExportFile], 
             taken += IntakeResult(findings=[noted("inbox_not_due", name=path.name, day=day) for path in by_date[day]])
             continue
         for at, same_time in _by_time(intake, day, by_date[day]).items():
+            if (point := grain.point(day, at)) > until:
+                taken += IntakeResult(
+                    findings=[noted("inbox_not_due", name=path.name, day=grain.text(point)) for path in same_time]
+                )
+                continue
             hashed, unread = _hashed(same_time, fingerprints)
             recorded = base.latest_states.get((day, "export", at))
             # A file that was there when the ledger took another for its time must not undo that correction.
@@ -65,8 +72,7 @@ def named_files(intake: Intake, command: LoadCommand) -> tuple[list[ExportFile],
         for path in command.exports
         for export in (path.is_dir() and not is_parted(path) and folder_exports(path)) or [path]
     ]
-    order = intake.config.date_order
-    by_date, taken = _by_date(paths, lambda path: command.date or date_in_name(path.name, order) or intake.today)
+    by_date, taken = _by_date(paths, lambda path: command.date or date_of_export(intake, path.name) or intake.today)
     files, in_folder = [], dated_in_folder(intake)
     for day, same_day in by_date.items():
         lying = _by_time(intake, day, in_folder.get(day, ()))
@@ -107,6 +113,19 @@ def refusing_export(
     return refusing(name, "export", content, findings, day)
 
 
+def date_of_export(intake: Intake, name: str) -> dt.date | None:
+    """Return the date in a name. At the grain of timestamps, a time in UTC falls on its day in the dimension's zone."""
+    day = date_in_name(name, intake.config.date_order)
+    at = time_in_name(name, intake.config.timezone) if day and intake.grain.has_times else None
+    return intake.grain.day_of(at) if at else day
+
+
+def time_of_export(intake: Intake, name: str, day: dt.date) -> dt.datetime | None:
+    """Return the time in a name, unless the file is taken for another `day`."""
+    at = time_in_name(name, intake.config.timezone)
+    return at if at and date_of_export(intake, name) == day else None
+
+
 def _is_dated(path: Location) -> bool:
     try:
         return date_in_name(path.name) is not None
@@ -115,7 +134,7 @@ def _is_dated(path: Location) -> bool:
 
 
 def _date_in_folder(intake: Intake, path: Location, example: dt.date) -> dt.date:
-    if day := date_in_name(path.name, intake.config.date_order):
+    if day := date_of_export(intake, path.name):
         return day
     raise refusal(path.name, [refused("export_undated", example=f"{path.stem}_{example}{path.suffix}")])
 
@@ -135,15 +154,11 @@ def _by_date(
 
 def _by_time(intake: Intake, day: dt.date, paths: Iterable[Location]) -> dict[dt.datetime | None, list[Location]]:
     """Group a day's files by the time in their names, unless the ledger has one of them without its time."""
-
-    def time_of(name: str) -> dt.datetime | None:
-        at = time_in_name(name, intake.config.timezone)
-        return at if at and date_in_name(name, intake.config.date_order) == day else None
-
     recorded = intake.base.latest_states.get((day, "export", None))
+    is_untimed = recorded and time_of_export(intake, recorded.name, day)
     by_time: dict[dt.datetime | None, list[Location]] = {}
     for path in paths:
-        by_time.setdefault(None if recorded and time_of(recorded.name) else time_of(path.name), []).append(path)
+        by_time.setdefault(None if is_untimed else time_of_export(intake, path.name, day), []).append(path)
     return by_time
 
 

@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.config.dimension import kept_columns
-from clinical_scd2.core.findings import Finding, about, noted, warned
+from clinical_scd2.core.findings import Finding, about, noted, refused, warned
 from clinical_scd2.core.location import Location, remove_folder
 from clinical_scd2.core.text import encodable, name_form, nearest
 from clinical_scd2.frames.columns import types_of
@@ -44,7 +44,7 @@ def offer_exports(intake: Intake, files: Sequence[ExportFile]) -> Offer:
         name, sha256 = encodable(file.path.name), ""
         if done % 50 == 0:
             log.info("Reading %s (%d of %d) ...", name, done + 1, len(files))
-        if faults := intake.date_findings(file.date):
+        if faults := intake.date_findings(file.date) or _time_findings(intake, file):
             taken += refusing_export(file.path, faults, day=file.date)
             continue
         copy = intake.workspace.new_path("copy") / name
@@ -74,6 +74,11 @@ def offer_exports(intake: Intake, files: Sequence[ExportFile]) -> Offer:
     new_states += _of_parquet(parquet, flag)
     taken += IntakeResult(findings=list(_unused_types(intake, new_states)))
     return [new for new in new_states if not _is_recorded(intake, new.state)], taken
+
+
+def _time_findings(intake: Intake, file: ExportFile) -> list[Finding]:
+    grain, point = intake.grain, intake.grain.point(file.date, file.at)
+    return [refused("future_time", at=grain.text(point), timezone=grain.timezone)] if point > intake.now else []
 
 
 def _state(file: ExportFile, sha256: str, content: str, notes: Sequence[str] = ()) -> MasterState:

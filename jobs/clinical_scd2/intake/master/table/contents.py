@@ -5,7 +5,6 @@ of its log, a copy of a table has other commit times, and a comment is a commit 
 that rows were written, they are compared with the ledger's before they get a new name.
 """
 
-import datetime as dt
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -14,6 +13,7 @@ from typing import NamedTuple
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from clinical_scd2.core.grain import Point
 from clinical_scd2.core.location import make_folder
 from clinical_scd2.frames.columns import types_of
 from clinical_scd2.frames.row_hashes import row_hash
@@ -46,18 +46,17 @@ def stretches_of(table: str, commits: Sequence[TableCommit]) -> list[Stretch]:
     return stretches
 
 
-def daily_contents(intake: Intake, stretches: Sequence[Stretch]) -> dict[dt.date, TableContent]:
-    """Return the content in force at the end of each day that has a commit."""
-    last_of_day = {
-        min(intake.config.day_of(commit.at), intake.today): stretch
-        for stretch in stretches
-        for commit in stretch.commits
+def dated_contents(intake: Intake, stretches: Sequence[Stretch]) -> dict[Point, TableContent]:
+    """Return the content that the last commit of each point has left."""
+    grain, latest = intake.grain, intake.grain.last_point(intake.today)
+    last_of_point = {
+        min(grain.point_at(commit.at), latest): stretch for stretch in stretches for commit in stretch.commits
     }
-    contents = dict(_contents(intake, stretches, {stretch.name for stretch in last_of_day.values()}))
+    contents = dict(_contents(intake, stretches, {stretch.name for stretch in last_of_point.values()}))
     # Of a content's versions, time travel reaches the newest for longest.
     return {
-        day: TableContent(contents[name], commits[-1].version, version_at=commits[-1].at)
-        for day, (name, commits) in last_of_day.items()
+        point: TableContent(contents[name], commits[-1].version, version_at=commits[-1].at)
+        for point, (name, commits) in last_of_point.items()
         if name in contents
     }
 
@@ -68,7 +67,7 @@ def _contents(intake: Intake, stretches: Sequence[Stretch], wanted: set[str]) ->
     table = ("table", intake.config.master)
     states = [state for state in base.latest_states.values() if (state.origin, state.name) == table]
     names, recorded = {stretch.name for stretch in stretches}, {state.content for state in states}
-    lost = max((state for state in states if state.content not in names), key=lambda state: state.date, default=None)
+    lost = max((state for state in states if state.content not in names), key=base.point, default=None)
     # Earlier runs have read the stretches before this one, and recorded whatever was new in them.
     reached = max((at for at, stretch in enumerate(stretches) if stretch.name in recorded), default=0)
     is_backfill = bool(base.commits) and intake.header.first_run != base.commits[-1].first_run

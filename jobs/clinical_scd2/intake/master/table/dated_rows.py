@@ -4,6 +4,7 @@ import datetime as dt
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pyspark.errors import AnalysisException
@@ -12,17 +13,18 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.config.dimension import kept_columns
 from clinical_scd2.core.findings import Finding, refused
+from clinical_scd2.core.grain import Grain, Point, from_micros
 from clinical_scd2.core.location import make_folder
 from clinical_scd2.core.text import name_form, nearest, spelling_of
 from clinical_scd2.frames.building import small_frame
-from clinical_scd2.frames.columns import DAY, col, cols, comparable, day, types_of
+from clinical_scd2.frames.columns import DAY, MOMENT, Axis, axis_for, col, cols, comparable, day, literal, types_of
 from clinical_scd2.frames.conversion import as_text
 from clinical_scd2.frames.times import StoredTime, stored_time
 from clinical_scd2.intake.intake import Intake
 from clinical_scd2.intake.master.checks.form import layout_findings
 from clinical_scd2.intake.master.columns import laxer_drop_cols, named
 from clinical_scd2.intake.master.new_state import CONTENT, content_id
-from clinical_scd2.intake.master.table.source import copy_of_master
+from clinical_scd2.intake.master.table.source import MOST_TIMES, copy_of_master, require_few_times
 from clinical_scd2.storage.delta_log import TableCommit
 from clinical_scd2.wording.findings import RefusalError
 
@@ -34,9 +36,9 @@ ROW_HASH, TIME = "_scd2_row_hash", "_scd2_time"
 class DatedRows:
     """A feed or a table of snapshots, with each row's day and each day's checksum.
 
-    `rows` has the columns of `df` as they are stored, with TIME, DAY and ROW_HASH. `columns` names those that are the
-    master's. A row is dated by the first of `dates` that it has, and `in_utc` says that those need no zone.
-    `is_known` tells whether the ledger has a day under a checksum.
+    `rows` has the columns of `df` as they are stored, with TIME, their point and ROW_HASH. `columns` names the master's
+    own. A row is dated by the first of `dates` that it has, and `in_utc` says that those need no zone.
+    `is_known` tells whether the ledger has a day or a point under a checksum.
     """
 
     def __init__(
@@ -45,11 +47,11 @@ class DatedRows:
         df: DataFrame,
         commits: Sequence[TableCommit],
         dates: Sequence[str],
-        is_known: Callable[[dt.date, str], bool],
+        is_known: Callable[[Point, str], bool],
         bookkeeping: Iterable[str] = (),
         in_utc: bool = False,
     ) -> None:
-        self._intake, config = intake, intake.config
+        self._intake, config, grain = intake, intake.config, intake.grain
         self.types = types_of(df)
         needed = {
             *config.keys,
@@ -61,22 +63,37 @@ class DatedRows:
         self.columns = [name for name in kept_columns(self.types, config.drop_cols) if name not in left_out]
         if faults := list(layout_findings(intake, self.columns, is_newest=True)):
             raise RefusalError(faults)
-        self._dated = _with_days(df, dates, config.timezone, in_utc)
+        self._dated = _with_points(df, dates, intake.grain, in_utc)
         self.rows = self.hashed(config.drop_cols)
 
         def surveyed(unhashed: Sequence[str]) -> dict[dt.date | None, str]:
             return daily_checksums(intake, self.hashed(unhashed), [dates, in_utc], commits, unhashed)
 
+        def by_moment(unhashed: Sequence[str]) -> dict[Point, str]:
+            if not grain.has_times:
+                return {}
+            hashes = self.hashed(unhashed).select(MOMENT, ROW_HASH).distinct()
+            figures = F.count("*"), F.sum(F.col(ROW_HASH).cast("decimal(38,0)"))
+            found = by_point(hashes, Axis.of(grain), *figures, most=len(intake.base.contents) + MOST_TIMES + 1)
+            require_few_times(intake, len(found) - len(intake.base.contents))
+            return {at: content_id(*each) for at, each in found.items()}
+
         dropped = self._dropped_by(config.drop_cols)
         checksums = surveyed(dropped)
         if None in checksums:
             raise RefusalError(self._undated(dates[-1]))
+        timed = by_moment(dropped)
         for fewer in sorted(set(map(self._dropped_by, laxer_drop_cols(intake))) - {dropped}):
-            checksums |= {on: sum_ for on, sum_ in surveyed(fewer).items() if on and is_known(on, sum_)}
+            known = {on: sum_ for on, sum_ in surveyed(fewer).items() if on and is_known(on, sum_)}
+            checksums.update(known.items())
+            timed |= {
+                at: sum_ for at, sum_ in by_moment(fewer).items() if grain.day_of(at) in known or is_known(at, sum_)
+            }
         self.checksums = {on: checksums[on] for on in sorted(filter(None, checksums))}
+        self.point_checksums = dict(sorted(timed.items())) if grain.has_times else self.checksums
 
     def hashed(self, drop_cols: Collection[str]) -> DataFrame:
-        """Return the table's rows, with TIME, DAY and a ROW_HASH that leaves out `drop_cols`."""
+        """Return the table's rows, with TIME, their point and a ROW_HASH that leaves out `drop_cols`."""
         types = {name: self.types[name] for name in kept_columns(self.types, drop_cols)}
         return self._dated.withColumn(ROW_HASH, _row_hash(types, self._intake.base.first_name))
 
@@ -106,21 +123,32 @@ def column_of(df: DataFrame, name: str, setting: str) -> str:
     raise RefusalError([refused("lacks_named_column", column=name, setting=setting, nearest=nearest(name, df.columns))])
 
 
-def on_days(rows_df: DataFrame, contents: Mapping[dt.date, str]) -> DataFrame:
-    """Return the rows of the days in `contents`, each with its CONTENT."""
-    days = small_frame(rows_df.sparkSession, {DAY: "date", CONTENT: "string"}, list(contents.items()))
-    return rows_df.where(F.col(DAY).between(day(min(contents)), day(max(contents)))).join(F.broadcast(days), DAY)
+def at_points(rows_df: DataFrame, contents: Mapping[Point, str]) -> DataFrame:
+    """Return the rows of the days or the moments in `contents`, each with its CONTENT."""
+    first, last, axis = min(contents), max(contents), axis_for(min(contents))
+    points = small_frame(rows_df.sparkSession, {axis.point: axis.types[-1], CONTENT: "string"}, list(contents.items()))
+    return rows_df.where(F.col(axis.point).between(literal(first), literal(last))).join(F.broadcast(points), axis.point)
 
 
-def _with_days(df: DataFrame, dates: Sequence[str], timezone: str, in_utc: bool) -> DataFrame:
-    """Add TIME and DAY. Some tools date a snapshot's rows 1970-01-01, so that yields to the next of the `dates`."""
+def by_point(rows_df: DataFrame, axis: Axis, *figures: Column, most: int | None = None) -> dict[Point, list[Any]]:
+    """Return some aggregates for each point that has rows, or for the `most` that are wanted."""
+    is_timed = axis.point == MOMENT
+    grouped = rows_df.groupBy((F.unix_micros(MOMENT) if is_timed else F.col(DAY)).alias(TIME)).agg(*figures)
+    found = grouped.take(most) if most else grouped.collect()
+    return {from_micros(point) if is_timed else point: own for point, *own in found}
+
+
+def _with_points(df: DataFrame, dates: Sequence[str], grain: Grain, in_utc: bool) -> DataFrame:
+    """Add TIME and the point. Some tools date a snapshot's rows 1970-01-01, so that yields to the next of `dates`."""
     types = types_of(df)
     *first, last = (stored_time(col(name), types[name]) for name in dates)
+    time = StoredTime(F.col(TIME), F.lit(True) if in_utc else last.is_utc)
     if not first and not in_utc and types[dates[0]] == "date":  # left as it is, so that the engine can skip files by it
-        return df.withColumns({TIME: last.clock, DAY: col(dates[0])})
-    clocks = [F.nullif(time.clock, F.lit("1970-01-01").cast("timestamp_ntz")) for time in first]
-    timed = df.withColumn(TIME, F.coalesce(*clocks, last.clock))
-    return timed.withColumn(DAY, StoredTime(F.col(TIME), F.lit(True) if in_utc else last.is_utc).day(timezone))
+        dated = df.withColumns({TIME: last.clock, DAY: col(dates[0])})
+    else:
+        clocks = [F.nullif(each.clock, F.lit("1970-01-01").cast("timestamp_ntz")) for each in first]
+        dated = df.withColumn(TIME, F.coalesce(*clocks, last.clock)).withColumn(DAY, time.day(grain.timezone))
+    return dated.withColumn(MOMENT, time.instant(grain.timezone)) if grain.has_times else dated
 
 
 def _row_hash(types: Mapping[str, str], first_name: Callable[[str], str]) -> Column:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from pyspark.sql import DataFrame
 
 from clinical_scd2.config.dimension import kept_columns
-from clinical_scd2.core.findings import Finding
+from clinical_scd2.core.findings import Finding, refused
+from clinical_scd2.core.grain import Point
 from clinical_scd2.frames.columns import cols
 from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.columns import drop_cols_of, read_table
@@ -16,8 +17,10 @@ from clinical_scd2.intake.master.new_state import Offer, content_id
 from clinical_scd2.intake.master.values import flag_settings, typed_texts
 from clinical_scd2.ledger.records import MasterState
 from clinical_scd2.storage.delta_log import TableCommit
+from clinical_scd2.wording.findings import RefusalError
 
 _STEM = 16
+MOST_TIMES = 20_000  # that one run takes in from a table's rows
 
 
 class TableContent(NamedTuple):
@@ -25,7 +28,7 @@ class TableContent(NamedTuple):
 
     content: str
     version: int | None = None
-    as_of: dt.date | None = None
+    as_of: Point | None = None
     version_at: dt.datetime | None = None
 
 
@@ -44,7 +47,7 @@ def is_read_otherwise(intake: Intake, content: str) -> bool:
     return has_other_flag or bool(typed_texts(intake, intake.base.contents[content].columns))
 
 
-def as_last_read(intake: Intake, timeline: Mapping[dt.date, TableContent]) -> dict[dt.date, TableContent]:
+def as_last_read(intake: Intake, timeline: Mapping[Point, TableContent]) -> dict[Point, TableContent]:
     """Give the newest content a new name if it is to be read otherwise, so that a changed setting works at once.
 
     The new name begins like the old one. By that, later runs find the name under which a content was last read.
@@ -52,12 +55,18 @@ def as_last_read(intake: Intake, timeline: Mapping[dt.date, TableContent]) -> di
     base = intake.base
     last_read = {content[:_STEM]: content for content in base.contents}
     named = {day: last_read.get(found.content[:_STEM], found.content) for day, found in timeline.items()}
-    newest = max((day for day in named if day <= intake.today), default=None)
+    newest = max((day for day in named if day <= intake.now), default=None)
     counting = {state.content for state in base.states}
     if newest and named[newest] in counting and is_read_otherwise(intake, content := named[newest]):
         again = content_id(content, flag_settings(intake.header.config), intake.config.types)
         named[newest] = content[:_STEM] + again[_STEM:]
     return {day: found._replace(content=named[day]) for day, found in timeline.items()}
+
+
+def require_few_times(intake: Intake, new: int) -> None:
+    """Refuse so many `new` times in a table's rows that their states would swamp the ledger."""
+    if intake.grain.has_times and new > MOST_TIMES:
+        raise RefusalError([refused("too_many_times", most=MOST_TIMES)])
 
 
 def copy_of_master(intake: Intake) -> DataFrame:
@@ -70,8 +79,9 @@ def copy_of_master(intake: Intake) -> DataFrame:
 class Source(ABC):
     """One kind of master table. Making one raises RefusalError if nothing can be taken from the table."""
 
-    timeline: dict[dt.date, TableContent]  # what the table says of the master, each from its day until the next
+    timeline: dict[Point, TableContent]  # what the table says of the master, each from its point until the next
     first_day: dt.date = dt.date.min  # of those that are taken in
+    is_read_now: bool = False  # it has no past, so it is taken in even by a run for an earlier time of today
     pinned: TableCommit | None = None  # the newest commit of the log that the table was read by
     warnings: Sequence[Finding] = ()  # about the rows that are new
 

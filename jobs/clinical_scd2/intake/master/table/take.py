@@ -4,6 +4,7 @@ import datetime as dt
 from contextlib import suppress
 
 from clinical_scd2.core.findings import refused, warned
+from clinical_scd2.core.grain import Point, moment_in
 from clinical_scd2.frames.columns import types_of
 from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.columns import as_master, check_drop_cols, read_table
@@ -23,10 +24,10 @@ from clinical_scd2.wording.findings import RefusalError
 ONE_DAY = dt.timedelta(days=1)
 
 
-def take_table(intake: Intake, run_date: dt.date) -> IntakeResult:
-    """Take in the table's states up to the run's date, and those of later days that earlier runs have passed."""
+def take_table(intake: Intake, until: Point) -> IntakeResult:
+    """Take in the table's states up to the run's point, and those of later days that earlier runs have passed."""
     notes = check_drop_cols(intake)
-    return notes + _take_states(intake.after(notes), _last_day(intake, run_date))
+    return notes + _take_states(intake.after(notes), _last_point(intake, until))
 
 
 def master_types(intake: Intake) -> dict[str, str]:
@@ -41,20 +42,22 @@ def master_types(intake: Intake) -> dict[str, str]:
     return {}
 
 
-def _take_states(intake: Intake, last_day: dt.date) -> IntakeResult:
+def _take_states(intake: Intake, last: Point) -> IntakeResult:
     name = str(intake.config.master)
     try:
-        source = _source(intake, last_day)
+        source = _source(intake, last)
     except RefusalError as error:
         return refusing(name, "table", content_id(error.findings), error.findings)
-    states, taken = new_states(intake, source, last_day)
+    if source.is_read_now and intake.grain.day_of(last) == intake.today:
+        last = intake.now
+    states, taken = new_states(intake, source, last)
     taken += IntakeResult(findings=source.warnings)
     good, rejected = take_offer(intake.after(taken), source.offer(intake, states))
     taken += good
     if not intake.after(taken).index.states:
         # A first run with no good state old enough opens with the oldest good one.
         tried = {state.content for state in states}
-        later = unrecorded(intake.after(taken), source, last_day + ONE_DAY, intake.today)
+        later = unrecorded(intake.after(taken), source, intake.grain.after(last), intake.now)
         for state in (state for state in later if state.content not in tried):
             good, bad = take_offer(intake.after(taken), source.offer(intake.after(taken), [state]))
             taken, rejected = taken + good, rejected | bad
@@ -72,24 +75,27 @@ def _take_states(intake: Intake, last_day: dt.date) -> IntakeResult:
 
 def resume_table(intake: Intake, exported: dt.date) -> IntakeResult:
     """Put the table's content in force again after an export, which outranks it for one day only."""
-    last_day = min(intake.today, exported + ONE_DAY)
+    last = intake.grain.point(min(intake.today, exported + ONE_DAY))
     try:
-        source = _source(intake, dt.date.min)
+        source = _source(intake, intake.grain.point(dt.date.min))
     except RefusalError:  # a run will say so
         return IntakeResult()
-    known = [state for state in new_states(intake, source, last_day)[0] if intake.index.holds(state.content)]
+    known = [state for state in new_states(intake, source, last)[0] if intake.index.holds(state.content)]
     return take_offer(intake, source.offer(intake, known))[0]
 
 
-def _last_day(intake: Intake, run_date: dt.date) -> dt.date:
-    """Return the last day to read. After a backfill that takes in the days up to the later runs, which missed them."""
-    config, last_run = intake.config, intake.header.last_run or run_date
+def _last_point(intake: Intake, until: Point) -> Point:
+    """Return the last point to read. After a backfill that takes in the days that the later runs missed."""
+    config, grain, base = intake.config, intake.grain, intake.base
+    last_run = intake.header.last_run or grain.day_of(until)
     if config.feed or config.snapshot_column:
-        return max([run_date, last_run, *(state.date for state in intake.base.states if state.origin == "table")])
-    return max(run_date, last_run - ONE_DAY)
+        return max(
+            [until, grain.point(last_run), *(base.point(state) for state in base.states if state.origin == "table")]
+        )
+    return max(until, grain.last_point(last_run - ONE_DAY))
 
 
-def _source(intake: Intake, last_day: dt.date) -> Source:
+def _source(intake: Intake, last: Point) -> Source:
     config = intake.config
     if config.feed:
         return open_feed(intake, config.feed)
@@ -97,16 +103,17 @@ def _source(intake: Intake, last_day: dt.date) -> Source:
         return Snapshots(intake, config.snapshot_column)
     if commits := intake.tables.commits(str(config.master)):
         return Versions(intake, commits)
-    return TodaysContent(intake, is_due=last_day == intake.today or not intake.index.states)
+    return TodaysContent(intake, is_due=intake.grain.day_of(last) == intake.today or not intake.index.states)
 
 
-def new_states(intake: Intake, source: Source, last_day: dt.date) -> tuple[list[MasterState], IntakeResult]:
-    """Return the states to record up to `last_day`. What comes late for a closed day counts on the first open one."""
-    closed = intake.base.closed_through
+def new_states(intake: Intake, source: Source, last: Point) -> tuple[list[MasterState], IntakeResult]:
+    """Return the states to record up to `last`. What comes late for a closed day counts on the first open one."""
+    closed, grain = intake.base.closed_through, intake.grain
     if closed is None:
-        return unrecorded(intake, source, dt.date.min, last_day), IntakeResult()
-    late = unrecorded(intake, source, dt.date.min, min(last_day, closed))
-    states = unrecorded(intake, source, closed + ONE_DAY, max(last_day, closed + ONE_DAY) if late else last_day)
+        return unrecorded(intake, source, grain.point(dt.date.min), last), IntakeResult()
+    first_open = grain.point(closed + ONE_DAY)
+    late = unrecorded(intake, source, grain.point(dt.date.min), min(last, grain.last_point(closed)))
+    states = unrecorded(intake, source, first_open, max(last, first_open) if late else last)
     told = {content for commit in intake.index.commits for content in commit.late}
     untold = [state for state in late if state.content not in told]
     if not untold:
@@ -115,25 +122,27 @@ def new_states(intake: Intake, source: Source, last_day: dt.date) -> tuple[list[
     return states, IntakeResult(Inputs(late=[state.content for state in untold]), findings=[warning])
 
 
-def unrecorded(intake: Intake, source: Source, first_day: dt.date, last_day: dt.date) -> list[MasterState]:
-    """Return as states the content in force at the end of each day, unless the ledger has it for that day."""
-    index, baseline = intake.index, intake.header.baseline
+def unrecorded(intake: Intake, source: Source, first: Point, last: Point) -> list[MasterState]:
+    """Return as states the content in force at each point, unless the ledger has it for that point."""
+    index, baseline, grain = intake.index, intake.header.baseline, intake.grain
     # An adopted past has no room for the table's.
-    first_day = max(filter(None, [first_day, source.first_day, index.adopted_on, baseline and baseline + ONE_DAY]))
-    recorded = {state.date: state.content for state in index.states}
-    exported = {state.date for state in index.states if state.origin == "export"}
-    newest_first = sorted(index.latest_states.values(), key=lambda state: state.date, reverse=True)
-    retracted = {state.content: state.date for state in newest_first if index.is_retracted(state.id)}
-    skipped = _skipped(intake, source)
+    first_days = filter(None, [source.first_day, index.adopted_on, baseline and baseline + ONE_DAY])
+    first = max(first, *map(grain.point, first_days))
+    recorded = {point: state.content for point, state in index.standing_states.items() if state.origin != "adopted"}
+    exported = {state.date: index.point(state) for state in reversed(index.states) if state.origin == "export"}
+    withdrawn = [state for state in index.latest_states.values() if index.is_retracted(state.id)]
+    retracted = {state.content: index.point(state) for state in sorted(withdrawn, key=index.point, reverse=True)}
+    skipped, never = _skipped(intake, source), grain.point(dt.date.max)
 
     states, in_force, current = [], None, None
-    for day in sorted({first_day, *source.timeline, *recorded, *(day + ONE_DAY for day in exported)}):
-        in_force, current = source.timeline.get(day, in_force), recorded.get(day, current)
-        if not in_force or not first_day <= day <= last_day or day in exported:
+    for point in sorted({first, *source.timeline, *recorded, *(grain.point(day + ONE_DAY) for day in exported)}):
+        in_force, current = source.timeline.get(point, in_force), recorded.get(point, current)
+        if not in_force or not first <= point <= last or (content := in_force.content) == current:
             continue
-        content = in_force.content
-        if content != current and content not in skipped and day < retracted.get(content, dt.date.max):
-            states.append(MasterState(date=day, origin="table", name=str(intake.config.master), **in_force._asdict()))
+        day = grain.day_of(point)
+        if content not in skipped and point < min(retracted.get(content, never), exported.get(day, never)):
+            name = str(intake.config.master)
+            states.append(MasterState(date=day, at=moment_in(point), origin="table", name=name, **in_force._asdict()))
             current = content
     return states
 

@@ -1,6 +1,5 @@
 """Reads a table that holds the master as it is now. Its past, if any, is in its versions."""
 
-import datetime as dt
 import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -10,6 +9,7 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.config.dimension import kept_columns
 from clinical_scd2.core.findings import noted
+from clinical_scd2.core.grain import Point
 from clinical_scd2.frames.building import broadcast_if_small, join_on
 from clinical_scd2.frames.columns import col, cols, types_of
 from clinical_scd2.frames.row_hashes import ADDED, CHANGE, CHANGED, CONFLICTING, HASH, REMOVED, row_hash
@@ -17,7 +17,7 @@ from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.columns import as_master, has_empty, laxer_drop_cols
 from clinical_scd2.intake.master.differences import Changes, content_rows
 from clinical_scd2.intake.master.new_state import CONTENT, NewState, Offer, content_id
-from clinical_scd2.intake.master.table.contents import daily_contents, stretches_of
+from clinical_scd2.intake.master.table.contents import dated_contents, stretches_of
 from clinical_scd2.intake.master.table.source import (
     Source,
     TableContent,
@@ -38,14 +38,14 @@ _FEW_ROWS = 10_000
 
 
 class Versions(Source):
-    """A Delta table gives the version in force at the end of each day, from the earliest date ever run."""
+    """A Delta table gives the version in force at each point, from the earliest date ever run."""
 
     def __init__(self, intake: Intake, commits: Sequence[TableCommit]) -> None:
         self._table, self._commits, self.pinned = str(intake.config.master), commits, commits[-1]
         stretches = stretches_of(self._table, commits)
         self._versions = {stretch.name: stretch.commits[-1].version for stretch in stretches}
         self.first_day = intake.header.first_run or intake.today
-        self.timeline = as_last_read(intake, daily_contents(intake, stretches))
+        self.timeline = as_last_read(intake, dated_contents(intake, stretches))
 
     def offer(self, intake: Intake, states: Sequence[MasterState]) -> Offer:
         new_states: list[NewState] = []
@@ -54,7 +54,7 @@ class Versions(Source):
             if state.content not in read:
                 known = intake.after(taken)
                 is_skipped = state.content in known.index.skipped - intake.base.skipped
-                before = _before(known, new_states, state.date)
+                before = _before(known, new_states, known.index.point(state))
                 read[state.content], found = (None, IntakeResult()) if is_skipped else self._read(known, state, before)
                 taken += found
             if new_state := read[state.content]:
@@ -88,13 +88,13 @@ class TodaysContent(Source):
     """A table without time travel. It is copied first, so that every later read sees the same rows."""
 
     def __init__(self, intake: Intake, *, is_due: bool) -> None:
-        self.timeline = {}
+        self.timeline, self.is_read_now = {}, is_due
         if is_due:
             self._df = copy_of_master(intake)
             earlier = (self._content(drop_cols) for drop_cols in laxer_drop_cols(intake))
             known = known_contents(intake)
             content = next((each for each in earlier if each in known), None) or self._content(intake.config.drop_cols)
-            self.timeline = as_last_read(intake, {intake.today: TableContent(content)})
+            self.timeline = as_last_read(intake, {intake.now: TableContent(content)})
 
     def offer(self, intake: Intake, states: Sequence[MasterState]) -> Offer:
         known = intake.index.contents
@@ -119,10 +119,12 @@ def _out_of_reach(state: MasterState, error: Exception) -> IntakeResult:
     return IntakeResult(Inputs(skipped=[state.content]), findings=[note])
 
 
-def _before(intake: Intake, new_states: Sequence[NewState], day: dt.date) -> str | None:
-    """Return the content that will be in force on the day before."""
-    dated = {state.date: state.content for state in (*intake.index.states, *(new.state for new in new_states))}
-    return dated.get(max((earlier for earlier in dated if earlier < day), default=dt.date.min))
+def _before(intake: Intake, new_states: Sequence[NewState], point: Point) -> str | None:
+    """Return the content that will be in force just before a point."""
+    index = intake.index
+    dated = index.standing_states | {index.point(new.state): new.state for new in new_states}
+    before = max((earlier for earlier in dated if earlier < point), default=None)
+    return dated[before].content if before else None
 
 
 def _whole(intake: Intake, state: MasterState, df: DataFrame) -> NewState:

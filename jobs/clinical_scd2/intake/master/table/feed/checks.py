@@ -17,7 +17,7 @@ from clinical_scd2.frames.row_hashes import HASH, row_hash
 from clinical_scd2.intake.intake import Intake
 from clinical_scd2.intake.master.columns import drop_cols_of, has_empty
 from clinical_scd2.intake.master.new_state import CONTENT
-from clinical_scd2.intake.master.table.dated_rows import ROW_HASH, ROWS_NAMED, TIME, DatedRows, on_days
+from clinical_scd2.intake.master.table.dated_rows import ROW_HASH, ROWS_NAMED, TIME, DatedRows, at_points
 from clinical_scd2.intake.master.table.feed.formats import FeedLayout
 from clinical_scd2.intake.master.table.feed.order import RANK, UNPLACED, form_column, place_column, unsent_column
 
@@ -44,7 +44,7 @@ def vanished_rows(intake: Intake, table: DatedRows, days: Collection[dt.date]) -
             F.col("effective_date").alias(DAY), F.col("digest").alias(ROW_HASH), "batch"
         )
         there = table.hashed(drop_cols).select(ROW_HASH)
-        return on_days(read, batches).where(F.col("batch") == F.col(CONTENT)).join(there, ROW_HASH, "left_anti")
+        return at_points(read, batches).where(F.col("batch") == F.col(CONTENT)).join(there, ROW_HASH, "left_anti")
 
     gone = union_all(map(gone_under, {drop_cols for drop_cols, _ in newest.values()}))
     count, first, last = gone.agg(F.count_distinct(ROW_HASH), F.min(DAY), F.max(DAY)).collect()[0]

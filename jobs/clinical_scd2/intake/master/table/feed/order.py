@@ -1,12 +1,12 @@
-"""Puts each study's rows of a feed in order, and finds what each day changes."""
+"""Puts each study's rows of a feed in order, and finds what changes at each point."""
 
-import datetime as dt
 from collections.abc import Mapping, Sequence
 
 from pyspark.sql import Column, DataFrame, Window, WindowSpec
 from pyspark.sql import functions as F
 
-from clinical_scd2.frames.columns import DAY, PRESENT, col, cols, day, types_of
+from clinical_scd2.core.grain import Point
+from clinical_scd2.frames.columns import DAY, DAYS, PRESENT, Axis, axis_for, col, cols, literal, types_of
 from clinical_scd2.frames.row_hashes import ADDED, CHANGE, CHANGED, HASH, REMOVED, row_hash
 from clinical_scd2.frames.timelines import Timeline
 from clinical_scd2.frames.times import ISO_TIME, stored_time
@@ -104,15 +104,20 @@ def with_unsent_values(
     return rows_df
 
 
-def last_of_each_day(rows_df: DataFrame, timeline: WindowSpec) -> DataFrame:
-    is_last = ~F.lead(DAY).over(timeline).eqNullSafe(F.col(DAY))
+def last_of_each_point(rows_df: DataFrame, timeline: WindowSpec, keys: Sequence[str], axis: Axis) -> DataFrame:
+    """Keep the rows that are ever in force. Within a day, that is those that no later one in order has overtaken."""
+    if axis == DAYS:
+        is_last = ~F.lead(DAY).over(timeline).eqNullSafe(F.col(DAY))
+    else:
+        later = timeline.partitionBy(*cols(keys), DAY).rowsBetween(1, Window.unboundedFollowing)
+        is_last = F.coalesce(F.col(axis.point) < F.min(axis.point).over(later), F.lit(True))
     return rows_df.withColumn("_scd2_last", is_last).where("_scd2_last").drop("_scd2_last")
 
 
-def daily_changes(daily_df: DataFrame, keys: Sequence[str], columns: Mapping[str, str]) -> DataFrame:
-    """Return each of a study's daily rows with its HASH and its CHANGE, unless it leaves the study as it was."""
-    timeline = Timeline(keys, DAY)
-    hashed = daily_df.withColumn(HASH, row_hash({name: kind for name, kind in columns.items() if name not in keys}))
+def dated_changes(rows_df: DataFrame, keys: Sequence[str], columns: Mapping[str, str], axis: Axis) -> DataFrame:
+    """Return each of a study's dated rows with its HASH and its CHANGE, unless it leaves the study as it was."""
+    timeline = Timeline(keys, axis.point)
+    hashed = rows_df.withColumn(HASH, row_hash({name: kind for name, kind in columns.items() if name not in keys}))
     was_present = F.coalesce(timeline.previous(PRESENT), F.lit(False))
     change = (
         F.when(~F.col(PRESENT), F.when(was_present, REMOVED))
@@ -122,8 +127,9 @@ def daily_changes(daily_df: DataFrame, keys: Sequence[str], columns: Mapping[str
     return hashed.withColumn(CHANGE, change).where(F.col(CHANGE).isNotNull())
 
 
-def folded_into(daily_df: DataFrame, keys: Sequence[str], first_day: dt.date) -> DataFrame:
-    """Put each study's last row up to `first_day` on that day, and leave out those before it."""
-    following = Timeline(keys, DAY).following(DAY)
-    kept = daily_df.withColumn("_scd2_kept", F.coalesce(following > day(first_day), F.lit(True))).where("_scd2_kept")
-    return kept.drop("_scd2_kept").withColumn(DAY, F.greatest(F.col(DAY), day(first_day)))
+def folded_into(rows_df: DataFrame, keys: Sequence[str], first: Point) -> DataFrame:
+    """Put each study's last row up to the point `first` at that point, and leave out those before it."""
+    point = axis_for(first).point
+    following = Timeline(keys, point).following(point)
+    kept = rows_df.withColumn("_scd2_kept", F.coalesce(following > literal(first), F.lit(True))).where("_scd2_kept")
+    return kept.drop("_scd2_kept").withColumn(point, F.greatest(F.col(point), literal(first)))
