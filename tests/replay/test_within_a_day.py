@@ -71,7 +71,8 @@ def test_each_state_makes_a_version_and_the_queries_take_moments(site, tmp_path)
 def test_a_sum_that_is_booked_in_two_steps_counts_once_and_raises_no_question(site):
     load(site, {"10T0900": 1000})
     add(site, 11, 200)
-    summary = load(site, {"12T1000": 1120, "12T1100": 1200, "13T1000": 1250, "13T1100": 1300})
+    assert len(load(site, {"12T1000": 1120}).open_questions) == 1  # as at the grain of days, if that day ended here
+    summary = load(site, {"12T1100": 1200, "13T1000": 1250, "13T1100": 1300})
     assert not summary.open_questions
     assert timed_versions(site.dim.history()) == [
         ("S-1", 1000, BASELINE, "04-10 22:00"),

@@ -121,7 +121,7 @@ class Intake:
     def spelled(self, names: Iterable[str]) -> list[str]:
         """Return column names as the ledger or the configuration spells them today."""
         known = [
-            *(name for content in self.base.contents.values() for name in content.columns),
+            *(name for layout in self.base.all_layouts for name in layout),
             *self.config.named_columns,
         ]
         by_form = {name_form(name): name for name in reversed(known)}

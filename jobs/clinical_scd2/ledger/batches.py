@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.config.dimension import kept_columns
-from clinical_scd2.frames.building import among, empty_frame, small_frame, union_all
+from clinical_scd2.frames.building import among, empty_frame, union_all
 from clinical_scd2.frames.columns import cols, types_of
 from clinical_scd2.ledger.rows import LEDGER_FIELDS, master_rows
 from clinical_scd2.storage.errors import VersionGoneError
@@ -75,11 +75,11 @@ class Batches:
         frames, unstaged = [], set(batches)
         for staged in self._staged:
             if own := unstaged.intersection(staged.batches):
-                frames.append(_of_batches(self._read(staged), kind, own))
+                frames.append(_of_batches(self._read(staged), kind, own, self.workspace))
                 unstaged -= own
         # After the commit the ledger has the staged batches too, and they must not count twice.
         if unstaged:
-            frames.append(_of_batches(self._stored, kind, unstaged))
+            frames.append(_of_batches(self._stored, kind, unstaged, self.workspace))
         return union_all(frames) if frames else empty_frame(self.spark, LEDGER_FIELDS)
 
     def staged(self) -> list[DataFrame]:
@@ -108,9 +108,9 @@ class Batches:
         return master_rows(master, types_of(master), staged.keys, F.lit(staged.batches[0]))
 
 
-def _of_batches(rows_df: DataFrame, kind: str, batches: Collection[str]) -> DataFrame:
+def _of_batches(rows_df: DataFrame, kind: str, batches: Collection[str], workspace: Workspace) -> DataFrame:
     if len(batches) > _BATCHES_LISTED:
-        wanted = small_frame(rows_df.sparkSession, {"batch": "string"}, [[batch] for batch in batches])
+        wanted = workspace.listed({"batch": "string"}, [[batch] for batch in batches])
         return among(rows_df.where(f"kind = '{kind}'"), wanted, ["batch"], len(batches))
     # One SQL list is one call to the engine, and lets it skip files. Ids are hexadecimal.
     listed = ", ".join(f"'{batch}'" for batch in sorted(batches))

@@ -13,6 +13,7 @@ from clinical_scd2.core.grain import Grain, Point, moment_in
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.ledger.records import (
     FORMAT,
+    AnswerFile,
     Close,
     Commit,
     Difference,
@@ -44,6 +45,11 @@ _REPLAY_SETTINGS = (
     "master_books_additions",
     "timezone",
     "grain",
+)
+# What `_add` changes. It replaces their values and never changes one, so an index can go on from copies of these.
+_SUMS = (
+    *("contents", "differences", "inputs", "recorded_in", "skipped", "latest_states", "saves", "answers", "closed"),
+    *("refused_now", "answer_files", "_withdrawn", "_first_differences"),
 )
 
 
@@ -77,36 +83,51 @@ class LedgerIndex:
     All but `recorded` gives the columns the names that the setting `renamed` leads to.
     """
 
-    def __init__(self, recorded: Sequence[Commit], renamed: Mapping[str, str] | None = None) -> None:
-        self.recorded = list(recorded)
+    def __init__(
+        self, recorded: Sequence[Commit], renamed: Mapping[str, str] | None = None, earlier: "LedgerIndex | None" = None
+    ) -> None:
+        """Add the commits up. Those that an `earlier` index has added already are not gone through again."""
+        self.recorded, self._earlier = list(recorded), earlier
         self.renames = Renames(renamed)
-        self.commits = commits = list(map(self.renames.in_commit, recorded))
-        settings = commits[-1].config if commits else {}
+        new = list(map(self.renames.in_commit, recorded[earlier.sequence if earlier else 0 :]))
+        self.commits: list[Commit] = earlier.commits + new if earlier else new
+        settings = self.commits[-1].config if self.commits else {}
         self.grain = Grain(settings.get("grain", "day"), settings.get("timezone", "UTC"))
         self.contents: dict[str, RowSet] = {}
         self.differences: dict[tuple[str, str | None], Difference] = {}
         self.inputs: dict[str, Input] = {}
         self.recorded_in: dict[str, Commit] = {}
-        self.withdrawn: dict[str, Withdrawal] = {}
         self.skipped: set[str] = set()
         self.latest_states: dict[object, MasterState] = {}  # by slot
         self.saves: dict[str, list[Workbook]] = {}  # of each workbook, since it was last retracted
         self.answers: dict[tuple[Key, str], list[Answer]] = {}  # by cell, oldest first
         self.closed: list[ClosedDays] = []  # oldest first
         self.refused_now: dict[str, Refusal] = {}  # by name, until that is accepted or the file is taken away
-        self.answer_files = {sheet.sha256: sheet for commit in commits for sheet in commit.answer_files}
-        self.submissions = submissions_in(commits)
+        self.answer_files: dict[str, AnswerFile] = {}  # by SHA-256
+        self._withdrawn: dict[str, Withdrawal] = {}
         self._first_differences: dict[str, Difference] = {}
-        for commit in commits:
+        for name in _SUMS if earlier else ():
+            setattr(self, name, getattr(earlier, name).copy())
+        for commit in new:
             self._add(commit)
-        standing = {state.id for state in self.standing_states.values()}
-        for state in self.latest_states.values():  # it would count again if what outranks it were retracted
+
+    @cached_property
+    def submissions(self) -> dict[str, Submitted]:
+        return submissions_in(self.commits)
+
+    @cached_property
+    def withdrawn(self) -> dict[str, Withdrawal]:
+        """Return the inputs that do not count. An outranked state would again, if what outranks it were retracted."""
+        withdrawn, standing = dict(self._withdrawn), {state.id for state in self.standing_states.values()}
+        for state in self.latest_states.values():
             if state.id not in standing and not self.is_retracted(state.id):
                 last = self.standing_states.get(self.point(state)) or self.daily_states[state.date]
-                self.withdrawn[state.id] = Withdrawal("replaced", self._later(state, last))
+                withdrawn[state.id] = Withdrawal("replaced", self._later(state, last))
+        return withdrawn
 
     def _add(self, commit: Commit) -> None:
         self.contents |= {content.id: content for content in commit.contents}
+        self.answer_files |= {sheet.sha256: sheet for sheet in commit.answer_files}
         self.skipped.update(commit.skipped)
         for difference in commit.differences:
             self.differences[difference.content, difference.base] = difference
@@ -114,7 +135,7 @@ class LedgerIndex:
         for state in commit.states:
             self.inputs[state.id], self.recorded_in[state.id] = state, commit
             if earlier := self.latest_states.get(state.slot):
-                self.withdrawn.setdefault(earlier.id, Withdrawal("replaced", commit))
+                self._withdrawn.setdefault(earlier.id, Withdrawal("replaced", commit))
             self.latest_states[state.slot] = state
         for rekey in commit.rekeys:
             self.inputs[rekey.id], self.recorded_in[rekey.id] = rekey, self._as_sent(commit, rekey)
@@ -124,10 +145,10 @@ class LedgerIndex:
             if saves and self.is_retracted(saves[-1].id):
                 saves = []
             if saves:
-                self.withdrawn[saves[-1].id] = Withdrawal("replaced", commit)
+                self._withdrawn[saves[-1].id] = Withdrawal("replaced", commit)
             self.saves[workbook.name] = [*saves, workbook]
         for retraction in commit.retractions:
-            self.withdrawn[retraction.input] = Withdrawal(
+            self._withdrawn[retraction.input] = Withdrawal(
                 "retracted", self._as_sent(commit, retraction), retraction.reason
             )
             if retraction.came_early:
@@ -138,7 +159,8 @@ class LedgerIndex:
             self.refused_now.pop(submission.name, None)
         self.refused_now |= {refusal.name: refusal for refusal in commit.refusals if refusal.kind != "table"}
         for answer in commit.answers:
-            self.answers.setdefault((answer.keys, answer.column), []).append(answer)
+            cell = answer.keys, answer.column
+            self.answers[cell] = [*self.answers.get(cell, ()), answer]
         for close in commit.closes:
             if close.reopens:
                 self._reopen(close.day, commit)
@@ -169,21 +191,25 @@ class LedgerIndex:
         cut = [days._replace(through=eve) for days in self.closed if days.through >= eve][:1]
         self.closed = kept + cut if commit.baseline and day > commit.baseline else []
 
-    def until(self, sequence: int) -> Self:
+    def until(self, sequence: int) -> "LedgerIndex":
+        if sequence >= self.sequence:
+            return self
+        if self._earlier:
+            return self._earlier.until(sequence)
         return type(self)(self.recorded[:sequence], self.renames.setting)
 
-    def known_at(self, moment: dt.datetime) -> Self:
+    def known_at(self, moment: dt.datetime) -> "LedgerIndex":
         """Return the ledger as it stood at a moment. A commit that a wrong clock dated later precedes the next."""
         return self.until(max((commit.sequence for commit in self.commits if commit.at <= moment), default=0))
 
     def plus(self, commit: Commit | None) -> Self:
-        return type(self)([*self.recorded, commit], self.renames.setting) if commit else self
+        return type(self)([*self.recorded, commit], self.renames.setting, self) if commit else self
 
     def newest_save(self, name: str) -> Workbook | None:
         return self.saves[name][-1] if name in self.saves else None
 
     def is_retracted(self, input_id: str) -> bool:
-        return input_id in self.withdrawn and self.withdrawn[input_id].status == "retracted"
+        return input_id in self._withdrawn and self._withdrawn[input_id].status == "retracted"
 
     @property
     def sequence(self) -> int:
@@ -236,9 +262,8 @@ class LedgerIndex:
     def recorded_names(self) -> dict[str, list[str]]:
         """Return the names under which the ledger has each column, the first one first."""
         names: dict[str, list[str]] = {}
-        for name in dict.fromkeys(
-            name for commit in self.recorded for each in commit.contents for name in each.columns
-        ):
+        layouts = groupby(each.columns for commit in self.recorded for each in commit.contents)
+        for name in dict.fromkeys(name for layout, _ in layouts for name in layout):
             names.setdefault(self.renames(name), []).append(name)
         return names
 
@@ -249,13 +274,16 @@ class LedgerIndex:
     def states(self) -> list[MasterState]:
         """Return the master's states in order. An export outranks the table from its own point to its day's end."""
         kept = [state for state in self.latest_states.values() if not self.is_retracted(state.id)]
-        kept.sort(key=lambda state: (self.point(state), _RANK[state.origin], state.at is not None, state.at))
-        outranking = {self.point(state): _RANK[state.origin] for state in kept}
-        states, day, highest = [], None, 0
+        point = self.grain.point
+        kept.sort(key=lambda state: (point(state.date, state.at), _RANK[state.origin], state.at is not None, state.at))
+        states: list[MasterState] = []
         for state in kept:
-            highest = max(highest * (state.date == day), outranking[self.point(state)])
-            day = state.date
-            states += [state] * (_RANK[state.origin] == highest)
+            if states and (last := states[-1]).origin != state.origin and last.date == state.date:
+                if _RANK[last.origin] > _RANK[state.origin]:
+                    continue
+                while states and states[-1].origin == last.origin and self.point(states[-1]) == self.point(state):
+                    states.pop()
+            states.append(state)
         return states
 
     def point(self, state: MasterState) -> Point:
@@ -319,9 +347,19 @@ class LedgerIndex:
         return sorted(newest, key=lambda workbook: (workbook.sha256 is not None, workbook.date, workbook.name))
 
     @cached_property
+    def layouts(self) -> list[dict[str, str]]:
+        """Return the states' columns with their types, each time that they change."""
+        return [layout for layout, _ in groupby(self.contents[state.content].columns for state in self.states)]
+
+    @cached_property
+    def all_layouts(self) -> list[dict[str, str]]:
+        """Return `layouts` for all contents, also those that no longer count."""
+        return [layout for layout, _ in groupby(content.columns for content in self.contents.values())]
+
+    @cached_property
     def columns(self) -> dict[str, str]:
         """Return the master's columns in the order that they came, each in its newest type."""
-        return {name: kind for state in self.states for name, kind in self.contents[state.content].columns.items()}
+        return {name: kind for layout in self.layouts for name, kind in layout.items()}
 
     @property
     def key_types(self) -> dict[str, str]:
@@ -414,7 +452,7 @@ class LedgerIndex:
         dated = [(self.holds_from(state), self.differences.get((state.content, base))) for state, base in self.links]
         return [Span(found.batch, day, day, found.rows, at) for (day, at), found in dated if found and found.rows]
 
-    @property
+    @cached_property
     def master_batches(self) -> list[str]:
         """Return the batches of `master_spans`, which are known even before there is a baseline."""
         linked = [self.differences.get((state.content, base)) for state, base in self.links]
@@ -426,6 +464,8 @@ class LedgerIndex:
 
     def lacking(self) -> dict[str, list[tuple[Point, Point]]]:
         """Return, for each column that the master lost at some time, the first and last point of each time without."""
+        if len(self.layouts) < 2:
+            return {}
         states = self.standing_states.values()
         layouts = [self.contents[state.content].columns.keys() for state in states]
         lost = {name for before, after in pairwise(layouts) if before != after for name in before - after}
@@ -449,4 +489,4 @@ class LedgerIndex:
         return batches[::-1]
 
     def types_ever(self, name: str) -> list[str]:
-        return sorted({content.columns[name] for content in self.contents.values() if name in content.columns})
+        return sorted({layout[name] for layout in self.all_layouts if name in layout})

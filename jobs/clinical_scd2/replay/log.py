@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.grain import Grain
 from clinical_scd2.core.text import column_named, key_text
-from clinical_scd2.frames.building import join_on, small_frame, union_all
+from clinical_scd2.frames.building import join_on, union_all
 from clinical_scd2.frames.columns import (
     DAWN,
     DAY,
@@ -97,7 +97,7 @@ def change_log(replay: Replay, as_of: dt.date = dt.date.max, *, is_brief: bool =
         return recorded.id, recorded.title, commit.at, commit.by, *withdrawal
 
     fields = {INPUT: "string", **{field(name): kind for name, kind in _ABOUT.items()}, "_scd2_withdrawn": "string"}
-    inputs = small_frame(replay.spark, fields, list(map(about, index.inputs.values())))
+    inputs = replay.batches.workspace.listed(fields, list(map(about, index.inputs.values())))
     names = [*ENTRY_FIELDS[:5], "source", *ENTRY_FIELDS[5:], *list(_ABOUT)[1:]]
     columns = {
         "effective_date": F.col(DAY),
@@ -141,7 +141,9 @@ def _counting_states(replay: Replay, *, is_brief: bool) -> DataFrame:
     causes = {grain.point(rekey.date): (rekey.id, False) for rekey in index.rekeys}
     causes |= {grain.point(*index.holds_from(state)): (state.id, index.is_opening(state)) for state in index.states}
     dated = [(point, *cause) for point, cause in causes.items()]
-    states = small_frame(replay.spark, {axis.point: axis.types[-1], INPUT: "string", IS_OPENING: "boolean"}, dated)
+    states = replay.batches.workspace.listed(
+        {axis.point: axis.types[-1], INPUT: "string", IS_OPENING: "boolean"}, dated
+    )
     rows = replay.master.join(F.broadcast(states), axis.point).withColumn(CHAIN, F.lit(""))
     entries = _master_entries(rows, replay, axis.point, _first_logged(replay, is_brief=is_brief))
     if not index.rates:
@@ -187,7 +189,7 @@ def _withdrawn_states(replay: Replay, states: list[MasterState], *, is_brief: bo
     fields |= replay.axis.fields
     rows = replay.batches.rows("master", {place[0] for place in places})
     values = master_values(rows, index, index.columns)
-    placed = rows.join(F.broadcast(small_frame(replay.spark, fields, places)), "batch")
+    placed = rows.join(F.broadcast(replay.batches.workspace.listed(fields, places)), "batch")
     chains = replay.narrowed(placed.select(*values, F.col("present").alias(PRESENT), *list(fields)[1:]))
     changed = chains.where(F.col(INPUT).isNotNull()).select(*cols(replay.keys), CHAIN)
     own_chains = join_on(chains, changed, [*replay.keys, CHAIN], "left_semi")

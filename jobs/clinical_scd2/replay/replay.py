@@ -101,7 +101,7 @@ class Replay:
                 rows = rows.withColumn(MOMENT, F.timestamp_micros(F.expr(f"CASE batch {cases} END")))
         else:
             places = [(span.batch, place, *grain.values(span.first_day, span.at)) for place, span in enumerate(spans)]
-            points = small_frame(self.spark, {"batch": "string", _PLACE: "int", **axis.fields}, places)
+            points = self.batches.workspace.listed({"batch": "string", _PLACE: "int", **axis.fields}, places)
             rows = F.broadcast(points).join(rows, "batch")
         present = F.col("present").alias(PRESENT)
         rows = self.narrowed(rows.select(*values, *axis.points, present, *[_PLACE] * shares_points))

@@ -68,7 +68,7 @@ def planned(store: Store, ledger: PinnedLedger, header: Commit, commit: Commit |
         damaged=damaged,
         needs_approval=taken.needs_approval,
     )
-    trial = Trial(store.config, store.tables, store.batches(header.run_id), plan)
+    trial = Trial(store.config, store.tables, store.batches(header.run_id), plan, records.index)
     plan.scope, plan.is_idle = _scope(trial, is_rebuild=is_rebuild)
     if not plan.scope.everything:
         plan.scope.studies = _few_studies(trial)

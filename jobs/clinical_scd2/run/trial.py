@@ -27,11 +27,14 @@ _DIFFERING = "differing_studies"
 class Trial:
     """A plan, ready to be carried out. It reads tables, and writes only into its workspace."""
 
-    def __init__(self, config: Config, tables: TableReader, ledger_rows: Batches, plan: Plan) -> None:
+    def __init__(
+        self, config: Config, tables: TableReader, ledger_rows: Batches, plan: Plan, base: LedgerIndex | None = None
+    ) -> None:
+        """`base` is the index of the plan's commits, if the caller has it at hand."""
         self.config = config
         self.keys = config.keys
         self.plan = plan
-        self.index = LedgerIndex(plan.commits, config.renamed).plus(plan.commit)
+        self.index = (base or LedgerIndex(plan.commits, config.renamed)).plus(plan.commit)
         self.axis = Axis.of(self.index.grain)
         self.batches = ledger_rows.with_staged(plan.staged)
         self.workspace = ledger_rows.workspace

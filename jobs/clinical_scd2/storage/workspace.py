@@ -4,6 +4,7 @@ import hashlib
 import re
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -12,6 +13,7 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel, ValidationError
 from pyspark.sql import DataFrame, SparkSession
 
+from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.core.ids import new_id
 from clinical_scd2.core.location import Location, entries, make_folder, remove_folder
 from clinical_scd2.core.types import INTEGER_BITS, decimal_digits
@@ -23,6 +25,7 @@ Marker = TypeVar("Marker", bound=BaseModel)
 FINISHED_RUNS_KEPT = 3
 UNFINISHED_SECONDS = 2 * 24 * 3600
 _ROWS_WITHOUT_FILE = 20_000
+_LONG_LIST = 1_000  # rows. An engine parses a list in a plan anew for each question about that plan
 _PREFIX = "run-"
 _FINISHED = "finished"
 _ROWS_A_BATCH = 20_000
@@ -73,6 +76,13 @@ class Workspace:
         if len(first) <= _ROWS_WITHOUT_FILE:
             return small_frame(self._spark, types, first)
         return self.read(self.write(name, types, chain(first, rest)))
+
+    def listed(self, types: Mapping[str, str], rows: Sequence[Sequence[object]]) -> DataFrame:
+        """Return a list that grows with the ledger as a DataFrame. A long one goes into a file if it can."""
+        if len(rows) > _LONG_LIST:
+            with suppress(OSError, Scd2Error):
+                return self.read(self.write("list", types, rows))
+        return small_frame(self._spark, types, rows)
 
     def read(self, part: Part) -> DataFrame:
         return read_parquet(self._spark, self.folder / part.path, schema=part.fields)

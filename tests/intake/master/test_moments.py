@@ -115,6 +115,22 @@ def test_a_backfill_gives_the_history_of_runs_in_order(site):
     assert timed_versions(site.dim.history()) == VERSIONS
 
 
+def test_a_copy_of_the_table_does_not_go_through_its_past_again(site):
+    commits(site)
+    site.dim.run(april(10))
+    site.dim.run()
+    for number, file in enumerate(sorted(site.folder("p.master").glob("_delta_log/*.json"))):
+        os.utime(file, (at(20).timestamp() + number,) * 2)
+    commit(site, at(21), rows_of({"S-1": 100, "S-2": 6}))
+    site.dim.run()
+    assert timed_versions(site.dim.history()) == [
+        *VERSIONS[:-1],
+        ("S-2", 5, "04-11 14:00", "04-21 09:00"),
+        ("S-2", 6, "04-21 09:00", OPEN),
+    ]
+    assert not site.dim.run().changed
+
+
 def test_a_bad_commit_is_skipped_once_a_good_one_follows_on_its_day(site):
     for hour, rows in ((8, [("S-1", 1, "A")]), (9, [("S-1", 2, "A"), ("S-1", 3, "A")]), (10, [("S-1", 4, "A")])):
         commit(site, at(11, hour), rows)

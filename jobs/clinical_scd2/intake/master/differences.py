@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from clinical_scd2.frames.building import among, small_frame, union_all
+from clinical_scd2.frames.building import among, union_all
 from clinical_scd2.frames.columns import PRESENT, col, cols, types_of
 from clinical_scd2.frames.conversion import conformed
 from clinical_scd2.frames.row_hashes import (
@@ -136,7 +136,7 @@ class Comparison:
         return [(new.rows, new.columns) for new in sharing.values() if new.rows is not None]
 
     def _placed(self, rows_df: DataFrame, places: list[_Place]) -> DataFrame:
-        placing = small_frame(self._intake.spark, {_BATCH: "string", SLOT: "int", DEPTH: "int"}, places)
+        placing = self._intake.workspace.listed({_BATCH: "string", SLOT: "int", DEPTH: "int"}, places)
         return F.broadcast(placing).join(rows_df, _BATCH)
 
     def _hashes(self, slots: list[int]) -> DataFrame:
@@ -242,7 +242,7 @@ def content_rows(
     """Return the studies of a content in the ledger, or those that `narrowed` keeps, in the columns `types`."""
     batches = intake.index.batches_of(content)
     rows = intake.batches.rows("master", batches)
-    depths = small_frame(intake.spark, {DEPTH: "int", "batch": "string"}, list(enumerate(batches)))
+    depths = intake.workspace.listed({DEPTH: "int", "batch": "string"}, list(enumerate(batches)))
     values = master_values(rows, intake.index, types)
     layers = narrowed(F.broadcast(depths).join(rows, "batch").select(*values, DEPTH, F.col("present").alias(PRESENT)))
     deepest = layers.withColumn(_COUNTS, Timeline(intake.config.keys, DEPTH).is_last)

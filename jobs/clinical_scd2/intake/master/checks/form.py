@@ -139,13 +139,12 @@ def _type_findings(intake: Intake) -> list[Finding]:
     """Return a note for each column whose type changes, or only the refusal of the first that loses a value."""
     index, base, findings = intake.index, intake.base, []
     arrived = [index.contents[state.content].columns for state in intake.taken.inputs.states]
-    layouts = [index.contents[state.content].columns for state in index.states]
     for name, kind in index.columns.items():
         if base.columns.get(name, kind) == kind and all(columns.get(name, kind) == kind for columns in arrived):
             continue
         master = intake.batches.rows("master", index.master_batches)
         edits = intake.replay.edits_in([span.batch for span in index.edit_spans])
-        others = sorted({columns.get(name, kind) for columns in layouts} - {kind})
+        others = sorted({columns.get(name, kind) for columns in index.layouts} - {kind})
         held = {own: other for own, other in stored_names(index, name).items() if own in master.columns}
         stored = [(master, F.col(own), other) for own, other in held.items() if other in others]
         for df, value, other in [*stored, (edits.where(F.col("column_name") == name), F.col("value"), "string")]:

@@ -7,7 +7,7 @@ from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
 from clinical_scd2.core.findings import Finding, refused
-from clinical_scd2.frames.building import among, small_frame
+from clinical_scd2.frames.building import among
 from clinical_scd2.frames.columns import PRESENT, col, cols
 from clinical_scd2.frames.conversion import as_text, try_cast, without_exponent
 from clinical_scd2.frames.row_hashes import ADDED, REMOVED, SLOT
@@ -141,7 +141,7 @@ def _changes(intake: Intake, linked: dict[int, Difference], checked: dict[int, D
     index, keys = intake.index, intake.config.keys
     earlier = [(link.batch, slot) for slot, link in linked.items() if slot <= max(checked)]
     rows = intake.batches.rows("master", {batch for batch, _ in earlier})
-    slots = small_frame(intake.spark, {_BATCH: "string", SLOT: "int"}, earlier)
+    slots = intake.workspace.listed({_BATCH: "string", SLOT: "int"}, earlier)
     values = master_values(rows, index, index.key_types | index.compared_types)
     filled = F.concat(*[F.when(col(name).isNull(), "0").otherwise("1") for name in index.compared])
     amounts = {name: f"_scd2_amount{at}" for at, name in enumerate(index.additive)}

@@ -122,7 +122,7 @@ def _first_remarks(findings: Sequence[Finding]) -> list[Finding]:
 def _unused_types(intake: Intake, new_states: Sequence[NewState]) -> Iterator[Finding]:
     """Name each column of [types] that the master has never had. That is no refusal, since it may still come."""
     config, read = intake.config, [name for each in new_states for name in each.columns]
-    had = {name_form(name) for name in (*read, *(n for each in intake.base.contents.values() for n in each.columns))}
+    had = {name_form(name) for name in (*read, *(n for layout in intake.base.all_layouts for n in layout))}
     typed = set(map(name_form, config.types))
     untyped = sorted({name for name in read if name_form(name) not in typed})
     if not new_states:

@@ -5,9 +5,11 @@ of its log, a copy of a table has other commit times, and a comment is a commit 
 that rows were written, they are compared with the ledger's before they get a new name.
 """
 
+import datetime as dt
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from typing import NamedTuple
 
 from pyspark.sql import DataFrame
@@ -26,6 +28,8 @@ from clinical_scd2.intake.master.values import read_values
 from clinical_scd2.ledger.records import MasterState
 from clinical_scd2.storage.delta_log import TableCommit
 from clinical_scd2.storage.errors import is_out_of_reach
+
+_COPIED_WITHIN = dt.timedelta(minutes=1)
 
 
 class Stretch(NamedTuple):
@@ -49,6 +53,7 @@ def stretches_of(table: str, commits: Sequence[TableCommit]) -> list[Stretch]:
 def dated_contents(intake: Intake, stretches: Sequence[Stretch]) -> dict[Point, TableContent]:
     """Return the content that the last commit of each point has left."""
     grain, latest = intake.grain, intake.grain.last_point(intake.today)
+    copied = _copied_versions(intake, stretches) if grain.has_times else set()
     last_of_point = {
         min(grain.point_at(commit.at), latest): stretch for stretch in stretches for commit in stretch.commits
     }
@@ -58,6 +63,25 @@ def dated_contents(intake: Intake, stretches: Sequence[Stretch]) -> dict[Point, 
         point: TableContent(contents[name], commits[-1].version, version_at=commits[-1].at)
         for point, (name, commits) in last_of_point.items()
         if name in contents
+    }
+
+
+def _copied_versions(intake: Intake, stretches: Sequence[Stretch]) -> set[int]:
+    """Return the versions that a copy of the table has dated anew. They are its past, and no steps of that moment.
+
+    They follow one another at once, and come before a version that the ledger has under another time.
+    """
+    commits = [commit for stretch in stretches for commit in stretch.commits]
+    times = {commit.version: commit.at for commit in commits}
+    states = (each for each in intake.base.latest_states.values() if each.name == intake.config.master)
+    read = {(state.version, state.version_at) for state in states if state.version in times}
+    moved = max((version for version, at in read if version and at != times[version]), default=0)
+    return {
+        commit.version
+        for commit, following in pairwise(commits)
+        if commit.version < moved
+        and following.at - commit.at < _COPIED_WITHIN
+        and (commit.version, commit.at) not in read
     }
 
 
