@@ -113,3 +113,10 @@ def test_a_backfill_may_carry_the_conf_of_an_untouched_form(job):
     run = job.run(backfill=(datetime(2026, 2, 4, tzinfo=UTC), untouched))
 
     assert (run.state, [(task.form, task.date) for task in job.tasks]) == ("success", [(Form(), date(2026, 2, 4))])
+
+
+def test_an_hourly_run_and_its_backfill_give_the_job_their_own_moment(job):
+    moment, top = datetime(2026, 2, 20, 10, tzinfo=UTC), 'grain = "timestamp"'
+    for options in ({"logical_date": moment}, {"backfill": (moment, None)}):
+        assert job.run(top=top, **options).state == "success"
+        assert [task.at for task in job.tasks] == [moment]

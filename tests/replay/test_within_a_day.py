@@ -6,6 +6,8 @@ from datetime import UTC, date, datetime
 import pytest
 from openpyxl import load_workbook
 
+from clinical_scd2.web.pages.words import Spelling
+from support.command import Command
 from support.masters import refusal
 from support.moments import TIMED, timed_log, timed_versions
 from support.site import OPEN, april
@@ -167,3 +169,18 @@ def test_lookup_reads_the_zone_of_a_time_that_is_text(site):
     assert {row.at: budgets[row.study_key] for row in facts.collect()} == dict(
         zip(texts, [110, 100, 100, 110], strict=True)
     )
+
+
+def test_the_commands_and_the_web_apps_words_show_the_times(site, monkeypatch, capsys):
+    load(site, {"10T0900": 100, "11T1000": 110, "11T1600": 120})
+    scd2 = Command(site, monkeypatch, capsys)
+    assert [row["budget"] for row in scd2.records("show")] == [100, 110, 120]
+    assert [row["budget"] for row in scd2.records("show", "--as-of", "2026-04-11T12:00")] == [110]
+    assert [row["new"] for row in scd2.records("diff", "--from", "2026-04-10", "--to", "2026-04-11T12:00")] == ["110"]
+    assert re.search(r"2026-04-11 16:00 +budget +110 -> 120", scd2("log").out)
+    assert scd2("run", "--date", "2026-04-11T17:00").code == 0
+    assert scd2("show", "--as-of", "2026-04-11T25:00").code == 2
+    index = site.dim.replay().index
+    assert Spelling(site.dim.config, index).deeds(index.commits[0]) == [
+        "Took in the master of 11 Apr 2026, 16:00, and 2 earlier states"
+    ]

@@ -55,7 +55,10 @@ def dated_contents(intake: Intake, stretches: Sequence[Stretch]) -> dict[Point, 
     grain, latest = intake.grain, intake.grain.last_point(intake.today)
     copied = _copied_versions(intake, stretches) if grain.has_times else set()
     last_of_point = {
-        min(grain.point_at(commit.at), latest): stretch for stretch in stretches for commit in stretch.commits
+        min(grain.point_at(commit.at), latest): stretch
+        for stretch in stretches
+        for commit in stretch.commits
+        if commit.version not in copied
     }
     contents = dict(_contents(intake, stretches, {stretch.name for stretch in last_of_point.values()}))
     # Of a content's versions, time travel reaches the newest for longest.
