@@ -36,13 +36,14 @@ class ScriptedJob:
         (folder / "spark-submit").write_text(f"#!{sys.executable} -S\n{SCRIPT}")
         (folder / "spark-submit").chmod(0o755)
 
-    def run(self, *answers, one_task=True, top="", env=CLUSTER, **options):
+    def run(self, *answers, one_task=True, top="", schedule="@daily", env=CLUSTER, **options):
         """Each call gets the next of `answers`, and the last one stays."""
         (self.folder / "answers").write_text(json.dumps(answers or [replies()]))
         (self.folder / "calls").write_text("")
         table = f"""
             connection = "cluster"
             one_task = {json.dumps(one_task)}
+            schedule = "{schedule}"
             retries = 1
             retry_delay_seconds = 1
             spark_conf = {{"spark.jars" = "ours.jar", "spark.executor.cores" = 2}}

@@ -118,5 +118,5 @@ def test_a_backfill_may_carry_the_conf_of_an_untouched_form(job):
 def test_an_hourly_run_and_its_backfill_give_the_job_their_own_moment(job):
     moment, top = datetime(2026, 2, 20, 10, tzinfo=UTC), 'grain = "timestamp"'
     for options in ({"logical_date": moment}, {"backfill": (moment, None)}):
-        assert job.run(top=top, **options).state == "success"
+        assert job.run(top=top, schedule="@hourly", **options).state == "success"
         assert [task.at for task in job.tasks] == [moment]
