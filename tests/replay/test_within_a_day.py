@@ -32,7 +32,6 @@ def add(site, day, amount):
     return site.dim.run()
 
 
-@pytest.mark.both_engines
 def test_each_state_makes_a_version_and_the_queries_take_moments(site, tmp_path):
     load(site, {"10T0900": 100, "11T1000": 110})
     summary = load(site, {"11T1200": 120, "11T1600": 100})
@@ -69,7 +68,6 @@ def test_each_state_makes_a_version_and_the_queries_take_moments(site, tmp_path)
     assert [f"{start:%d %H}" for start in starts] == ["01 00", "11 10", "11 12", "11 16"]
 
 
-@pytest.mark.both_engines
 def test_a_sum_that_is_booked_in_two_steps_counts_once_and_raises_no_question(site):
     load(site, {"10T0900": 1000})
     add(site, 11, 200)

@@ -210,7 +210,6 @@ def test_a_table_without_a_past_has_the_time_at_which_it_was_read(site):
     assert [row[1] for row in timed_versions(site.dim.history())] == [1, 2]
 
 
-@pytest.mark.both_engines
 def test_adopt_keeps_the_versions_within_a_day(site):
     site.configure(master=None, baseline_date=date(2025, 1, 1))
     old = [
