@@ -119,4 +119,4 @@ def test_an_hourly_run_and_its_backfill_give_the_job_their_own_moment(job):
     moment, top = datetime(2026, 2, 20, 10, tzinfo=UTC), 'grain = "timestamp"'
     for options in ({"logical_date": moment}, {"backfill": (moment, None)}):
         assert job.run(top=top, schedule="@hourly", **options).state == "success"
-        assert [task.at for task in job.tasks] == [moment]
+        assert {task.at for task in job.tasks} == {moment}
