@@ -36,7 +36,7 @@ from clinical_scd2.ledger.rows import EDIT_FIELDS
 from clinical_scd2.readers.files import read_bytes
 from clinical_scd2.readers.workbook.read import read_workbook
 from clinical_scd2.readers.workbook.schema import WorkbookSchema
-from clinical_scd2.replay.cells import COLUMN, SHOWN_FIELDS, edit_events, edited_cells, edited_states, with_typed_keys
+from clinical_scd2.replay.cells import COLUMN, SHOWN_FIELDS, edit_events, edited_cells, edited_rows, with_typed_keys
 from clinical_scd2.rules.replay_cell import replay_cell
 from clinical_scd2.run.steps import Scd2Result
 from clinical_scd2.wording.findings import refusal
@@ -92,7 +92,7 @@ def apply_workbook(
     if edits := studies.edits(parsed):
         edited = {edit.column_name: types[edit.column_name] for edit in edits}
         shown_df = _shown(path.name, active, edits, key_types, edited)
-        states = edited_states(states, with_typed_keys(shown_df, key_types), keys, edited)
+        states = edited_rows(states, with_typed_keys(shown_df, key_types), keys, edited)
     return as_source(states.where(F.col(DAY) > day(DAWN)), now)
 
 

@@ -125,7 +125,7 @@ def with_last_values(
     return master_df.select(*[kept.get(name, col(name)).alias(name) for name in master_df.columns])
 
 
-def edited_states(
+def edited_rows(
     master_df: DataFrame, shown_df: DataFrame, keys: Sequence[str], edited: Mapping[str, str], axis: Axis = DAYS
 ) -> DataFrame:
     """Return the master's rows with the edited cells laid over them: one row for each study and point."""

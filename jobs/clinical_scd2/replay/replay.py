@@ -23,7 +23,7 @@ from clinical_scd2.replay.cells import (
     SHOWN_FIELDS,
     edit_events,
     edited_cells,
-    edited_states,
+    edited_rows,
     shown_rows,
     with_last_values,
     with_typed_keys,
@@ -169,7 +169,7 @@ class Replay:
         """Return rows from Python as a frame, with the master's key columns in place of their first field, `keys`."""
         return with_typed_keys(self.batches.workspace.frame(name, fields, rows), self.index.key_types)
 
-    def states(self, shown_df: DataFrame | None, rows: int | None = None) -> DataFrame:
+    def with_edits(self, shown_df: DataFrame | None, rows: int | None = None) -> DataFrame:
         """Return each study's row at each point at which something happened to it.
 
         `shown_df` has the edited values. `rows` is about how many studies there are, if the replay is narrowed.
@@ -177,14 +177,14 @@ class Replay:
         if shown_df is None:
             return self.master
         if (sum(span.rows for span in self.index.master_spans) if rows is None else rows) <= _ROWS_WITHOUT_SPLIT:
-            return edited_states(self.master, shown_df, self.keys, self.edited, self.axis)
-        edited = edited_states(
+            return edited_rows(self.master, shown_df, self.keys, self.edited, self.axis)
+        edited = edited_rows(
             among(self.master, shown_df, self.keys, self._edits), shown_df, self.keys, self.edited, self.axis
         )
         return apart_from(self.master, shown_df, self.keys, self._edits).unionByName(edited)
 
     def source(self, now: dt.datetime) -> DataFrame:
-        return as_source(self._edited_states, now, self.axis)
+        return as_source(self._edited_rows, now, self.axis)
 
     def history(self, now: dt.datetime) -> DataFrame:
         return versions_of(self.source(now), self.keys, self.index.compared, self.axis)
@@ -195,7 +195,7 @@ class Replay:
 
     def timed_values(self) -> DataFrame:
         """Return `dated_values` at the history's own grain."""
-        return self.with_ends(self._edited_states).select(*cols([*self.index.columns, *self.axis.bounds]))
+        return self.with_ends(self._edited_rows).select(*cols([*self.index.columns, *self.axis.bounds]))
 
     def with_ends(self, rows_df: DataFrame) -> DataFrame:
         """Return the dated rows of present studies, each from its own point up to the study's next."""
@@ -206,15 +206,15 @@ class Replay:
 
     def other_columns_on(self, on: Point, others: Sequence[str]) -> DataFrame:
         """Return the keys, and some columns that are not compared as they were at a moment, or at a day's end."""
-        states = self.master if self.edited.keys().isdisjoint(others) else self._edited_states
+        states = self.master if self.edited.keys().isdisjoint(others) else self._edited_rows
         row = F.max_by(F.struct(*cols(others)), self.axis.point).alias("_scd2_row")
         latest = states.where(F.col(axis_for(on).point) <= literal(on)).groupBy(*cols(self.keys)).agg(row)
         return latest.select(*cols(self.keys), *[F.col("_scd2_row")[name].alias(name) for name in others])
 
     @cached_property
-    def _edited_states(self) -> DataFrame:
+    def _edited_rows(self) -> DataFrame:
         shown = (row for cell, result in self.replayed_cells() for row in shown_rows(cell, result, self.index.grain))
-        return self.states(self.frame("shown", SHOWN_FIELDS | self.axis.fields, shown) if self.edited else None)
+        return self.with_edits(self.frame("shown", SHOWN_FIELDS | self.axis.fields, shown) if self.edited else None)
 
     @cached_property
     def _kept(self) -> list[ReplayedCell]:

@@ -90,7 +90,7 @@ def updated_source_df(trial: Trial, historical_df: DataFrame) -> tuple[DataFrame
         states = replay.dated_rows(index.master_spans[scope.since :])
     else:
         shown_df = with_typed_keys(trial.workspace.read(part), index.key_types) if part and inspector.cells else None
-        states, studies = replay.states(shown_df, trial.touched_rows), trial.touched_studies
+        states, studies = replay.with_edits(shown_df, trial.touched_rows), trial.touched_studies
         if scope.everything and trial.pinned_history is not None:
             # Nearly all studies are stored as the replay gives them, and their wide rows can be left alone.
             source = as_source(states, trial.plan.now, trial.axis)

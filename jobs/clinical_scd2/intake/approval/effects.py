@@ -26,11 +26,11 @@ from clinical_scd2.replay.replay import Replay
 REMEMBERED_FOR = dt.timedelta(days=7)
 MONEY = sum_type("decimal(38,6)")
 Cause = Literal["workbook", "decision"]
-Effects = dict[Key, Decimal]  # by study
+MoneyMoved = dict[Key, Decimal]  # by study
 _FIELDS = {"keys": "array<string>", "value": "string"}
 
 
-def of_workbooks(intake: Intake, new: IntakeResult) -> dict[str, Effects]:
+def of_workbooks(intake: Intake, new: IntakeResult) -> dict[str, MoneyMoved]:
     """Return the effects of each new save, by name: its rows' differences from those of the save that it replaces."""
     if intake.header.baseline is None:  # a first run chooses it last, and any early day gives the same effects
         days = [intake.index.states[0].date, *(save.first_day for save in new.inputs.workbooks)]
@@ -47,7 +47,7 @@ def of_workbooks(intake: Intake, new: IntakeResult) -> dict[str, Effects]:
                     # Rises and cuts are kept apart, since a question may hold one of them out.
                     edit, change = entry.sent.edit, entry.change_asked
                     rows[entry.sent.file, edit.keys, cell.column, edit.effective_date, change > 0] += sign * change
-    effects: dict[str, Effects] = {name: defaultdict(Decimal) for name in names}
+    effects: dict[str, MoneyMoved] = {name: defaultdict(Decimal) for name in names}
     for (name, study, *_), change in rows.items():
         if change:
             effects[name][intake.index.key_changes.key_on(study, dt.date.max)] += abs(change)
@@ -95,8 +95,8 @@ def recent(intake: Intake, cause: Cause) -> DataFrame:
     return rows.where(F.col("op") == cause).select("keys", F.col("value").cast(MONEY).alias("amount"))
 
 
-def recent_of_workbooks(intake: Intake) -> Effects:
-    found: Effects = defaultdict(Decimal)
+def recent_of_workbooks(intake: Intake) -> MoneyMoved:
+    found: MoneyMoved = defaultdict(Decimal)
     for keys, amount in recent(intake, "workbook").groupBy("keys").agg(F.sum("amount")).collect():
         found[intake.index.key_changes.key_on(tuple(keys), dt.date.max)] += amount
     return found

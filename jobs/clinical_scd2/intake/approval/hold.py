@@ -15,13 +15,13 @@ from clinical_scd2.core.findings import noted
 from clinical_scd2.core.text import counted, key_text
 from clinical_scd2.frames.building import join_on
 from clinical_scd2.intake.approval import effects
-from clinical_scd2.intake.approval.effects import Effects
+from clinical_scd2.intake.approval.effects import MoneyMoved
 from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import Inputs, PeoplesInputs, Submission, Workbook
 
 
-def weighed_workbooks(intake: Intake, new: IntakeResult) -> tuple[dict[str, Effects], dict[str, Effects]]:
+def weighed_workbooks(intake: Intake, new: IntakeResult) -> tuple[dict[str, MoneyMoved], dict[str, MoneyMoved]]:
     """Split new saves into those that count and those that wait, each by name with its effects."""
     if not (settings := intake.config.approval) or not new.inputs.workbooks:
         return {}, {}
@@ -37,7 +37,7 @@ def weighed_workbooks(intake: Intake, new: IntakeResult) -> tuple[dict[str, Effe
 
 
 def submitted_workbook(
-    intake: Intake, save: Workbook, own: Effects, sent_by: str | None, requesters: Iterable[str | None]
+    intake: Intake, save: Workbook, own: MoneyMoved, sent_by: str | None, requesters: Iterable[str | None]
 ) -> Submission:
     earlier = [each.first_day for each in intake.index.workbooks if each.name == save.name]
     return Submission(

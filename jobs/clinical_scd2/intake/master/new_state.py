@@ -42,4 +42,4 @@ class NewState:
 # What a kind of master has found: its new states, and what goes into the ledger whatever becomes of them.
 Offer = tuple[list[NewState], IntakeResult]
 # The bad states, each with what is wrong with it.
-Rejected = dict[NewState, Sequence[Finding]]
+Refused = dict[NewState, Sequence[Finding]]

@@ -33,7 +33,7 @@ def take_loaded_exports(intake: Intake, command: LoadCommand) -> IntakeResult:
 def take_files(intake: Intake, files: list[ExportFile]) -> IntakeResult:
     if not files:
         return IntakeResult()
-    taken, rejected = take_offer(intake, offer_exports(intake, files))
+    taken, bad_states = take_offer(intake, offer_exports(intake, files))
     intake = intake.after(taken)
     outranked = [
         warned("export_outranked", name=state.name, other=last.name, day=state.date)
@@ -41,7 +41,7 @@ def take_files(intake: Intake, files: list[ExportFile]) -> IntakeResult:
         if (last := intake.index.standing_states[intake.index.point(state)]).id != state.id
         and (state.at is None or last.id in intake.base.inputs)
     ]
-    return taken + IntakeResult(findings=outranked) + refused_or_skipped(intake, rejected)
+    return taken + IntakeResult(findings=outranked) + refused_or_skipped(intake, bad_states)
 
 
 def _without_table(intake: Intake, run_date: dt.date, *, is_explained: bool) -> IntakeResult:

@@ -10,7 +10,7 @@ from clinical_scd2.core.text import spelling_of
 from clinical_scd2.frames.times import can_hold_times
 from clinical_scd2.intake.master.checks.round import CheckRound
 from clinical_scd2.intake.master.differences import content_rows
-from clinical_scd2.intake.master.new_state import Rejected
+from clinical_scd2.intake.master.new_state import Refused
 from clinical_scd2.intake.master.values import is_marked
 
 
@@ -24,7 +24,7 @@ def possible_flags(config: Config, types: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def untold_flags(checking: CheckRound) -> Rejected:
+def untold_flags(checking: CheckRound) -> Refused:
     """Look at the newest state. It is never refused for this, since such a column may be ordinary data."""
     if not checking.new_states:
         return {}

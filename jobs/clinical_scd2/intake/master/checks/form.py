@@ -15,14 +15,14 @@ from clinical_scd2.frames.row_hashes import CONFLICTING
 from clinical_scd2.intake.intake import Intake, trial_name
 from clinical_scd2.intake.master.checks.round import CheckRound
 from clinical_scd2.intake.master.differences import EMPTY_KEY, Comparison, content_rows
-from clinical_scd2.intake.master.new_state import CONTENT, ROW, NewState, Rejected
+from clinical_scd2.intake.master.new_state import CONTENT, ROW, NewState, Refused
 from clinical_scd2.ledger.rows import stored_names
 from clinical_scd2.wording.findings import sentence
 
 KEYS_NAMED = 20
 
 
-def bad_layouts(checking: CheckRound) -> Rejected:
+def bad_layouts(checking: CheckRound) -> Refused:
     """Refuse the states that lack a column or have a wrong one, and those that an earlier trial objected to."""
     intake = checking.intake
 
@@ -88,7 +88,7 @@ def _compared(intake: Intake) -> list[str]:
     return [name for name in config.compared(intake.index.columns) if name not in (*gone, *config.retired_cols)]
 
 
-def bad_rows(checking: CheckRound) -> Rejected:
+def bad_rows(checking: CheckRound) -> Refused:
     """Refuse the states that are empty, or have an empty key or two different rows for one key."""
     intake, comparison = checking.intake, checking.comparison
     slots = {link.state.content: slot for slot, link in reversed(comparison.links.items())}
@@ -120,7 +120,7 @@ def _conflicts(keys: list[str], comparison: Comparison, slot: int, new_state: Ne
         yield refused("keys_twice_in_all", keys=comparison.links[slot].counts[CONFLICTING])
 
 
-def lossy_types(checking: CheckRound) -> Rejected:
+def lossy_types(checking: CheckRound) -> Refused:
     """Refuse the state that gives a column a type in which a value is lost. Other changes of type are noted."""
     findings = _type_findings(checking.before.after(checking.taken))
     if not refusals(findings):

@@ -15,7 +15,7 @@ from clinical_scd2.frames.timelines import Timeline
 from clinical_scd2.intake.intake import Intake
 from clinical_scd2.intake.master.checks.round import CheckRound
 from clinical_scd2.intake.master.differences import content_rows
-from clinical_scd2.intake.master.new_state import Rejected
+from clinical_scd2.intake.master.new_state import Refused
 from clinical_scd2.ledger.records import Difference
 from clinical_scd2.ledger.rows import master_values
 
@@ -30,29 +30,29 @@ def is_great_loss(lost: int, had: int, share: float) -> bool:
     return lost > share * had and (lost > FEW_STUDIES or 2 * lost > had or share == 0)
 
 
-def great_losses(checking: CheckRound) -> Rejected:
+def great_losses(checking: CheckRound) -> Refused:
     """Refuse the first state that loses too many studies, and those after it that must do so too once it is gone."""
     intake, comparison = checking.intake, checking.comparison
     differences = [*intake.index.differences.values(), *(link.difference for link in comparison.links.values())]
     removed = {(each.content, each.base): each.removed for each in differences}
     new = {new_state.state.id: new_state for new_state in checking.guarded}
     share = intake.config.max_removed_share
-    rejected: Rejected = {}
+    bad_states: Refused = {}
     had, usual_notes = 0, list[str]()
     for state, base in intake.index.links:
-        if rejected:
+        if bad_states:
             lost = had - comparison.studies[state.content]
         else:
             had, lost = comparison.studies[base] if base else 0, removed.get((state.content, base), 0)
         if state.id in new and is_great_loss(lost, had, share):
-            rejected[new[state.id]] = [refused("lost_studies", lost=lost, had=had, share=share)]
-        elif rejected:
+            bad_states[new[state.id]] = [refused("lost_studies", lost=lost, had=had, share=share)]
+        elif bad_states:
             break
         elif state.id in new and lost and (unusual := _new_notes(state.notes, usual_notes)):
             return {new[state.id]: [refused("lost_with_note", lost=lost, had=had, note=unusual[0])]}
         if state.origin == "export":
             usual_notes = state.notes
-    return rejected
+    return bad_states
 
 
 def _new_notes(notes: list[str], usual: list[str]) -> list[str]:
@@ -60,7 +60,7 @@ def _new_notes(notes: list[str], usual: list[str]) -> list[str]:
     return [note for note in notes if not get_close_matches(note, usual, n=1)]
 
 
-def rewritten_keys(checking: CheckRound) -> Rejected:
+def rewritten_keys(checking: CheckRound) -> Refused:
     """Refuse the first export at which one study leaves and another enters, with one number spelled in two ways."""
     comparison, states, key_types = checking.comparison, checking.intake.index.states, checking.intake.index.key_types
     new = {new_state.state.id: new_state for new_state in checking.guarded if new_state.state.origin == "export"}
@@ -117,7 +117,7 @@ def _padded(number: Column, digits: Column) -> Column:
     return F.when(number.rlike(_LONG), F.concat(digits, zeros)).otherwise(number)
 
 
-def lost_values(checking: CheckRound) -> Rejected:
+def lost_values(checking: CheckRound) -> Refused:
     """Refuse the first state that blanks many amounts or a whole column, or that halves or doubles a total."""
     intake = checking.before.after(checking.taken)
     index, new = intake.index, {new_state.state.id: new_state for new_state in checking.guarded}
