@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 
 import pytest
 
@@ -16,6 +17,12 @@ keys = ["id"]
 compare_cols = ["budget"]
 additive_cols = ["budget"]
 types = {budget = "decimal(18,2)"}
+"""
+# A process's peak memory begins at its parent's, so a small one stands in between.
+MEASURED = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10)
 """
 
 
@@ -34,12 +41,9 @@ def test_a_workbook_of_200_000_rows_and_a_rebuild_of_2_000_000_edits(tmp_path):
         def scd2(*arguments):
             """What the command prints, and its peak memory in MB."""
             command = [SCD2, "--config", tmp_path / "study.toml", "--home", tmp_path, *arguments]
-            process = subprocess.Popen(command, env=os.environ | remote(port), stdout=subprocess.PIPE, text=True)
-            output = process.stdout.read()
-            _, status, usage = os.wait4(process.pid, 0)
-            assert status == 0
-            print(arguments[0], f"{usage.ru_utime:.0f} CPU s", usage.ru_maxrss >> 10, "MB")
-            return output, usage.ru_maxrss >> 10
+            measured = [sys.executable, "-c", MEASURED, *command]
+            output = subprocess.check_output(measured, env=os.environ | remote(port), text=True)
+            return output, int(output.split()[-1])
 
         scd2("load", export)
         send(2)

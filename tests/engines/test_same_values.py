@@ -9,7 +9,7 @@ import pytest
 from pyspark.sql import functions as F
 
 from clinical_scd2.frames.building import small_frame, union_all
-from clinical_scd2.frames.columns import START, comparable, types_of
+from clinical_scd2.frames.columns import DAYS, START, comparable, types_of
 from clinical_scd2.frames.conversion import as_text, can_convert, converted, is_lost
 from clinical_scd2.frames.gold import day_of, surrogate_key
 from clinical_scd2.frames.row_hashes import row_hash
@@ -37,7 +37,7 @@ def answers(spark, targets):
         value = F.col(name)
         asked = {f"text of {kind}": as_text(value, kind), f"digest of {kind}": row_hash({name: kind})}
         if kind != "double":
-            asked[f"key of {kind}"] = surrogate_key([name], date(2026, 1, 1))
+            asked[f"key of {kind}"] = surrogate_key([name], date(2026, 1, 1), DAYS)
         asked[f"equality of {kind}"] = F.struct(comparable(value, kind).alias("v")).eqNullSafe(
             F.struct(comparable(-value if kind == "double" else value, kind).alias("v"))
         ) & (as_text(value, kind) != "NaN")

@@ -84,7 +84,9 @@ def test_a_worker_that_has_grown_answers_and_is_then_replaced(site, monkeypatch)
     office = Office(site, Workers(worker, worker))
 
     assert "6,000" in office.ana.read("/")
-    assert worker.process.poll() == 0
+    grown = worker.process
+    assert "6,000" in office.ana.read("/")
+    assert grown.poll() == 0
 
 
 def test_a_killed_server_leaves_no_worker_and_its_write_is_applied_once(office):

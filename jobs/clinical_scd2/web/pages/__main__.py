@@ -2,10 +2,11 @@
 
 import logging
 import os
-import resource
 import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
+
+import psutil
 
 from clinical_scd2.runtime.process import keep_lean, show_progress
 
@@ -25,9 +26,9 @@ def main() -> None:
     with suppress(EOFError, ConnectionError):
         while True:
             result = result_of(connection.recv())
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+            used = psutil.Process().memory_info().rss  # not its peak, which begins at the server's
             # After an error that nobody foresaw, the engine may be in any state.
-            connection.send((result, peak > most or result.status == 500))
+            connection.send((result, used > most or result.status == 500))
 
 
 if __name__ == "__main__":
