@@ -35,7 +35,9 @@ def test_it_has_every_file_of_the_two_packages_and_none_of_the_tools(unpacked):
 def test_its_entry_points_lead_to_functions(unpacked):
     entry_points = Distribution.at(next(unpacked.glob("*.dist-info"))).entry_points
 
-    assert {entry.name: callable(entry.load()) for entry in entry_points} == dict.fromkeys(("scd2", "task", "clinical_scd2"), True)
+    assert {entry.name: callable(entry.load()) for entry in entry_points} == dict.fromkeys(
+        ("scd2", "task", "clinical_scd2"), True
+    )
 
 
 def test_the_two_packages_that_share_pysparks_files_have_one_version():
