@@ -87,7 +87,7 @@ def take_in(intake: Intake, command: Command, lost: PublishedFrom | None = None)
 def _only_reopens(intake: Intake, command: Command) -> bool:
     if isinstance(command, ApprovalCommand):
         reopenings = {each.submission.id for each in intake.base.waiting if each.submission.kind == "reopening"}
-        return not command.approves or reopenings.issuperset(id.strip().lower() for id in command.ids)
+        return not command.approves or reopenings.issuperset(command.spelled_ids)
     if isinstance(command, AsIfApprovedCommand):
         return intake.base.submissions[command.id].submission.kind == "reopening"
     return isinstance(command, ReopenCommand)

@@ -102,6 +102,11 @@ class ApprovalCommand:
     def name(self) -> str:
         return "approve" if self.approves else "reject"
 
+    @property
+    def spelled_ids(self) -> list[str]:
+        """Return the ids as the ledger spells them."""
+        return [id.strip().lower() for id in self.ids]
+
 
 @dataclass(frozen=True)
 class AsIfApprovedCommand:

@@ -22,7 +22,7 @@ def decide(intake: Intake, command: ApprovalCommand) -> IntakeResult:
     taken, known = IntakeResult(), intake.base.submissions
     if intake.is_repeat:
         return taken
-    wanted = dict.fromkeys(id.strip().lower() for id in command.ids)
+    wanted = dict.fromkeys(command.spelled_ids)
     if unknown := next((id for id in wanted if id not in known), None):
         raise _refusal(command, refused("submission_unknown", id=unknown, nearest=nearest(unknown, known)))
     for submitted in (each for id, each in known.items() if id in wanted):

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.core.edit import Edit, Key
@@ -122,9 +123,13 @@ def _strangers(intake: Intake, new: Sequence[Save]) -> dict[str, list[Finding]]:
 
 def whole_save(intake: Intake, record: Workbook) -> Save:
     """Return a save that the ledger holds, with all its edits."""
-    edits = intake.replay.edits_in([record.id])
-    rows = edits.select(*[name for name in EDIT_FIELDS if name in edits.columns]).collect()
-    return Save(record, [Edit(tuple(keys), *rest) for keys, *rest in rows])
+    return Save(record, [edit for _, edit in _collected(intake.replay.edits_in([record.id]))])
+
+
+def _collected(edits_df: DataFrame) -> list[tuple[str, Edit]]:
+    """Return the ledger's edit rows as edits, each with its batch."""
+    names = [name for name in EDIT_FIELDS if name in edits_df.columns]  # older formats lack the last ones
+    return [(batch, Edit(tuple(keys), *rest)) for batch, keys, *rest in edits_df.select("batch", *names).collect()]
 
 
 def _stored_saves(intake: Intake, records: Iterable[Workbook], new: Sequence[Save]) -> list[Save]:
@@ -137,7 +142,6 @@ def _stored_saves(intake: Intake, records: Iterable[Workbook], new: Sequence[Sav
         fields = {"keys": "array<string>", "effective_date": "date", "column_name": "string"}
         wanted = F.broadcast(small_frame(intake.spark, fields, list(targets)))
         edits = intake.replay.edits_in(near).join(wanted, list(fields), "left_semi")
-        names = [name for name in EDIT_FIELDS if name in edits.columns]  # older formats lack the last ones
-        for batch, keys, *rest in edits.select("batch", *names).collect():
-            stored[batch].edits.append(Edit(tuple(keys), *rest))
+        for batch, edit in _collected(edits):
+            stored[batch].edits.append(edit)
     return list(stored.values())

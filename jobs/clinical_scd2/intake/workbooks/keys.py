@@ -89,11 +89,13 @@ class StudyKeys:
 
 def spelled_keys(intake: Intake, typed: Sequence[Key]) -> dict[Key, Key]:
     """Return keys that the master lacks as the master would spell them, except those that do not fit its types."""
+    if not typed:
+        return {}
     key_types = intake.index.key_types
     lost = F.array(*[is_lost(F.get("keys", at), "string", kind) for at, kind in enumerate(key_types.values())])
     given = small_frame(intake.spark, {"keys": "array<string>"}, [[key] for key in typed])
     fitting = given.where(~F.array_contains(lost, True)).select(F.col("keys").alias(_TYPED), *typed_keys(key_types))
-    found = fitting.select(_TYPED, key_texts(key_types)).collect() if typed else []
+    found = fitting.select(_TYPED, key_texts(key_types)).collect()
     return {tuple(key): tuple(spelled) for key, spelled in found}
 
 
