@@ -1,3 +1,4 @@
+import zlib
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,7 @@ def pytest_addoption(parser):
     parser.addoption("--engine", choices=("sail", "spark"), default="sail", help="for the fixtures spark and site")
     parser.addoption("--ansi", choices=("true", "false"), help="Spark's ANSI mode, if not its version's default")
     parser.addoption("--cluster-defaults", action="store_true", help="Spark with a cluster's settings and zone")
+    parser.addoption("--share", default="1/1", help="such as 2/3: the second of three shares of the tests")
 
 
 def pytest_configure(config):
@@ -36,6 +38,8 @@ def pytest_generate_tests(metafunc):
 def pytest_collection_modifyitems(config, items):
     if config.option.engine == "spark":
         items[:] = [item for item in items if not item.get_closest_marker("sail_only")]
+    share, shares = map(int, config.option.share.split("/"))
+    items[:] = [item for item in items if zlib.crc32(item.nodeid.encode()) % shares == share - 1]
 
 
 @pytest.hookimpl(tryfirst=True)
