@@ -7,6 +7,7 @@ from openpyxl import load_workbook
 
 from clinical_scd2 import Dimension, InputError
 from clinical_scd2.core.people import is_named_in, is_same_login
+from clinical_scd2.intake import rates
 from clinical_scd2.intake.approval import effects
 from support.command import Command
 
@@ -249,3 +250,18 @@ def test_putting_back_the_save_that_counts_takes_back_the_one_that_waits(office)
         office["ann"].run()
         assert (len(office.waiting), office.budget()) == (waiting, 5500)
     assert not office["ann"].run().changed
+
+
+def test_a_set_is_weighed_with_the_days_rate_which_is_searched_for_once(site, monkeypatch):
+    searches, master_moves = [], rates.master_moves
+    monkeypatch.setattr(rates, "master_moves", lambda *given: searches.append(given) or master_moves(*given))
+    site.configure(master=None, exports="exports", approval={"above": 1000})
+    for day, rate in (("01", 10), ("10", 11)):
+        site.export(f"2026-04-{day}", [(f"S-{n}", rate * (500 + 70 * n), "Active") for n in range(12)])
+    site.workbook("a_2026-04-05.csv", ADD, ("S-0", 100, "PO-1"))
+    site.workbook("b_2026-04-12.csv", ("id", "budget (set)"), ("S-0", 6400))
+
+    summary = site.dim.run()
+
+    assert (summary.open_questions, summary.new_submissions, len(searches)) == ([], [], 1)
+    assert site.history("id", "budget")[3] == ("S-0", 6400, "04-12", "open")

@@ -1,41 +1,20 @@
 """Notices, to a real SMTP server on loopback."""
 
 import sys
-from email import message_from_bytes, policy
 
 import pytest
-from aiosmtpd.controller import Controller
 
 from clinical_scd2 import InputError
-from clusters.spark_servers import free_port
+from support.mail import SECRET, mail_server
 from support.site import april
 
 HEADER = ("id", "budget")
-SECRET = "hunter2secret"
-
-
-class MailServer:
-    def __init__(self):
-        self.port, self.mails, self.is_full = free_port(), [], False
-        self.url = f"mailto://127.0.0.1:{self.port}?from=scd2@example.org&to={SECRET}@example.org"
-
-    async def handle_DATA(self, server, session, envelope):
-        if self.is_full:
-            return "452 No room"
-        mail = message_from_bytes(envelope.content, policy=policy.default)
-        self.mails.append((mail["Subject"], " ".join(mail.get_body(["plain"]).get_content().split())))
-        return "250 OK"
 
 
 @pytest.fixture
 def servers():
-    both = [MailServer(), MailServer()]
-    controllers = [Controller(each, hostname="127.0.0.1", port=each.port) for each in both]
-    for controller in controllers:
-        controller.start()
-    yield both
-    for controller in controllers:
-        controller.stop()
+    with mail_server() as first, mail_server() as second:
+        yield first, second
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from clinical_scd2.core.findings import refused
-from clinical_scd2.frames.columns import default_baseline
 from clinical_scd2.intake.adopt.past import adopt
 from clinical_scd2.intake.approval.decide import as_counting, decide
 from clinical_scd2.intake.approval.hold import held_if_large
@@ -16,7 +15,7 @@ from clinical_scd2.intake.decisions.retract import retract
 from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.checks.form import has_table
 from clinical_scd2.intake.master.take import take_loaded_exports, take_master
-from clinical_scd2.intake.rates import with_revaluations
+from clinical_scd2.intake.rates import revaluations
 from clinical_scd2.intake.recovery import accept_clock, accept_older_ledger, upgrade
 from clinical_scd2.intake.refusals import with_changed_refusals
 from clinical_scd2.intake.request import (
@@ -70,7 +69,7 @@ def take_in(intake: Intake, command: Command, lost: PublishedFrom | None = None)
         raise RefusalError([refused("settings_changed", settings=changed)])
     if not getattr(command, "reason", "none is needed").strip():
         raise DeclinedError(PAST_TENSES[command.name], refused("reason_needed"))
-    intake = intake if base.rules == RULES else with_revaluations(intake)
+    intake = intake if base.rules == RULES else intake.after(revaluations(intake))
     upgraded = upgrade(intake)
     intake = intake.after(upgraded)
     intake = _after(intake.after(accept_older_ledger(intake, lost)) if lost else intake, command)
@@ -79,9 +78,9 @@ def take_in(intake: Intake, command: Command, lost: PublishedFrom | None = None)
     intake = replace(intake, taken=taken)
     if (taken.inputs.is_empty and not has_news) or not intake.index.states:
         return None, taken
-    intake = _with_baseline(intake)
-    intake = with_revaluations(intake.after(arrivals(intake)))
-    return intake.commit, taken
+    intake = intake.with_baseline()
+    intake = intake.after(arrivals(intake))
+    return intake.after(revaluations(intake)).commit, taken
 
 
 def _only_reopens(intake: Intake, command: Command) -> bool:
@@ -179,12 +178,3 @@ def _with_run_date(intake: Intake, day: dt.date) -> Intake:
         raise DeclinedError("run", faults[0])
     header = intake.header
     return intake.with_header(first_run=min(day, header.first_run or day), last_run=max(day, header.last_run or day))
-
-
-def _with_baseline(intake: Intake) -> Intake:
-    commit = intake.commit
-    if commit.baseline:
-        return intake
-    dates = [state.date for state in commit.states] + [workbook.first_day for workbook in commit.workbooks]
-    dates += [submission.date for submission in commit.submissions]
-    return intake.with_header(baseline=default_baseline(min(*dates, commit.first_run or dt.date.max)))

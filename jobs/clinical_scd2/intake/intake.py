@@ -13,9 +13,10 @@ from clinical_scd2.core.findings import Finding, refused
 from clinical_scd2.core.grain import Grain, Point
 from clinical_scd2.core.location import Location
 from clinical_scd2.core.text import name_form
+from clinical_scd2.frames.columns import default_baseline
 from clinical_scd2.ledger.batches import Batches, Staged
 from clinical_scd2.ledger.index import LedgerIndex
-from clinical_scd2.ledger.records import Commit, Inputs
+from clinical_scd2.ledger.records import Commit, Inputs, Revaluation
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.storage.tables import TableReader
 from clinical_scd2.storage.workspace import Workspace
@@ -37,6 +38,7 @@ class IntakeResult:
     staged: Sequence[Staged] = ()
     findings: Sequence[Finding] = ()
     needs_approval: bool = False  # some of the inputs may not be published, though they count in this trial
+    revaluations: Sequence[Revaluation] = ()  # the searches for rates that the inputs called for, the latest last
 
     def __add__(self, other: "IntakeResult") -> "IntakeResult":
         return IntakeResult(
@@ -44,6 +46,7 @@ class IntakeResult:
             [*self.staged, *other.staged],
             [*self.findings, *other.findings],
             self.needs_approval or other.needs_approval,
+            [*self.revaluations, *other.revaluations],
         )
 
 
@@ -68,6 +71,15 @@ class Intake:
     def with_header(self, **fields: object) -> Self:
         return replace(self, header=self.header.model_copy(update=fields))
 
+    def with_baseline(self) -> Self:
+        """Give a first commit that has no baseline one that is before all its inputs."""
+        if self.header.baseline:
+            return self
+        inputs = self.taken.inputs
+        dates = [state.date for state in inputs.states] + [workbook.first_day for workbook in inputs.workbooks]
+        dates += [submission.date for submission in inputs.submissions]
+        return self.with_header(baseline=default_baseline(min(*dates, self.header.first_run or dt.date.max)))
+
     @property
     def spark(self) -> SparkSession:
         return self.ledger_rows.spark
@@ -90,7 +102,8 @@ class Intake:
 
     @property
     def commit(self) -> Commit:
-        return self.header + self.taken.inputs
+        latest = {(each.date, each.column): each for each in self.taken.revaluations}
+        return (self.header + self.taken.inputs).model_copy(update={"revaluations": list(latest.values())})
 
     @cached_property
     def index(self) -> LedgerIndex:

@@ -10,10 +10,10 @@ from collections.abc import Collection
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from clinical_scd2.frames.building import join_on
-from clinical_scd2.frames.columns import DAY, cols, unpacked
+from clinical_scd2.frames.building import apart_from, join_on
+from clinical_scd2.frames.columns import DAY, unpacked
 from clinical_scd2.frames.conversion import try_cast
-from clinical_scd2.intake.intake import Intake
+from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import Revaluation, Workbook
 from clinical_scd2.ledger.rows import typed_keys
@@ -33,11 +33,12 @@ _SEARCH = [DAY, COLUMN]
 Search = tuple[dt.date, str]
 
 
-def with_revaluations(intake: Intake) -> Intake:
-    """Bring the next commit's rates up to date with its states and workbooks."""
+def revaluations(intake: Intake) -> IntakeResult:
+    """Search for rates wherever the states and workbooks taken in so far call for it."""
+    intake = intake.with_baseline()
     index = intake.index
     if not (due := _due(index)):
-        return intake
+        return IntakeResult()
     moves = master_moves(intake.replay, {day for day, _ in due}, sorted({column for _, column in due}))
     if sum(span.rows for span in index.master_spans if span.first_day in {day for day, _ in due}) > _MOVES_WORTH_SAVING:
         moves = intake.workspace.saved("moves", moves)
@@ -54,8 +55,7 @@ def with_revaluations(intake: Intake) -> Intake:
         )
         for day, column in sorted(due)
     ]
-    kept = [each for each in intake.header.revaluations if (each.date, each.column) not in due]
-    return intake.with_header(revaluations=kept + records)
+    return IntakeResult(revaluations=records)
 
 
 def _due(index: LedgerIndex) -> set[Search]:
@@ -93,7 +93,7 @@ def _without_added_to(intake: Intake, moves_df: DataFrame, searches: Collection[
     )
     pairs = join_on(moves, with_families(edits, index.key_changes, index.key_types), [*keys, COLUMN], "inner")
     recent = pairs.where(F.datediff(DAY, "_scd2_added").between(0, ADDED_WITHIN.days))
-    return join_on(moves, recent.select(*cols(keys), *_SEARCH), [*keys, *_SEARCH], "left_anti")
+    return apart_from(moves, recent, [*keys, *_SEARCH])
 
 
 def _ranges(moves_df: DataFrame) -> DataFrame:

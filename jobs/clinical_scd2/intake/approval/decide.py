@@ -67,37 +67,40 @@ def objection_to(
 
 def as_counting(intake: Intake, sent: Submission) -> IntakeResult:
     """Return a submission's inputs as ones that count from this commit on."""
-    inputs, outdated = sent.inputs, refused("submission_outdated", id=sent.id, name=sent.name)
+    inputs = sent.inputs
     if findings := intake.objections.get(sent.name):
         raise RefusalError(about(sent.name, findings))
-    for close in inputs.closes:
-        return reopen(intake, close.day, close.reason)
-    for record in inputs.rekeys:
+    if _is_outdated(intake, sent):
+        raise RefusalError([refused("submission_outdated", id=sent.id, name=sent.name)])
+    if sent.kind == "reopening":
+        return reopen(intake, inputs.closes[0].day, inputs.closes[0].reason)
+    if sent.kind == "retraction":
+        return withdraw(intake, inputs.retractions[0])
+    if sent.kind == "rekey":
+        (record,) = inputs.rekeys
         again = rekey(intake, RekeyCommand(record.old, record.new, record.date, record.reason))
         return IntakeResult(Inputs(rekeys=[record] if again.inputs.rekeys else []), findings=again.findings)
-    for retraction in inputs.retractions:
-        counting = (intake.index.inputs.keys() - intake.index.withdrawn.keys()) | {
-            each.id for each in intake.index.states
-        }
-        if retraction.input not in counting:
-            raise RefusalError([outdated])
-        return withdraw(intake, retraction)
-    if inputs.answers:
-        given = {answer.id: answer for answer in inputs.answers}
-        later = intake.index.commits[intake.base.submissions[sent.id].commit.sequence :]
-        trial = intake.after(IntakeResult(Inputs(answers=inputs.answers))).replay
-        asked = (question for _, result in trial.replayed_cells() for question in result.questions)
-        is_lapsed = any(question.lapsed and question.lapsed == given.get(question.lapsed.id) for question in asked)
-        if is_lapsed or any(answer.id in given for commit in later for answer in commit.answers):
-            raise RefusalError([outdated])
-    # A save was weighed against the one before it. Without that one, its effect is not what was shown.
-    then = intake.base.until(intake.base.submissions[sent.id].commit.sequence)
-    for save in inputs.workbooks:
-        if (earlier := then.newest_save(save.name)) and intake.index.is_retracted(earlier.id) != then.is_retracted(
-            earlier.id
-        ):
-            raise RefusalError([outdated])
     return IntakeResult(Inputs(workbooks=inputs.workbooks, answers=inputs.answers, answer_files=inputs.answer_files))
+
+
+def _is_outdated(intake: Intake, sent: Submission) -> bool:
+    """Tell whether later commits have changed what a submission is about, so that its effect is not the one shown."""
+    index, inputs, sequence = intake.index, sent.inputs, intake.base.submissions[sent.id].commit.sequence
+    if sent.kind == "retraction":
+        counting = (index.inputs.keys() - index.withdrawn.keys()) | {each.id for each in index.states}
+        return inputs.retractions[0].input not in counting
+    if sent.kind == "workbook":  # it was weighed against the save before it
+        then = intake.base.until(sequence)
+        earlier = then.newest_save(sent.name)
+        return earlier is not None and index.is_retracted(earlier.id) != then.is_retracted(earlier.id)
+    if sent.kind == "answers":
+        given = {answer.id: answer for answer in inputs.answers}
+        if any(answer.id in given for commit in index.commits[sequence:] for answer in commit.answers):
+            return True
+        cells = intake.after(IntakeResult(Inputs(answers=inputs.answers))).replay.replayed_cells()
+        lapsed = (question.lapsed for _, result in cells for question in result.questions if question.lapsed)
+        return any(answer == given.get(answer.id) for answer in lapsed)
+    return False
 
 
 def _refusal(command: ApprovalCommand, finding: Finding) -> InputError:

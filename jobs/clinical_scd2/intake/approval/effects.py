@@ -13,12 +13,12 @@ from pyspark.sql import functions as F
 from clinical_scd2.core.edit import Key
 from clinical_scd2.core.ids import new_id
 from clinical_scd2.core.types import sum_type
-from clinical_scd2.frames.building import join_on
-from clinical_scd2.frames.columns import END, START, col, default_baseline
+from clinical_scd2.frames.building import among
+from clinical_scd2.frames.columns import END, START, col
 from clinical_scd2.frames.conversion import as_text, converted
 from clinical_scd2.frames.studies import key_texts
 from clinical_scd2.intake.intake import Intake, IntakeResult
-from clinical_scd2.intake.rates import with_revaluations
+from clinical_scd2.intake.rates import revaluations
 from clinical_scd2.ledger.batches import StagedFile
 from clinical_scd2.ledger.records import Inputs
 from clinical_scd2.replay.replay import Replay
@@ -32,16 +32,12 @@ _FIELDS = {"keys": "array<string>", "value": "string"}
 
 def of_workbooks(intake: Intake, new: IntakeResult) -> dict[str, MoneyMoved]:
     """Return the effects of each new save, by name: its rows' differences from those of the save that it replaces."""
-    if intake.header.baseline is None:  # a first run chooses it last, and any early day gives the same effects
-        days = [intake.index.states[0].date, *(save.first_day for save in new.inputs.workbooks)]
-        intake = intake.with_header(baseline=default_baseline(min(days)))
-    names = {save.name for save in new.inputs.workbooks}
+    names, after = {save.name for save in new.inputs.workbooks}, intake.after(new).with_baseline()
     replaced = [save.id for save in intake.index.workbooks if save.name in names]
-    batches = [save.id for save in new.inputs.workbooks]
-    before, after = _replays(intake, new, intake.after(new).replay.studies_in([], batches + replaced))
+    studies = after.replay.studies_in([], [save.id for save in new.inputs.workbooks] + replaced)
     rows: dict[tuple[str, Key, str, dt.date, bool], Decimal] = defaultdict(Decimal)
-    for replay, sign in [(after, 1)] + [(before, -1)] * bool(replaced):
-        for cell, result in replay.replayed_cells():
+    for side, sign in [(after, 1)] + [(intake, -1)] * bool(replaced):
+        for cell, result in _replay(side, studies).replayed_cells():
             for entry in result.steps:
                 if cell.additive and entry.sent and entry.sent.file in names:
                     # Rises and cuts are kept apart, since a question may hold one of them out.
@@ -64,7 +60,7 @@ def of_decision(intake: Intake, new: IntakeResult) -> DataFrame:
     studies = intake.after(new).replay.studies_in(
         {each.batch for each in master}, {each.batch for each in edits}, named
     )
-    before, after = (replay.dated_values() for replay in _replays(intake, new, studies))
+    before, after = (_replay(each, studies).dated_values() for each in (intake, intake.after(new)))
     steps = [
         df.select(
             key_texts(now.key_types).alias("keys"),
@@ -118,12 +114,7 @@ def remembered(intake: Intake, cause: Cause, effects_df: DataFrame) -> IntakeRes
     )
 
 
-def _replays(intake: Intake, new: IntakeResult, studies_df: DataFrame) -> tuple[Replay, Replay]:
-    """Return the replays of some studies, without the new inputs and with them."""
-
-    def narrowed(df: DataFrame) -> DataFrame:
-        return join_on(df, studies_df, intake.config.keys, "left_semi")
-
-    before = with_revaluations(intake)  # a rate decides what counts, and the states or workbooks may have changed
-    after = with_revaluations(before.after(new))
-    return Replay(before.index, after.batches, narrowed), Replay(after.index, after.batches, narrowed)
+def _replay(intake: Intake, studies_df: DataFrame) -> Replay:
+    """Return the replay of some studies, with the rates up to date, since a rate decides what counts."""
+    intake = intake.after(revaluations(intake))
+    return Replay(intake.index, intake.batches, lambda df: among(df, studies_df, intake.config.keys))

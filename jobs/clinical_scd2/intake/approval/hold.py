@@ -13,10 +13,11 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.core.findings import noted
 from clinical_scd2.core.text import counted, key_text
-from clinical_scd2.frames.building import join_on
+from clinical_scd2.frames.building import among
 from clinical_scd2.intake.approval import effects
 from clinical_scd2.intake.approval.effects import MoneyMoved
 from clinical_scd2.intake.intake import Intake, IntakeResult
+from clinical_scd2.intake.rates import revaluations
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import Inputs, PeoplesInputs, Submission, Workbook
 
@@ -63,9 +64,10 @@ def held_if_large(
         return new
     total, studies = Decimal(0), 0
     if not inputs.closes:
+        new += revaluations(intake.after(new))  # the effect needs them, and the commit need not search again
         own = effects.of_decision(intake, new)
         # An answer that is given bit by bit adds up, as a sum that is sent in several workbooks does.
-        together = own.union(join_on(effects.recent(intake, "decision"), own, ["keys"], "left_semi"))
+        together = own.union(among(effects.recent(intake, "decision"), own, ["keys"]))
         largest = together.groupBy("keys").agg(F.sum("amount").alias("amount")).agg(F.max("amount"))
         ((total, studies, most),) = own.agg(F.sum("amount"), F.count("*")).crossJoin(largest).collect()
         if not studies:

@@ -11,6 +11,7 @@ from clinical_scd2.core.types import zero_of
 from clinical_scd2.intake.approval import effects
 from clinical_scd2.intake.approval.hold import submitted_workbook, weighed_workbooks
 from clinical_scd2.intake.intake import Intake, IntakeResult
+from clinical_scd2.intake.rates import revaluations
 from clinical_scd2.intake.refusals import refusing
 from clinical_scd2.intake.workbooks.guards import Save, clashes
 from clinical_scd2.intake.workbooks.inbox import SentFile
@@ -62,6 +63,8 @@ def take_workbooks(
         faults |= {file: clashing[file.name] for file in saves if file.name in clashing}
         saves = {file: save for file, save in saves.items() if file not in faults}
         taken = IntakeResult(Inputs(workbooks=[save.record for save in saves.values()])) + _staged(intake, saves)
+        if intake.config.approval and saves:  # the effects need the rates, and the commit need not search again
+            taken += revaluations(intake.after(taken))
         small, large = weighed_workbooks(intake, taken)
         if not large or not intake.holds_back:
             break
