@@ -42,8 +42,9 @@ def scd2_dags(
     callbacks = {"on_success_callback": on_success_callback, "on_failure_callback": on_failure_callback}
     main_dags = []
     for each in read_dimensions(Path(config)):
-        main_dags.append(_main_dag(each, job_home(each, home), _shared_settings(each, default_args) | callbacks))
-        _actions_dag(each, job_home(each, home), _shared_settings(each, default_args) | callbacks)
+        own_home, shared = job_home(each, home), _shared_settings(each, default_args) | callbacks
+        main_dags.append(_main_dag(each, own_home, shared))
+        _actions_dag(each, own_home, shared)
     return main_dags
 
 

@@ -2,12 +2,10 @@
 
 from functools import cached_property
 from typing import Any
-from urllib.parse import urlsplit
 
 from airflow.plugins_manager import AirflowPlugin
-from airflow.sdk import conf
 
-from clinical_scd2_airflow.plugin_settings import URL_PREFIX, is_web_on
+from clinical_scd2_airflow.plugin_settings import URL_PREFIX, airflow_path, is_web_on
 
 
 class LazyApp:
@@ -24,8 +22,7 @@ class LazyApp:
 
 
 def _menu_item() -> dict[str, str]:
-    root = urlsplit(conf.get("api", "base_url", fallback="") or "").path.rstrip("/")
-    return {"name": "Finance", "href": f"{root}{URL_PREFIX}/", "url_route": "scd2", "destination": "nav"}
+    return {"name": "Finance", "href": f"{airflow_path()}{URL_PREFIX}/", "url_route": "scd2", "destination": "nav"}
 
 
 class WebPlugin(AirflowPlugin):

@@ -3,11 +3,10 @@
 import os
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity
 from airflow.api_fastapi.core_api.security import GetUserDep, requires_access_dag
-from airflow.sdk import conf
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.exceptions import HTTPException
@@ -21,7 +20,7 @@ from clinical_scd2.web.layout import message_page
 from clinical_scd2.web.logins import Login, base_of, current_config
 from clinical_scd2.web.worker import Worker
 from clinical_scd2_airflow.dimensions import config_files, job_home, main_dag_id
-from clinical_scd2_airflow.plugin_settings import with_web_url
+from clinical_scd2_airflow.plugin_settings import airflow_path, with_web_url
 
 
 class AirflowLogin(Login):
@@ -47,8 +46,7 @@ class AirflowLogin(Login):
         return Visitor(user.get_name(), rights=rights)  # type: ignore[arg-type]
 
     async def challenge(self, request: Request) -> Response:
-        root = urlsplit(conf.get("api", "base_url", fallback="") or "").path.rstrip("/")
-        sign_in = f"{root}/api/v2/auth/login?next={quote(base_of(request))}/"
+        sign_in = f"{airflow_path()}/api/v2/auth/login?next={quote(base_of(request))}/"
         if request.method == "GET" and request.headers.get("sec-fetch-mode") == "navigate":
             return RedirectResponse(sign_in, 303)
         return HTMLResponse(message_page("Sign in to Airflow", "Nothing was done.", [(sign_in, "Sign in")]), 401)

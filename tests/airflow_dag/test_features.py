@@ -11,7 +11,7 @@ import pytest
 from clinical_scd2 import Dimension
 from clinical_scd2.job.protocol import TASKS
 from support.command import Command
-from support.mail import mail_server
+from support.mail import SECRET, mail_server
 from support.masters import COLUMNS, append, at
 from support.site import Site, april, write_rows
 
@@ -39,6 +39,7 @@ def run_both(airflow, mailbox, monkeypatch, capsys):
         assert ended.code == exit_code, ended.err
         run = airflow.run(site.config, site.home, {"SCD2_NOTIFY": mailbox.url}, logical_date=moment)
         assert run.states == RED, run.errors
+        assert SECRET not in run.log
         assert results(site) == results(copy)
         site.dim.verify()
         return run

@@ -55,4 +55,4 @@ def test_a_total_that_the_type_cannot_hold_overflows(type, master, amount, addit
 
 def test_numbers_compare_as_numbers():
     outcome = replay_cell(cell_of({"01-02": "9000000.0", "01-09": "1.0E7"}, add("01-03", 10**6), type="double"))
-    assert outcome.steps[-1].status == "caught up"
+    assert outcome.entries[-1].status == "caught up"

@@ -26,7 +26,7 @@ def test_any_other_move_overrides_the_edits_that_the_master_has_not_shown():
         ("01-12", 0, "A", "B", "caught up"),
         ("01-20", 0, "C", "X", "applied"),
     ]
-    assert [step.overridden_on for step in outcome.steps] == [None, on("01-20"), None, None]
+    assert [entry.overridden_on for entry in outcome.entries] == [None, on("01-20"), None, None]
 
 
 def test_edits_that_cancel_out_stop_waiting_for_the_master_after_45_days():
@@ -41,7 +41,7 @@ def test_edits_that_cancel_out_stop_waiting_for_the_master_after_45_days():
 
 def test_an_edit_that_repeats_the_master_is_not_overridden():
     outcome = replay_cell(cell_of({"01-02": "A", "01-20": "X"}, put("01-10", "A"), type="string"))
-    assert [step.status for step in outcome.steps] == ["applied", "applied"]
+    assert [entry.status for entry in outcome.entries] == ["applied", "applied"]
 
 
 def test_in_a_day_the_master_comes_first_then_kept_values_then_files_and_rows():
@@ -52,7 +52,7 @@ def test_in_a_day_the_master_comes_first_then_kept_values_then_files_and_rows():
         put("01-10", 70, file="adopted old", cell=None),
     ]
     outcome = replay_cell(cell_of({"01-02": 10, "01-10": 50}, *edits))
-    assert [(step.position, step.new, step.added) for step in outcome.steps] == [
+    assert [(entry.position, entry.new, entry.added) for entry in outcome.entries] == [
         (0, "50", None),
         (1, "70", Decimal(20)),
         (2, "74", Decimal(4)),

@@ -74,4 +74,4 @@ def shown(outcome):
 
 
 def log(outcome):
-    return [(f"{step.day:%m-%d}", step.position, step.old, step.new, step.status) for step in outcome.steps]
+    return [(f"{entry.day:%m-%d}", entry.position, entry.old, entry.new, entry.status) for entry in outcome.entries]

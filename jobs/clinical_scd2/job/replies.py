@@ -24,6 +24,7 @@ def idle_reply(store: Store, task: Task, summary: Summary) -> Reply:
 
 
 def final_reply(store: Store, task: Task, summary: Summary) -> Reply:
+    """Reply for the task that has published."""
     publications = store.ledger.records().publications
     change = _outside_change(store, task, publications) or _own_change(store, task, publications)
     return _reported(summary).model_copy(update={"change": change, **_lineage(store, summary)})
@@ -60,6 +61,7 @@ def _reported(summary: Summary) -> Reply:
 
 
 def _waiting(summary: Summary) -> Reply:
+    """Reply with what this run needs a person for, and apart from that with what other runs have left waiting."""
     summary = replace(summary, commands=False)
     new: Collection[str] = {each.id for each in summary.new_questions} | {
         each.submission.id for each in summary.new_submissions

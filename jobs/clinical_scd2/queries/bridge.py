@@ -61,10 +61,10 @@ def added_amounts(replay: Replay) -> DataFrame:
     sides = {(key, date) for old, new, date in changes if old not in gone for key in (old, new)}
     marks = [(key, date, name, None) for key, date in sorted(sides) for name in replay.index.additive]
     rows = (
-        (cell.keys, step.day, cell.column, f"{step.added:f}")
+        (cell.keys, entry.day, cell.column, f"{entry.added:f}")
         for cell, result in replay.replayed_cells()
-        for step in result.steps
-        if step.sent and isinstance(step.added, Decimal) and step.added
+        for entry in result.entries
+        if entry.sent and isinstance(entry.added, Decimal) and entry.added
     )
     return replay.frame(
         "added", {"keys": "array<string>", DAY: "date", COLUMN: "string", ADDED: "string"}, chain(marks, rows)

@@ -63,7 +63,7 @@ def applied_rows(
 ) -> dict[str, list[AppliedRow]]:
     """Return the rows of each of some workbooks, by its batch, in the order of its sheets."""
     found: dict[str, list[AppliedRow]] = {batch: [] for batch in batches}
-    for entry in (entry for _, result in cells for entry in result.steps):
+    for entry in (entry for _, result in cells for entry in result.entries):
         if entry.sent and entry.sent.batch in found:
             edit = entry.sent.edit
             kind = types[edit.column_name]

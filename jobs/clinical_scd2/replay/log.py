@@ -269,7 +269,7 @@ def _cell_entries(cell: CellTimeline, result: CellResult, as_of: dt.date) -> Ite
         for asked in result.questions
         if asked.kind == "addition"
     }
-    for entry in result.steps:
+    for entry in result.entries:
         batch, edit = (entry.sent.batch, entry.sent.edit) if entry.sent else (None, None)
         op, value, *details = (getattr(edit, name, None) for name in ("op", "value", *_OF_THE_ROW))
         answer = answers.get((entry.sent.file, entry.sent.edit.cell)) if entry.sent else entry.answer

@@ -71,7 +71,7 @@ def revalued_amounts(replay: Replay, start: dt.date = dt.date.min, end: dt.date 
     judged: list[tuple[object, ...]] = []
     for cell, result in replay.replayed_cells():
         for day in days & cell.rates.keys():
-            own = (entry for entry in result.steps if entry.rate and entry.day == day)
+            own = (entry for entry in result.entries if entry.rate and entry.day == day)
             amount = sum(Decimal(entry.new or 0) - Decimal(entry.old or 0) for entry in own)
             judged.append((cell.keys, day, cell.column, f"{Decimal(amount):f}"))
     fields = {"keys": "array<string>", DAY: "date", COLUMN: "string", REVALUED: "string"}

@@ -8,7 +8,7 @@ from operator import or_
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from clinical_scd2.frames.building import join_on
+from clinical_scd2.frames.building import among
 from clinical_scd2.frames.columns import START, col, cols, comparable, day, field, own_name
 from clinical_scd2.ledger.rows import typed_keys
 from clinical_scd2.queries.diff import DIFF_FIELDS, diff
@@ -25,15 +25,15 @@ def other_changes(
     names = published.replay.index.uncompared
     if not names:
         return [], []
-    moves = _moves(published, names, studies, as_of)
-    if len(rows := _listed(published, moves, names, room + 1)) > room:
+    later_df = _later_rows(published, names, studies, as_of)
+    if len(rows := _listed(published, later_df, names, room + 1)) > room:
         # A column such as the time of the last update changes far more often than those that people ask about.
-        counts = moves.agg(*[F.count_if(_flag(published, name)).alias(f"n{at}") for at, name in enumerate(names)])
+        counts = later_df.agg(*[F.count_if(_flag(published, name)).alias(f"n{at}") for at, name in enumerate(names)])
         quietest = sorted(zip(counts.collect()[0], names, strict=True))
         fitting = [
             name for at, (_, name) in enumerate(quietest) if sum(count for count, _ in quietest[: at + 1]) <= room
         ]
-        rows = _listed(published, moves, fitting, room) if fitting else []
+        rows = _listed(published, later_df, fitting, room) if fitting else []
     else:
         fitting = names
     found = [change for changes in rows for change in changes]
@@ -48,11 +48,11 @@ def _flag(published: Published, name: str) -> str:
     return f"{_old(published, name)}_differs"
 
 
-def _moves(published: Published, names: Sequence[str], studies: DataFrame | None, as_of: date) -> DataFrame:
+def _later_rows(published: Published, names: Sequence[str], studies: DataFrame | None, as_of: date) -> DataFrame:
     """Return each study's rows after its first, with each column's value before, and whether that differs."""
     keys, types = published.replay.keys, published.replay.index.columns
     rows = published.stretches(names).where(col(START) <= day(as_of))
-    rows = rows if studies is None else join_on(rows, studies, keys, "left_semi")
+    rows = rows if studies is None else among(rows, studies, keys)
     timeline = Window.partitionBy(*cols(keys)).orderBy(START)
     before = {_old(published, name): F.lag(col(name)).over(timeline) for name in names}
     later = rows.withColumns(before | {field("earlier"): F.lag(START).over(timeline)}).where(
@@ -68,9 +68,9 @@ def _moves(published: Published, names: Sequence[str], studies: DataFrame | None
     )
 
 
-def _listed(published: Published, moves: DataFrame, names: Sequence[str], most: int) -> list[list[OtherChange]]:
+def _listed(published: Published, later_df: DataFrame, names: Sequence[str], most: int) -> list[list[OtherChange]]:
     """Return the changes of each of the first rows in which any of these columns has changed."""
-    changed = moves.where(reduce(or_, [F.col(_flag(published, name)) for name in names])).limit(most)
+    changed = later_df.where(reduce(or_, [F.col(_flag(published, name)) for name in names])).limit(most)
     triples = [each for name in names for each in (_flag(published, name), _old(published, name), name)]
     return [
         [OtherChange(key, on, name, *cells[3 * at + 1 : 3 * at + 3]) for at, name in enumerate(names) if cells[3 * at]]

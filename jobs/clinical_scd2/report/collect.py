@@ -25,7 +25,7 @@ def keyed_rows(frame: DataFrame, config: Config, names: Sequence[str]) -> list[l
     instants = [at for at, kind in enumerate(kinds.values()) if isinstance(kind, T.TimestampType)]
     for row, at in product(rows, instants):
         if row[at] is not None:
-            row[at] = plain(_EPOCH + timedelta(microseconds=row[at]), zone)
+            row[at] = as_reported(_EPOCH + timedelta(microseconds=row[at]), zone)
     return [[tuple(row[:width]), *row[width:]] for row in rows]
 
 
@@ -43,13 +43,13 @@ def _portable(name: str, kind: T.DataType) -> Column:
 
 
 def localized(records: list[Any], zone: ZoneInfo) -> list[Any]:
-    return [record._make(plain(tuple(record), zone)) for record in records]
+    return [record._make(as_reported(tuple(record), zone)) for record in records]
 
 
-def plain(value: Any, zone: ZoneInfo) -> Any:
+def as_reported(value: Any, zone: ZoneInfo) -> Any:
     """Return a value, or a tuple of values, as a report holds it: times as a clock in `zone` shows, bytes in hex."""
     if isinstance(value, tuple):
-        return tuple(plain(part, zone) for part in value)
+        return tuple(as_reported(part, zone) for part in value)
     if isinstance(value, datetime) and value.tzinfo:
         # The years 1 and 9999 stand for "always", and a shift could overflow them.
         return (value.astimezone(zone) if 1 < value.year < 9999 else value).replace(tzinfo=None)

@@ -18,7 +18,7 @@ from pyspark.sql import functions as F
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.grain import from_micros
-from clinical_scd2.frames.building import join_on
+from clinical_scd2.frames.building import among, join_on
 from clinical_scd2.frames.columns import DAY, END, END_AT, START, START_AT, col, cols, day, own_name
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.queries import cells, decisions
@@ -39,7 +39,7 @@ from clinical_scd2.replay.corrections import replaced_saves
 from clinical_scd2.replay.log import change_log
 from clinical_scd2.replay.rates import REVALUED, revalued_amounts
 from clinical_scd2.report.changes import cell_differences, corrections, other_changes
-from clinical_scd2.report.collect import keyed_rows, localized, plain
+from clinical_scd2.report.collect import as_reported, keyed_rows, localized
 from clinical_scd2.report.groups import amounts, breakdowns, count_and_sums, over_time
 from clinical_scd2.report.model import (
     MASTER_OPS,
@@ -107,7 +107,7 @@ def gather(published: Published, limits: ListLimits, as_of: date | None = None, 
         compared=index.compared,
         start=start,
         as_of=as_of,
-        known_at=plain(known_at, zone).replace(microsecond=0),
+        known_at=as_reported(known_at, zone).replace(microsecond=0),
         baseline=index.baseline,
         first_seen=index.states[0].date,
         last_seen=_last_seen(index, as_of),
@@ -201,7 +201,7 @@ def _listed_versions(
     versions: DataFrame, studies: DataFrame | None, config: Config, names: Sequence[str]
 ) -> list[Version]:
     """Return the versions of `studies`, or of all if that is None, with their values in the columns `names`."""
-    listed = versions if studies is None else join_on(versions, studies, config.keys, "left_semi")
+    listed = versions if studies is None else among(versions, studies, config.keys)
     times = [START_AT, END_AT] * (config.grain == "timestamp")
     rows = keyed_rows(_in_micros(listed, times), config, [START, END, *names, *times])
     found = [

@@ -17,9 +17,9 @@ from clinical_scd2.queries.cells import ValueAhead
 from clinical_scd2.queries.decisions import ListedAnswer, ListedRate, ListedRekey
 from clinical_scd2.queries.inputs import INPUT_FIELDS
 from clinical_scd2.report import words
-from clinical_scd2.report.collect import localized, plain
+from clinical_scd2.report.chart_sheets import list_differences, list_groups
+from clinical_scd2.report.collect import as_reported, localized
 from clinical_scd2.report.model import BridgeLine, Legs, ListLimits, LoggedChange, Report, Version, bridge_lines
-from clinical_scd2.report.pictures import list_differences, list_groups
 from clinical_scd2.report.sheet import INK, Amount, ReportSheet
 from clinical_scd2.wording.amounts import difference, total
 
@@ -69,15 +69,11 @@ def render_workbook(report: Report) -> bytes:
         columns = [*keys, *(name for name in report.columns if name not in keys)]
         in_force = [[*_values(report, each), each.start] for each in report.versions if each.end > report.as_of]
         ReportSheet(book, "Studies").listing([*columns, "effective_start_date"], in_force, totals=True)
-        # No totals here: a study's versions would count its amounts again and again.
-        zone, bounds = ZoneInfo(report.config.timezone), Axis.of(Grain(report.config.grain)).bounds
-        versions = [
-            [*_values(report, each), *plain((each.start, each.end, each.start_at, each.end_at)[: len(bounds)], zone)]
-            for each in report.versions
-        ]
-        ReportSheet(book, "Versions").listing([*columns, *bounds], versions)
+        _list_versions(ReportSheet(book, "Versions"), report, columns)
 
-        keyed("Changes", LoggedChange.columns(report.config), localized(report.changes, zone))
+        keyed(
+            "Changes", LoggedChange.columns(report.config), localized(report.changes, ZoneInfo(report.config.timezone))
+        )
         keyed("Ahead of master", ValueAhead._fields, report.ahead)
         _list_days(ReportSheet(book, "Over time"), report)
         keyed("Answers", ListedAnswer._fields[:-1], report.answers[-most:])
@@ -117,6 +113,15 @@ def _whole_legs(report: Report) -> list[BridgeLine]:
             if rest := difference(whole, total(line.amount for line in listed)):
                 rows.append(BridgeLine(no_key, report.as_of, column, leg, rest, None, None, None, "All others", None))
     return rows
+
+
+def _list_versions(sheet: ReportSheet, report: Report, columns: Sequence[str]) -> None:
+    """List the versions with no totals, which would count a study's amounts again and again."""
+    zone, bounds, rows = ZoneInfo(report.config.timezone), Axis.of(Grain(report.config.grain)).bounds, []
+    for each in report.versions:
+        span = (each.start, each.end, each.start_at, each.end_at)[: len(bounds)]
+        rows.append([*_values(report, each), *as_reported(span, zone)])
+    sheet.listing([*columns, *bounds], rows)
 
 
 def _list_days(sheet: ReportSheet, report: Report) -> None:

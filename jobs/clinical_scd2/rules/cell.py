@@ -116,7 +116,7 @@ class CellResult:
 
     # (day, the value shown, the master's value), for each `CellDay`.
     days: list[tuple[dt.date, str | None, str | None]] = field(default_factory=list)
-    steps: list[LogEntry] = field(default_factory=list)
+    entries: list[LogEntry] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)  # by day
     additions: list[AdditionBalance] = field(default_factory=list)
     overflow: LogEntry | None = None  # the first total that the column cannot hold. Nothing else is then of use

@@ -29,11 +29,11 @@ def catch_up_or_override(days: Sequence[CellDay], numbers: Numbers | None, *, ed
             unshown += _end_of_day(edits)
         elif day.master in (values := [each.value for each in unshown + _end_of_day(edits)]):
             unshown = (unshown + _end_of_day(edits))[values.index(day.master) + 1 :]
-            result.steps.append(LogEntry(day.date, 0, None, master, day.master, "caught up"))
+            result.entries.append(LogEntry(day.date, 0, None, master, day.master, "caught up"))
         else:
             if unshown:
-                _mark_overridden(result.steps, unshown[0].day, day.date)
-            result.steps.append(LogEntry(day.date, 0, None, shown, day.master, "applied"))
+                _mark_overridden(result.entries, unshown[0].day, day.date)
+            result.entries.append(LogEntry(day.date, 0, None, shown, day.master, "applied"))
             shown, edits = day.master, _edit_entries(day.master, day, numbers)
             unshown = _end_of_day(edits)
         master = day.master
@@ -41,7 +41,7 @@ def catch_up_or_override(days: Sequence[CellDay], numbers: Numbers | None, *, ed
             unshown = []
         if edits:
             shown = edits[-1].new
-            result.steps += edits
+            result.entries += edits
             if _has_overflowed(edits[-1]):
                 return CellResult(overflow=edits[-1])
         result.days.append((day.date, shown, master))

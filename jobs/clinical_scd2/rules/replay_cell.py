@@ -21,9 +21,9 @@ def replay_cell(cell: CellTimeline) -> CellResult:
         first = days[0].date
         result.days = [day for day in result.days if day[0] >= first]
         # An inherited edit belongs to this cell's log only if the master overrides it here.
-        own = (entry for entry in result.steps if (entry.overridden_on or entry.day) >= first)
-        result.steps = [entry._replace(day=max(entry.day, first)) for entry in own]
-    result.steps += waiting
+        own = (entry for entry in result.entries if (entry.overridden_on or entry.day) >= first)
+        result.entries = [entry._replace(day=max(entry.day, first)) for entry in own]
+    result.entries += waiting
     return result
 
 

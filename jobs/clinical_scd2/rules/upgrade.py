@@ -55,7 +55,7 @@ def replay_version_1(cell: CellTimeline) -> CellResult:
 def _by_the_old_rule(cell: CellTimeline) -> CellResult:
     days, waiting = days_of(cell)
     result = catch_up_or_override(days, numbers_of(cell.type), edits_cancel=False)
-    result.steps += waiting
+    result.entries += waiting
     return result
 
 
@@ -63,7 +63,7 @@ def _implied(cell: CellTimeline, old: CellResult, at: dt.datetime) -> list[Answe
     """Return the answers under which today's rules give the figures of version 1."""
     if not holds_money(cell) or old.overflow:
         return []
-    caught_up = {entry.day for entry in old.steps if entry.status == "caught up"}
+    caught_up = {entry.day for entry in old.entries if entry.status == "caught up"}
     answers = []
     with localcontext(EXACT):
         account = Account(cell)

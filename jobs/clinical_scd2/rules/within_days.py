@@ -52,7 +52,7 @@ def stepped_days(cell: CellTimeline, result: CellResult, grain: Grain) -> Iterat
         if step.present and step.at:
             said[step.day][step.at] = numbers.spelled(step.value) if numbers else step.value
     edits = defaultdict(list)
-    for entry in result.steps:
+    for entry in result.entries:
         if entry.sent and entry.status != "waiting":
             edits[entry.day].append(entry)
     handovers = {earlier.rekeyed_on for earlier in cell.predecessors}

@@ -42,7 +42,7 @@ class CellInspector:
         if asked := shown_questions(cell, result, only_open=True):
             self._questions += asked
             self._watched.add(max(cell.all_edits, key=lambda sent: (sent.edit.effective_date, sent.file)).batch)
-        for entry in result.steps:
+        for entry in result.entries:
             if entry.sent and entry.status == "waiting":
                 self._watched.add(entry.sent.batch)
                 self._list("edit_waits", entry)
@@ -109,7 +109,7 @@ class CellChecks:
 
     def _one_sided_transfers(self, cell: CellTimeline, result: CellResult) -> Iterator[Objection]:
         """Object to a transfer that would leave one study on another day than it reaches the other."""
-        for entry in result.steps:
+        for entry in result.entries:
             if (sent := entry.sent) and sent.batch in self._new and sent.edit.transfer:
                 day = sent.edit.effective_date
                 if entry.status == "waiting" or entry.day != day:
@@ -136,7 +136,7 @@ class CellChecks:
     def _too_large(self, cell: CellTimeline, result: CellResult, limits: Limits) -> Iterator[Objection]:
         if limits.max_change is None:
             return
-        for entry in result.steps:
+        for entry in result.entries:
             if entry.sent and entry.sent.batch in self._new and abs(change := entry.change_asked) > limits.max_change:
                 facts = {"column": cell.column, "study": cell.keys, "change": change, "limit": limits.max_change}
                 yield Objection(refused("change_too_large", **facts), {entry.sent.file: entry.sent.edit.cell})
@@ -183,7 +183,7 @@ class CellChecks:
     def _count_totals(self, cell: CellTimeline, result: CellResult) -> None:
         """Count the additions that equal their study's total, as those of an export put in the inbox would."""
         masters = {day: master for day, _, master in result.days}
-        for entry in result.steps:
+        for entry in result.entries:
             workbook = self._new.get(entry.sent.batch) if entry.sent else None
             if entry.sent and workbook and workbook.plain_amounts and entry.sent.edit.op == "add":
                 amount = Decimal(entry.sent.edit.value or 0)
@@ -202,7 +202,7 @@ def _out_of_range(
     old = {day: value for day, value, _ in replay_cell(before).days}
     new = {day: (value, master) for day, value, master in result.days}
     known, pending = set(before.edits), defaultdict[dt.date, Decimal](Decimal)
-    for entry in result.steps:
+    for entry in result.entries:
         if entry.sent and entry.sent not in known and entry.status in ("held", "waiting"):
             pending[entry.day] += entry.change_asked
     was, value, master, unshown = None, None, None, Decimal(0)

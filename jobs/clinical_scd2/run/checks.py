@@ -117,7 +117,7 @@ def _added(replay: Replay, closed: dt.date) -> dict[tuple[Key, str, dt.date], De
     added: dict[tuple[Key, str, dt.date], Decimal] = defaultdict(Decimal)
     for cell, result in replay.replayed_cells():
         if cell.additive:
-            for entry in result.steps:
+            for entry in result.entries:
                 if entry.added and entry.day <= closed:
                     added[cell.keys, cell.column, entry.day] += entry.added
     return added

@@ -13,7 +13,7 @@ from clinical_scd2_airflow.form import read_form, refuse_in_backfill
 from clinical_scd2_airflow.operators import attention
 from clinical_scd2_airflow.plugin_settings import with_web_url
 
-_EVENTS = 20
+_EVENTS = 20  # of the asset, that a task looks back on
 
 
 class JobOperator(BaseOperator, SkipMixin):
@@ -101,7 +101,7 @@ class JobOperator(BaseOperator, SkipMixin):
 
     def _announce(self, change: Change | None, task: Task, context: Context) -> None:
         """One asset event for each change, however often the task is retried or cleared."""
-        if change is None or (change.version is not None and change.version in self._announced_versions(context)):
+        if change is None or (change.version is not None and change.version in self._versions_of_this_run(context)):
             self.outlets = []  # or Airflow would wake downstream DAGs on any success
             return
         extra: dict[str, Any] = {"date": str(task.date), "action": task.form.action, "version": change.version}
@@ -118,7 +118,8 @@ class JobOperator(BaseOperator, SkipMixin):
         )
         return [version for event in events if isinstance(version := (event.extra or {}).get("version"), int)]
 
-    def _announced_versions(self, context: Context) -> list[object]:
+    def _versions_of_this_run(self, context: Context) -> list[object]:
+        """Return the versions that earlier tries of this run have announced."""
         run = context["dag_run"]
         return [
             (event.extra or {}).get("version")

@@ -58,7 +58,7 @@ def test_any_other_move_is_held(amounts, move):
     cell = budget({"01-23": 1000 + Decimal(move)}, *rows(*amounts))
     assert "01-23" not in totals(cell)
     assert [(each.kind, each.amount) for each in asked(replay_cell(cell))] == [("move", Decimal(move))]
-    assert replay_cell(cell).steps[-1].status == "held"
+    assert replay_cell(cell).entries[-1].status == "held"
 
 
 def test_with_nothing_open_the_history_follows_the_master():
@@ -68,7 +68,7 @@ def test_with_nothing_open_the_history_follows_the_master():
 
 def test_an_addition_is_open_from_the_start_of_its_day():
     outcome = replay_cell(budget({"01-12": 1200}, add("01-12", 200)))
-    assert [(step.position, step.status, step.new, step.added) for step in outcome.steps] == [
+    assert [(entry.position, entry.status, entry.new, entry.added) for entry in outcome.entries] == [
         (0, "caught up", "1200.00", None),
         (1, "applied", "1200.00", 200),
     ]

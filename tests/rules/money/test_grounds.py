@@ -51,7 +51,7 @@ def test_an_addition_that_the_master_showed_early_is_held():
     assert totals(cell) == totals(answer(cell, "yes")) == {"01-09": 1075}
     assert totals(answer(cell, "no")) == {"01-09": 1075, "01-12": 1150}
     steps = [
-        replay_cell(each).steps[-1] for each in (cell, answer(cell, "yes"), answer(cell, "no"), answer(cell, "70"))
+        replay_cell(each).entries[-1] for each in (cell, answer(cell, "yes"), answer(cell, "no"), answer(cell, "70"))
     ]
     assert [(step.status, step.added) for step in steps] == [
         ("held", 0),

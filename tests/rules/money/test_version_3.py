@@ -63,4 +63,4 @@ def test_each_answer_gives_the_total_that_its_question_promised():
 def test_the_log_tells_what_a_move_booked_from_what_was_its_own():
     outcome = replay_cell(answer(budget({"01-23": 1520}, add("01-12", 20), type="int"), "yes"))
     assert log(outcome)[1:] == [("01-23", 0, "1020", "1520", "applied"), ("01-23", 0, "1500", "1520", "caught up")]
-    assert {step.answer.by for step in outcome.steps[1:]} == {"ann"}
+    assert {entry.answer.by for entry in outcome.entries[1:]} == {"ann"}

@@ -38,7 +38,7 @@ def of_workbooks(intake: Intake, new: IntakeResult) -> dict[str, MoneyMoved]:
     rows: dict[tuple[str, Key, str, dt.date, bool], Decimal] = defaultdict(Decimal)
     for side, sign in [(after, 1)] + [(intake, -1)] * bool(replaced):
         for cell, result in _replay(side, studies).replayed_cells():
-            for entry in result.steps:
+            for entry in result.entries:
                 if cell.additive and entry.sent and entry.sent.file in names:
                     # Rises and cuts are kept apart, since a question may hold one of them out.
                     edit, change = entry.sent.edit, entry.change_asked

@@ -24,7 +24,7 @@ class Duplicates:
         self._days = days
         self._rounding = rounding
         self._first_seen = max(cell.first_state_day, days[0].date) if days else dt.date.max
-        self._repeats = _repeats(cell, days) if len(cell.edits) > 1 or cell.predecessors else {}
+        self._repeats = _repeats(cell, days) if _may_repeat(cell) else {}
         self._made_up: dict[tuple[OwnMove, int], dict[str, list[Addition]]] = {}
 
     def of(self, addition: Addition, at: int, own_moves: Sequence[OwnMove]) -> tuple[DuplicateReason, ...]:
@@ -84,6 +84,12 @@ class Duplicates:
                     members = [additions[place] for place in group]
                     found |= {addition.id: members for addition in members if addition.id not in found}
         return self._made_up[own, at]
+
+
+def _may_repeat(cell: CellTimeline) -> bool:
+    """Tell whether rule 4c has work to do. It has none for one edit, nor where each has a reference of its own."""
+    references = {caseless(sent.edit.reference) for sent in cell.edits} - {""}
+    return bool(cell.predecessors) or len(cell.edits) > max(1, len(references))
 
 
 def _repeats(cell: CellTimeline, days: Sequence[MoneyDay]) -> dict[str, tuple[DuplicateReason, ...]]:

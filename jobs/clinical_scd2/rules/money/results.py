@@ -38,14 +38,14 @@ def result_of(account: Account) -> CellResult:
             for day, balance in zip(account.days, account.balances, strict=True):
                 shown.take_over(day)
                 if account.master_is_first(day) or not day.move:
-                    result.steps += shown.after_master(day, balance) + shown.after_additions(day, balance)
+                    result.entries += shown.after_master(day, balance) + shown.after_additions(day, balance)
                 else:
                     edits = shown.after_additions(day, balance)
-                    result.steps += shown.after_master(day, balance) + edits
+                    result.entries += shown.after_master(day, balance) + edits
                 result.days.append((day.date, shown.text, day.master))
         except _OverflowError as overflow:
             return CellResult(overflow=overflow.entry)
-    result.steps += account.waiting
+    result.entries += account.waiting
     return result
 
 
