@@ -166,7 +166,7 @@ class Dimension(DimensionReader):
         """Close the days up to and including `day` against any change. The summary has the `seal`.
 
         Raises:
-            InputError: If `day` is not over or is before the baseline, or a question or an approval up to it waits.
+            InputError: If `day` is not over or is before the baseline, or a question, approval or input for it waits.
         """
         return self._write(CloseCommand(as_date(day, self.config.timezone), reason), dry_run)
 

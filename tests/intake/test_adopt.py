@@ -164,3 +164,19 @@ def test_times_are_read_as_a_feeds_are_and_a_version_may_be_there_twice(site, ki
     site.write_table(rows, f"{COLUMNS}, dbt_scd_id string, f {kind}, t {kind}", name="p.old")
     site.dim.adopt("p.old", "f", "t")
     assert site.history("id", "budget") == [("S-1", 100, "04-01", "05-01"), ("S-1", 150, "05-01", OPEN)]
+
+
+@pytest.mark.parametrize(("books", "day"), [(True, 3), (False, 2)])
+def test_a_workbook_that_the_old_job_may_have_applied_is_not_added_again(site, books, day):
+    site.configure(master=None, master_books_additions=books)
+    rows = [("S-1", 1000, "A", april(1), april(3), False), ("S-1", 1200, "A", april(3), None, True)]
+    site.write_table([*rows, ("S-2", 5, "A", april(1), None, True)], BY_HAND, name="p.old")
+    export = site.export(april(3), [("S-1", 1000, "A"), ("S-2", 5, "A")])
+    site.dim.adopt("p.old", "valid_from", "valid_to", keep="table", master=export)
+    old = site.workbook(f"old_{april(day)}.csv", ("id", "budget"), ("S-1", 200))
+    site.workbook(f"other_{april(3)}.csv", ("id", "budget"), ("S-2", 1))
+    assert 'B2  the adopted table changed budget of "S-1" on 2026-04-03' in refusal(site.dim.run)
+    assert site.history("budget", as_of=TODAY) == [(6, "04-03", OPEN), (1200, "04-03", OPEN)]
+    old.rename(old.with_name(f"new_{april(4)}.csv"))
+    site.dim.run()
+    assert site.history("budget", as_of=TODAY)[-1] == (1400, "04-04", OPEN)

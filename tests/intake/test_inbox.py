@@ -115,3 +115,20 @@ def test_a_clock_that_is_behind_the_ledger_is_refused(loaded, monkeypatch):
 )
 def test_only_a_slip_gets_a_suggestion(typed, is_slip):
     assert _is_slip(typed, "SRN-1042") == is_slip
+
+
+def test_a_csv_file_that_a_copy_broke_off_is_refused(site):
+    site.dim.load(site.export("2026-04-01", [("S-1", 100, "A")]))
+    path, head = site.inbox / "a_2026-04-05.csv", b"id,reason,budget\nS-1,"
+    whole = head + b"x" * (4096 - len(head) - 3) + b",25000\n"
+    path.write_bytes(whole[:4096])
+    with pytest.raises(InputError, match="at a size at which a failed copy stops"):
+        site.dim.run()
+    path.write_bytes(whole)
+    site.dim.run()
+    path.write_bytes(whole[:-2])
+    with pytest.raises(InputError, match="the earlier save of this name up to the middle of a row"):
+        site.dim.run()
+    path.write_bytes(whole[:-1])
+    site.dim.run()
+    assert site.history("budget")[-1][0] == 25100

@@ -98,12 +98,6 @@ def test_only_the_export_that_changes_a_closed_day_is_refused(signed):
     assert (budget(signed, 10), budget(signed, 20)) == (1033, 1500)
 
 
-def test_a_close_warns_of_an_export_that_was_not_read(signed):
-    export(signed, 15, 1200)
-    findings = signed.dim.close(april(20), reason="signed").findings
-    assert [each.facts["name"] for each in findings if each.code == "unapplied_at_close"] == ["m_2026-04-15.csv"]
-
-
 def test_a_closed_month_keeps_its_bridge(signed):
     signed.workbook("b_2026-04-12.csv", ADD, ("S-1", 50, "Booked at once"))
     export(signed, 12, 1083)

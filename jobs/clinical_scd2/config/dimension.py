@@ -41,6 +41,7 @@ from clinical_scd2.core.text import did_you_mean, name_form, nearest
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.wording.findings import refusal
 
+DEFAULT_REMOVED_SHARE = 0.1
 _SECTIONS: dict[str, type[BaseModel]] = {
     "airflow": AirflowSettings,
     "approval": ApprovalSettings,
@@ -85,7 +86,7 @@ class Config(BaseModel):
     master: TableName | None = None
     snapshot_column: str | None = None
     feed: FeedSettings | None = None
-    delete_column: str | None = None
+    delete_column: str | None = None  # "" says that no column flags deleted rows
     delete_values: Marks = []
     history: TableName
     keys: Names = Field(min_length=1)
@@ -106,7 +107,7 @@ class Config(BaseModel):
     gold: TableName | None = None
     log: TableName | None = None
     unknown_text: str = "Onbekend"
-    max_removed_share: float = Field(default=0.1, ge=0, le=1)
+    max_removed_share: float = Field(default=DEFAULT_REMOVED_SHARE, ge=0, le=1)
     inbox: Folder | None = None
     outbox: Folder | None = None
     exports: Folder | None = None

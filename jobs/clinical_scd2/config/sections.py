@@ -87,24 +87,27 @@ class FeedSettings(BaseModel):
     delete_column: str | None = None
     delete_values: Marks = []
     before_values: Marks = []
+    update_values: Marks = []
     format: FeedFormat | None = None
 
     @property
     def identity(self) -> dict[str, object]:
         """Return what a feed's contents are named after. Ledgers hold these names, so a new setting counts if set."""
-        return self.model_dump(exclude={name for name in ("before_values", "format") if not getattr(self, name)})
+        unset = {name for name in ("before_values", "format") if not getattr(self, name)}
+        return self.model_dump(exclude={*unset, "update_values"})  # that one changes no row's meaning
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if not self.format and not (self.sequence_by and self.date_column):
             raise ValueError("name the tool that writes the feed in format, or give sequence_by and date_column.")
-        if self.format and (self.delete_column or self.delete_values or self.before_values):
+        if self.format and (self.delete_column or self.delete_values or self.before_values or self.update_values):
             raise ValueError(
-                "format says which rows are deletions. Remove delete_column, delete_values and before_values here. "
+                "format says which rows are deletions. Remove delete_column and its lists of values here. "
                 "For a flag of the master's own, put delete_column above the first [table]."
             )
-        if self.before_values and not (self.delete_column and self.delete_values):
-            raise ValueError("before_values are values of delete_column. Give that, and its delete_values.")
+        for name in ("before_values", "update_values"):
+            if getattr(self, name) and not (self.delete_column and self.delete_values):
+                raise ValueError(f"{name} are values of delete_column. Give that, and its delete_values.")
         return self
 
 

@@ -53,6 +53,7 @@ class MasterState(BaseModel):
     name: str
     content: str
     notes: list[str] = []  # the texts around an export's table
+    last_studies: list[Key] = []  # those of the last rows of a CSV or Excel export
     sha256: str | None = None
     folder_sha256: list[str] = []  # of the files of this date that the exports folder had at the time
     version: int | None = None

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from clinical_scd2 import InputError
-from support.masters import COLUMNS, FEED, FEED_COLUMNS
+from support.masters import COLUMNS, FEED, FEED_COLUMNS, warnings
 from support.site import TODAY, ago, write_rows
 
 HEADER = ("id", "budget", "status", "Extracted At")
@@ -232,3 +232,29 @@ def test_a_column_that_is_compared_through_a_star_is_not_dropped_unseen(site, ki
     site.dim.rebuild()
     site.dim.run()
     assert budgets(site) == [(1, BASELINE), (2, ago(1))]
+
+
+@pytest.mark.parametrize("kind", [Csv, Parquet, Delta, Feed])
+def test_a_name_that_drops_nothing_lets_no_unnamed_column_in(site, kind):
+    site.configure(drop_cols="export_time")
+    kind(site).put(ago(2), studies(1, 2))
+    with pytest.raises(
+        InputError, match='no column "export_time", which drop_cols names, and would store Extracted At'
+    ):
+        site.dim.run()
+    site.configure(drop_cols="extracted_at")
+    site.dim.run()
+    assert budgets(site) == [(1, BASELINE)]
+    assert_never_stored(site)
+
+
+def test_a_dropped_column_may_go_but_not_come_under_another_name(site):
+    site.configure(master=None, drop_cols="extracted_at")
+    site.dim.load(site.export(ago(4), studies(1, 4), HEADER))
+    assert warnings(site.dim.load(site.export(ago(3), [row[:3] for row in studies(2, 3)]))) == []
+    renamed = site.export(ago(2), studies(3, 2), (*HEADER[:3], "stamp"))
+    with pytest.raises(InputError, match="would store stamp for good"):
+        site.dim.load(renamed)
+    assert_never_stored(site)
+    site.configure(types={"budget": "int", "stamp": "string"}, drop_cols=["extracted_at", "patient"])
+    assert warnings(site.dim.load(renamed)) == ["dropped_nothing"]

@@ -94,12 +94,16 @@ def test_another_tools_word_for_that_row_is_asked_for(site):
         [("S-1", 100, "A", "+I", 1, at(1)), ("S-1", 100, "A", "-U", 2, at(5)), ("S-1", 150, "A", "+U", 2, at(5))],
         EVENTS,
     )
+    assert "op holds +I, +U, -U, and no setting says what such a row does" in refusal(site.dim.run)
+    site.configure(feed=site.settings["feed"] | {"update_values": ["+I", "+U", "-U"]})
     assert "list its value of op in before_values" in refusal(site.dim.run)
-    site.configure(feed=site.settings["feed"] | {"before_values": "-U"})
-    assert "op holds +I, +U, and such rows count as the study's new values" in str(site.dim.run())
+    site.configure(feed=site.settings["feed"] | {"update_values": ["+I", "+U"], "before_values": "-U"})
+    site.dim.run()
     assert site.history("id", "budget") == [("S-1", 100, "01-01", "04-05"), ("S-1", 150, "04-05", OPEN)]
     append(site, [("S-1", 150, "A", "-U", 3, at(6)), ("S-1", 160, "A", "+U", 3, at(6))], EVENTS)
     assert warnings(site.dim.run()) == []
+    append(site, [("S-1", 160, "A", "purge", 4, at(7))], EVENTS)
+    assert "op holds purge, and no setting" in refusal(site.dim.run)
 
 
 def test_a_value_that_was_not_sent_is_the_last_one(site):
@@ -119,12 +123,14 @@ def test_a_value_that_was_not_sent_is_the_last_one(site):
 def test_dates_that_contradict_the_sequence_are_warned_of_once(site):
     append(site, [("S-1", 100, "Planned", "c", 1, at(1)), ("S-1", 150, "Active", "u", 3, at(5))], EVENTS)
     assert warnings(site.dim.run()) == []
-    append(site, [("S-1", 900, "Closed", "r", 50, at(1, 0).replace(year=1970, month=1))], EVENTS)
-    assert 'A row of "S-1" is dated 1970-01-01, but its lsn 50 comes after that of a row dated 2026-04-01' in str(
+    append(site, [("S-1", 900, "Closed", "r", 50, at(3))], EVENTS)
+    assert 'A row of "S-1" is dated 2026-04-03, but its lsn 50 comes after that of a row dated 2026-04-05' in str(
         site.dim.run()
     )
     append(site, [("S-1", 160, "Active", "u", 51, at(9))], EVENTS)
     assert warnings(site.dim.run()) == []
+    append(site, [("S-1", 900, "Closed", "r", 60, at(1, 0).replace(year=1970, month=1))], EVENTS)
+    assert "is dated 1970-01-01, which stands for no date" in refusal(site.dim.run)
 
 
 def test_deletions_that_no_setting_names_do_not_pass_unseen(site):
@@ -135,7 +141,7 @@ def test_deletions_that_no_setting_names_do_not_pass_unseen(site):
     )
     assert 'op holds "delete" among other operations, and delete_values does not list that' in refusal(site.dim.run)
     site.configure(feed={"sequence_by": "lsn", "date_column": "at"})
-    assert '"op" seems to hold operations' in str(site.dim.run())
+    assert '"op" seems to hold operations' in refusal(site.dim.run)
     site.configure(feed=FEED | {"delete_values": "delete"})
     site.dim.run()
     assert site.history("id") == [("S-1", "01-01", "04-05"), ("S-2", "01-01", OPEN)]

@@ -217,10 +217,12 @@ def test_debeziums_dates_and_decimals_take_their_types(site):
         assert f'__op holds "{operation}"' in (said := refusal(site.dim.run)) and message in said
 
 
-def test_a_value_that_airbyte_emptied_is_warned_of(site):
+def test_a_value_that_airbyte_emptied_is_warned_of_and_an_amount_is_refused(site):
     site.configure(feed={"format": "airbyte"})
     meta = '{"changes": [{"field": "budget", "change": "NULLED", "reason": "DESTINATION_TYPECAST_ERROR"}]}'
     append(site, [("S-1", None, "A", at(1), meta)], f"{COLUMNS}, _airbyte_extracted_at timestamp, _airbyte_meta string")
+    assert "Airbyte emptied or cut an amount in 1 row" in refusal(site.dim.run)
+    site.configure(additive_cols=[])
     assert warnings(site.dim.run()) == ["feed_values_lost"]
 
 

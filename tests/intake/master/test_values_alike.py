@@ -73,9 +73,12 @@ def test_keys_are_trimmed_text_is_typed_and_flagged_rows_are_absent(site, way):
 
 
 @pytest.mark.parametrize("way", [as_csv, as_delta, as_feed, *map(slow, [as_parquet, as_folder, as_snapshots])])
-def test_a_flag_that_no_setting_names_is_warned_of_and_the_setting_works_at_once(site, way):
+def test_a_flag_that_no_setting_names_is_refused_and_the_setting_works_at_once(site, way):
     take = way(site, ROWS)
-    assert '"is_deleted" seems to flag 1 study as deleted' in str(take())
+    assert '"is_deleted" seems to flag 1 study as deleted' in refusal(take)
+    site.configure(delete_column="")
+    take()
+    assert len(site.history(as_of="2099-01-01")) == 3
     site.configure(delete_column="is_deleted")
     assert warnings(take()) == []
     assert [row[0] for row in site.history(as_of="2099-01-01")] == ["S-1", "S-2"]

@@ -103,6 +103,8 @@ def test_a_master_may_keep_its_amounts_in_thousands():
         *["Budget 2026 - $ in MM", "Dollars in MM, except per patient", "Amounts in MM unless stated", "USD (in MM)"],
         *["in MM (USD)", "(in MM)", "Units: MM", "$B", "£'m", "USD: M", "EUR [M]", "EUR bln", "$ mill."],
         *["EUR x 10^3", "10³ EUR", "10^6 USD", "1 = 1,000 EUR"],
+        *["$ in hundreds", "(in hundreds)", "USD in tens", "EUR in myriads", "Amounts in cents", "£ in pence"],
+        *["$ in 100s", "EUR x 100", "$00s", "Bedragen in honderden euro's", "Amounts in 100 EUR"],
     ],
 )
 def test_a_scale_is_known_by_its_place_beside_a_currency(title):
@@ -115,6 +117,7 @@ def test_a_scale_is_known_by_its_place_beside_a_currency(title):
     [
         *["Trials in MM", "Multiple myeloma (MM)", "Lesion size (in mm)", "EUR in full", "USD in total", "EUR tax"],
         *["Paid in EUR in May", "Up to $5 MM", "Dose: 10^6 cells", "Trials in MM, amounts in EUR", "Plan B"],
+        *["USD in dollars", "EUR in units", "Costs in 100 sites", "3 visits x 100 EUR", "Budget in trials"],
     ],
 )
 def test_the_same_letters_elsewhere_are_no_scale(title):

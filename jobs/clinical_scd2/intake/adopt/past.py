@@ -16,6 +16,7 @@ from clinical_scd2.intake.adopt import foreign
 from clinical_scd2.intake.adopt.foreign import column_of, data_of, refused_table
 from clinical_scd2.intake.adopt.today import join_master, todays_master
 from clinical_scd2.intake.intake import Intake, IntakeResult
+from clinical_scd2.intake.master.checks.dropped import stand_ins
 from clinical_scd2.intake.master.columns import named, read_table
 from clinical_scd2.intake.master.differences import Changes
 from clinical_scd2.intake.master.new_state import CONTENT
@@ -44,6 +45,9 @@ def adopt(intake: Intake, adoption: AdoptCommand) -> IntakeResult:
     for name in (name for name in (start, end) if not can_hold_times(type_of(old, name))):
         raise refused_table(adoption, "adopt_not_dates", column=name, type=type_of(old, name))
     kept, names, others = data_of(intake, adoption, old, master.columns if master else None)
+    lacking = [] if master else kept_columns(config.drop_cols, old.columns)  # a master is checked for itself
+    if doubts := [finding for name in lacking for finding in stand_ins(intake, name, names)]:
+        raise refusal(adoption.table, doubts)
     wanted = typed_texts(intake, {name: type_of(old, name) for name in names})
     kept, faults = read_values(intake, kept, wanted)
     if faults:

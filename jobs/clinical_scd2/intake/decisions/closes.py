@@ -9,14 +9,13 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.compare.dated_values import changed_days
 from clinical_scd2.core.edit import Key
-from clinical_scd2.core.findings import Finding, noted, refused, warned
+from clinical_scd2.core.findings import Finding, noted, refusals, refused, warned
 from clinical_scd2.frames.building import small_frame
 from clinical_scd2.frames.columns import col, day, in_force, types_of
 from clinical_scd2.frames.conversion import as_text, conformed
 from clinical_scd2.frames.studies import key_texts
+from clinical_scd2.intake.decisions.gaps import leavers, unapplied_inputs
 from clinical_scd2.intake.intake import Intake, IntakeResult
-from clinical_scd2.intake.master.exports.files import new_in_folder
-from clinical_scd2.intake.workbooks.inbox import new_files
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import Close, Commit, Inputs
 from clinical_scd2.replay.closed_days import digest_of, require_signed_figures, totals_on
@@ -41,13 +40,16 @@ def close(intake: Intake, day: dt.date, reason: str) -> IntakeResult:
             answers += settlements(cell, day, header.by, header.at, reason)
     if obstacles := obstacles_to_closing(intake.base, asked, day, intake.today, is_upgrade=bool(intake.taken.findings)):
         raise DeclinedError("closed", obstacles[0])
+    gaps = unapplied_inputs(intake, day)
+    if obstacles := refusals(gaps):
+        raise DeclinedError("closed", obstacles[0])
     history_df = intake.workspace.read(intake.workspace.save("closed", intake.replay.dated_values()))
     require_signed_figures(intake.replay, history_df)
     studies, totals = totals_on(history_df, intake.index.additive, day)
     record = Close(
         day=day, reason=reason, studies=studies, totals=totals, digest=digest_of(history_df, intake.index, day)
     )
-    findings = [*_gaps(intake, day), *restated_since_last_close(intake, history_df, day)]
+    findings = [*gaps, *leavers(intake, history_df, day), *restated_since_last_close(intake, history_df, day)]
     return IntakeResult(Inputs(answers=answers, closes=[record]), findings=findings)
 
 
@@ -73,18 +75,6 @@ def reopen(intake: Intake, day: dt.date, reason: str) -> IntakeResult:
     if closed is None or day > closed:
         return IntakeResult(findings=[noted("not_closed", day=day)])
     return IntakeResult(Inputs(closes=[Close(day=day, reason=reason, reopens=True)]))
-
-
-def _gaps(intake: Intake, day: dt.date) -> list[Finding]:
-    """Warn of what the closed totals may lack."""
-    files, _ = new_files(intake, day)
-    findings = [warned("unapplied_at_close", name=file.name, day=file.date) for file in files if not file.answers]
-    exports, faulty = new_in_folder(intake, day)
-    unread: list[tuple[str, dt.date | None]] = [(export.path.name, export.date) for export in exports]
-    unread += [(refusal.name, refusal.date) for refusal in faulty.inputs.refusals]
-    findings += [warned("unapplied_at_close", name=name, day=on) for name, on in unread if on]
-    seen = intake.base.last_seen
-    return findings + ([warned("master_unseen_at_close", seen=seen, day=day)] if seen < day else [])
 
 
 def restated_since_last_close(intake: Intake, history_df: DataFrame, closing: dt.date) -> list[Finding]:

@@ -29,6 +29,7 @@ class NewState:
     place: Callable[[int], str] | None = None  # the cell of a file's row
     is_verbatim: bool = False  # the rows are the table's version as it stands, so they need no copy
     faults: Sequence[Finding] = ()  # that reading its values has found
+    dropped: Sequence[str] = ()  # an export's columns that `drop_cols` names
 
     @property
     def title(self) -> str:

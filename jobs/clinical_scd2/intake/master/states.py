@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from clinical_scd2.core.findings import noted, warned
 from clinical_scd2.core.grain import Point
 from clinical_scd2.intake.intake import Intake, IntakeResult
+from clinical_scd2.intake.master.checks.cuts import unusual_losses
+from clinical_scd2.intake.master.checks.dropped import undropped_columns
 from clinical_scd2.intake.master.checks.flags import untold_flags
 from clinical_scd2.intake.master.checks.form import bad_layouts, bad_rows, lossy_types
 from clinical_scd2.intake.master.checks.losses import MAY_BE_ALLOWED, great_losses, lost_values, rewritten_keys
@@ -20,10 +22,12 @@ log = logging.getLogger(__name__)
 # The cheap checks come first, and each may rely on those before it.
 CHECKS: list[Callable[[CheckRound], Refused]] = [
     bad_layouts,
+    undropped_columns,
     bad_rows,
     rewritten_keys,
     great_losses,
     lossy_types,
+    unusual_losses,
     lost_values,
     untold_flags,
 ]

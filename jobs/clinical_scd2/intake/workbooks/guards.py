@@ -16,6 +16,8 @@ from clinical_scd2.frames.building import small_frame
 from clinical_scd2.intake.intake import Intake
 from clinical_scd2.ledger.records import Workbook
 from clinical_scd2.ledger.rows import EDIT_FIELDS
+from clinical_scd2.readers.files import is_excel
+from clinical_scd2.readers.workbook.read import ends_its_line
 
 
 class Save(NamedTuple):
@@ -119,6 +121,16 @@ def _strangers(intake: Intake, new: Sequence[Save]) -> dict[str, list[Finding]]:
                 refused("name_taken", why=f"lacks {dropped:,} of its {counted(len(had), 'study', 'studies')}")
             ]
     return found
+
+
+def cut_save(intake: Intake, name: str, data: bytes) -> list[Finding]:
+    """Refuse a CSV file that is its earlier save, broken off within a row."""
+    saved = intake.base.newest_save(name)
+    if not saved or not saved.sha256 or is_excel(name, data[:8]) or ends_its_line(data):
+        return []
+    earlier = b"".join(bytes(row[0]) for row in intake.batches.rows("file", [saved.id]).select("bytes").collect())
+    rest = earlier[len(data) :].lstrip(b"\0")
+    return [refused("csv_cut_save")] if earlier.startswith(data) and rest[:1] not in (b"", b"\r", b"\n") else []
 
 
 def whole_save(intake: Intake, record: Workbook) -> Save:

@@ -8,12 +8,13 @@ from decimal import Decimal, localcontext
 from clinical_scd2.core.edit import Edit, Key
 from clinical_scd2.core.findings import Finding, about, in_sheet_order, refusals
 from clinical_scd2.core.types import zero_of
+from clinical_scd2.intake.adopt.old_workbooks import shown_already
 from clinical_scd2.intake.approval import effects
 from clinical_scd2.intake.approval.hold import submitted_workbook, weighed_workbooks
 from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.rates import revaluations
 from clinical_scd2.intake.refusals import refusing
-from clinical_scd2.intake.workbooks.guards import Save, clashes
+from clinical_scd2.intake.workbooks.guards import Save, clashes, cut_save
 from clinical_scd2.intake.workbooks.inbox import SentFile
 from clinical_scd2.intake.workbooks.keys import StudyKeys
 from clinical_scd2.ledger.batches import StagedFile
@@ -51,6 +52,7 @@ def take_workbooks(
         keys.await_new(intake, {key for each in read.values() for key in each.new_studies})
     for file, parsed in read.items():
         found = [*refusals(parsed.findings), *keys.findings(parsed), *_dates(intake, file, parsed)]
+        found = found or cut_save(intake, file.name, file.data) or shown_already(intake, file.name, keys.edits(parsed))
         if found := found or list(intake.objections.get(file.name, ())):
             faults[file] = in_sheet_order(found)
         else:

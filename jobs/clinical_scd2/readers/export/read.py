@@ -26,6 +26,7 @@ from clinical_scd2.readers.values.cells import DATE_TYPES, retypings, shown, val
 from clinical_scd2.readers.values.conventions import Conventions
 from clinical_scd2.wording.findings import refusal
 
+LAST_STUDIES = 3  # so many keys tell whether the next export has lost this one's end
 _PAST_HEADER = CellError("export_field_past_header")
 _NOTES, _NOTES_KEPT = ("title_skipped", "export_footnote_skipped"), 10
 
@@ -38,6 +39,8 @@ class StagedExport:
     rows: int = 0
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # the texts around the table, which may say that it is incomplete
+    last_studies: list[tuple[str, ...]] = field(default_factory=list)  # the keys of its last rows
+    dropped: list[str] = field(default_factory=list)  # its columns that `drop_cols` names
     key_column: int = 0
     # The rows of a folder's files are numbered on. Each sheet or file is listed with the number before its first.
     sheets: dict[int, str] = field(default_factory=dict)
@@ -61,6 +64,7 @@ def stage_export(
     if first := next(batches, None):
         texts = [(f"c{at}", pa.string()) for at in range(len(staged.columns))]
         schema = pa.schema([("label", pa.int32()), ("row", pa.int64()), *texts])
+        keys = [list(map(name_form, staged.columns)).index(name_form(key)) for key in config.keys]
         target.parent.mkdir(parents=True, exist_ok=True)
         with (
             target.open("wb") as stream,
@@ -71,6 +75,8 @@ def stage_export(
                     pa.table([pa.repeat(pa.scalar(label, pa.int32()), len(numbers)), numbers, *columns], schema=schema)
                 )
                 staged.rows += len(numbers)
+                last = zip(*(columns[at][-LAST_STUDIES:].to_pylist() for at in keys), strict=True)
+                staged.last_studies = [*staged.last_studies, *last][-LAST_STUDIES:]
     if staged.rows and not refusals(staged.findings):
         return staged
     target.unlink(missing_ok=True)
@@ -91,6 +97,7 @@ def _batches(
             if staged.columns and list(rows.types) != list(staged.columns):
                 raise FileError("folder_parts_differ")
             staged.columns, staged.key_column, staged.sheets[before] = rows.types, rows.key_columns[0], table.sheet.name
+            staged.dropped = rows.dropped
             for numbers, columns in rows.batches():
                 if numbers:
                     last = before + numbers[-1]
@@ -113,6 +120,7 @@ class ExportRows:
         self._left, self._width = min(names), max(names) + 1
         kept = set(kept_columns(names.values(), config.drop_cols))
         self._dropped = {at for at, name in names.items() if name not in kept}
+        self.dropped = [names[at] for at in self._dropped]
         names = {at: name for at, name in names.items() if at not in self._dropped}
         stated = {name_form(name): type_ for name, type_ in (*config.types.items(), *types.items())}
         self.types = {name: stated.get(name_form(name), "string") for name in names.values()}

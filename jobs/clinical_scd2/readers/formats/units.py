@@ -41,7 +41,7 @@ _ANY_UNIT = re.compile(rf"(?<![^\W_])(?:{_UNIT})(?![^\W_])", re.IGNORECASE)
 _LONG = (
     r"(?:thousands?|[mb]illions?|duizend(?:en|tallen)?|miljoen(?:en)?|tausend|millionen|milliers?|millones|migliaia"
     r"|milioni|milhares|milhões|tusen(?:tal)?|tusinde?|miljoner|millioner|tysiącach|тыс\w*|млн|lakhs?|crores?"
-    r"|tuhatta|tsd|mio|mln|mrd|mld)"
+    r"|tuhatta|tsd|mio|mln|mrd|mld|trillions?|hundreds|honderd(?:en|tallen)|hunderten|centaines|cientos|centinaia)"
 )
 _WORD = rf"(?:{_LONG}|[km]|mm|mn|bn|mil|miles|tys|tis|cr)"
 _THOUSAND = r"1(?:[.,' ]?000)+(?:'?s)?"
@@ -50,6 +50,8 @@ _START, _END = r"(?<![^\W_])", r"(?![^\W_])"
 _CLAUSE_END = r"s?\.?(?: ?(?:$|[(),;\]])| - | unless| except| excl| incl)"
 # After "in" and beside a currency, a scale is known by its form: kilo, million, billion or thousand, cut short.
 _SHORT = r"[kmbt](?:[^\W\daeiouy]{0,3}|i[lo]l?|hous)"
+_PLURAL = rf"(?!units|{CURRENCY}{_END})[^\W\d_]{{3,}}s"
+_HUNDREDS = rf"(?:cent(?:s|en|imes)|pence|1?00'?s|100 ?{CURRENCY})"  # and hundredths
 _SCALE = re.compile(
     "|".join(
         [
@@ -60,6 +62,10 @@ _SCALE = re.compile(
             rf"{_START}(?:t|{_WORD}\.? ?(?:of |de |d'|di )?){CURRENCY}{_END}",  # TEUR, thousands of euros
             rf"{_START}{AMOUNTS}[ :(]+(?:\w+ed |are |shown |as |in )*{_WORD}{_CLAUSE_END}",  # Amounts (k)
             rf"{_START}{CURRENCY}[ ,(]*(?:\w+ )?in {_SHORT}{_CLAUSE_END}",  # $ in MM
+            # Whatever a currency is counted in, in the plural, is a scale.
+            rf"(?:^|[(:,] ?| - ){CURRENCY}[ ,(]*(?:\w+ )?in (?:{_PLURAL}|{_HUNDREDS}){_CLAUSE_END}",
+            rf"{_START}{AMOUNTS} (?:\w+ ){{0,2}}(?:in|en) (?:{CURRENCY} ?)?{_HUNDREDS}{_END}",
+            rf"(?:^|\(){CURRENCY}[ (]*(?:[x*\u00d7] ?100|'?00'?s|cents){_CLAUSE_END}",  # EUR x 100
             rf"{_START}in {_SHORT}[ .(]+{CURRENCY}{_END}",  # in Mill. EUR
             rf"{_START}{CURRENCY}[ :/'\[-]*(?:{_WORD}|b|[bm](?:ill?|ln)){_CLAUSE_END}",  # USD: M
             rf"{_START}(?:{CURRENCY}[ (x*\u00d7]*{_POWER}|{_POWER} ?{CURRENCY}){_END}",  # 10^3 EUR

@@ -28,6 +28,8 @@ from clinical_scd2.readers.workbook.unread import NO_HEADER, TITLE, KeyLooks, ke
 from clinical_scd2.readers.workbook.words import MARKED_AS_NOTE
 from clinical_scd2.wording.findings import refusal
 
+_BLOCK_BYTES = 512  # a copy that fails, or meets a full disk, ends at a multiple of this
+
 
 def read_workbook(name: str, data: bytes, schema: WorkbookSchema, on: date | None) -> ParsedWorkbook:
     """Read the workbook dated `on`. Faults of cells are among its findings; a file that cannot be read raises.
@@ -48,7 +50,15 @@ def _sheets(name: str, data: bytes, schema: WorkbookSchema) -> list[Sheet]:
 
         return read_xlsx(data)
     edits = [f"{column}{op}" for column in schema.compare_cols for op in ("", " (add)", " (set)")]
-    return [read_csv(data, schema.encoding, [*schema.keys, *edits, *DETAILS])]
+    sheet = read_csv(data, schema.encoding, [*schema.keys, *edits, *DETAILS])
+    if sheet.rows and len(data) % _BLOCK_BYTES == 0 and not ends_its_line(data):
+        raise FileError("csv_cut_at_block", row=sheet.rows[-1].number)
+    return [sheet]
+
+
+def ends_its_line(data: bytes) -> bool:
+    """Tell whether text ends with a line break, in any encoding."""
+    return data.rstrip(b"\0").endswith((b"\n", b"\r", b"\x1a"))
 
 
 def _read(sheets: list[Sheet], schema: WorkbookSchema, on: date | None) -> ParsedWorkbook:

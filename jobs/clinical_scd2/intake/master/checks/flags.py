@@ -1,11 +1,11 @@
-"""Warns of a column that seems to flag deleted studies, when the configuration does not say what it is."""
+"""Refuses a master with a column that seems to flag deleted studies, when the configuration does not say what it is."""
 
 from collections.abc import Mapping
 
 from pyspark.sql import functions as F
 
 from clinical_scd2.config.dimension import Config
-from clinical_scd2.core.findings import warned
+from clinical_scd2.core.findings import refused
 from clinical_scd2.core.text import spelling_of
 from clinical_scd2.frames.times import can_hold_times
 from clinical_scd2.intake.master.checks.round import CheckRound
@@ -25,8 +25,8 @@ def possible_flags(config: Config, types: Mapping[str, str]) -> dict[str, str]:
 
 
 def untold_flags(checking: CheckRound) -> Refused:
-    """Look at the newest state. It is never refused for this, since such a column may be ordinary data."""
-    if not checking.new_states:
+    """Look at the newest state. If it flags studies, refuse all the new ones that have that column."""
+    if not checking.new_states or checking.intake.config.delete_column is not None:
         return {}
     newest = checking.intake.index.states[-1]
     columns = next((new.columns for new in checking.new_states if new.state is newest), {})
@@ -38,5 +38,6 @@ def untold_flags(checking: CheckRound) -> Refused:
     counts = [F.when(F.count_if(mark.isNull()) == 0, F.count_if(mark)).alias(f"c{at}") for at, mark in enumerate(marks)]
     for name, count in zip(flags, rows.agg(*counts).collect()[0], strict=True):
         if count:
-            checking.notes.append(warned("flag_untold", column=name, studies=count))
+            finding = refused("flag_untold", column=name, studies=count, day=newest.date)
+            return {new: [finding] for new in checking.new_states if name in new.columns}
     return {}

@@ -19,7 +19,10 @@ from clinical_scd2.intake.master.new_state import Refused
 from clinical_scd2.ledger.records import Difference
 from clinical_scd2.ledger.rows import master_values
 
-MAY_BE_ALLOWED = ("lost_studies", "lost_with_note", "key_rewritten", "lost_amounts", "lost_column", "total_leaps")
+MAY_BE_ALLOWED = (
+    *("lost_studies", "lost_with_note", "lost_end", "lost_unusually", "key_rewritten"),
+    *("lost_amounts", "lost_column", "total_leaps"),
+)
 FEW_STUDIES = 10
 _SHOWN_DIGITS, _KEPT_DIGITS, _LONG = 6, 15, "^[0-9]{12,}$"  # Excel writes a long number as 1.23457E+11
 _FEW_AMOUNTS = 2  # so many may always turn NULL

@@ -41,6 +41,16 @@ def parquet_rows(intake: Intake, path: Location, declared: Mapping[str, str]) ->
     return rows
 
 
+def dropped_columns(intake: Intake, path: Location) -> list[str]:
+    """Return the columns and partitions that `drop_cols` names in an export which was read."""
+    if not (drop_cols := intake.config.drop_cols):
+        return []
+    part = parts_of(path)[0]
+    with part.open("rb") as stream:
+        names = pq.read_schema(stream).names + [name.partition("=")[0] for name in part.parts[len(path.parts) : -1]]
+    return [name for name in names if not kept_columns([name], drop_cols)]
+
+
 def widened(frames: Sequence[DataFrame]) -> list[DataFrame]:
     """Make a column floating point in all frames if it is in one, as pandas does to integers when one is missing."""
     layouts = list(map(types_of, frames))

@@ -17,7 +17,7 @@ from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.checks.form import has_table
 from clinical_scd2.intake.master.columns import check_drop_cols
 from clinical_scd2.intake.master.exports.files import ExportFile, refusing_export
-from clinical_scd2.intake.master.exports.parquet import parquet_rows, widened
+from clinical_scd2.intake.master.exports.parquet import dropped_columns, parquet_rows, widened
 from clinical_scd2.intake.master.exports.parts import copy_export, is_parquet
 from clinical_scd2.intake.master.new_state import CONTENT, ROW, NewState, Offer, content_id
 from clinical_scd2.intake.master.table.take import master_types
@@ -36,7 +36,7 @@ def offer_exports(intake: Intake, files: Sequence[ExportFile]) -> Offer:
     """Return as new states those of `files` that the ledger lacks, with what reading them has found."""
     config, taken, declared = intake.config, check_drop_cols(intake), _declared_types(intake)
     new_states: list[NewState] = []
-    parquet: list[tuple[ExportFile, str, DataFrame]] = []
+    parquet: list[tuple[ExportFile, str, DataFrame, list[str]]] = []
     staged: dict[tuple[tuple[str, str], ...], list[Location]] = {}
     labels: list[str] = []
     flag = flag_settings(intake.header.config)
@@ -51,7 +51,7 @@ def offer_exports(intake: Intake, files: Sequence[ExportFile]) -> Offer:
         try:
             sha256 = copy_export(file.path, copy)
             if is_parquet(copy):
-                parquet.append((file, sha256, parquet_rows(intake, copy, declared)))
+                parquet.append((file, sha256, parquet_rows(intake, copy, declared), dropped_columns(intake, copy)))
                 continue
             target = intake.workspace.new_path("export")
             with writing_to(target):
@@ -63,7 +63,9 @@ def offer_exports(intake: Intake, files: Sequence[ExportFile]) -> Offer:
             if content not in labels:
                 labels.append(content)
                 staged.setdefault(tuple(export.columns.items()), []).append(target)
-            new_states.append(NewState(_state(file, sha256, content, export.notes), export.columns, place=export.place))
+            told = {"notes": export.notes, "last_studies": export.last_studies}
+            state = _state(file, sha256, content).model_copy(update=told)
+            new_states.append(NewState(state, export.columns, place=export.place, dropped=export.dropped))
             taken += IntakeResult(findings=about(name, _first_remarks(export.findings)))
         remove_folder(copy.parent)
 
@@ -81,7 +83,7 @@ def _time_findings(intake: Intake, file: ExportFile) -> list[Finding]:
     return [refused("future_time", at=grain.text(point), timezone=grain.timezone)] if point > intake.now else []
 
 
-def _state(file: ExportFile, sha256: str, content: str, notes: Sequence[str] = ()) -> MasterState:
+def _state(file: ExportFile, sha256: str, content: str) -> MasterState:
     name, there = encodable(file.path.name), list(file.folder_sha256)
     return MasterState(
         date=file.date,
@@ -91,7 +93,6 @@ def _state(file: ExportFile, sha256: str, content: str, notes: Sequence[str] = (
         content=content,
         sha256=sha256,
         folder_sha256=there,
-        notes=list(notes),
     )
 
 
@@ -102,12 +103,12 @@ def _is_recorded(intake: Intake, state: MasterState) -> bool:
     return set(state.folder_sha256) <= {recorded.sha256, *recorded.folder_sha256}  # else it outranks a new file
 
 
-def _of_parquet(read: list[tuple[ExportFile, str, DataFrame]], flag: Sequence[object]) -> Iterator[NewState]:
+def _of_parquet(read: list[tuple[ExportFile, str, DataFrame, list[str]]], flag: Sequence[object]) -> Iterator[NewState]:
     frames: dict[str, DataFrame] = {}
-    for (file, sha256, _), df in zip(read, widened([df for _, _, df in read]), strict=True):
+    for (file, sha256, _, dropped), df in zip(read, widened([df for _, _, df, _ in read]), strict=True):
         content = content_id(sha256, columns := types_of(df), *flag)
         rows = frames.setdefault(content, df.withColumn(CONTENT, F.lit(content)))
-        yield NewState(_state(file, sha256, content), columns, rows)
+        yield NewState(_state(file, sha256, content), columns, rows, dropped=dropped)
 
 
 def _first_remarks(findings: Sequence[Finding]) -> list[Finding]:

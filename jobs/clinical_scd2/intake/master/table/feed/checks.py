@@ -22,7 +22,8 @@ from clinical_scd2.intake.master.table.feed.formats import FeedLayout
 from clinical_scd2.intake.master.table.feed.order import RANK, UNPLACED, form_column, place_column, unsent_column
 
 _DOUBT, _NEXT_DAY = "_scd2_doubt", "_scd2_next_day"
-_NO_KEY, _UNSENT, _TIE, _NO_PLACE, _NO_ORDER, _BACKDATED = range(6)  # the gravest first
+_NO_KEY, _UNSENT, _TIE, _NO_PLACE, _NO_ORDER, _UNDATED, _BACKDATED = range(7)  # the gravest first
+_EPOCH = dt.date(1970, 1, 1)  # where a time of 0 falls, or the day before it
 _ROWS_COMPARED = 200
 
 
@@ -101,7 +102,8 @@ class RowChecks:
             return (place > following) | ((place == following) & rest)
 
         is_last_of_day = F.lead(DAY).over(timeline) > F.col(DAY)
-        return doubt.when(is_last_of_day & reduce(is_later, reversed(places), F.lit(False)), _BACKDATED)
+        contradiction = F.when(F.col(DAY) <= day(_EPOCH), _UNDATED).otherwise(_BACKDATED)
+        return doubt.when(is_last_of_day & reduce(is_later, reversed(places), F.lit(False)), contradiction)
 
     def _worded(self, rows: Sequence[Row]) -> Iterator[Finding]:
         sequence = self._layout.sequence
@@ -125,7 +127,8 @@ class RowChecks:
                 yield refused("feed_no_order", study=study, column=sequence[at], values=texts)
             else:
                 facts = {"day": first[DAY], "later": first[_NEXT_DAY], "dated": self._layout.dates[0]}
-                yield warned("feed_backdated", study=study, columns=sequence, values=values, **facts)
+                found, code = (refused, "feed_row_undated") if doubt == _UNDATED else (warned, "feed_backdated")
+                yield found(code, study=study, columns=sequence, values=values, **facts)
 
     def _tie(self, study: Sequence[str], rows: Sequence[Row]) -> Finding:
         layout = self._layout

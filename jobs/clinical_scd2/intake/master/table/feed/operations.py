@@ -2,7 +2,9 @@
 
 import datetime as dt
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
@@ -14,13 +16,16 @@ from clinical_scd2.frames.columns import DAY, PRESENT, col, day, types_of
 from clinical_scd2.frames.conversion import any_as_text
 from clinical_scd2.intake.master.table.feed.formats import FeedLayout
 from clinical_scd2.intake.master.table.feed.order import RANK, unsent_column
-from clinical_scd2.intake.master.values import NO, YES, as_mark, is_marked
+from clinical_scd2.intake.master.values import NO, YES, as_mark, is_marked, marks_of
 
 NOT_SENT = "__debezium_unavailable_value"  # in place of a long value that an update left as it was
 # What the tools call their operations. In a feed that is set up by hand, these show a column of operations.
-_WRITES = ("c", "r", "u", "i", "create", "read", "insert", "update", "upsert", "update_postimage")
+_WRITES = (
+    *("c", "r", "u", "i", "create", "read", "insert", "update", "upsert", "update_postimage"),
+    *("created", "inserted", "updated", "add", "added", "new", "change", "changed", "modify", "modified"),
+)
 _DELETES, _TRUNCATES = ("d", "delete"), ("t", "truncate")
-_LOST_VALUE = r'"change"\s*:\s*"(NULLED|TRUNCATED)"'
+_LOST_VALUE = r'"change"\s*:\s*"(nulled|truncated)"'
 _VALUES_NAMED = 10
 
 
@@ -35,29 +40,35 @@ def survey(
     """Look once through the whole feed. A warning is given only with the `new` days that bring its cause."""
     types = types_of(rows_df)
     texts = [name for name in columns if types[name] in ("string", "binary") and name not in config.keys]
-    untold = [n for n in texts if types[n] == "string" and not layout.operation and n not in config.named_columns]
+    is_told = layout.operation or config.delete_column is not None
+    untold = [name for name in texts if types[name] == "string" and not is_told and name not in config.named_columns]
     is_new = F.col(DAY) >= day(min(new, default=dt.date.max))
     operation, report = layout.operation, layout.report
     if operation and not layout.deletes:  # a flag may hold a time, which is another in each row
         text = F.when(is_marked(operation, types[operation]).isNull(), col(operation).cast("string"))
     else:
         text = F.coalesce(F.trim(col(operation).cast("string")), F.lit("")) if operation else F.lit(None).cast("string")
-    is_lost = any_as_text(col(report), types[report]).rlike(_LOST_VALUE) if report else F.lit(False)
+    reported = F.lower(any_as_text(col(report), types[report])) if report else F.lit("")
+    is_lost = reported.rlike(_LOST_VALUE)
+    fields = F.regexp_replace(reported, r'"\s*:\s*"', '":"')
+    is_amount = reduce(or_, [fields.contains(f'"field":"{n.lower()}"') for n in config.additive_cols], F.lit(False))
     figures = [
-        F.min(DAY),
         F.count_if(is_lost & is_new),
+        F.count_if(is_lost & is_new & is_amount),
         *[F.count_if(_is_not_sent(name)) for name in texts],
         *[_holds_operations(as_mark(col(name))) for name in untold],
     ]
     grouped = rows_df.withColumn("_scd2_operation", text).groupBy("_scd2_operation")
     found = grouped.agg(*[each.alias(f"c{at}") for at, each in enumerate(figures)]).collect()
-    lost, *totals = (sum(row[at] for row in found) for at in range(2, len(figures) + 1))
+    lost, amounts_lost, *totals = (sum(row[at] for row in found) for at in range(1, len(figures) + 1))
 
-    first_days = {text: first for text, first, *_ in found if text is not None}
-    findings = list(_unexplained(layout, first_days, new, is_data=operation in columns))
+    updates = marks_of(config.feed.update_values if config.feed else ())
+    values = [text for text, *_ in found if text is not None]
+    findings = list(_unexplained(layout, values, updates, is_data=operation in columns))
+    findings += [refused("feed_amounts_lost", column=report, rows=amounts_lost)] if amounts_lost else []
     findings += [warned("feed_values_lost", column=report, rows=lost)] if lost else []
     findings += [
-        warned("feed_operations_untold", column=n) for n, has in zip(untold, totals[len(texts) :], strict=True) if has
+        refused("feed_operations_untold", column=n) for n, has in zip(untold, totals[len(texts) :], strict=True) if has
     ]
     return Survey([name for name, count in zip(texts, totals, strict=False) if count], findings)
 
@@ -72,14 +83,14 @@ def _holds_operations(text: Column) -> Column:
 
 
 def _unexplained(
-    layout: FeedLayout, first_days: Mapping[str, dt.date], new: Collection[dt.date], *, is_data: bool
+    layout: FeedLayout, values: Sequence[str], updates: Sequence[str], *, is_data: bool
 ) -> Iterator[Finding]:
-    """Judge the values of the column of operations, which `first_days` has with the day on which each first comes."""
+    """Judge the `values` of the column of operations. `updates` are those that `update_values` lists."""
     column, told = layout.operation, (*layout.deletes, *layout.befores, *layout.writes)
-    others = sorted(text for text in first_days if text.lower() not in told)
+    others = sorted(text for text in values if text.lower() not in told)
     if not others:
         return
-    unknown = [text for text in others if text.lower() not in ("", *_WRITES)]
+    unknown = [text for text in others if text.lower() not in ("", *_WRITES, *updates)]
     if not layout.deletes:
         yield refused("feed_flag_unclear", column=column, text=others[0])
     elif layout.writes:
@@ -94,10 +105,10 @@ def _unexplained(
             column=column,
             text=unknown[0],
         )
-    elif not is_data:
-        is_flag = all(re.match(f"{YES}|{NO}", text.lower()) for text in (*first_days, *layout.deletes))
-        if not is_flag and (fresh := [text for text in unknown if first_days[text] in new]):
-            yield warned("feed_operation_assumed", column=column, values=fresh[:_VALUES_NAMED])
+    elif unknown and not is_data:
+        is_flag = all(re.match(f"{YES}|{NO}", text.lower()) for text in (*values, *layout.deletes))
+        if not is_flag and len({text.lower() for text in others}) > 1:  # a lone value is that of the rows that write
+            yield refused("feed_operation_unlisted", column=column, values=unknown[:_VALUES_NAMED])
 
 
 def with_operations(rows_df: DataFrame, layout: FeedLayout, unsent: Sequence[str]) -> DataFrame:
