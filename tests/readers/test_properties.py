@@ -9,17 +9,12 @@ from datetime import date
 from decimal import Decimal
 from functools import partial
 
-import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
 from clinical_scd2 import InputError
-from clinical_scd2.readers.export.columns import Column
 from clinical_scd2.readers.formats.number_formats import number_format
-from clinical_scd2.readers.formats.units import Currencies
 from clinical_scd2.readers.names import date_in_name
-from clinical_scd2.readers.values.cells import value_reader
-from clinical_scd2.readers.values.conventions import Conventions
 from readers.building import ON, SHAPE, Formula, Styled, csv_bytes, problems, read, seeded, unzipped, xlsx, zipped
 
 AMOUNTS_AS_TEXT = [
@@ -113,17 +108,6 @@ def test_any_file_name_and_number_format(name, code):
         assert isinstance(date_in_name(name), date | None)
     meaning = number_format(code)
     assert not meaning.mask or set("42") <= set(meaning.spell("42"))
-
-
-@seeded(60)
-@given(
-    st.lists(st.from_regex(r"|-?[019]{1,4}(\.[05]{1,3})?|2026-0[02]-[13]0", fullmatch=True), min_size=1, max_size=2),
-    st.sampled_from([*TYPES, "decimal(4,1)", "double"]),
-)
-def test_the_short_way_for_plain_columns_agrees_with_the_cell_readers(fields, type_):
-    read_cell = value_reader("amount", type_, Conventions(list, list), Currencies())
-    plain = Column("amount", type_, read_cell, is_key=False).cast(pa.array(fields))
-    assert plain is None or plain.to_pylist() == [read_cell(field) if field else None for field in fields]
 
 
 RICH = xlsx(

@@ -25,11 +25,10 @@ class Fingerprints:
 
     def sha256(self, path: Location) -> str:
         try:
-            stamp = _stamp(path)
+            stamp = stamp_of(path)
             known, sha256 = self._before.get(str(path), ("", ""))
             if not stamp or stamp != known:
-                with path.open("rb") as stream:
-                    sha256 = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
+                sha256 = file_sha256(path)
         except OSError as error:
             raise cannot_open(path, error) from None
         self._now[str(path)] = [stamp, sha256]
@@ -41,7 +40,12 @@ class Fingerprints:
             self._file.write_text(json.dumps(self._now))
 
 
-def _stamp(path: Location) -> str:
+def file_sha256(path: Location) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
+
+
+def stamp_of(path: Location) -> str:
     """Return what changes whenever a file does, or nothing if it is so fresh that a write might leave its times."""
     if not isinstance(path, Path):
         return str(path.fs.ukey(path.path))

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from functools import cache
 from pathlib import PurePath
 from unicodedata import normalize
@@ -40,9 +40,15 @@ _REFERENCE = re.compile(
     rf"|(?:(?<![a-z])(?:(?-i:{_DOCUMENT.upper()})|(?:{_DOCUMENT})(?=[\d._-]+ [a-z]{{3}}))[._-]?|#){_IN_PARTS}",
     re.IGNORECASE,
 )
+# After a time with no colons, a bare -02 is a file's number and no offset.
+_OFFSET = (
+    r"(?P<sign>\+|-(?=\d\d[:._-]?\d\d)|(?<=:\d\d)-|(?<=UTC|GMT)-)"
+    r"(?P<hours>1[0-4]|0?\d)(?:[:._-]?(?P<minutes>00|30|45))?(?!\d)"
+)
 _MOMENT_IN_NAME = re.compile(
     rf"(?<!\d)(?P<year>{_YEAR})(?P<gap>[ ._-]?)(?P<month>\d\d)(?P=gap)(?P<day>\d\d)[T ._-]?"
-    r"(?P<hour>\d\d)(?P<colon>[:.h_-]?)(?P<minute>\d\d)(?:(?P=colon)(?P<second>\d\d))?(?!\d)(?P<utc>Z(?![a-z]))?",
+    r"(?P<hour>\d\d)(?P<colon>[:.h_-]?)(?P<minute>\d\d)(?:(?P=colon)(?P<second>\d\d))?(?!\d)(?:(?:[.,]\d{1,9})?"
+    rf"(?:(?:[ _]?(?:UTC|GMT))?{_OFFSET}|(?P<utc>Z|[ _]?(?:UTC|GMT))(?![a-z])))?",
     re.IGNORECASE,
 )
 _IN_A_NAME = {"not_a_date": "name_not_a_date", "date_ambiguous": "name_date_ambiguous"}
@@ -71,13 +77,13 @@ def date_in_name(name: str, date_order: str | None = None) -> date | None:
 
 
 def time_in_name(name: str, timezone: str) -> datetime | None:
-    """Return the moment that a name such as studies_2026-04-11T1615.csv carries. A `Z` after it means UTC."""
+    """Return the moment that a name such as studies_2026-04-11T1615.csv carries. A `Z` or an offset may follow."""
     if found := _MOMENT_IN_NAME.search(_REFERENCE.sub("/", PurePath(name).name)):
+        parts, zone = found.groupdict("00"), UTC if found["utc"] or found["sign"] else ZoneInfo(timezone)
+        offset = timedelta(hours=int(parts["hours"]), minutes=int(parts["minutes"]))
         with suppress(ValueError):
-            text = "{year}-{month}-{day}T{hour}:{minute}:{second}".format(**found.groupdict("00"))
-            return (
-                datetime.fromisoformat(text).replace(tzinfo=UTC if found["utc"] else ZoneInfo(timezone)).astimezone(UTC)
-            )
+            clock = datetime.fromisoformat("{year}-{month}-{day}T{hour}:{minute}:{second}".format(**parts))
+            return clock.replace(tzinfo=zone).astimezone(UTC) + (offset if found["sign"] == "-" else -offset)
     return None
 
 

@@ -1,13 +1,14 @@
 """Exports that would close studies, or leave a column stale, without anybody noticing."""
 
 import hashlib
+import time
 from decimal import Decimal
 
 import pytest
 
 from clinical_scd2 import InputError
 from clinical_scd2.intake.master.checks.losses import is_great_loss
-from clinical_scd2.intake.master.exports import read
+from clinical_scd2.intake.master.exports import parts, read
 from support.site import OPEN, april
 
 
@@ -76,6 +77,26 @@ def test_an_additive_column_needs_a_type(site):
     site.configure(types={"budget": "decimal(18,2)"})
     site.dim.load(export)
     assert site.history() == [("S-1", Decimal("1200.50"), "A", "01-01", OPEN)]
+
+
+def test_a_large_export_is_hashed_and_read_where_it_lies(site, monkeypatch):
+    export = site.export(april(1), studies(2))
+    monkeypatch.setattr(parts, "_BYTES_WORTH_NO_COPY", 0)
+    monkeypatch.setattr(read, "copy_export", None)
+    time.sleep(0.05)  # the times of a file that was just written prove nothing
+    assert site.dim.load(export).taken.states[0].sha256 == hashlib.sha256(export.read_bytes()).hexdigest()
+    assert len(site.history()) == 2
+
+
+def test_a_large_export_that_changes_while_it_is_read_is_copied_after_all(site, monkeypatch):
+    export, stage_export = site.export(april(1), studies(1)), read.stage_export
+    monkeypatch.setattr(parts, "_BYTES_WORTH_NO_COPY", 0)
+    monkeypatch.setattr(
+        read, "stage_export", lambda *given: (stage_export(*given), site.export(april(1), studies(2)))[0]
+    )
+    time.sleep(0.05)
+    assert site.dim.load(export).taken.states[0].sha256 == hashlib.sha256(export.read_bytes()).hexdigest()
+    assert len(site.history()) == 2
 
 
 def test_the_recorded_hash_is_that_of_the_rows(site, monkeypatch):

@@ -6,7 +6,7 @@ from itertools import permutations
 import pytest
 
 from clinical_scd2 import InputError
-from clinical_scd2.readers.names import time_in_name
+from clinical_scd2.readers.names import date_in_name, time_in_name
 from support.site import OPEN, write_rows
 
 DAY = {"m_2026-04-11.csv": (1, 5), "m_2026-04-11T0900.csv": (2, 6), "m_20260411_161500.csv": (3, 5)}
@@ -24,12 +24,24 @@ def put(site, name, budgets):
         ("studies 2026-04-11 16.15.30.xlsx", (14, 15, 30)),
         ("20260411161530Z.csv", (16, 15, 30)),
         ("studies_2026-04-11_2026.csv", (18, 26, 0)),
+        ("studies_2026-04-11T1615+0100.csv", (15, 15, 0)),
+        ("studies_2026-04-11_1615-0500.csv", (21, 15, 0)),
+        ("studies_2026-04-11T16-15-30-05-00.csv", (21, 15, 30)),
+        ("studies_2026-04-11T16:15:30.250+05:30.csv", (10, 45, 30)),
+        ("studies_2026-04-11T16:15-03.csv", (19, 15, 0)),
+        ("studies_2026-04-11T1615+01.csv", (15, 15, 0)),
+        ("studies 2026-04-11 1615 GMT-4.csv", (20, 15, 0)),
+        ("studies_2026-04-11_1615_UTC.csv", (16, 15, 0)),
+        ("studies_2026-04-11T161530.250Z.csv", (16, 15, 30)),
+        ("studies_2026-04-11T1615-02.csv", (14, 15, 0)),
+        ("studies_2026-04-11T1615-0001.csv", (14, 15, 0)),
         ("studies_2026-04-11_v2.csv", None),
         ("studies_2026-04-11_3000.csv", None),
     ],
 )
 def test_the_time_in_a_name(name, clock):
     assert time_in_name(name, "Europe/Amsterdam") == (clock and datetime(2026, 4, 11, *clock, tzinfo=UTC))
+    assert str(date_in_name(name)) == "2026-04-11"
 
 
 @pytest.mark.parametrize(

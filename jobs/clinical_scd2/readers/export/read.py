@@ -12,12 +12,14 @@ from clinical_scd2.config.dimension import Config, kept_columns
 from clinical_scd2.core.findings import Finding, noted, refusals, refused
 from clinical_scd2.core.location import Location
 from clinical_scd2.core.text import name_form
+from clinical_scd2.core.threads import read_ahead
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.readers.errors import CellError, FileError
+from clinical_scd2.readers.export.blocks import Block, with_foot
 from clinical_scd2.readers.export.columns import Column, column_names
 from clinical_scd2.readers.export.controls import stated_rows
 from clinical_scd2.readers.export.studies import Studies
-from clinical_scd2.readers.export.table import Block, ExportTable, find_table, split_at
+from clinical_scd2.readers.export.table import ExportTable, find_table
 from clinical_scd2.readers.files import csv_parts
 from clinical_scd2.readers.formats.grid import MAX_FAULTS, Cell, Faults, Row, Sheet, column_letters, filled, trim
 from clinical_scd2.readers.formats.units import Currencies, is_unit_header, scales_its_row
@@ -57,10 +59,10 @@ def stage_export(
     """Stream `path` into the Parquet file `target`: `label`, `row`, and each column as text that casts exactly.
 
     `path` is a file, or a folder of CSV files as Spark writes it. `types` has the columns known so far.
-    A refused export raises RefusalError and leaves no file.
+    A refused export raises RefusalError and leaves no file. Three threads parse, check and write at the same time.
     """
     staged = StagedExport()
-    batches = _batches(path, staged, config, types)
+    batches = read_ahead(_batches(path, staged, config, types))
     if first := next(batches, None):
         texts = [(f"c{at}", pa.string()) for at in range(len(staged.columns))]
         schema = pa.schema([("label", pa.int32()), ("row", pa.int64()), *texts])
@@ -101,7 +103,7 @@ def _batches(
             for numbers, columns in rows.batches():
                 if numbers:
                     last = before + numbers[-1]
-                    yield pc.add(pa.array(numbers, pa.int64()), before), columns
+                    yield pc.add(_as_array(numbers), before), columns
             staged.findings += rows.findings()
             staged.notes = list(dict.fromkeys([*staged.notes, *rows.notes()]))
         except FileError as error:
@@ -129,7 +131,9 @@ class ExportRows:
         numbers = [at for at, name in names.items() if is_numeric(self.types[name])]
         dates = [at for at, name in names.items() if self.types[name] in DATE_TYPES]
         settings = (config.decimal_mark, config.date_order, table.sheet.delimiter, config.timezone)
-        conventions = Conventions(lambda: self._cells(numbers), lambda: self._cells(dates), *settings)
+        conventions = Conventions(
+            lambda: self._cells(numbers, "[2-9]", "1"), lambda: self._cells(dates, r"^\d{4}-.*", ""), *settings
+        )
         self._columns = {
             at: Column(
                 name,
@@ -164,7 +168,7 @@ class ExportRows:
 
     def batches(self) -> Iterator[tuple[Sequence[int], list[pa.Array]]]:
         """Yield the numbers and columns of the studies' rows, until there are more faults than anyone would read."""
-        for batch in () if self.faults else split_at(self._table.batches(), self._studies.foot):
+        for batch in () if self.faults else with_foot(read_ahead(self._table.batches()), self._studies.find_foot):
             numbers: Sequence[int]
             if isinstance(batch, Block) and (values := self._of_plain_block(batch)):
                 numbers = batch.numbers
@@ -219,15 +223,21 @@ class ExportRows:
 
     def _of_plain_block(self, block: Block) -> dict[int, pa.Array]:
         """Return the values of a block whose rows are surely all studies. Otherwise nothing."""
-        if not self._fits_header(block) or not self._studies.are_all(block):
+        if not self._fits_header(block) or not (keys := self._studies.keys_if_all_studies(block)):
             return {}
-        values = {at: self._cast(at, block) for at in self._columns}
-        return values if self._studies.take_block(block, values) else {}
+        read = {at: column.read_fields(block.columns[at]) for at, column in self._columns.items()}
+        values = {at: self._noting_faults(at, block.numbers, *each) for at, each in read.items()}
+        if not self._studies.take_block(block, keys, values):
+            return {}
+        self._widths.setdefault(len(block.columns), block.numbers[0])
+        return values
 
-    def _cells(self, columns: list[int]) -> Iterator[Cell]:
+    def _cells(self, columns: list[int], pattern: str, stand_in: str) -> Iterator[Cell]:
+        """Yield the columns' cells for the conventions. A `stand_in` for what shows none leaves fewer distinct ones."""
         for batch in self._table.batches():
             if isinstance(batch, Block):
-                yield from (cell for at in columns for each in batch.columns[at : at + 1] for cell in each.to_pylist())
+                for fields in (each for at in columns for each in batch.columns[at : at + 1]):
+                    yield from pc.unique(pc.replace_substring_regex(fields, pattern, stand_in)).drop_null().to_pylist()
             else:
                 yield from (row.cells.get(at, "") for row in batch for at in columns)
 
@@ -236,7 +246,7 @@ class ExportRows:
             return False
         known = {*self._columns, *self._dropped, *self._margins}
         unnamed = (fields for at, fields in enumerate(block.columns) if at not in known)
-        return not any(pc.any(pc.not_equal(column, "")).as_py() for column in unnamed)
+        return all(column.null_count == len(column) for column in unnamed)
 
     def _is_study(self, row: Row) -> bool:
         if not (cells := filled(row)):
@@ -262,15 +272,21 @@ class ExportRows:
         self._widths.setdefault(row.width, row.number)
         return True
 
-    def _cast(self, at: int, block: Block) -> pa.Array:
-        values = self._columns[at].cast(block.columns[at])
-        return self._read(at, block.numbers, block.columns[at].to_pylist()) if values is None else values
-
     def _read(self, at: int, numbers: Sequence[int], cells: Sequence[Cell]) -> pa.Array:
-        values, faults = self._columns[at].read(cells)
+        return self._noting_faults(at, numbers, *self._columns[at].read(cells))
+
+    def _noting_faults(
+        self, at: int, numbers: Sequence[int], values: pa.Array, faults: Mapping[int, CellError]
+    ) -> pa.Array:
         for position, fault in faults.items():
             self.faults.setdefault((numbers[position], at), fault)
         return values
+
+
+def _as_array(numbers: Sequence[int]) -> pa.Array:
+    if isinstance(numbers, range):  # pyarrow would count through it in Python
+        return pc.cumulative_sum(pa.repeat(1, len(numbers)), start=numbers.start - 1)
+    return pa.array(numbers, pa.int64())
 
 
 def _text(row: Row) -> str:

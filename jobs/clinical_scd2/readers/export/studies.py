@@ -1,6 +1,7 @@
 """Tells which rows of an export are studies. A row left out ends a study, and a total taken in doubles the money."""
 
 import re
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from difflib import SequenceMatcher
@@ -11,9 +12,11 @@ import pyarrow.compute as pc
 from clinical_scd2.core.text import name_form
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.readers.errors import CellError
+from clinical_scd2.readers.export.blocks import Block
 from clinical_scd2.readers.export.columns import Column
-from clinical_scd2.readers.export.controls import Controls
-from clinical_scd2.readers.export.table import Block, ExportTable
+from clinical_scd2.readers.export.controls import BlockKeys, Controls
+from clinical_scd2.readers.export.edges import Edges
+from clinical_scd2.readers.export.table import ExportTable
 from clinical_scd2.readers.formats.grid import Cell, Faults, Row, filled, trim
 from clinical_scd2.readers.tables.cell_kinds import (
     NULL_MARKS,
@@ -42,7 +45,7 @@ _FAULTS = {
 class Studies:
     """Sees the rows of a table in order. A row is a study unless something shows that it is not.
 
-    The table's `foot` starts at its last row with a key and values. Trailers and footers are looked for from there on.
+    The table's foot starts at its last row with a key and values. Trailers and footers are looked for from there on.
     """
 
     def __init__(
@@ -50,13 +53,12 @@ class Studies:
     ) -> None:
         self._columns, self._key_columns, self._faults = columns, key_columns, faults
         self._labels = _forms(table.header.cells)
-        last_rows = table.last_rows or [table.header]
-        whole = (row for row in reversed(last_rows) if len(filled(row)) > 1 and not self._is_labelled_value(row))
-        self.foot, self._end = next(whole, last_rows[0]).number, last_rows[-1].number
+        self._foot = self._end = sys.maxsize
         self._is_in_footer = False
         self._amounts = [at for at, column in columns.items() if is_numeric(column.type) and at not in key_columns]
         self._totals = Totals(key_columns, columns, self._amounts)
         self._controls = Controls(key_columns, columns, self._totals)
+        self._edges = Edges(key_columns[0], columns.keys() - key_columns)
         self._first: Row | None = None
         self._heads: list[tuple[Row, Tally]] = []  # the first and the latest row that may sum those below it
         self._last_number = 0
@@ -65,38 +67,54 @@ class Studies:
     def count(self) -> int:
         return self._controls.studies
 
-    def are_all(self, block: Block) -> bool:
-        """Tell quickly whether a whole block is studies, which spares nearly all rows the slower `why_not`."""
-        keys = [pc.utf8_trim_whitespace(block.columns[at]) for at in self._key_columns]
-        usual = pc.match_substring_regex(keys[0], r"^[\w./-]*\d[\w./-]*$")
+    def find_foot(self, last_rows: list[Row]) -> int:
+        """Learn from the table's last rows where its foot starts, and return that row's number."""
+        if last_rows := [row for row in last_rows if filled(row)]:
+            whole = (row for row in reversed(last_rows) if len(filled(row)) > 1 and not self._is_labelled_value(row))
+            self._foot, self._end = next(whole, last_rows[0]).number, last_rows[-1].number
+        return self._foot
+
+    def keys_if_all_studies(self, block: Block) -> BlockKeys | None:
+        """Return a block's first keys if it is surely all studies, which spares its rows the slower `why_not`."""
+        keys = [BlockKeys.of(block.columns[at]) for at in self._key_columns]
+        usual = keys[0].is_identifier
         if not self._last_number and not usual[0].as_py():
-            return False
+            return None
         for at in (
             at for at, column in self._columns.items() if column.type == "string" and at not in self._key_columns
         ):
             if pc.all(usual).as_py():
                 break
-            text = pc.utf8_lower(block.columns[at])
+            text = pc.utf8_lower(block.columns[at].fill_null(""))
             words = pc.and_not(pc.match_substring_regex(text, r"\pL{4}"), pc.is_in(text, pa.array(NULL_MARKS)))
             usual = pc.or_(usual, words)
+        return keys[0] if pc.all(usual).as_py() and not any(map(self._has_odd_key, keys)) else None
+
+    def _has_odd_key(self, keys: BlockKeys) -> bool:
+        """Tell whether a key is empty, or may label a total or repeat the header."""
         header = re.escape(self._labels[self._key_columns[0]]).replace("_", "[ _]")
         odd = rf"(?i)^$|^{header}$|(^|[^\pL])(grand|sub|eind|zwischen)?({TOTAL_WORDS})($|[^\pL])"
-        return pc.all(usual).as_py() and not any(pc.any(pc.match_substring_regex(key, odd)).as_py() for key in keys)
+        is_plain = pc.and_not(keys.is_identifier, pc.match_substring(pc.ascii_lower(keys.texts), "total"))
+        others = keys.texts.filter(pc.invert(is_plain))
+        return bool(others) and pc.any(pc.match_substring_regex(others, odd)).as_py()
 
-    def take_block(self, block: Block, values: Mapping[int, pa.Array]) -> bool:
-        """Count a block that has passed `are_all` as studies, unless its amounts call for `why_not` after all."""
-        if self._controls.may_hide_total(block, {at: values[at] for at in self._amounts}):
+    def take_block(self, block: Block, keys: BlockKeys, values: Mapping[int, pa.Array]) -> bool:
+        """Count a block with these `keys` as studies, unless its amounts call for `why_not` after all."""
+        if self._controls.may_hide_total(keys.is_number, {at: values[at] for at in self._amounts}):
             return False
         for at in self._amounts:
             if amounts := values[at].drop_null().cast(pa.float64()):
                 self._totals.add(at, pc.sum(amounts).as_py(), len(amounts), pc.min_max(amounts).as_py().values())
-        self._controls.add_block(block)
+                self._edges.amounts[at] += pc.sum(pc.not_equal(amounts, 0)).as_py()
+        ends = [*(block.part(0, 2).rows() if self.count < 2 else ()), *block.part(-2, None).rows()]
+        self._edges.add({row.number: row for row in ends}.values())
+        self._controls.add_block(filled(ends[-1]), keys)
         self._last_number = block.numbers[-1]
         return True
 
     def why_not(self, row: Row, cells: dict[int, Cell]) -> str | None:
         """Return the code of the note for a row that is no study. A row in doubt is a fault."""
-        is_labelled_value = row.number > self.foot and self._is_labelled_value(row)
+        is_labelled_value = row.number > self._foot and self._is_labelled_value(row)
         if is_labelled_value and self._controls.is_count(cells[max(cells)]):
             return _FOOTNOTE
         verdict = self._totals.verdict(cells, among_identifiers=is_identifier(self._controls.last_key))
@@ -106,10 +124,10 @@ class Studies:
             if is_labelled_value and key_form(cells[max(cells)]) is KeyForm.NUMBER:
                 self._faults[row.number, max(cells)] = CellError("export_count_differs", rows=self.count)
             if is_labelled_value or self._is_footnote(row, cells):
-                self._is_in_footer = row.number > self.foot
+                self._is_in_footer = row.number > self._foot
                 return _FOOTNOTE
         if verdict in (RowKind.STUDY, RowKind.MAYBE_TOTAL):
-            by_figures = self._controls.verdict(cells, is_at_foot=row.number >= self.foot and not self._is_short(row))
+            by_figures = self._controls.verdict(cells, is_at_foot=row.number >= self._foot and not self._is_short(row))
             verdict = by_figures if verdict is RowKind.STUDY or by_figures is RowKind.TOTAL else verdict
         if verdict is RowKind.STUDY and self._may_be_footer(row, cells):
             verdict = RowKind.MAYBE_TRAILER
@@ -136,13 +154,18 @@ class Studies:
             with suppress(CellError):
                 if value := self._columns[at].value(cells[at]):
                     self._totals.add(at, float(value))
+                    self._edges.amounts[at] += float(value) != 0
         if is_head:
             self._heads[1:] = [(row, self._totals.tally())]
+        self._edges.add([row])
         self._controls.add(cells)
         self._last_number = row.number
 
     def finish(self) -> None:
         self._check_heads(self._heads)
+        for row, verdict in () if self._faults else self._edges.doubts(self._totals.tally()[0], self.count):
+            first = min(cells := filled(row))
+            self._faults[row.number, first] = CellError(_FAULTS[verdict], text=shown(cells[first]))
 
     def _check_heads(self, heads: list[tuple[Row, Tally]]) -> None:
         for row, start in heads:
@@ -164,7 +187,7 @@ class Studies:
         if len(cells) > 1:
             return False
         text = trim(shown(cells[min(cells)]))
-        if row.number > self.foot and self._is_footer_line(row, text):
+        if row.number > self._foot and self._is_footer_line(row, text):
             return True
         if " " not in text or not is_identifier(self._controls.last_key):
             return False
@@ -181,7 +204,7 @@ class Studies:
 
     def _may_be_footer(self, row: Row, cells: dict[int, Cell]) -> bool:
         """Tell whether a lone key stands apart under the last values, and yet has a form that a study's may have."""
-        if row.number <= self.foot or cells.keys() != {self._key_columns[0]} or self._is_short(row):
+        if row.number <= self._foot or cells.keys() != {self._key_columns[0]} or self._is_short(row):
             return False
         if is_identifier(key := cells[self._key_columns[0]]):
             return self._is_in_footer and not self._is_like_last_key(key)

@@ -5,50 +5,28 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
-
-import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import csv
 
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.location import Location
 from clinical_scd2.core.text import name_form, nearest
 from clinical_scd2.readers.errors import FileError, quoted_list
+from clinical_scd2.readers.export.blocks import Batch, csv_batches
 from clinical_scd2.readers.files import cannot_open, is_excel, read_bytes
-from clinical_scd2.readers.formats.delimited import CsvSurvey, Delimited, as_row
+from clinical_scd2.readers.formats.delimited import Delimited
 from clinical_scd2.readers.formats.grid import (
-    FOOT_ROWS,
     HEADING_ROWS,
-    TEXT_FORMULA,
     Cell,
     Row,
     Sheet,
     check_width,
-    filled,
     trim,
 )
 from clinical_scd2.readers.tables.titles import MAX_HEADER_ROWS, whole_header
 from clinical_scd2.readers.values.cells import shown
 
 CELLS_PER_BATCH = 200_000
+_CHARACTERS_A_CELL = 10
 _ROWS_MEASURED = 10
-
-
-class Block(NamedTuple):
-    """CSV rows of one width, by column."""
-
-    numbers: range
-    columns: list[pa.Array]
-
-    def rows(self) -> list[Row]:
-        return list(map(as_row, self.numbers, zip(*(column.to_pylist() for column in self.columns), strict=True)))
-
-    def part(self, start: int | None, stop: int | None) -> "Block":
-        return Block(self.numbers[start:stop], [column[start:stop] for column in self.columns])
-
-
-Batch = Block | list[Row]
 
 
 @dataclass(frozen=True)
@@ -60,7 +38,6 @@ class ExportTable:
     header_rows: list[Row]
     header: Row
     batches: Callable[[], Iterator[Batch]]
-    last_rows: list[Row]  # the last filled ones
     is_aligned: bool  # its fields are padded with spaces to the width of their column
     other_sheets: Sequence[Sheet] = ()
 
@@ -91,7 +68,10 @@ def _csv_table(path: Location, config: Config, known: Collection[str]) -> Export
         head += islice(text.rows(), header.number, header.number + MAX_HEADER_ROWS - 1)
     above, header_rows, header = _split(head, header, config, known)
     sheet = Sheet("", [], delimiter=text.delimiter)
-    return ExportTable(sheet, above, header_rows, header, *csv_batches(path, text, header), is_aligned)
+    batches = csv_batches(
+        text, header, CELLS_PER_BATCH * _CHARACTERS_A_CELL, is_spark_part=path.name.startswith("part-")
+    )
+    return ExportTable(sheet, above, header_rows, header, batches, is_aligned)
 
 
 def _is_aligned(header: Row, rows: Iterable[Row]) -> bool:
@@ -100,7 +80,7 @@ def _is_aligned(header: Row, rows: Iterable[Row]) -> bool:
     If no header is padded, that may be chance, so it must then hold for all columns. The last may be ragged.
     """
     first: list[Row] = []
-    with suppress(FileError):  # the survey settles a way of quoting, or refuses it
+    with suppress(FileError):  # reading the rows settles a way of quoting, or refuses it
         first += islice((row for row in rows if row.number > header.number and len(row.cells) > 1), _ROWS_MEASURED)
     labels = {at: shown(cell) for at, cell in header.cells.items()}
     fields = {at: [shown(row.cells.get(at, "")) for row in first] for at in labels}
@@ -168,61 +148,11 @@ def _excel_table(sheets: list[Sheet], config: Config, known: Collection[str]) ->
     is_aligned = _is_aligned(header, sheet.rows)
     above, header_rows, header = _split(sheet.rows, header, config, known)
     others = [other for other in sheets if other is not sheet and other.rows]
-    last_rows = [row for row in sheet.rows[-FOOT_ROWS:] if row.number > header.number and filled(row)]
-    batches = partial(row_batches, sheet.rows, header)
-    return ExportTable(sheet, above, header_rows, header, batches, last_rows, is_aligned, others)
+    batches = partial(_row_batches, sheet.rows, header)
+    return ExportTable(sheet, above, header_rows, header, batches, is_aligned, others)
 
 
-def row_batches(rows: Iterable[Row], header: Row) -> Iterator[Batch]:
+def _row_batches(rows: Iterable[Row], header: Row) -> Iterator[Batch]:
     rest = (row for row in rows if row.number > header.number)
     while batch := list(islice(rest, CELLS_PER_BATCH // len(header.cells) + 1)):
         yield batch
-
-
-def csv_batches(path: Location, text: Delimited, header: Row) -> tuple[Callable[[], Iterator[Batch]], list[Row]]:
-    """Return a function that gives the rows under `header`, and the last of them.
-
-    pyarrow cannot read several widths, backslashes, spaced delimiters or a mark at the file's end.
-    """
-    widths, longest, last_rows = _survey(text, header, is_spark_part=path.name.startswith("part-"))
-    if len(widths) != 1 or text.skips_spaces or text.has_backslash_escapes or text.has_end_mark:
-        return lambda: row_batches(text.rows(), header), last_rows
-    return lambda: _blocks(path, text, header, min(widths), longest), last_rows
-
-
-def split_at(batches: Iterable[Batch], number: int) -> Iterator[Batch]:
-    """Yield the same rows, with none in a block from row `number` on."""
-    for batch in batches:
-        if isinstance(batch, Block) and batch.numbers.stop > number:
-            before = max(0, number - batch.numbers.start)
-            yield from (batch.part(None, before), batch.part(before, None).rows())
-        else:
-            yield batch
-
-
-def _survey(text: Delimited, header: Row, *, is_spark_part: bool) -> CsvSurvey:
-    """Survey a file, and settle how a quote is written inside quotes: in the way that all of it can be read."""
-    text.has_backslash_escapes = is_spark_part and text.holds("\\")
-    try:
-        return text.survey(header.number)
-    except FileError as error:
-        if error.code != "csv_stray_quote" or not text.holds('\\"'):
-            raise
-    text.has_backslash_escapes ^= True
-    return text.survey(header.number)
-
-
-def _blocks(path: Location, text: Delimited, header: Row, width: int, longest: int) -> Iterator[Batch]:
-    names, first = list(map(str, range(width))), header.number + 1
-    reading = csv.ReadOptions(column_names=names, skip_rows_after_names=header.number, encoding=text.encoding)
-    reading.block_size, reading.use_threads = max(CELLS_PER_BATCH * 10, 8 * longest), False
-    parsing = csv.ParseOptions(delimiter=text.delimiter, newlines_in_values=True, ignore_empty_lines=False)
-    as_text = csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
-    with path.open("rb") as stream:
-        for batch in csv.open_csv(stream, reading, parsing, as_text):
-            yield Block(range(first, first := first + batch.num_rows), list(map(_unwrapped, batch.columns)))
-
-
-def _unwrapped(fields: pa.Array) -> pa.Array:
-    has_formula = pc.any(pc.starts_with(fields, '="')).as_py()
-    return pc.replace_substring_regex(fields, TEXT_FORMULA, r"\1") if has_formula else fields

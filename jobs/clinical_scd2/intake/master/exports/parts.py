@@ -4,16 +4,23 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
 
 from clinical_scd2.core.findings import refused
 from clinical_scd2.core.location import Location, entries, make_folder
+from clinical_scd2.intake.fingerprints import file_sha256, stamp_of
 from clinical_scd2.readers.files import cannot_open, csv_parts
 from clinical_scd2.storage.errors import writing_to
-from clinical_scd2.wording.findings import refusal
+from clinical_scd2.wording.findings import RefusalError, refusal
 
+Read = TypeVar("Read")
 PARQUET = (".parquet", ".pq")
 _PART_SUFFIXES = (".parquet", ".csv", ".tsv")
 _CHUNK_BYTES = 1 << 20
+_BYTES_WORTH_NO_COPY = 8 << 20
 # Databricks writes parts in place, each with the id of its write in its name, and marks that write's start and end.
 _STARTED, _COMMITTED = "_started_", "_committed_"
 _WRITE_ID = re.compile(r"-tid-(\d+)-")
@@ -67,6 +74,21 @@ def copy_export(path: Location, target: Location) -> str:
         with writing_to(target):
             make_folder(target)
     return sha256_of(path, copy)
+
+
+def read_in_place(path: Location, read: Callable[[Location], Read]) -> tuple[str, Read] | None:
+    """Hash a large local file while it is `read`, which spares the copy. Return None if it needs one after all.
+
+    It does if it has changed meanwhile, and if it is refused, since a change may have caused that.
+    """
+    with suppress(OSError, RefusalError), ThreadPoolExecutor(1) as thread:
+        is_large = isinstance(path, Path) and path.is_file() and path.stat().st_size >= _BYTES_WORTH_NO_COPY
+        if is_large and (before := stamp_of(path)):
+            hashing, found = thread.submit(file_sha256, path), read(path)
+            sha256 = hashing.result()
+            with path.open("rb"):  # this makes a network share tell its present times
+                return (sha256, found) if stamp_of(path) == before else None
+    return None
 
 
 def _chunks(part: Location, export: Location) -> Iterator[bytes]:

@@ -18,12 +18,12 @@ from clinical_scd2.intake.master.checks.form import has_table
 from clinical_scd2.intake.master.columns import check_drop_cols
 from clinical_scd2.intake.master.exports.files import ExportFile, refusing_export
 from clinical_scd2.intake.master.exports.parquet import dropped_columns, parquet_rows, widened
-from clinical_scd2.intake.master.exports.parts import copy_export, is_parquet
+from clinical_scd2.intake.master.exports.parts import PARQUET, copy_export, is_parquet, read_in_place
 from clinical_scd2.intake.master.new_state import CONTENT, ROW, NewState, Offer, content_id
 from clinical_scd2.intake.master.table.take import master_types
 from clinical_scd2.intake.master.values import MasterValues, flag_settings, read_values
 from clinical_scd2.ledger.records import MasterState
-from clinical_scd2.readers.export.read import stage_export
+from clinical_scd2.readers.export.read import StagedExport, stage_export
 from clinical_scd2.storage.errors import writing_to
 from clinical_scd2.storage.workspace import read_parquet
 from clinical_scd2.wording.findings import RefusalError
@@ -40,6 +40,11 @@ def offer_exports(intake: Intake, files: Sequence[ExportFile]) -> Offer:
     staged: dict[tuple[tuple[str, str], ...], list[Location]] = {}
     labels: list[str] = []
     flag = flag_settings(intake.header.config)
+
+    def stage(path: Location) -> tuple[Location, StagedExport]:
+        with writing_to(target := intake.workspace.new_path("export")):
+            return target, stage_export(path, target, len(labels), config, intake.index.columns | declared)
+
     for done, file in enumerate(files):
         name, sha256 = encodable(file.path.name), ""
         if done % 50 == 0:
@@ -49,13 +54,12 @@ def offer_exports(intake: Intake, files: Sequence[ExportFile]) -> Offer:
             continue
         copy = intake.workspace.new_path("copy") / name
         try:
-            sha256 = copy_export(file.path, copy)
-            if is_parquet(copy):
+            read = None if file.path.suffix.lower() in PARQUET else read_in_place(file.path, stage)
+            sha256 = read[0] if read else copy_export(file.path, copy)
+            if not read and is_parquet(copy):
                 parquet.append((file, sha256, parquet_rows(intake, copy, declared), dropped_columns(intake, copy)))
                 continue
-            target = intake.workspace.new_path("export")
-            with writing_to(target):
-                export = stage_export(copy, target, len(labels), config, intake.index.columns | declared)
+            target, export = read[1] if read else stage(copy)
         except RefusalError as error:
             taken += refusing_export(file.path, error.findings, sha256, file.date)
         else:
