@@ -5,6 +5,7 @@ import os
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from multiprocessing import get_context
 from pathlib import Path
 from unittest import mock
@@ -81,9 +82,12 @@ def _install(folder):
         PATH=os.pathsep.join(path),
     )
     with output_to(folder / "install.log"):
+        from airflow.sdk.execution_time import supervisor
         from airflow.utils.db import initdb
 
         initdb()
+    if not hasattr(supervisor.in_process_api_server, "cache_info"):  # Airflow 3.2 builds its API anew for each task
+        supervisor.in_process_api_server = cache(supervisor.in_process_api_server)
     return os.getpid()
 
 

@@ -1,5 +1,6 @@
 """Airflow's REST API, as far as the tests use it."""
 
+from functools import cached_property
 from urllib.parse import quote
 
 import httpx
@@ -11,11 +12,17 @@ class AirflowApi:
     def __init__(self, url, password):
         self.url, self.password = url, password
 
+    @cached_property
+    def _client(self):
+        """Logged in once. It keeps no connection, which the server might close just as it is used."""
+        limits = httpx.Limits(max_keepalive_connections=0)
+        client = httpx.Client(base_url=self.url, trust_env=False, timeout=120, limits=limits)
+        login = client.post("/auth/token", json={"username": "admin", "password": self.password})
+        client.headers["Authorization"] = f"Bearer {login.raise_for_status().json()['access_token']}"
+        return client
+
     def call(self, method, path, **body):
-        with httpx.Client(base_url=self.url, trust_env=False, timeout=120) as client:
-            login = client.post("/auth/token", json={"username": "admin", "password": self.password})
-            headers = {"Authorization": f"Bearer {login.raise_for_status().json()['access_token']}"}
-            answer = client.request(method, f"/api/v2/{path}", json=body or None, headers=headers)
+        answer = self._client.request(method, f"/api/v2/{path}", json=body or None)
         assert answer.is_success, answer.text
         return answer.json()
 

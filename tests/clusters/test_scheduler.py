@@ -1,6 +1,7 @@
 """The real job, on Sail, under the real scheduler of `make airflow`."""
 
 import shutil
+import signal
 from contextlib import suppress
 from datetime import date, timedelta
 
@@ -95,16 +96,26 @@ def test_a_downstream_dag_is_woken_once_for_each_change_of_either_dag(tmp_path):
     assert [run["state"] for run in woken] == ["success"] * 3
 
 
-def test_a_run_goes_on_after_a_restart_and_loses_no_try_to_it(tmp_path):
+def outliving(launcher, number):
+    """Send a signal to the launcher, and return those of its processes that are left once it has ended."""
+    family = psutil.Process(launcher.pid).children(recursive=True)
+    launcher.send_signal(number)
+    assert (launcher.wait(), len(family) >= 3) == (0, True)
+    return [each for each in family if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
+
+
+def test_a_signal_ends_every_process_and_a_run_goes_on_after_a_restart_with_no_try_lost(tmp_path):
     dimension = SmallDimension(tmp_path, ON_SAIL)
 
     with laptop_airflow(tmp_path, settings(dimension)) as (launcher, api):
         api.unpause(DAG)
         api.call("POST", f"dags/{DAG}/dagRuns", logical_date=None)
         wait_for(lambda: job_of(launcher, "build_source"))
-    with laptop_airflow(tmp_path, settings(dimension)) as (_, api):
+        assert outliving(launcher, signal.SIGTERM) == []
+    with laptop_airflow(tmp_path, settings(dimension)) as (launcher, api):
         (run,) = api.finished_runs(DAG)
         tries = {task["task_id"]: task["try_number"] for task in api.tasks(DAG)}
+        assert outliving(launcher, signal.SIGINT) == []
 
     assert run["state"] == "success"
     assert sum(tries.values()) <= len(tries) + 1  # the one that was stopped

@@ -1,6 +1,5 @@
 """`make airflow` and its UI in a real browser. The job is scripted behind the Databricks stand-in."""
 
-import signal
 import stat
 from datetime import date, datetime
 from zoneinfo import ZoneInfo
@@ -116,15 +115,3 @@ def test_the_form_backfills_by_the_zones_dates(ui, databricks):
 
     tasks = [task_of(run.request) for run in databricks.runs[before:]]  # The latest scheduled run may be among them.
     assert [task.date for task in tasks if task.by == "admin"] == [date(2026, 4, 11), date(2026, 4, 12)]
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_ends_every_process(tmp_path, number):
-    with laptop_airflow(tmp_path, {"SCD2_HOME": tmp_path / "home"}) as (launcher, _):
-        family = psutil.Process(launcher.pid).children(recursive=True)
-
-        launcher.send_signal(number)
-
-        assert launcher.wait() == 0
-    assert len(family) >= 3
-    assert [each for each in family if each.is_running() and each.status() != psutil.STATUS_ZOMBIE] == []

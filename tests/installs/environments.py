@@ -4,12 +4,14 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
 from tools.laptop.environment import CLONE
 
+EXTRAS = set(tomllib.loads((CLONE / "pyproject.toml").read_text())["project"]["optional-dependencies"]) - {"dev"}
 # From the constraints that Airflow publishes for each release, which managed services apply.
 AIRFLOW_3_2 = """
 apache-airflow==3.2.1 apache-airflow-providers-apache-spark==6.0.1 apache-airflow-providers-databricks==7.12.1
@@ -23,10 +25,13 @@ pydantic==2.13.4 pyspark-client==4.2.0 rich==14.3.4 s3fs==2026.7.0 typer==0.27.1
 """
 
 
+def outside(**env):
+    """Return an environment with nothing of this one or of this clone on its path."""
+    return {name: value for name, value in os.environ.items() if not name.startswith(("PYTHONPATH", "PYTEST"))} | env
+
+
 def run(*command, cwd=CLONE, **env):
-    """With nothing of this environment or this clone on its path."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHONPATH", "PYTEST"))}
-    done = subprocess.run(command, cwd=cwd, env=inherited | env, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=cwd, env=outside(**env), capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
     return done
 

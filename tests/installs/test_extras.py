@@ -1,15 +1,11 @@
 """Each extra resolves where its users are. These tests ask the package index."""
 
-import tomllib
-
 import pytest
 
-from installs.environments import AIRFLOW_3_2, AIRFLOW_3_3, constraints, uv
+from installs.environments import AIRFLOW_3_2, AIRFLOW_3_3, EXTRAS, constraints, uv
 from tools.laptop.environment import CLONE
 
 pytestmark = pytest.mark.slow
-
-EXTRAS = set(tomllib.loads((CLONE / "pyproject.toml").read_text())["project"]["optional-dependencies"]) - {"dev"}
 
 
 def resolved(folder, pins, *extras):

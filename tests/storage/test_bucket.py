@@ -1,19 +1,21 @@
 """Object storage, on a real S3 server."""
 
-import csv
 import io
 import json
 import os
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
+from unittest import mock
 
 import pyarrow.parquet as pq
 import pytest
 
-from clinical_scd2 import InputError, Scd2Error
+from clinical_scd2 import Dimension, InputError, Scd2Error
 from clinical_scd2.core.location import entries, located, remove_folder
+from clinical_scd2.ledger import backup
 from clinical_scd2.storage import lock
 from support.bucket import KEY, SECRET, free_port, s3_server
 from support.site import SCD2, SETTINGS, april, toml_value, write_rows
@@ -129,15 +131,37 @@ def test_the_inbox_and_outbox_may_be_in_a_bucket(lake, site, monkeypatch):
             site.dim.run()
 
 
+def back_up_and_restore(config, home, folder):
+    """Back up while a run goes on, lose the tables and restore them. One process does it all, and so one JVM."""
+    dim, rows_of = Dimension.open(config, home), backup._rows_of
+
+    def budgets():
+        return sorted(row.budget for row in dim.history().collect())
+
+    seen = [budgets()]
+    (dim.home / "inbox/study/b_2026-04-10.csv").write_text("id,budget\nS-1,7\n")
+    with mock.patch.object(backup, "_rows_of", lambda *given: dim.run() and rows_of(*given)):
+        dim.backup(folder)
+    seen.append(budgets())
+    remove_folder(dim.home / "warehouse")
+    assert entries(dim.home / "warehouse") == []
+    print(dim.restore(folder))
+    dim.verify()
+    seen.append(budgets())
+    print(dim.run())
+    return [*seen, budgets()]
+
+
 @slow
-def test_two_runs_at_once_on_a_home_in_a_bucket_add_the_money_once(lake, tmp_path):
+def test_two_runs_at_once_add_the_money_once_and_a_backup_leaves_a_run_out_whole(lake, tmp_path, monkeypatch, capfd):
     home, config = lake / "my home", tmp_path / "study.toml"
     config.write_text("\n".join(f"{name} = {toml_value(value)}" for name, value in SETTINGS.items()))
+    monkeypatch.chdir(tmp_path)
     printed = []
 
     def scd2(*arguments):
         command = [SCD2, "--config", str(config), "--home", str(home), *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+        done = subprocess.run(command, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         printed.append(done.stdout + done.stderr)
         return done.stdout
@@ -146,15 +170,11 @@ def test_two_runs_at_once_on_a_home_in_a_bucket_add_the_money_once(lake, tmp_pat
     (home / "inbox/study/a_2026-04-05.csv").write_text("id,budget\nS-1,10\n")
     with ThreadPoolExecutor(2) as pool:
         assert sum("Nothing new" in output for output in pool.map(scd2, ["run", "run"])) == 1
-    assert [row["budget"] for row in csv.DictReader(io.StringIO(scd2("show", "--format", "csv")))] == ["100", "110"]
+    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as process:
+        seen = process.submit(back_up_and_restore, config, str(home), str(lake / "backups")).result()
+    assert seen == [[100, 110], [100, 110, 117], [100, 110], [100, 110, 117]]
 
-    scd2("backup", lake / "backups")
-    remove_folder(home / "warehouse")
-    assert entries(home / "warehouse") == []
-    scd2("restore", lake / "backups")
-    assert "equals a replay" in scd2("verify")
-    assert "Nothing new" in scd2("run")
-
+    printed += capfd.readouterr()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["m_2026-04-01.csv", "study.toml"]
     for name in home.fs.find(home.path):
         content = home.fs.cat_file(name)
