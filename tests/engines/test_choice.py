@@ -4,6 +4,7 @@ import errno
 import logging
 import re
 import shutil
+from contextlib import nullcontext
 from datetime import date
 from pathlib import Path
 
@@ -72,25 +73,46 @@ def test_what_sail_could_get_wrong_goes_to_spark_or_is_refused(site, chosen, set
         chosen("sail")
 
 
-def test_the_types_of_files_and_tables_count(site, chosen):
-    nested = parquet(site, id=["S-1"], budget=[1], status=["A"], sites=[["a"]])
-    assert 'in master.parquet the column "sites" has the type list' in chosen(files=[nested])[1]
-    with pytest.raises(InputError, match="use --engine spark"):  # a session that was opened before the file was known
-        site.dim.load(nested)
+@pytest.mark.parametrize(
+    ("columns", "reason"),
+    [
+        ({"sites": [[0.5]]}, '"sites" has the type array<double>.'),
+        ({"clinic": [{"a": 1}]}, '"clinic" has the type struct<a: int64>.'),
+        ({"status": [["a"]]}, '"status" has the type array<string>, and may be compared.'),
+        ({"scan": [b"a"]}, '"scan" has the type binary.'),
+    ],
+)
+def test_a_type_in_a_file_counts_also_once_the_session_is_open(site, chosen, columns, reason):
+    export = parquet(site, **{"id": ["S-1"], "budget": [1], "status": ["A"]} | columns)
+    assert chosen(files=[export])[1].endswith(f"in master.parquet the column {reason}")
+    with pytest.raises(InputError, match="use --engine spark"):
+        site.dim.load(export)
     assert site.commits() == []
 
-    site.write_table([("S-1", b"x")], "id string, scan binary", name="p.old")
+
+def test_arrays_stay_on_sail_until_they_are_compared(site, chosen):
+    site.dim.load(parquet(site, id=["S-1"], budget=[1], status=["A"], sites=[["Delft"]], tags=[[1]]))
     assert chosen() == ("sail",)
-    assert chosen(tables=["p.old"])[1] == 'Using Spark, since in p.old the column "scan" has the type binary.'
+    site.configure(compare_cols="*", ignore_cols=["sites", "tags"])
+    assert chosen() == ("sail",)
+    site.configure(compare_cols="*", ignore_cols=["sites"])
+    assert chosen()[1].endswith('in p.history the column "tags" has the type array<bigint>, and may be compared.')
 
 
-def test_a_parquet_master_with_sparks_old_timestamps_goes_to_spark(site, chosen):
-    site.folder("p.master").mkdir(parents=True)
-    with (site.folder("p.master") / "0.parquet").open("wb") as stream:
-        pq.write_table(
-            pa.table({"at": pa.array([0], pa.timestamp("us"))}), stream, use_deprecated_int96_timestamps=True
-        )
-    assert chosen()[1] == 'Using Spark, since in p.master the column "at" has the type INT96.'
+def test_another_table_counts_only_if_it_is_read(site, chosen):
+    site.write_table([("S-1", 0.5)], "id string, share float", name="p.old")
+    assert chosen() == ("sail",)
+    assert chosen(tables=["p.old"])[1] == 'Using Spark, since in p.old the column "share" has the type float.'
+
+
+@pytest.mark.parametrize(("partition", "is_exact"), [("year=2026", True), ("rate=1.5", False), ("Status=A", False)])
+def test_a_partition_stays_on_sail_if_its_values_are_surely_sparks(site, chosen, partition, is_exact):
+    (folder := site.folder("p.master") / "all" / partition).mkdir(parents=True)
+    parquet(site, id=["S-1"], budget=[1], status=["A"]).rename(folder / "0.parquet")
+    reason = f'p.master is partitioned by "{partition.partition("=")[0]}"'
+    assert chosen() == (("sail",) if is_exact else ("spark", f"Using Spark, since {reason}."))
+    with nullcontext() if is_exact else pytest.raises(InputError, match=reason):
+        site.dim.run()
 
 
 def test_what_may_not_fit_in_memory_goes_to_spark_unless_sail_is_asked_for(site, chosen, monkeypatch):

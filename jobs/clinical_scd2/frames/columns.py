@@ -27,6 +27,10 @@ MOMENT = "_scd2_moment"
 PRESENT = "_scd2_present"
 BASELINE_LEAD = timedelta(days=100)
 
+# Spark's JSON escapes a control character in capitals, and Sail's does not. Escaped backslashes are set aside first.
+_ESCAPES = [(rf"\u{code:04x}", rf"\u{code:04X}") for code in (11, 14, 15, *range(26, 32))]
+JSON_RESPELLINGS = [("\\\\", "\x01"), *_ESCAPES, ("\x01", "\\\\")]
+
 
 class Axis(NamedTuple):
     """The columns that place a row in time. The dates are always there, and the last of each kind gives the order."""
@@ -147,7 +151,10 @@ def comparable(value: Column, spark_type: str) -> Column:
     if spark_type.startswith("map<"):
         value = F.array_sort(F.transform(F.map_entries(value), lambda entry: F.to_json(entry)))
     if spark_type.startswith(("map<", "array<", "struct<", "variant")):
-        return F.to_json(value, {"timestampFormat": "yyyy-MM-dd HH:mm:ss.SSSSSSXXX", "timeZone": "UTC"})
+        text = F.to_json(value, {"timestampFormat": "yyyy-MM-dd HH:mm:ss.SSSSSSXXX", "timeZone": "UTC"})
+        for old, new in JSON_RESPELLINGS:
+            text = F.replace(text, F.lit(old), F.lit(new))
+        return text
     return value + 0.0 if spark_type == "double" else value  # inside a struct, Sail tells -0.0 from 0.0
 
 

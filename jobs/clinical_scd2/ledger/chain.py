@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 from clinical_scd2.core.errors import MismatchError
 from clinical_scd2.core.types import FLOATS, scale_of
 from clinical_scd2.frames.building import small_frame
-from clinical_scd2.frames.columns import types_of
+from clinical_scd2.frames.columns import JSON_RESPELLINGS, types_of
 from clinical_scd2.ledger.records import Commit
 
 _BUCKET_DIGITS = 3
@@ -90,5 +90,8 @@ def _text(column: str, kind: str) -> str:
         is_tiny = f"{column} > -0.000001 AND {column} < 0.000001"  # Spark's abs rounds to 34 digits, and may overflow
         return f"IF({is_tiny}, concat('~', {shifted}), CAST({column} AS string))"
     if kind.startswith(("array", "map", "struct", "variant")):
-        return with_length(f"to_json({column}, {_TO_JSON})")
+        text = f"to_json({column}, {_TO_JSON})"
+        for old, new in JSON_RESPELLINGS:
+            text = f"replace({text}, CAST(X'{old.encode().hex()}' AS string), CAST(X'{new.encode().hex()}' AS string))"
+        return with_length(text)
     return f"CAST({column} AS string)"

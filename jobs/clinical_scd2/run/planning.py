@@ -18,6 +18,7 @@ from clinical_scd2.ledger.store import PublishedFrom, Store, is_table_damaged
 from clinical_scd2.ledger.table import Records
 from clinical_scd2.run.plan import Plan, Scope, first_scope, scope_since
 from clinical_scd2.run.trial import Trial
+from clinical_scd2.storage.engines.base import beyond_sail, sail_handles
 
 STUDIES_LISTED = 100
 _EDITS_A_STUDY = 5
@@ -69,6 +70,10 @@ def planned(store: Store, ledger: PinnedLedger, header: Commit, commit: Commit |
         needs_approval=taken.needs_approval,
     )
     trial = Trial(store.config, store.tables, store.batches(header.run_id), plan, records.index)
+    if not store.tables.can.spell_any_type and trial.index.states:
+        for name, kind in (trial.index.key_types | trial.index.compared_types).items():
+            if not sail_handles(kind):
+                raise beyond_sail(f'the column "{name}" has the type {kind}')
     plan.scope, plan.is_idle = _scope(trial, is_rebuild=is_rebuild)
     if not plan.scope.everything:
         plan.scope.studies = _few_studies(trial)

@@ -1,7 +1,7 @@
 """Reads plain Parquet as pandas, Spark and loaders write it, so that every engine finds the same rows and columns."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -10,8 +10,9 @@ import pyarrow.parquet as pq
 
 from clinical_scd2.core.findings import refused
 from clinical_scd2.core.location import Location, make_folder
-from clinical_scd2.storage.engines.base import Engine
+from clinical_scd2.storage.engines.base import Engine, beyond_sail
 from clinical_scd2.storage.errors import writing_to
+from clinical_scd2.storage.partitions import partition_columns, partitions_of
 from clinical_scd2.storage.warehouse import data_files
 from clinical_scd2.wording.findings import refusal
 
@@ -43,22 +44,21 @@ def read_folder(engine: Engine, folder: Location, table: str, new_folder: Callab
         is_plain = bool(_PLAIN_FILE.fullmatch(file.name)) and not is_misread[file]
         return is_plain and (own.names, own.types) == (schema.names, schema.types)
 
-    subfolders = {file: file.parts[len(folder.parts) : -1] for file in files}
-    partitions = {file: [name for name in names if "=" in name] for file, names in subfolders.items()}
+    partitions = {file: partitions_of(file, folder) for file in files}
     layouts = {tuple(name.partition("=")[0] for name in names) for names in partitions.values()}
     if len(layouts) > 1:
         raise refusal(table, [refused("table_partitions_differ")])
-    is_partitioned = layouts != {()}
-    if is_partitioned and all(fits(file) and len(partitions[file]) == len(subfolders[file]) for file in files):
+    if layouts == {()}:
+        unfit = [file for file in files if not fits(file)]
+        copies = (
+            dict(zip(unfit, rewrite(engine, folder, unfit, new_folder(), schema, table), strict=True)) if unfit else {}
+        )
+        return engine.read_parquet(*(copies.get(file, file) for file in files))
+    has_other_folders = any(len(folder.parts) + len(partitions[file]) + 1 < len(file.parts) for file in files)
+    if engine.can.infer_partitions and not has_other_folders and all(map(fits, files)):
         return engine.read_parquet(folder)
-    unfit = [file for file in files if is_partitioned or not fits(file)]
-    if not unfit:
-        return engine.read_parquet(*files)
-    target = new_folder()
-    copies = {file: target.joinpath(*partitions[file], f"part-{at}.parquet") for at, file in enumerate(unfit)}
-    for file, copy in copies.items():
-        rewrite(file, copy, schema, table)
-    return engine.read_parquet(*([target] if is_partitioned else [copies.get(file, file) for file in files]))
+    rewrite(engine, folder, files, target := new_folder(), schema, table)
+    return engine.read_parquet(target)
 
 
 def _widest(schemas: Sequence[pa.Schema], table: str) -> pa.Schema:
@@ -127,15 +127,34 @@ def _plain(kind: pa.DataType, has_instants: bool) -> pa.DataType:
     return pa.map_(inner(kind.key_field), inner(kind.item_field)) if pa.types.is_map(kind) else kind
 
 
-def rewrite(file: Location, target: Location, schema: pa.Schema, source: str) -> None:
-    """Copy a file of the `source` into `schema`. A column that it lacks is NULL."""
+def rewrite(
+    engine: Engine, folder: Location, files: Sequence[Location], target: Location, schema: pa.Schema, source: str
+) -> list[Location]:
+    """Copy the `files` of a `folder` into `schema`, under `target`. A column that one lacks is NULL.
 
+    The copies keep their partitions or, if the engine would not infer those, have them as columns.
+    """
+    columns, copies = {} if engine.can.infer_partitions else partition_columns(folder, files), []
+    known = {
+        name: values for name, values in columns.items() if values and name.lower() not in map(str.lower, schema.names)
+    }
+    if unknown := columns.keys() - known:
+        raise beyond_sail(f'{source} is partitioned by "{min(unknown)}"')
+    schema = pa.schema([*schema, *((name, values.type) for name, values in known.items())])
+    for at, file in enumerate(files):
+        copies.append(target.joinpath(*() if known else partitions_of(file, folder), f"part-{at}.parquet"))
+        _copy(file, copies[-1], schema, {name: values[at] for name, values in known.items()}, source)
+    return copies
+
+
+def _copy(file: Location, target: Location, schema: pa.Schema, constants: Mapping[str, pa.Scalar], source: str) -> None:
     def tables() -> Iterator[pa.Table]:
         with reading_parquet(source), file.open("rb") as stream:
             # Nanoseconds cannot hold the year 9999, and no engine keeps them.
             for batch in pq.ParquetFile(stream, coerce_int96_timestamp_unit="us").iter_batches():
-                columns = {name: batch[name] if name in batch.schema.names else pa.nulls(len(batch)) for name in names}
-                yield pa.table(columns).cast(schema, safe=False)
+                own = dict(zip(batch.schema.names, batch.columns, strict=True))
+                columns = [own[name] if name in own else pa.repeat(constants.get(name), len(batch)) for name in names]
+                yield pa.table(columns, names).cast(schema, safe=False)
 
     names = schema.names
     with writing_to(target):

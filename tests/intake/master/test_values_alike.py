@@ -155,7 +155,7 @@ def test_each_file_of_a_parquet_folder_counts_with_all_its_columns(site):
     assert "d.parquet  it cannot be read as Parquet" in refusal(site.dim.run)
 
 
-@pytest.mark.spark_only
+@pytest.mark.both_engines
 def test_partitions_are_columns_also_where_the_files_differ(site):
     folder = site.folder("p.master")
     for budget in (pa.array([2]), pa.array([2], pa.int32())):

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.location import Location
 from clinical_scd2.core.types import INTEGER_BITS, decimal_digits
 
@@ -31,6 +32,8 @@ class Capabilities(NamedTuple):
     read_int96: bool  # as instants
     read_every_nan: bool  # also where a Parquet file's statistics give its column one value
     collate_text: bool
+    infer_partitions: bool  # the types of a plain Parquet table's folders
+    spell_any_type: bool  # as the log does, also an array
 
 
 SPARK_CAN = Capabilities(**dict.fromkeys(Capabilities._fields, True))
@@ -39,13 +42,26 @@ SAIL_CAN = Capabilities(**dict.fromkeys(Capabilities._fields, False))
 # Spark takes any table. Sail gets only local ones, with the types, the partitions and the Delta features that
 # tests/engines shows it to treat exactly as Spark does.
 SAIL_TYPES = ("string", "boolean", *INTEGER_BITS, "double", "date", "timestamp", "timestamp_ntz")  # and all decimals
+# Arrays of these it stores and hashes exactly. It does not spell them as Spark does.
+SAIL_CARRIES = ("string", "boolean", *INTEGER_BITS, "date", "timestamp", "binary")
 SAIL_READS_PARTITIONS = ("string", "date", "int", "bigint", "boolean")  # of a Delta table. It writes none
 SAIL_WRITES_FEATURES = {"appendOnly", "invariants", "columnMapping", "deletionVectors", "timestampNtz"}
 SAIL_READS_FEATURES = SAIL_WRITES_FEATURES | {"v2Checkpoint", "vacuumProtocolCheck"}
 
 
 def sail_handles(kind: str) -> bool:
+    """Tell whether Sail takes a type in any column, also in a key or a compared one."""
     return kind in SAIL_TYPES or bool(decimal_digits(kind))
+
+
+def sail_carries(kind: str) -> bool:
+    """Tell whether Sail takes a type in a column that is only stored."""
+    return sail_handles(kind) or kind in (f"array<{element}>" for element in SAIL_CARRIES)
+
+
+def beyond_sail(reason: str) -> InputError:
+    """Return the error for what a session on Sail meets only after it was opened."""
+    return InputError(f"Sail cannot be used here: {reason}. Nothing changed; use --engine spark.")
 
 
 class Engine(Protocol):

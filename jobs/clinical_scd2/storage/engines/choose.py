@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.errors import InputError
@@ -32,6 +32,7 @@ from clinical_scd2.storage.engines.base import (
     SAIL_READS_PARTITIONS,
     SAIL_WRITES_FEATURES,
     Engine,
+    sail_carries,
     sail_handles,
 )
 from clinical_scd2.storage.warehouse import data_files, holds_table, table_folder, warehouse_of
@@ -48,6 +49,7 @@ _ROWS_A_CORE = 25_000  # with fewer, planning for one more core takes longer tha
 _BYTES_TO_START, _BYTES_A_KEY, _COPIES_IN_A_SORT = 500 << 20, 1000, 15
 _COMPRESSION = 3  # of a Parquet file
 _SAMPLE_BYTES = 1 << 16
+_PARTITION = "partition"  # as the type of one whose values Sail cannot be given exactly
 _DELTA_NAMES = {"byte": "tinyint", "short": "smallint", "integer": "int", "long": "bigint"}
 _ARROW_NAMES = {"bool": "boolean", "large_string": "string", "date32[day]": "date"}
 _ARROW_NAMES |= {f"int{bits}": name for name, bits in INTEGER_BITS.items()}
@@ -182,7 +184,7 @@ def _in_table(name: str, config: Config, folder: Location, *, is_written: bool) 
         yield Unsupported(f"{name} has the Delta feature {min(unknown)}")
     kinds = {field["name"]: field["type"] for field in delta.schema["fields"]}
     types = {
-        column: _DELTA_NAMES.get(kind, kind) if isinstance(kind, str) else kind["type"]
+        column: _delta_type(kind)
         for column, kind in kinds.items()
         if name != config.log and (name != config.ledger or column.startswith(MASTER_PREFIX))
     }
@@ -201,21 +203,36 @@ def _judged(data: Data, config: Config) -> Iterator[Unsupported | Data]:
     for column, kind in data.types.items():
         if kind == "double" and name_form(column) in keys:
             yield Unsupported(f'in {data.name} the key "{column}" has the type double')
-        elif not sail_handles(kind):
+        elif kind == _PARTITION:
+            yield Unsupported(f'{data.name} is partitioned by "{column}"')
+        elif not sail_carries(kind):
             yield Unsupported(f'in {data.name} the column "{column}" has the type {kind}')
+        elif not sail_handles(kind) and data.name != config.ledger and not _is_only_stored(column, config):
+            yield Unsupported(f'in {data.name} the column "{column}" has the type {kind}, and may be compared')
     if data.rows > _ROWS_A_CORE and data.memory_needed > (memory := memory_bytes()):
         needs = f"{data.memory_needed / 2**30:.1f} GB for the {data.rows:,} rows of {data.name}"
         yield Unsupported(f"Sail may need {needs}, and there are {memory / 2**30:.1f} GB", is_only_large=True)
 
 
+def _is_only_stored(column: str, config: Config) -> bool:
+    """Tell whether a column is neither a key nor compared. A feed's may turn out to be either."""
+    form = name_form(config.todays_names.get(name_form(column), column))
+    if config.compares_all:
+        return not config.feed and form in map(name_form, (*config.ignore_cols, *config.drop_cols))
+    return not config.feed and form not in map(name_form, (*config.keys, *config.compare_cols, *config.retired_cols))
+
+
 def _in_files(name: str, place: Location, *, is_export: bool) -> Data:
-    """Describe a file, or a folder of parts. A partition counts as a column of a type that Sail lacks."""
+    """Describe a file, or a folder of parts."""
     import pyarrow.parquet as pq
 
-    names = [entry.name for entry in entries(place) if not entry.name.startswith(("_", "."))]
-    types, rows, size = {each.partition("=")[0]: "partition" for each in names if "=" in each}, 0, 0
-    parts = [place / each for each in names if each.startswith("part") or each.endswith(".parquet")]
-    parts = parts if is_export else data_files(place)
+    from clinical_scd2.storage.partitions import partition_columns
+
+    types: dict[str, str] = {}
+    parts, rows, size = data_files(place), 0, 0
+    if is_export:
+        own = (part for part in parts if part.parent == place or "=" in part.parent.name)
+        parts = [part for part in own if part.name.startswith("part") or part.suffix == ".parquet"]
     for file in filter(lambda part: part.is_file(), parts or [place]):
         try:
             with file.open("rb") as stream:
@@ -226,9 +243,10 @@ def _in_files(name: str, place: Location, *, is_export: bool) -> Data:
             rows, size = rows + lines, size + file.stat().st_size
         else:
             types |= {field.name: _spark_type(field.type) for field in footer.schema.to_arrow_schema()}
-            if not is_export:  # Sail would take these instants for times without a zone
-                types |= {column.name: "INT96" for column in footer.schema if column.physical_type == "INT96"}
             rows, size = rows + footer.num_rows, size + _COMPRESSION * file.stat().st_size
+    stored = set(map(str.lower, types))
+    for column, values in partition_columns(place, parts).items():
+        types[column] = _spark_type(values.type) if values and column.lower() not in stored else _PARTITION
     return Data(name, types, rows, size)
 
 
@@ -243,6 +261,12 @@ def _lines_and_columns(file: Location) -> tuple[int, int]:
     return lines * file.stat().st_size // max(1, len(start)), max(map(start.count, b",;\t|")) // lines + 1
 
 
+def _delta_type(kind: Any) -> str:
+    if isinstance(kind, str):
+        return _DELTA_NAMES.get(kind, kind)
+    return f"array<{_delta_type(kind['elementType'])}>" if kind["type"] == "array" else str(kind["type"])
+
+
 def _spark_type(kind: "pa.DataType") -> str:
     """Return the type that the engine will meet, once `storage/parquet.py` has converted the file."""
     import pyarrow as pa
@@ -253,4 +277,8 @@ def _spark_type(kind: "pa.DataType") -> str:
         return "string"
     if pa.types.is_decimal(kind):
         return f"decimal({kind.precision},{kind.scale})"
-    return "timestamp" if pa.types.is_timestamp(kind) else _ARROW_NAMES.get(str(kind), str(kind))
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return f"array<{_spark_type(kind.value_type)}>"
+    if pa.types.is_timestamp(kind):
+        return "timestamp" if kind.tz else "timestamp_ntz"
+    return _ARROW_NAMES.get(str(kind), str(kind))

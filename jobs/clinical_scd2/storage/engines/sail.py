@@ -27,8 +27,9 @@ from clinical_scd2.storage.engines.base import (
     COLUMN_MAPPING,
     MASTER_PREFIX,
     SAIL_CAN,
+    beyond_sail,
     properties_clause,
-    sail_handles,
+    sail_carries,
     temporary_view,
 )
 
@@ -191,10 +192,8 @@ def _as_spark_stores(df: DataFrame, table_types: dict[str, str]) -> DataFrame:
     """Return `df` with NULL for the table's columns that it lacks, and without NOT NULL, lengths or comments."""
     own = types_of(df)
     for name, kind in own.items():
-        if name.startswith(MASTER_PREFIX) and not sail_handles(kind):
-            raise InputError(
-                f"Sail cannot be used here: a column has the type {kind}. Nothing changed; use --engine spark."
-            )
+        if name.startswith(MASTER_PREFIX) and not sail_carries(kind):
+            raise beyond_sail(f"a column has the type {kind}")
     bare = df.select(*[F.coalesce(col(name), F.lit(None).cast(kind)).alias(name) for name, kind in own.items()])
     return empty_frame(df.sparkSession, table_types | own).unionByName(bare, allowMissingColumns=True)
 

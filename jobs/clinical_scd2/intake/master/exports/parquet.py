@@ -19,7 +19,10 @@ from clinical_scd2.intake.master.exports.parts import parts_of
 from clinical_scd2.intake.master.values import read_values
 from clinical_scd2.readers.errors import FileError
 from clinical_scd2.readers.formats.grid import MAX_COLUMNS
+from clinical_scd2.storage.engines.base import Engine
+from clinical_scd2.storage.engines.choose import engine_of
 from clinical_scd2.storage.parquet import may_hide_nan, plain_schema, reading_parquet, rewrite
+from clinical_scd2.storage.partitions import partitions_of
 from clinical_scd2.storage.workspace import read_parquet
 from clinical_scd2.wording.findings import refusal
 
@@ -28,7 +31,7 @@ _ROW_LABELS = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 def parquet_rows(intake: Intake, path: Location, declared: Mapping[str, str]) -> DataFrame:
     """Read an export in the `declared` types, if any, with text keys trimmed. `path` is the run's own copy."""
-    plain = for_engines(path, intake.workspace.new_path("parquet"), intake.config.drop_cols)
+    plain = _for_engine(engine_of(intake.spark), path, intake.workspace.new_path("parquet"), intake.config.drop_cols)
     with reading_parquet(path.name):
         df = read_parquet(intake.spark, plain)
         df = as_master(intake, df.toDF(*(name.strip() for name in df.columns)))  # a partition may be dropped too
@@ -47,7 +50,7 @@ def dropped_columns(intake: Intake, path: Location) -> list[str]:
         return []
     part = parts_of(path)[0]
     with part.open("rb") as stream:
-        names = pq.read_schema(stream).names + [name.partition("=")[0] for name in part.parts[len(path.parts) : -1]]
+        names = pq.read_schema(stream).names + [name.partition("=")[0] for name in partitions_of(part, path)]
     return [name for name in names if not kept_columns([name], drop_cols)]
 
 
@@ -59,8 +62,8 @@ def widened(frames: Sequence[DataFrame]) -> list[DataFrame]:
     return [df if own == new else conformed(df, new) for df, own, new in zip(frames, layouts, wanted, strict=True)]
 
 
-def for_engines(path: Location, target: Location, drop_cols: Collection[str] = ()) -> Location:
-    """Return `path` if the engines can read it as it is. Else rewrite it to `target`, without the `drop_cols`."""
+def _for_engine(engine: Engine, path: Location, target: Location, drop_cols: Collection[str]) -> Location:
+    """Return `path` if the engine can read it as it is. Else rewrite it to `target`, without the `drop_cols`."""
     parts, schemas, will_do = parts_of(path), [], path.is_dir() or path.suffix == ".parquet"
     for part in parts:
         with reading_parquet(path.name), part.open("rb") as stream:
@@ -77,11 +80,9 @@ def for_engines(path: Location, target: Location, drop_cols: Collection[str] = (
         raise refusal(path.name, [refused("export_no_rows")])
     if any((each.names, each.types) != (schemas[0].names, schemas[0].types) for each in schemas):
         raise refusal(path.name, [refused("folder_parts_differ")])
-    if will_do:
+    if will_do and (engine.can.infer_partitions or not any(partitions_of(part, path) for part in parts)):
         return path
-    for number, part in enumerate(parts):
-        partition = part.parts[len(path.parts) : -1]
-        rewrite(part, target.joinpath(*partition, f"part-{number}.parquet"), schemas[0], path.name)
+    rewrite(engine, path, parts, target, schemas[0], path.name)
     return target
 
 
