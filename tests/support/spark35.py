@@ -14,7 +14,17 @@ def python35():
     python, uv = ENVIRONMENT / "bin" / "python", [sys.executable, "-m", "uv", "--quiet"]
     if not python.exists():
         subprocess.run([*uv, "venv", "--python", sys.executable, ENVIRONMENT], check=True)
-    packages = ["--editable", ROOT, "pyspark==3.5.*", "chispa", "hypothesis", "pandas<3", "pytest-xdist"]
+    packages = [
+        "--editable",
+        f"{ROOT}[web]",
+        "pyspark==3.5.*",
+        "aiosmtpd",
+        "httpx",
+        "chispa",
+        "hypothesis",
+        "pandas<3",
+        "pytest-xdist",
+    ]
     subprocess.run([*uv, "pip", "install", "--python", python, *packages], check=True)
     return python
 

@@ -7,7 +7,7 @@ new one meets stand alone, with `new` NULL: a correction has withdrawn them.
 
 from collections.abc import Mapping, Sequence
 
-from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.frames.building import union_all
@@ -54,10 +54,18 @@ def join_source(
     compare_cols: Sequence[str],
     axis: Axis = DAYS,
 ) -> DataFrame:
-    """Return `joined_df`. With one source row a study, it is the source left-joined to the active versions."""
+    """Return `joined_df`: the columns `new` and `hist`."""
     types = types_of(updated_source_df)
     new = _collapsed(_packed(updated_source_df, "new", keys, types), _key_names(keys), compare_cols, types, axis)
     return _meet(new, _packed(historical_df, "hist", keys, types), _key_names(keys), compare_cols, types, axis)
+
+
+def join_successors(historical_df: DataFrame, updated_source_df: DataFrame, keys: Sequence[str]) -> DataFrame:
+    """Return what `join_source` does, without its sorts, if each study has one row that is later than all stored."""
+    types, names = types_of(updated_source_df), _key_names(keys)
+    new = _packed(updated_source_df, "new", keys, types).drop("bucket")
+    hist = _packed(historical_df.where(F.col(END) == day(OPEN_END)), "hist", keys, types).drop("bucket")
+    return new.join(hist, names, "left").select("new", "hist")
 
 
 def versions_of(source_df: DataFrame, keys: Sequence[str], compare_cols: Sequence[str], axis: Axis) -> DataFrame:
@@ -122,10 +130,10 @@ def _meet(
     new: DataFrame, hist: DataFrame, keys: Sequence[str], compare_cols: Sequence[str], types: Types, axis: Axis
 ) -> DataFrame:
     """Pair each new version with a stored one. Both sides pass one shuffle, by the keys."""
-    earliest, start, end = F.col("earliest"), axis.start, axis.end
-    placed = union_all([new, hist]).withColumn(
-        "earliest", F.min(side("new", start)).over(Window.partitionBy("bucket", *keys))
-    )
+    earliest, start, end, never = F.col("earliest"), axis.start, axis.end, axis.limits(OPEN_END)[-1]
+    new_first = Timeline(keys, F.coalesce(side("new", start), never), bucket="bucket")
+    first_start = new_first.of_first(F.coalesce(side("new", start), never))
+    placed = union_all([new, hist]).withColumn("earliest", first_start).where(earliest < never)
     meets_on = F.coalesce(side("new", start), F.greatest(side("hist", start), earliest))
     near = placed.where(F.col("new").isNotNull() | (side("hist", end) >= earliest)).withColumn("meets_on", meets_on)
     meeting = Timeline([*keys, "meets_on"], F.col("new").isNull(), side("hist", start), bucket="bucket")

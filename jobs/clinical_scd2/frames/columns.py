@@ -146,6 +146,11 @@ def type_text(kind: T.DataType) -> str:
     return "string" if isinstance(kind, T.NullType | T.CharType | T.VarcharType) else kind.simpleString()
 
 
+def is_comparable(spark_type: str) -> bool:
+    """Tell whether values of a type can be compared and hashed as they are."""
+    return not spark_type.startswith(("map<", "array<", "struct<", "variant", "double", "float"))
+
+
 def comparable(value: Column, spark_type: str) -> Column:
     """Return `value` in a form that Spark can compare and hash without confusing NULLs inside it."""
     if spark_type.startswith("map<"):

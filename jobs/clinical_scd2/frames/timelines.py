@@ -43,6 +43,11 @@ class Timeline:
         """Return `value` in the study's next row, or NULL."""
         return F.when(self._is_same_study(F.lead), F.lead(value).over(self.window))
 
+    def of_first(self, value: Column) -> Column:
+        """Return `value` in the study's first row, where it must not be NULL."""
+        so_far = self.window.rowsBetween(Window.unboundedPreceding, Window.currentRow)
+        return F.last(F.when(self.is_first, value), ignorenulls=True).over(so_far)
+
     def _is_same_study(self, neighbour: Callable[[Column], Column]) -> Column:
         """A row that lacks a key is a study of its own."""
         return F.coalesce(reduce(and_, [neighbour(key).over(self.window) == key for key in self._keys]), F.lit(False))

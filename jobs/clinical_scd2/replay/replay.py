@@ -174,14 +174,19 @@ class Replay:
 
         `shown_df` has the edited values. `rows` is about how many studies there are, if the replay is narrowed.
         """
-        if shown_df is None:
-            return self.master
-        if (sum(span.rows for span in self.index.master_spans) if rows is None else rows) <= _ROWS_WITHOUT_SPLIT:
-            return edited_rows(self.master, shown_df, self.keys, self.edited, self.axis)
+        rows = sum(span.rows for span in self.index.master_spans) if rows is None else rows
+        if shown_df is None or rows <= _ROWS_WITHOUT_SPLIT:
+            return self.laid_over(shown_df)
         edited = edited_rows(
             among(self.master, shown_df, self.keys, self._edits), shown_df, self.keys, self.edited, self.axis
         )
         return apart_from(self.master, shown_df, self.keys, self._edits).unionByName(edited)
+
+    def laid_over(self, shown_df: DataFrame | None) -> DataFrame:
+        """Return what `with_edits` does, in the way that is quicker if most studies are edited."""
+        return (
+            self.master if shown_df is None else edited_rows(self.master, shown_df, self.keys, self.edited, self.axis)
+        )
 
     def source(self, now: dt.datetime) -> DataFrame:
         return as_source(self._edited_rows, now, self.axis)

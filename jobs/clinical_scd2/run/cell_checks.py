@@ -52,6 +52,7 @@ class CellInspector:
     def report(self) -> CellReport:
         more = [warned("more_edits", count=self._unlisted)] if self._unlisted else []
         return CellReport(
+            cells=self.cells,
             findings=sorted(self._findings, key=_order) + more,
             open_questions=sorted(self._questions, key=lambda asked: (asked.date, asked.keys, asked.column, asked.id)),
             watched_batches=sorted(self._watched),

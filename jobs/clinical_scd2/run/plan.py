@@ -26,7 +26,7 @@ class Scope(BaseModel):
     rekeyed: list[Key] = []  # and these
     rows: int = 0
     studies: list[list[str]] | None = None  # their keys, if they are few, as `is_one_of` takes them
-    since: int | None = None  # if no touched study has an edit, the source may skip so many of the master's spans
+    since: int | None = None  # for the studies without edits, the source may skip so many of the master's spans
     earliest: dt.date = dt.date.max  # of the inputs that came or went
     opening: bool = False  # there is no history yet, and the master's earliest state stands in for it
 
@@ -50,7 +50,7 @@ def scope_since(publication: Publication, index: LedgerIndex) -> Scope:
         scope.rows, scope.earliest = scope.rows + 2, min(scope.earliest, date)
     if _shape(published) != _shape(index) or (index.rekeys and published.additive != index.additive):
         return Scope(everything=True, earliest=scope.earliest)
-    if _only_follows(published, index) and not (edits or index.lacking() or index.rekeys or scope.rekeyed):
+    if _only_follows(published, index) and not (index.lacking() or index.rekeys or scope.rekeyed):
         scope.since = len(published.master_spans)
     for difference in _relabelled(published, index):
         if difference.batch not in scope.master_batches:
@@ -131,6 +131,7 @@ class Plan(BaseModel):
 class CellReport(BaseModel):
     """What the rules found in the replayed cells."""
 
+    cells: int = 0
     findings: list[Finding] = []
     open_questions: list[Question] = []
     watched_batches: list[str] = []

@@ -30,9 +30,9 @@ from clinical_scd2.compare.actions import (
     has_action,
     version_changes,
 )
-from clinical_scd2.compare.pairs import join_source, side
+from clinical_scd2.compare.pairs import join_source, join_successors, side
 from clinical_scd2.compare.soundness import odd_versions, well_formed
-from clinical_scd2.frames.building import apart_from, empty_frame
+from clinical_scd2.frames.building import among, apart_from, empty_frame, union_all
 from clinical_scd2.frames.columns import ACTIVE, DAYS, UPDATED, Axis, as_source, cols, moment, quoted, unpacked
 from clinical_scd2.frames.conversion import conformed
 from clinical_scd2.intake.commands import take_in
@@ -85,20 +85,36 @@ def updated_source_df(trial: Trial, historical_df: DataFrame) -> tuple[DataFrame
             yield from shown_rows(cell, result, index.grain)
 
     part = trial.workspace.write("shown", SHOWN_FIELDS | trial.axis.fields, shown_values()) if replay.edited else None
-    if scope.since is not None and not inspector.cells:
-        # Only the master has moved, and after all that was published, so its earlier rows need not be read.
-        states = replay.dated_rows(index.master_spans[scope.since :])
-    else:
-        shown_df = with_typed_keys(trial.workspace.read(part), index.key_types) if part and inspector.cells else None
-        states, studies = replay.with_edits(shown_df, trial.touched_rows), trial.touched_studies
-        if scope.everything and trial.pinned_history is not None:
-            # Nearly all studies are stored as the replay gives them, and their wide rows can be left alone.
-            source = as_source(states, trial.plan.now, trial.axis)
-            odd = odd_versions(historical_df, source, trial.keys, index.compared, index.columns, trial.axis)
-            studies = trial.narrow_to(odd.select(*cols(trial.keys)).distinct())
-            states = trial.in_source(states)
-        states = from_the_start(states, studies, trial.axis)
+    shown_df = with_typed_keys(trial.workspace.read(part), index.key_types) if part and inspector.cells else None
+    states = _whole_pasts(trial, shown_df, historical_df) if scope.since is None else _news(trial, shown_df)
     return as_source(states, trial.plan.now, trial.axis), inspector.report()
+
+
+def _whole_pasts(trial: Trial, shown_df: DataFrame | None, historical_df: DataFrame) -> DataFrame:
+    """Return the dated rows of all touched studies, from the start."""
+    index, states, studies = trial.index, trial.replay.with_edits(shown_df, trial.touched_rows), trial.touched_studies
+    if trial.scope.everything and trial.pinned_history is not None:
+        # Nearly all studies are stored as the replay gives them, and their wide rows can be left alone.
+        source = as_source(states, trial.plan.now, trial.axis)
+        odd = odd_versions(historical_df, source, trial.keys, index.compared, index.columns, trial.axis)
+        studies = trial.narrow_to(odd.select(*cols(trial.keys)).distinct())
+        states = trial.in_source(states)
+    return from_the_start(states, studies, trial.axis)
+
+
+def _news(trial: Trial, shown_df: DataFrame | None) -> DataFrame:
+    """Return the dated rows if the master has only moved on. Then the past is read for the edited studies alone."""
+    scope, index, keys = trial.scope, trial.index, trial.keys
+    new_spans = index.master_spans[scope.since :]
+    if shown_df is None and not scope.edit_batches:
+        return trial.replay.dated_rows(new_spans)
+    if not new_spans:
+        return from_the_start(trial.replay.laid_over(shown_df), trial.touched_studies, trial.axis)
+    edited = trial.replay.studies_in([], scope.edit_batches)
+    edited = edited if shown_df is None else edited.union(shown_df.select(*cols(keys)))
+    of_edited = Replay(index, trial.batches, lambda df: among(df, edited, keys, scope.rows))
+    pasts = from_the_start(of_edited.laid_over(shown_df), edited, trial.axis)
+    return union_all([pasts, apart_from(Replay(index, trial.batches).dated_rows(new_spans), edited, keys, scope.rows)])
 
 
 @dataclass(frozen=True)
@@ -116,6 +132,7 @@ class Scd2Result:
     handed_on: Callable[[str, Callable[[], DataFrame]], DataFrame] = lambda task, make: make()  # saves a task's work
     in_slices: Callable[[Callable[[Column], DataFrame]], DataFrame] = lambda make: make(F.lit(True))  # bounds memory
     axis: Axis = DAYS
+    only_succeeds: bool = False  # the source has at most one row for a study, which is later than all that is stored
 
     @cached_property
     def joined_df(self) -> DataFrame:
@@ -164,11 +181,6 @@ class Scd2Result:
         """Step 10: the new history."""
         return self.unchanged_records.unionByName(self.expired_records).unionByName(self.new_records)
 
-    @cached_property
-    def withdrawn_records(self) -> DataFrame:
-        """Return the stored versions that a correction takes out of the history."""
-        return unpacked(self._withdrawn, F.col(RECORD))
-
     def packed_records(self, *fates: str) -> DataFrame:
         """Return the `expired`, `new`, `refreshed` or `withdrawn` records, each in the struct RECORD beside its FATE.
 
@@ -201,6 +213,8 @@ class Scd2Result:
 
     def _joined(self, studies: Column) -> DataFrame:
         history, source = self.touched(self.historical_df.where(studies)), self.updated_source_df.where(studies)
+        if self.only_succeeds:
+            return join_successors(history, source, self.keys)
         return join_source(history, source, self.keys, self.compare_cols, self.axis)
 
     def _records(self, actions: Sequence[str], record: Column) -> DataFrame:
@@ -212,7 +226,8 @@ def steps_of(trial: Trial) -> tuple[Scd2Result, CellReport]:
     """Chain the steps for a run. What an earlier task of the DAG has saved is read, and not made again."""
     history = historical_df(trial)
     source, report = trial.source_handed_on(lambda: updated_source_df(trial, history))
-    compared, now = trial.index.compared, trial.plan.now
+    compared, now, scope = trial.index.compared, trial.plan.now, trial.scope
+    is_one_step = scope.since is not None and len(trial.index.master_spans) <= scope.since + 1
     steps = Scd2Result(
         history,
         source,
@@ -225,6 +240,7 @@ def steps_of(trial: Trial) -> tuple[Scd2Result, CellReport]:
         trial.handed_on,
         trial.in_slices,
         trial.axis,
+        only_succeeds=is_one_step and not report.cells and not scope.edit_batches,
     )
     return steps, report
 

@@ -108,9 +108,15 @@ class Comparison:
 
     def _compare(self, linked: list[int]) -> tuple[DataFrame, dict[int, Counter[str]]]:
         slots = sorted({near for slot in linked for near in (slot - 1, slot) if near >= 0})
-        workspace = self._intake.workspace
-        found = workspace.saved("differences", differences(self._hashes(slots), self._keys, linked))
-        is_empty = has_empty(self._keys)
+        hashes, is_empty = self._hashes(slots), has_empty(self._keys)
+        found = differences(hashes, self._keys, linked)
+        if slots == [0] and not self._index.holds(self._index.states[0].content):
+            # A first state adds all its rows, if their keys are filled and their keys' hashes all differ.
+            filled = F.when(~is_empty, row_hash(self._index.key_types))
+            rows, studies = hashes.agg(F.count("*"), F.count_distinct(filled)).collect()[0]
+            if rows == studies:
+                return found, {0: Counter({ADDED: rows})}
+        found = self._intake.workspace.saved("differences", found)
         change = F.when(is_empty, EMPTY_KEY).otherwise(F.col(CHANGE)).alias(CHANGE)
         # The state after one with an empty key is not to blame for dropping that row.
         counted = found.where(~(is_empty & (F.col(CHANGE) == REMOVED)))

@@ -96,9 +96,10 @@ class SailWriter:
     def write(self, df: DataFrame, mode: str, options: Mapping[str, str]) -> None:
         if "txnAppId" in options:  # Sail ignores it, so `FolderLog.last_transaction` looks here as well
             options = {**options, "userMetadata": f"{options['txnAppId']} {options['txnVersion']}"}
-        stored_df = _as_spark_stores(df, _column_types(FolderLog(self._folder)) if mode == "append" else {})
+        if mode == "append" or "overwriteSchema" in options:
+            df = _as_spark_stores(df, _column_types(FolderLog(self._folder)) if mode == "append" else {})
         with self._expecting_commit():
-            stored_df.write.format("delta").mode(mode).options(**options).save(self._engine.path(self._folder))
+            df.write.format("delta").mode(mode).options(**options).save(self._engine.path(self._folder))
 
     def merge(self, statement: str) -> None:
         self._drop_misleading_statistics()
@@ -194,8 +195,10 @@ def _as_spark_stores(df: DataFrame, table_types: dict[str, str]) -> DataFrame:
     for name, kind in own.items():
         if name.startswith(MASTER_PREFIX) and not sail_carries(kind):
             raise beyond_sail(f"a column has the type {kind}")
-    bare = df.select(*[F.coalesce(col(name), F.lit(None).cast(kind)).alias(name) for name, kind in own.items()])
-    return empty_frame(df.sparkSession, table_types | own).unionByName(bare, allowMissingColumns=True)
+    types = table_types | own
+    nulls = {name: F.lit(None).cast(kind) for name, kind in types.items()}
+    bare = df.select(*[(F.coalesce(col(name), null) if name in own else null).alias(name) for name, null in nulls.items()])
+    return empty_frame(df.sparkSession, types).union(bare)
 
 
 def _row_count_only(file: Action) -> str:
