@@ -29,7 +29,11 @@ from clinical_scd2.intake.request import (
     Verdict,
 )
 from clinical_scd2.ledger.store import Store, naming_damage
+from clinical_scd2.runtime.sail import running_sail
+from clinical_scd2.runtime.session import running_session
 from clinical_scd2.shipped import DEFAULT_CONFIG, DEFAULT_HOME
+from clinical_scd2.storage.engines.absent import NO_ENGINE
+from clinical_scd2.storage.warehouse import has_history
 
 if TYPE_CHECKING:
     from clinical_scd2.ledger.backup import Backup
@@ -263,11 +267,17 @@ class Dimension(DimensionReader):
         from clinical_scd2.run.runner import Run
         from clinical_scd2.run.summary import PartlyRefusedError
 
-        spark = self._session(*_inputs_of(command))
-        summary = Run(Store(spark, self.config, self.home), Request(command, dry_run, self.user.strip())).whole()
+        request, summary = Request(command, dry_run, self.user.strip()), None
+        if isinstance(command, RunCommand) and not command.workbooks and self._may_need_no_engine():
+            summary = Run(Store(NO_ENGINE, self.config, self.home), request).if_idle()
+        summary = summary or Run(Store(self._session(*_inputs_of(command)), self.config, self.home), request).whole()
         if summary.refused:
             raise PartlyRefusedError(summary)
         return summary
+
+    def _may_need_no_engine(self) -> bool:
+        """Tell whether no engine runs yet, and the ledger is in a folder, where Python can read its records."""
+        return not (self._given_session or running_sail() or running_session()) and has_history(self.config, self.home)
 
 
 def _inputs_of(command: Command) -> tuple[Iterable[Location], list[str]]:

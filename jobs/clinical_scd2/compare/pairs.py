@@ -105,7 +105,7 @@ def _collapsed(
     timeline = Timeline(keys, axis.point, PRESENT, bucket="bucket")
     content = F.when(F.col(PRESENT), values("new", compare_cols, types))
     last_of_point = ~timeline.following(axis.point).eqNullSafe(F.col(axis.point))
-    single = states.withColumns({"last_of_point": last_of_point, "content": content}).where("last_of_point")
+    single = states.withColumns({"last_of_point": last_of_point, "content": content}).where(F.col("last_of_point"))
 
     # A stretch's first row gives its start to its last row. The rows between them are dropped.
     opens = timeline.is_first | ~F.lag("content").over(timeline.window).eqNullSafe(F.col("content"))
@@ -116,8 +116,8 @@ def _collapsed(
         since[start] = F.when(F.col("opens"), F.col(point)).otherwise(F.lag(point).over(timeline.window))
         # The struct is changed whole. Built field by field, it would slow Spark's planning as `unpacked` describes.
         version = version.withField(start, F.col(start)).withField(end, _end(start, end))
-    marked = single.withColumns({"opens": opens, "closes": closes, **until}).where("opens OR closes")
-    runs = marked.withColumns(since).where("closes")
+    marked = single.withColumns({"opens": opens, "closes": closes, **until}).where(F.col("opens") | F.col("closes"))
+    runs = marked.withColumns(since).where(F.col("closes"))
     return runs.select(*keys, "bucket", version.withField(ACTIVE, active_flag(_end(START, END))).alias("new"))
 
 
@@ -142,12 +142,12 @@ def _meet(
     content = F.when(is_version(axis), values("new", compare_cols, types))
     reopens = values("hist", compare_cols, types).eqNullSafe(meeting.previous(content))
     is_spoken_for = F.col("new").isNotNull() | (side("hist", end) > earliest) | reopens
-    scope = near.withColumn("is_spoken_for", is_spoken_for).where("is_spoken_for")
+    scope = near.withColumn("is_spoken_for", is_spoken_for).where(F.col("is_spoken_for"))
 
     is_partner = F.coalesce(meeting.previous(F.col("new").isNotNull()), F.lit(False))
     hist_side = F.when(F.col("new").isNull(), F.col("hist")).otherwise(meeting.following("hist"))
     return (
         scope.select("new", hist_side.alias("hist"), is_partner.alias("is_partner"))
-        .where("NOT is_partner")
+        .where(~F.col("is_partner"))
         .drop("is_partner")
     )

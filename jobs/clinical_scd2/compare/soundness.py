@@ -38,7 +38,7 @@ def well_formed(history_df: DataFrame, keys: Sequence[str], axis: Axis) -> DataF
     return (
         history_df.where(~is_malformed(keys, axis))
         .withColumn("_scd2_kept", is_first)
-        .where("_scd2_kept")
+        .where(F.col("_scd2_kept"))
         .drop("_scd2_kept")
     )
 
@@ -70,7 +70,7 @@ def odd_rows(stored_df: DataFrame, expected_df: DataFrame, identity: Sequence[st
         return df.select(*cols(identity), row_hash(types).alias("_scd2_hash"), F.lit(weight).alias("_scd2_weight"))
 
     rows = weighed(stored_df, 1).union(weighed(expected_df, -1)).groupBy(*cols(identity), "_scd2_hash")
-    unmatched = rows.agg(F.sum("_scd2_weight").alias("_scd2_extra")).where("_scd2_extra != 0")
+    unmatched = rows.agg(F.sum("_scd2_weight").alias("_scd2_extra")).where(F.col("_scd2_extra") != 0)
     extra = F.col("_scd2_extra")
     verdict = F.when(F.min(extra) > 0, "should not be there").when(F.max(extra) < 0, "is missing").otherwise("differs")
     return unmatched.groupBy(*cols(identity)).agg(verdict)

@@ -11,7 +11,7 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from clinical_scd2.frames.columns import RESERVED_PREFIX, col, type_text
+from clinical_scd2.frames.columns import RESERVED_PREFIX, col, data_type, null_of, type_text
 
 BROADCAST_ROWS = 1_000_000
 
@@ -27,14 +27,14 @@ def small_frame(spark: SparkSession, types: Mapping[str, str], rows: Sequence[Se
     fields = ",".join(f"{name}:{kind}" for name, kind in zip(names, carried, strict=True))
     parsed = F.from_json(F.lit(records), f"array<struct<{fields}>>", {"mode": "FAILFAST"})
     typed = [
-        (F.unhex(own) if kind == "binary" else F.col(own).cast(kind)).alias(name)
+        (F.unhex(own) if kind == "binary" else F.col(own).cast(data_type(kind))).alias(name)
         for own, (name, kind) in zip(names, types.items(), strict=True)
     ]
     return spark.range(0, 1, 1, 1).select(F.inline(parsed)).select(*typed)
 
 
 def empty_frame(spark: SparkSession, types: Mapping[str, str]) -> DataFrame:
-    return spark.range(0).select(*[F.lit(None).cast(kind).alias(name) for name, kind in types.items()])
+    return spark.range(0).select(*[null_of(kind).alias(name) for name, kind in types.items()])
 
 
 def _plain(value: object, carried: str) -> object:
@@ -95,7 +95,7 @@ def union_all(frames: Iterable[DataFrame]) -> DataFrame:
         kinds[name][type_text(kind)] = None
 
     def value(name: str, own: T.DataType | None) -> Column:
-        nulls = [F.lit(None).cast(kind) for kind in kinds[name] or ["string"]]
+        nulls = [null_of(kind) for kind in kinds[name] or ["string"]]
         if own is None or own == T.NullType():
             return F.coalesce(*nulls).alias(name)
         return col(name) if len(nulls) == 1 else F.coalesce(col(name), *nulls).alias(name)

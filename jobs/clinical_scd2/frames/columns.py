@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime, timedelta
+from functools import cache
 from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
@@ -9,6 +10,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from clinical_scd2.core.grain import Grain, Point, micros_of, moment_in
+from clinical_scd2.core.types import decimal_digits
 
 START = "effective_start_date"
 END = "effective_end_date"
@@ -26,6 +28,11 @@ DAY = "_scd2_day"
 MOMENT = "_scd2_moment"
 PRESENT = "_scd2_present"
 BASELINE_LEAD = timedelta(days=100)
+TEXT = T.StringType()
+_PLAIN_TYPES = {
+    kind.simpleString(): kind
+    for kind in (TEXT, T.BinaryType(), T.BooleanType(), T.IntegerType(), T.LongType(), T.DoubleType(), T.DateType())
+}
 
 # Spark's JSON escapes a control character in capitals, and Sail's does not. Escaped backslashes are set aside first.
 _ESCAPES = [(rf"\u{code:04x}", rf"\u{code:04X}") for code in (11, 14, 15, *range(26, 32))]
@@ -102,7 +109,7 @@ def cols(names: Iterable[str]) -> list[Column]:
 
 
 def day(value: date) -> Column:
-    return F.lit(value.isoformat()).cast("date")
+    return F.lit(value.isoformat()).cast(T.DateType())
 
 
 def moment(value: datetime) -> Column:
@@ -144,6 +151,18 @@ def type_text(kind: T.DataType) -> str:
     if isinstance(kind, T.MapType):
         return f"map<{type_text(kind.keyType)},{type_text(kind.valueType)}>"
     return "string" if isinstance(kind, T.NullType | T.CharType | T.VarcharType) else kind.simpleString()
+
+
+@cache
+def data_type(kind: str) -> T.DataType | str:
+    """Return a type to cast to. A common one needs no parsing in the engine, which in Sail leaks memory each time."""
+    if digits := decimal_digits(kind):
+        return T.DecimalType(*digits)
+    return T.ArrayType(T.StringType()) if kind == "array<string>" else _PLAIN_TYPES.get(kind, kind)
+
+
+def null_of(kind: str) -> Column:
+    return F.lit(None).cast(data_type(kind))
 
 
 def is_comparable(spark_type: str) -> bool:

@@ -7,7 +7,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.core.types import FLOATS, INTEGER_BITS, is_numeric
-from clinical_scd2.frames.columns import col, comparable, types_of
+from clinical_scd2.frames.columns import TEXT, col, comparable, data_type, null_of, types_of
 
 _MICROS_A_DAY = 86_400_000_000
 _SCIENTIFIC = r"^([-+]?)([0-9]+)\.?([0-9]*)[eE]\+?(-?[0-9]{1,3})$"
@@ -22,7 +22,7 @@ _HAS_ZONE = r":[0-9.]+ *[-+A-Za-z]"
 def try_cast(value: Column, spark_type: str) -> Column:
     """Return `value` as `spark_type`, or NULL."""
     if hasattr(type(value), "try_cast"):
-        return value.try_cast(spark_type)
+        return value.try_cast(data_type(spark_type))
     # Spark 3.5 has it only in SQL, which a Column can enter as a lambda's argument.
     cast = F.expr(f"_scd2_value -> try_cast(_scd2_value AS {spark_type})")
     return F.call_function("transform", F.array(value), cast)[0]
@@ -31,11 +31,11 @@ def try_cast(value: Column, spark_type: str) -> Column:
 def as_text(value: Column, spark_type: str) -> Column:
     """Spell `value` as the log and the rules do: numbers in plain digits, instants in UTC with their offset."""
     if spark_type == "timestamp":
-        return F.concat(utc_clock(value).cast("string"), F.lit("+00:00"))
+        return F.concat(utc_clock(value).cast(TEXT), F.lit("+00:00"))
     if spark_type in FLOATS:
-        return F.regexp_replace(without_exponent(value.cast("string")), "inf", "Infinity")
+        return F.regexp_replace(without_exponent(value.cast(TEXT)), "inf", "Infinity")
     # Outside ANSI mode, `cast` gives a small decimal an exponent.
-    return try_cast(value, "string") if spark_type.startswith("decimal") else value.cast("string")
+    return try_cast(value, "string") if spark_type.startswith("decimal") else value.cast(TEXT)
 
 
 def any_as_text(value: Column, spark_type: str) -> Column:
@@ -118,13 +118,13 @@ def conformed(df: DataFrame, wanted: Mapping[str, str]) -> DataFrame:
     def value(name: str, kind: str) -> Column:
         if name in present and can_convert(present[name], kind):
             return converted(col(name), present[name], kind)
-        return F.lit(None).cast(kind)
+        return null_of(kind)
 
     return df.select(*[value(name, kind).alias(name) for name, kind in wanted.items()])
 
 
 def _as_instant(value: Column, source: str) -> Column:
-    text = F.concat(try_cast(value, "timestamp_ntz").cast("string"), F.lit("Z"))
+    text = F.concat(try_cast(value, "timestamp_ntz").cast(TEXT), F.lit("Z"))
     return try_cast(F.when(value.rlike(_HAS_ZONE), value).otherwise(text) if source == "string" else text, "timestamp")
 
 

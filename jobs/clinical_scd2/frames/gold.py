@@ -54,7 +54,7 @@ def append_unknown_record(
     end = end_date_column and _spelling(end_date_column, df)
     values = unknown_values(df.schema, keys, end, text)
     is_unknown = reduce(and_, [col(key).eqNullSafe(values[key]) for key in keys])
-    absent = df.where(is_unknown).agg(F.count("*").alias("found")).where("found = 0")
+    absent = df.where(is_unknown).agg(F.count("*").alias("found")).where(F.col("found") == 0)
     return df.unionByName(one_row(absent, values))
 
 

@@ -1,11 +1,14 @@
 """Finds studies by their keys, as people type them or as a short list."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import and_
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from clinical_scd2.frames.columns import col, quoted
+from clinical_scd2.core.edit import Key
+from clinical_scd2.frames.columns import col, data_type, quoted
 from clinical_scd2.frames.conversion import as_text, converted, try_cast
 
 
@@ -13,20 +16,27 @@ def key_texts(key_types: Mapping[str, str]) -> Column:
     return F.array(*[as_text(col(key), kind) for key, kind in key_types.items()])
 
 
-def is_one_of(key_types: Mapping[str, str], studies: Sequence[Sequence[str]], table: str = "") -> str:
-    """Return SQL that picks a few studies. Their keys come in hexadecimal, so that none can end a literal."""
+def is_one_of(key_types: Mapping[str, str], studies: Sequence[Key]) -> Column:
+    """Tell whether a row is of one of a few studies. An engine can skip most of a large table by this."""
     if not studies:
-        return "false"
-    names = [f"{table}{quoted(key)}" for key in key_types]
-    rows = [
-        [f"CAST(CAST(X'{text}' AS string) AS {kind})" for kind, text in zip(key_types.values(), study, strict=True)]
-        for study in studies
+        return F.lit(False)
+    conditions = [
+        col(key).isin([F.lit(text).cast(data_type(kind)) for text in sorted({study[at] for study in studies})])
+        for at, (key, kind) in enumerate(key_types.items())
     ]
-    # IN is one lookup for each row, and comes first. Only a key of several columns needs the slower OR as well.
-    conditions = [f"{name} IN ({', '.join(row[at] for row in rows)})" for at, name in enumerate(names)]
-    if len(names) > 1:
-        conditions.append(" OR ".join(" AND ".join(map("{} = {}".format, names, row)) for row in rows))
-    return " AND ".join(f"({condition})" for condition in conditions)
+    if len(key_types) > 1:  # the parts must also belong together
+        spelled = F.concat_ws(" ", *[F.hex(as_text(col(key), kind)) for key, kind in key_types.items()])
+        conditions.append(spelled.isin([" ".join(part.encode().hex().upper() for part in key) for key in studies]))
+    return reduce(and_, conditions)
+
+
+def may_be_one_of(key_types: Mapping[str, str], studies: Sequence[Key], table: str) -> str:
+    """Return SQL that a MERGE can skip files by. The keys are in hexadecimal, so that none can end a literal."""
+    lists = {
+        quoted(key): ", ".join(f"CAST(CAST(X'{study[at].encode().hex()}' AS string) AS {kind})" for study in studies)
+        for at, (key, kind) in enumerate(key_types.items())
+    }
+    return " AND ".join(f"{table}{name} IN ({listed})" for name, listed in lists.items()) if studies else "false"
 
 
 def matching_studies(studies_df: DataFrame, typed_df: DataFrame, key_types: Mapping[str, str]) -> DataFrame:

@@ -132,6 +132,8 @@ def _after_run(intake: Intake, command: RunCommand) -> Intake:
     intake = _with_run_date(intake, run_date)
     until = min(intake.now, intake.grain.last_point(command.until or run_date))
     files, unread = new_files(intake, run_date, command.workbooks)
+    if files:
+        intake.tables.require_engine()
     intake = intake.after(unread).after(take_answer_files(intake, [file for file in files if file.answers]))
     workbooks = [file for file in files if not file.answers]
 

@@ -109,9 +109,7 @@ class Batches:
 
 
 def _of_batches(rows_df: DataFrame, kind: str, batches: Collection[str], workspace: Workspace) -> DataFrame:
-    if len(batches) > _BATCHES_LISTED:
-        wanted = workspace.listed({"batch": "string"}, [[batch] for batch in batches])
-        return among(rows_df.where(f"kind = '{kind}'"), wanted, ["batch"], len(batches))
-    # One SQL list is one call to the engine, and lets it skip files. Ids are hexadecimal.
-    listed = ", ".join(f"'{batch}'" for batch in sorted(batches))
-    return rows_df.where(f"kind = '{kind}' AND batch IN ({listed})")
+    rows = rows_df.where(F.col("kind") == kind)
+    if len(batches) <= _BATCHES_LISTED:  # a list lets the engine skip files
+        return rows.where(F.col("batch").isin(sorted(batches)))
+    return among(rows, workspace.listed({"batch": "string"}, [[batch] for batch in batches]), ["batch"], len(batches))

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from clinical_scd2.frames.columns import col, types_of
+from clinical_scd2.frames.columns import col, data_type, null_of, types_of
 from clinical_scd2.frames.conversion import can_convert, converted
 from clinical_scd2.frames.row_hashes import row_hash
 from clinical_scd2.ledger.index import LedgerIndex
@@ -66,7 +66,7 @@ def master_rows(df: DataFrame, columns: Mapping[str, str], keys: Sequence[str], 
         F.lit("master").alias("kind"),
         batch.alias("batch"),
         F.lit(True).alias("present"),
-        *[col(name).cast(kind).alias(stored_name(name, kind)) for name, kind in columns.items()],
+        *[col(name).cast(data_type(kind)).alias(stored_name(name, kind)) for name, kind in columns.items()],
         # Last: Spark's constraint propagation doubles its work for each column that is renamed after its use here.
         row_hash({name: kind for name, kind in columns.items() if name not in keys}).alias("digest"),
     )
@@ -74,13 +74,13 @@ def master_rows(df: DataFrame, columns: Mapping[str, str], keys: Sequence[str], 
 
 def tombstones(df: DataFrame, key_types: Mapping[str, str], batch: Column) -> DataFrame:
     """Return the ledger rows which say that the studies in `df` left the master."""
-    stored_keys = [col(name).cast(kind).alias(stored_name(name, kind)) for name, kind in key_types.items()]
+    stored_keys = [col(name).cast(data_type(kind)).alias(stored_name(name, kind)) for name, kind in key_types.items()]
     return df.select(F.lit("master").alias("kind"), batch.alias("batch"), F.lit(False).alias("present"), *stored_keys)
 
 
 def as_todays(value: Column, earlier: str, kind: str) -> Column:
     """Return a value of a column's `earlier` type in its present one, as `master_values` will read it back."""
-    return converted(value, earlier, kind) if can_convert(earlier, kind) else F.lit(None).cast(kind)
+    return converted(value, earlier, kind) if can_convert(earlier, kind) else null_of(kind)
 
 
 def master_values(rows_df: DataFrame, index: LedgerIndex, wanted: Mapping[str, str]) -> list[Column]:
@@ -93,7 +93,7 @@ def master_values(rows_df: DataFrame, index: LedgerIndex, wanted: Mapping[str, s
             for own, earlier in stored_names(index, name).items()
             if own in stored and can_convert(earlier, kind)
         ]
-        return variants[0] if len(variants) == 1 else F.coalesce(*variants, F.lit(None).cast(kind))
+        return variants[0] if len(variants) == 1 else F.coalesce(*variants, null_of(kind))
 
     return [value(name, kind).alias(name) for name, kind in wanted.items()]
 

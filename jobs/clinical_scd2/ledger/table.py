@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -21,6 +22,7 @@ from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import FORMAT, Commit, Publication
 from clinical_scd2.ledger.rows import LEDGER_FIELDS
 from clinical_scd2.storage.delta_log import FolderLog
+from clinical_scd2.storage.engines.absent import NO_ENGINE
 from clinical_scd2.storage.engines.base import COLUMN_MAPPING
 from clinical_scd2.storage.tables import Tables
 from clinical_scd2.storage.warehouse import table_folder, warehouse_of
@@ -57,6 +59,12 @@ class Ledger:
         return self._tables.read(self.name)
 
     def records(self) -> Records:
+        folder = self._tables.folder(self.name)
+        # A bucket's many files are read sooner by an engine, if one runs.
+        is_quicker = folder and (isinstance(folder, Path) or self._tables.spark is NO_ENGINE)
+        if folder and is_quicker and (records := _records_in_files(self.name, folder, self._renamed)):
+            return records
+        self._tables.require_engine()
         if not self._tables.exists(self.name):
             return Records(LedgerIndex([], self._renamed), [])
         _require_ledger(self.name, self._tables.properties(self.name), self._tables.describe(self.name))
@@ -123,18 +131,22 @@ def records_without_engine(config: Config, home: Location) -> Records | None:
     """Return the records of a ledger that is a plain folder table, or None where only an engine can read them."""
     if (warehouse := warehouse_of(config, home)) is None:
         return None
-    log = FolderLog(table_folder(warehouse, config.ledger))
+    return _records_in_files(config.ledger, table_folder(warehouse, config.ledger), config.renamed)
+
+
+def _records_in_files(ledger: str, folder: Location, renamed: Mapping[str, str]) -> Records | None:
+    log = FolderLog(folder)
     if log.version < 0 or log.properties.get(COLUMN_MAPPING, "none") != "none":
         return None
     paths = [unquote(file["path"]) for file in log.files]
     if any(file.get("deletionVector") for file in log.files) or any(":" in path for path in paths):
         return None
-    _require_ledger(config.ledger, log.properties, f"{config.ledger} ({log.folder})")
+    _require_ledger(ledger, log.properties, f"{ledger} ({folder})")
     try:
         rows = [row for path in paths for row in _record_rows(log.folder / path)]
     except (OSError, ValueError, KeyError):  # the engine meets the same fault, and names it
         return None
-    return _parsed(config.ledger, rows, config.renamed)
+    return _parsed(ledger, rows, renamed)
 
 
 def _record_rows(file: Location) -> Iterator[tuple[str, str, str | None]]:
@@ -147,6 +159,7 @@ def _record_rows(file: Location) -> Iterator[tuple[str, str, str | None]]:
             if kinds and kinds.has_min_max and not any(kinds.min <= kind <= kinds.max for kind in _RECORD_KINDS):
                 continue
             rows = parquet.read_row_group(group, columns=_RECORD_COLUMNS, use_threads=False)
+            rows = rows.cast(pa.schema(dict.fromkeys(rows.column_names, pa.string())))  # compaction leaves string views
             for row in rows.filter(rows["record"].is_valid()).to_pylist():
                 if row["kind"] in _RECORD_KINDS:
                     yield row["kind"], row["record"], row.get("value")

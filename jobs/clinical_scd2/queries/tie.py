@@ -50,7 +50,10 @@ def tie(published: Published, on: dt.date) -> list[Tie]:
 
     row = F.max_by(F.struct(*cols([PRESENT, *additive])), replay.axis.point).alias("_scd2_row")
     latest = replay.master.where(F.col(DAY) <= day(on)).groupBy(*cols(replay.keys)).agg(row).select("_scd2_row.*")
-    masters, ours = _sums(latest.where(PRESENT), additive), _sums(published.history.where(holds_on(on)), additive)
+    masters, ours = (
+        _sums(latest.where(F.col(PRESENT)), additive),
+        _sums(published.history.where(holds_on(on)), additive),
+    )
     ties = []
     for name in additive:
         figures = masters[name], total(still_open[name]), total(held[name]), ours[name]

@@ -79,7 +79,7 @@ def dropped_rows(replay: Replay, save: Workbook, most: int) -> list[DroppedRow]:
         return []
     fields = ("keys", "column_name", "effective_date", "op", "value")
     surplus = F.sum(F.when(F.col("batch") == save.id, -1).otherwise(1)).alias("surplus")
-    gone = replay.edits_in([each.id for each in saves]).groupBy(*fields).agg(surplus).where("surplus > 0")
+    gone = replay.edits_in([each.id for each in saves]).groupBy(*fields).agg(surplus).where(F.col("surplus") > 0)
     return [
         DroppedRow(tuple(keys), column, day, _change(op, value, replay.index.columns[column]))
         for keys, column, day, op, value, count in gone.orderBy(*fields).take(most)

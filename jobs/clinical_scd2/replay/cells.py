@@ -13,7 +13,19 @@ from clinical_scd2.core.edit import Edit, Key
 from clinical_scd2.core.grain import Grain, Point, from_micros
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.frames.building import join_on, union_all
-from clinical_scd2.frames.columns import DAWN, DAY, DAYS, MOMENT, PRESENT, Axis, col, cols, literal, master_columns
+from clinical_scd2.frames.columns import (
+    DAWN,
+    DAY,
+    DAYS,
+    MOMENT,
+    PRESENT,
+    TEXT,
+    Axis,
+    col,
+    cols,
+    literal,
+    master_columns,
+)
 from clinical_scd2.frames.conversion import as_text, try_cast
 from clinical_scd2.frames.studies import key_texts
 from clinical_scd2.ledger.rows import EDIT_FIELDS, typed_keys
@@ -86,7 +98,7 @@ def with_typed_keys(df: DataFrame, key_types: Mapping[str, str]) -> DataFrame:
 
 def _event(**fields: Column) -> Column:
     """Pack fields as JSON, which every engine hands over quickly and alike."""
-    return F.to_json(F.struct(*[value.cast("string").alias(name) for name, value in fields.items()])).alias(_EVENT)
+    return F.to_json(F.struct(*[value.cast(TEXT).alias(name) for name, value in fields.items()])).alias(_EVENT)
 
 
 def _cell(
@@ -146,7 +158,7 @@ def edited_rows(
     }
     last_of_point = ~F.lead(axis.point).over(timeline).eqNullSafe(F.col(axis.point))
     rows = union_all([images, overlays])
-    single = rows.withColumns(carried | {"_scd2_last": last_of_point}).where("_scd2_last")
+    single = rows.withColumns(carried | {"_scd2_last": last_of_point}).where(F.col("_scd2_last"))
 
     values = {name: F.col("_scd2_image")[name] for name in (*others, PRESENT)}
     for name, slot in slots.items():

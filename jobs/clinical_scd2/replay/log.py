@@ -23,6 +23,7 @@ from clinical_scd2.frames.columns import (
     day,
     field,
     moment,
+    null_of,
     own_name,
 )
 from clinical_scd2.frames.conversion import as_text
@@ -86,7 +87,9 @@ def change_log(replay: Replay, as_of: dt.date = dt.date.max, *, is_brief: bool =
         entries.append(_withdrawn_states(replay, states, is_brief=is_brief))
     corrected = set(replaced_saves(index).values()) if is_brief else set()
     if corrected:
-        entries.append(withdrawn_edit_entries(corrected_rows(replay).where(IS_REMOVED), index.key_types, index.grain))
+        entries.append(
+            withdrawn_edit_entries(corrected_rows(replay).where(F.col(IS_REMOVED)), index.key_types, index.grain)
+        )
     if batches := [each.id for each in withdrawn if isinstance(each, Workbook) and each.id not in corrected]:
         entries.append(replay.narrowed(withdrawn_edit_entries(replay.edits_in(batches), index.key_types, index.grain)))
 
@@ -208,7 +211,7 @@ def _master_entries(rows_df: DataFrame, replay: Replay, order: str, first_logged
     """
     keys, compared, points = replay.keys, replay.index.compared_types, replay.axis.points
     timeline = Window.partitionBy(*cols(keys), CHAIN).orderBy(order)
-    present, nothing = F.col(PRESENT), F.lit(None).cast("string")
+    present, nothing = F.col(PRESENT), null_of("string")
     texts = F.array(*[as_text(col(name), kind) for name, kind in compared.items()]).cast("array<string>")
     before = F.last(F.when(present, texts), ignorenulls=True).over(timeline.rowsBetween(Window.unboundedPreceding, -1))
     was_present = F.coalesce(F.lag(PRESENT).over(timeline), F.lit(False))

@@ -10,7 +10,7 @@ from clinical_scd2.core.edit import Key
 from clinical_scd2.core.grain import Grain
 from clinical_scd2.core.types import sum_type
 from clinical_scd2.frames.building import join_on, small_frame, union_all
-from clinical_scd2.frames.columns import DAWN, OPEN_END, PRESENT, Axis, col, cols, types_of
+from clinical_scd2.frames.columns import DAWN, OPEN_END, PRESENT, Axis, col, cols, data_type, types_of
 from clinical_scd2.frames.conversion import converted, try_cast
 from clinical_scd2.frames.studies import key_texts
 from clinical_scd2.ledger.rows import typed_keys
@@ -100,5 +100,5 @@ def _fitted(total: Column, name: str, kind: str) -> Column:
     return (
         F.when(total.isNotNull() & try_cast(total, kind).isNull(), too_large)
         .otherwise(try_cast(total, kind))
-        .cast(kind)
+        .cast(data_type(kind))
     )

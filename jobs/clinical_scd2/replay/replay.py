@@ -3,16 +3,16 @@
 import datetime as dt
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from clinical_scd2.compare.pairs import versions_of
 from clinical_scd2.core.edit import Key
-from clinical_scd2.core.grain import Point, micros_of
+from clinical_scd2.core.grain import Point
 from clinical_scd2.frames.building import among, apart_from, join_on, small_frame
-from clinical_scd2.frames.columns import DAY, MOMENT, OPEN_END, PRESENT, Axis, as_source, axis_for, cols, literal
+from clinical_scd2.frames.columns import DAY, MOMENT, OPEN_END, PRESENT, Axis, as_source, axis_for, cols, day, literal
 from clinical_scd2.frames.studies import key_texts
 from clinical_scd2.frames.timelines import Timeline
 from clinical_scd2.ledger.batches import Batches
@@ -95,10 +95,9 @@ class Replay:
             and not shares_points
             and len({span.batch for span in spans}) == len(spans)
         ):
-            cases = " ".join(f"WHEN '{span.batch}' THEN DATE '{span.first_day}'" for span in spans)
-            rows = rows.withColumn(DAY, F.expr(f"CASE batch {cases} END"))
-            if cases := " ".join(f"WHEN '{span.batch}' THEN {micros_of(span.at)}L" for span in spans if span.at):
-                rows = rows.withColumn(MOMENT, F.timestamp_micros(F.expr(f"CASE batch {cases} END")))
+            rows = rows.withColumn(DAY, _by_batch({span.batch: day(span.first_day) for span in spans}))
+            if moments := {span.batch: literal(span.at) for span in spans if span.at}:
+                rows = rows.withColumn(MOMENT, _by_batch(moments))
         else:
             places = [(span.batch, place, *grain.values(span.first_day, span.at)) for place, span in enumerate(spans)]
             points = self.batches.workspace.listed({"batch": "string", _PLACE: "int", **axis.fields}, places)
@@ -108,14 +107,14 @@ class Replay:
         if not shares_points:
             return rows
         last_of_point = F.max(_PLACE).over(Window.partitionBy(*cols(self.keys), axis.point))
-        return rows.withColumn(_PLACE, F.col(_PLACE) == last_of_point).where(_PLACE).drop(_PLACE)
+        return rows.withColumn(_PLACE, F.col(_PLACE) == last_of_point).where(F.col(_PLACE)).drop(_PLACE)
 
     def day_ends(self, rows_df: DataFrame) -> DataFrame:
         """Return each study's last dated row of each day."""
         if not self.index.grain.has_times:
             return rows_df
         is_last = ~Timeline(self.keys, MOMENT).following(DAY).eqNullSafe(F.col(DAY))
-        return rows_df.withColumn(_PLACE, is_last).where(_PLACE).drop(_PLACE, MOMENT)
+        return rows_df.withColumn(_PLACE, is_last).where(F.col(_PLACE)).drop(_PLACE, MOMENT)
 
     @cached_property
     def master(self) -> DataFrame:
@@ -207,7 +206,7 @@ class Replay:
         axis, timeline, bounds = self.axis, Timeline(self.keys, self.axis.point), dict[str, Column]()
         for point, start, end, never in zip(axis.points, axis.starts, axis.ends, axis.limits(OPEN_END), strict=True):
             bounds |= {start: F.col(point), end: F.coalesce(timeline.following(point), never)}
-        return rows_df.withColumns(bounds).where(PRESENT)
+        return rows_df.withColumns(bounds).where(F.col(PRESENT))
 
     def other_columns_on(self, on: Point, others: Sequence[str]) -> DataFrame:
         """Return the keys, and some columns that are not compared as they were at a moment, or at a day's end."""
@@ -228,3 +227,8 @@ class Replay:
     def _streamed(self) -> Iterator[ReplayedCell]:
         rules = replay_version_1 if self.index.rules == 1 else replay_cell  # what was believed before the upgrade
         return ((cell, rules(cell)) for cell in self.cells())
+
+
+def _by_batch(values: Mapping[str, Column]) -> Column:
+    first, *others = ((F.col("batch") == batch, value) for batch, value in values.items())
+    return reduce(lambda cases, case: cases.when(*case), others, F.when(*first))

@@ -13,7 +13,7 @@ from clinical_scd2.compare.soundness import violation
 from clinical_scd2.core.findings import Finding, noted
 from clinical_scd2.core.types import is_numeric, sum_type, zero_of
 from clinical_scd2.frames.building import among
-from clinical_scd2.frames.columns import ACTIVE, END, START, col, cols
+from clinical_scd2.frames.columns import ACTIVE, END, START, col, cols, null_of
 from clinical_scd2.frames.conversion import any_as_text, as_text, converted, try_cast
 from clinical_scd2.frames.gold import surrogate_key
 from clinical_scd2.frames.studies import key_texts
@@ -85,8 +85,8 @@ class Effect:
             *[side(RECORD, name).alias(name) for name in (*needed, ACTIVE)], F.col(FATE).alias(_CHANGE)
         )
         studies = steps.actions_df.where(~has_action(REFRESH)).select(*[_key(key).alias(key) for key in keys])
-        stored = among(steps.historical_df.where(trial.may_be_touched()), studies, keys, trial.touched_rows)
-        stored = stored.select(*cols(needed), ACTIVE, F.lit(None).cast("string").alias(_CHANGE))
+        stored = among(steps.historical_df.where(trial.may_be_touched), studies, keys, trial.touched_rows)
+        stored = stored.select(*cols(needed), ACTIVE, null_of("string").alias(_CHANGE))
         versions = _laid_over(written.union(stored), trial).select(*map(readable, shown), _CHANGE, _FAULT)
         first = versions.orderBy(F.col(_FAULT).isNull(), *cols(keys), axis.start, F.col(_CHANGE) != "was")
 

@@ -25,7 +25,7 @@ class Scope(BaseModel):
     edit_batches: list[str] = []
     rekeyed: list[Key] = []  # and these
     rows: int = 0
-    studies: list[list[str]] | None = None  # their keys, if they are few, as `is_one_of` takes them
+    studies: list[Key] | None = None  # their keys, if they are few
     since: int | None = None  # for the studies without edits, the source may skip so many of the master's spans
     earliest: dt.date = dt.date.max  # of the inputs that came or went
     opening: bool = False  # there is no history yet, and the master's earliest state stands in for it

@@ -4,13 +4,12 @@ import json
 import re
 from typing import NamedTuple
 
-from pyspark.sql import functions as F
-
 from clinical_scd2.compare.soundness import lacks_key, well_formed
 from clinical_scd2.config.dimension import Config
+from clinical_scd2.core.edit import Key
 from clinical_scd2.core.findings import noted
-from clinical_scd2.frames.columns import col, types_of
-from clinical_scd2.frames.conversion import as_text
+from clinical_scd2.frames.columns import types_of
+from clinical_scd2.frames.studies import key_texts
 from clinical_scd2.intake.intake import IntakeResult
 from clinical_scd2.intake.request import CloseCommand, Command, RebuildCommand
 from clinical_scd2.ledger.records import Commit, Publication
@@ -112,16 +111,15 @@ def _scope(trial: Trial, *, is_rebuild: bool) -> tuple[Scope, bool]:
     return scope_since(plan.publication, index), not plan.outdated and plan.publication.sequence == index.sequence
 
 
-def _few_studies(trial: Trial) -> list[list[str]] | None:
+def _few_studies(trial: Trial) -> list[Key] | None:
     if trial.scope.rows == 0:
         return []
     is_exact = all(map(_SPELLED_EXACTLY.match, trial.index.key_types.values()))
     if trial.scope.rows > _EDITS_A_STUDY * STUDIES_LISTED or not is_exact:
         return None
     touched = trial.touched_studies.where(~lacks_key(trial.keys))
-    texts = touched.select(*[F.hex(as_text(col(key), kind)) for key, kind in trial.index.key_types.items()])
-    studies = sorted(set(map(tuple, texts.collect())))
-    return list(map(list, studies)) if len(studies) <= STUDIES_LISTED else None
+    studies = sorted({tuple(key) for (key,) in touched.select(key_texts(trial.index.key_types)).collect()})
+    return studies if len(studies) <= STUDIES_LISTED else None
 
 
 def _needs_rewrite(trial: Trial) -> bool:

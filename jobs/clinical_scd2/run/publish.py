@@ -13,6 +13,7 @@ from pyspark.sql import functions as F
 from clinical_scd2.compare.soundness import odd_columns, odd_rows
 from clinical_scd2.frames.building import union_all
 from clinical_scd2.frames.gold import gold_records, key_name, with_surrogate_key
+from clinical_scd2.frames.studies import may_be_one_of
 from clinical_scd2.ledger.records import Publication
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.replay.log import change_log
@@ -97,7 +98,9 @@ def _changes(steps: Scd2Result) -> DataFrame:
 
 def _for_merge(trial: Trial, changes_df: DataFrame) -> MergeSource:
     are_few = not trial.scope.everything and trial.scope.rows <= _FEW_CHANGES
-    return MergeSource(changes_df, trial.may_be_touched(TARGET), are_few, partial(trial.workspace.saved, "changes"))
+    studies = trial.scope.studies
+    within = "true" if studies is None else may_be_one_of(trial.index.key_types, studies, TARGET)
+    return MergeSource(changes_df, within, are_few, partial(trial.workspace.saved, "changes"))
 
 
 def _refresh_gold(store: Store, effect: Effect, *, has_changes: bool) -> bool:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 
 from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.intake.request import Request, RunCommand
@@ -20,6 +20,7 @@ from clinical_scd2.run.steps import snapshot, steps_of
 from clinical_scd2.run.summary import Summary
 from clinical_scd2.run.trial import Trial
 from clinical_scd2.run.upkeep import regular_upkeep
+from clinical_scd2.storage.engines.absent import EngineNeeded
 from clinical_scd2.storage.errors import is_lost_race, is_out_of_reach
 
 log = logging.getLogger(__name__)
@@ -52,6 +53,14 @@ class Run:
     def whole(self) -> Summary:
         with self._locked():
             return self._until_published(None)
+
+    def if_idle(self) -> Summary | None:
+        """Finish a run on a store that has no engine, if nothing is new and no cell must be replayed."""
+        with suppress(EngineNeeded), self._locked():
+            trial = snapshot(self._store, self._request, self._blame.left_out)
+            if trial.plan.is_idle and not trial.scope.rows:
+                return self._until_published(trial)
+        return None
 
     def preview(self) -> Preview:
         """Return what the request would do. Nothing is committed, and no lock is taken."""

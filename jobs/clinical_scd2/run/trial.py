@@ -104,7 +104,7 @@ class Trial:
         if self.scope.everything:
             return df
         if self.scope.studies is not None:
-            return df.where(self.may_be_touched())
+            return df.where(self.may_be_touched)
         return among(df, self.touched_studies, self.keys, self.scope.rows)
 
     def narrow_to(self, studies_df: DataFrame) -> DataFrame:
@@ -135,9 +135,10 @@ class Trial:
         own = (make(bucket_of(self.keys) % slices == number) for number in range(slices))
         return union_all(self.workspace.saved("slice", each) for each in own)
 
-    def may_be_touched(self, table: str = "") -> str:
-        """Return a SQL condition that lets a scan skip most of a large table, if the touched studies are few."""
-        return "true" if self.scope.studies is None else is_one_of(self.index.key_types, self.scope.studies, table)
+    @cached_property
+    def may_be_touched(self) -> Column:
+        """Return a condition that lets a scan skip most of a large table, if the touched studies are few."""
+        return F.lit(True) if self.scope.studies is None else is_one_of(self.index.key_types, self.scope.studies)
 
     def saved(self, task: str) -> TaskOutput | None:
         return self.workspace.marker(f"{task}-{self.plan.trial}", TaskOutput)

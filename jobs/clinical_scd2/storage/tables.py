@@ -16,8 +16,9 @@ from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.location import Location, is_url, make_folder, remove_folder, write_whole
 from clinical_scd2.frames.building import apart_from, union_all
-from clinical_scd2.frames.columns import END, START, UPDATED, col, cols, quoted, types_of
+from clinical_scd2.frames.columns import END, START, UPDATED, col, cols, data_type, quoted, types_of
 from clinical_scd2.storage.delta_log import CatalogLog, FolderLog, TableCommit
+from clinical_scd2.storage.engines.absent import NO_ENGINE, EngineNeeded
 from clinical_scd2.storage.engines.base import CHANGE_DATA, COLUMN_MAPPING, TableWriter, temporary_view
 from clinical_scd2.storage.engines.choose import engine_of
 from clinical_scd2.storage.errors import STALE_WRITE
@@ -72,6 +73,11 @@ class TableReader:
             return catalog
         return folders if is_in_memory or str(spark.conf.get("spark.master", "")).startswith("local") else catalog
 
+    def require_engine(self) -> None:
+        """End a try without an engine at once, before work that would have to be done again with one."""
+        if self.spark is NO_ENGINE:
+            raise EngineNeeded
+
     def folder(self, name: str) -> Location | None:
         return None if self.warehouse is None else table_folder(self.warehouse, name)
 
@@ -92,6 +98,7 @@ class TableReader:
 
         A folder may also hold plain Parquet. If its files need converting, `scratch` names a new folder for that.
         """
+        self.require_engine()
         if (folder := self.folder(name)) and FolderLog(folder).version < 0:
             return read_folder(self._engine, folder, name, scratch or _temporary_folder)
         return self._read_delta(name) if version is None else self._read_delta(name, versionAsOf=version)
@@ -202,7 +209,7 @@ class Tables(TableReader):
         if self.can.update_cheaply:
             self._merge(name, changes, f"{_equal_in(keys)} AND _scd2_s.{DELETE}", "", None)
         else:
-            self._swap(name, changes, changes.df.where(DELETE), keys)
+            self._swap(name, changes, changes.df.where(F.col(DELETE)), keys)
 
     def compact(self, name: str) -> None:
         """Join a table's small files. This changes no row."""
@@ -262,7 +269,7 @@ class Tables(TableReader):
         is_stale = ~F.col("live").eqNullSafe(F.col("pinned"))
         # Every column raises, so that no optimizer can drop this branch, whichever of them the write looks at.
         failure = F.when(is_stale, F.raise_error(STALE_WRITE))
-        failures = [failure.cast(kind).alias(column) for column, kind in types_of(df).items()]
+        failures = [failure.cast(data_type(kind)).alias(column) for column, kind in types_of(df).items()]
         return df.union(both.where(is_stale).select(*failures))
 
     def _writer(self, name: str) -> TableWriter:
@@ -283,7 +290,7 @@ def _without_collations(df: DataFrame) -> DataFrame:
     plain = {name: re.sub(r"\bstring collate [\w.]+", "string", kind) for name, kind in types.items()}
     if plain == types:
         return df
-    return df.select(*[col(name).cast(kind).alias(name) for name, kind in plain.items()])
+    return df.select(*[col(name).cast(data_type(kind)).alias(name) for name, kind in plain.items()])
 
 
 def _fingerprint(df: DataFrame, name: str) -> DataFrame:

@@ -195,7 +195,7 @@ class Comparison:
         else:
             rows = narrowed(self._rows(slots)) if SLOT in identity else self._rows(slots, narrowed)
             if has_layers:
-                rows = rows.withColumn(_COUNTS, Timeline(identity, DEPTH).is_last).where(_COUNTS)
+                rows = rows.withColumn(_COUNTS, Timeline(identity, DEPTH).is_last).where(F.col(_COUNTS))
             frames = [rows.select(batch.alias("batch"), f"{_ROW}.*")]
         if any(link.counts[REMOVED] for link in links):
             frames.append(tombstones(changes.where(F.col(CHANGE) == REMOVED), self._index.key_types, batch))

@@ -33,6 +33,7 @@ def take_loaded_exports(intake: Intake, command: LoadCommand) -> IntakeResult:
 def take_files(intake: Intake, files: list[ExportFile]) -> IntakeResult:
     if not files:
         return IntakeResult()
+    intake.tables.require_engine()
     taken, bad_states = take_offer(intake, offer_exports(intake, files))
     intake = intake.after(taken)
     outranked = [

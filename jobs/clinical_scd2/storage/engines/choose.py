@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.errors import InputError
@@ -24,6 +24,7 @@ from clinical_scd2.runtime.launch import local_launch, memory_bytes, usable_core
 from clinical_scd2.runtime.sail import PortOpenError, is_sail, sail_session
 from clinical_scd2.runtime.session import running_session, start_session
 from clinical_scd2.storage.delta_log import FolderLog
+from clinical_scd2.storage.engines.absent import NO_ENGINE
 from clinical_scd2.storage.engines.base import (
     CELLS_A_SLICE,
     CHANGE_DATA,
@@ -79,6 +80,8 @@ class Data(NamedTuple):
 
 def engine_of(spark: "SparkSession") -> Engine:
     """Return the engine that is behind a session."""
+    if spark is NO_ENGINE:
+        return cast(Engine, spark)
     from clinical_scd2.storage.engines.sail import SailEngine
     from clinical_scd2.storage.engines.spark import SparkEngine
 

@@ -21,7 +21,7 @@ from pyspark.sql import types as T
 from clinical_scd2.core.errors import InputError, Scd2Error
 from clinical_scd2.core.location import Location, make_folder
 from clinical_scd2.frames.building import empty_frame
-from clinical_scd2.frames.columns import col, type_text, types_of
+from clinical_scd2.frames.columns import col, null_of, type_text, types_of
 from clinical_scd2.storage.delta_log import COMPACTION, Action, FolderLog
 from clinical_scd2.storage.engines.base import (
     COLUMN_MAPPING,
@@ -196,8 +196,10 @@ def _as_spark_stores(df: DataFrame, table_types: dict[str, str]) -> DataFrame:
         if name.startswith(MASTER_PREFIX) and not sail_carries(kind):
             raise beyond_sail(f"a column has the type {kind}")
     types = table_types | own
-    nulls = {name: F.lit(None).cast(kind) for name, kind in types.items()}
-    bare = df.select(*[(F.coalesce(col(name), null) if name in own else null).alias(name) for name, null in nulls.items()])
+    nulls = {name: null_of(kind) for name, kind in types.items()}
+    bare = df.select(
+        *[(F.coalesce(col(name), null) if name in own else null).alias(name) for name, null in nulls.items()]
+    )
     return empty_frame(df.sparkSession, types).union(bare)
 
 
