@@ -2,11 +2,12 @@
 
 from datetime import UTC, date, datetime
 
+import pytest
 from chispa import assert_df_equality
 from pyspark.sql import functions as F
 
 from clinical_scd2.compare.actions import version_changes
-from clinical_scd2.compare.pairs import join_source
+from clinical_scd2.compare.pairs import join_source, join_successors
 from clinical_scd2.frames.columns import types_of
 from support.site import april
 
@@ -27,18 +28,26 @@ CASES = {
 }
 
 
-def test_each_meeting_has_one_action(spark):
+SUCCEEDING = ("keep", "refresh", "insert", "succeed", "close")
+
+
+@pytest.mark.parametrize(
+    ("names", "join"),
+    [(CASES, lambda *sides: join_source(*sides, ["status"])), (SUCCEEDING, join_successors)],
+    ids=["any source", "one later row"],
+)
+def test_each_meeting_has_one_action(spark, names, join):
     def frame(side):
         stamp = datetime(2026, 1, 1, tzinfo=UTC)
         rows = [
             (study, status, note, april(start), april(end) if end else date.max, int(not end), stamp)
-            for study, sides in CASES.items()
-            for status, note, start, end in sides[side]
+            for study in names
+            for status, note, start, end in CASES[study][side]
         ]
         return spark.createDataFrame(rows, SCHEMA)
 
     stored, source = frame(0), frame(1)
-    pairs = version_changes(join_source(stored, source, ["id"], ["status"]), ["status"], types_of(source))
-    expected = spark.createDataFrame([(name, name) for name in CASES if name != "keep"], "id string, action string")
+    pairs = version_changes(join(stored, source, ["id"]), ["status"], types_of(source))
+    expected = spark.createDataFrame([(name, name) for name in names if name != "keep"], "id string, action string")
     found = pairs.select(F.coalesce("new.id", "hist.id").alias("id"), "action")
     assert_df_equality(found, expected, ignore_row_order=True, ignore_nullable=True)
