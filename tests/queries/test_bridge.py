@@ -8,7 +8,8 @@ import pytest
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.frames.building import small_frame
 from clinical_scd2.frames.columns import DAY, END, OPEN_END, START
-from clinical_scd2.queries.bridge import ADDED, COLUMN, FIGURES, bridge, movements
+from clinical_scd2.queries.bridge import ADDED, FIGURES, bridge, movements
+from clinical_scd2.replay.cells import COLUMN
 
 BUDGET = {"budget": "decimal(18,2)"}
 

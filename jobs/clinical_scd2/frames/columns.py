@@ -1,6 +1,6 @@
 """Names and fills the history's own columns, and refers safely to users' columns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from functools import cache
 from typing import NamedTuple
@@ -130,6 +130,13 @@ def unpacked(df: DataFrame, record: Column) -> DataFrame:
     return df.select(F.inline(F.array(record)))
 
 
+def exploded(types: Mapping[str, str], rows: Sequence[Sequence[Column]]) -> Column:
+    """Return a column that makes several rows of each one. Sail needs them cast to one type, nullability included."""
+    row_type = f"struct<{','.join(f'{name}:{kind}' for name, kind in types.items())}>"
+    structs = [F.struct(*[value.alias(name) for name, value in zip(types, row, strict=True)]) for row in rows]
+    return F.inline(F.array(*[struct.cast(row_type) for struct in structs]))
+
+
 def master_columns(df: DataFrame) -> list[str]:
     return [name for name in df.columns if name not in METADATA and not name.startswith(RESERVED_PREFIX)]
 
@@ -203,6 +210,13 @@ def active_flag(end: Column) -> Column:
 def in_force(on: Column) -> Column:
     """Tell whether a version holds on a day: from its start up to, and not including, its end."""
     return (F.col(START) <= on) & (on < F.col(END))
+
+
+def holds_on(on: Point) -> Column:
+    """Tell whether a version is in force at a moment, or at a day's end. An open one is so on 9999-12-31 too."""
+    if moment_in(on):
+        return (F.col(START_AT) <= literal(on)) & ((literal(on) < F.col(END_AT)) | (F.col(END) == day(OPEN_END)))
+    return in_force(day(min(on, OPEN_END.replace(day=30))))
 
 
 def opened(master_df: DataFrame, start: date, now: datetime) -> DataFrame:

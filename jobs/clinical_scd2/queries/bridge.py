@@ -4,7 +4,6 @@ A cell's change on a day is split into legs. What workbooks added is one. The re
 or the master's own move.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from datetime import date
 from decimal import Decimal
@@ -16,31 +15,28 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.core.errors import InputError
-from clinical_scd2.core.grain import Point, moment_in
 from clinical_scd2.core.text import column_named
-from clinical_scd2.core.types import scale_of, sum_type
+from clinical_scd2.frames.amounts import exact_amounts, money_type
 from clinical_scd2.frames.building import small_frame
 from clinical_scd2.frames.columns import (
     DAY,
     END,
-    END_AT,
     OPEN_END,
     START,
-    START_AT,
     col,
     cols,
     comparable,
     day,
+    exploded,
+    holds_on,
     in_force,
-    literal,
     master_columns,
     type_of,
 )
-from clinical_scd2.frames.conversion import converted
+from clinical_scd2.replay.cells import COLUMN
 from clinical_scd2.replay.rates import REVALUED
 from clinical_scd2.replay.replay import Replay
 
-COLUMN = "_scd2_column"
 ADDED = "_scd2_added"
 BEFORE, AFTER = "_scd2_before", "_scd2_after"
 OLD_GROUP, NEW_GROUP = "_scd2_old_group", "_scd2_new_group"
@@ -71,7 +67,7 @@ def added_amounts(replay: Replay) -> DataFrame:
     )
 
 
-def _cell_steps(
+def _cell_changes(
     history_df: DataFrame, added_df: DataFrame, keys: Sequence[str], additive: Mapping[str, str], by: str | None
 ) -> DataFrame:
     """Return each cell's amount BEFORE and AFTER a day of change, and what edits ADDED. Absent studies have NULL."""
@@ -96,8 +92,8 @@ def _cell_steps(
     )
 
 
-def _step_legs(money: str) -> dict[str, Column]:
-    """Return the legs of a row of `_cell_steps`. Each is cast back, or Spark would drop a decimal to make room."""
+def _legs_of(money: str) -> dict[str, Column]:
+    """Return the legs of a row of `_cell_changes`. Each is cast back, or Spark would drop a decimal to make room."""
     zero = F.lit(0).cast(money)
     before, after, added = (F.coalesce(F.col(name).cast(money), zero) for name in (BEFORE, AFTER, ADDED))
     rest = ((after - before).cast(money) - added).cast(money)
@@ -112,34 +108,6 @@ def _step_legs(money: str) -> dict[str, Column]:
 
 def _group_of(history_df: DataFrame, by: str | None) -> Column:
     return F.lit("") if by is None else comparable(col(by), type_of(history_df, by))
-
-
-def money_type(additive: Mapping[str, str]) -> str:
-    """Return the one decimal type in which all columns are summed: that of the one with the most decimals."""
-    return sum_type(max(additive.values(), key=scale_of, default="int"))
-
-
-def exact_amounts(additive: Mapping[str, str]) -> dict[str, Column]:
-    """Return each additive column as a decimal that sums exactly.
-
-    NULL, NaN and infinity count as nothing. An amount that is too large fails the query, and is never left out.
-    """
-    money = money_type(additive)
-
-    def exact(value: Column, kind: str) -> Column:
-        amount = converted(value, kind, money)
-        is_number = F.abs(value.cast("double")) < F.lit(math.inf)
-        too_large = F.raise_error(f"An amount does not fit {money}, in which totals are summed.")
-        return F.when(amount.isNotNull(), amount).when(is_number, too_large).otherwise(F.lit(0)).cast(money)
-
-    return {name: exact(col(name), kind) for name, kind in additive.items()}
-
-
-def exploded(types: Mapping[str, str], rows: Sequence[Sequence[Column]]) -> Column:
-    """Return a column that makes several rows of each one. Sail needs them cast to one type, nullability included."""
-    row_type = f"struct<{','.join(f'{name}:{kind}' for name, kind in types.items())}>"
-    structs = [F.struct(*[value.alias(name) for name, value in zip(types, row, strict=True)]) for row in rows]
-    return F.inline(F.array(*[struct.cast(row_type) for struct in structs]))
 
 
 def _with_group(edits_df: DataFrame, history_df: DataFrame, keys: Sequence[str], by: str | None) -> DataFrame:
@@ -157,10 +125,10 @@ def movements(
     history_df: DataFrame, added_df: DataFrame, keys: Sequence[str], additive: Mapping[str, str]
 ) -> DataFrame:
     """Return the keys, DAY, COLUMN and the LEGS of each study, day and additive column on which something moved."""
-    steps = _cell_steps(history_df, added_df, keys, additive, None)
-    legs = {LEGS[name]: amount for name, amount in _step_legs(money_type(additive)).items()}
+    changes = _cell_changes(history_df, added_df, keys, additive, None)
+    legs = {LEGS[name]: amount for name, amount in _legs_of(money_type(additive)).items()}
     has_moved = reduce(or_, [amount != 0 for amount in legs.values()]) | F.col(ADDED).isNotNull()
-    return steps.where(has_moved).select(*cols(keys), DAY, COLUMN, *[leg.alias(name) for name, leg in legs.items()])
+    return changes.where(has_moved).select(*cols(keys), DAY, COLUMN, *[leg.alias(name) for name, leg in legs.items()])
 
 
 def bridge(
@@ -181,14 +149,14 @@ def bridge(
     _check(additive, start, end)
     by = None if by is None else column_named(by, master_columns(history_df), "to group by")
     money = money_type(additive)
-    steps = _cell_steps(history_df, added_df, keys, additive, by).where(
+    changes = _cell_changes(history_df, added_df, keys, additive, by).where(
         (col(DAY) > day(start)) & (col(DAY) <= day(end))
     )
 
     old, new, before = F.col(OLD_GROUP), F.col(NEW_GROUP), F.col(BEFORE)
     carried = F.when(F.col(AFTER).isNotNull() & ~old.eqNullSafe(new), before)
     group = F.when(before.isNotNull() & F.col(AFTER).isNull(), old).otherwise(new)
-    legs = [(group, name, amount) for name, amount in _step_legs(money).items()]
+    legs = [(group, name, amount) for name, amount in _legs_of(money).items()]
     legs += [(old, "left", -carried), (new, "entered", carried)]
     moved = [(F.col(COLUMN), of, F.lit(name), amount) for of, name, amount in legs]
     own_group = _group_of(history_df, by)
@@ -197,8 +165,8 @@ def bridge(
         for kind, on in (("opening", start), ("closing", end))
         for name, amount in exact_amounts(additive).items()
     ]
-    fields = {COLUMN: "string", GROUP: type_of(steps, NEW_GROUP), KIND: "string", AMOUNT: money}
-    entries = steps.select(exploded(fields, moved)).unionByName(history_df.select(exploded(fields, in_force_on)))
+    fields = {COLUMN: "string", GROUP: type_of(changes, NEW_GROUP), KIND: "string", AMOUNT: money}
+    entries = changes.select(exploded(fields, moved)).unionByName(history_df.select(exploded(fields, in_force_on)))
     if revalued_df is not None:
         revalued = _with_group(revalued_df.where(F.col(COLUMN).isin(*additive)), history_df, keys, by)
         leg = (F.col(COLUMN), F.col(GROUP), F.lit("revalued"), F.col(REVALUED).cast(money))
@@ -214,13 +182,6 @@ def bridge(
     figures = [F.coalesce(F.col(name), F.lit(0).cast(money)).cast(money).alias(name) for name in FIGURES]
     result = totals.select(F.col(COLUMN).alias("column"), *[F.col(GROUP).alias(name) for name in shown], *figures)
     return result.orderBy(*[F.col("column") != name for name in additive], *cols(shown))
-
-
-def holds_on(on: Point) -> Column:
-    """Tell whether a version is in force at a moment, or at a day's end. An open one is so on 9999-12-31 too."""
-    if moment_in(on):
-        return (F.col(START_AT) <= literal(on)) & ((literal(on) < F.col(END_AT)) | (F.col(END) == day(OPEN_END)))
-    return in_force(day(min(on, OPEN_END.replace(day=30))))
 
 
 def _check(additive: Mapping[str, str], start: date, end: date) -> None:

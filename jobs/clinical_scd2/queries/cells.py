@@ -65,7 +65,7 @@ class ValueAhead(NamedTuple):
 
 
 # The fields that the command and the API show, in their order.
-_FIGURES = ListedQuestion._fields[10:-1]
+_FIGURES = ("kind", "master_before", "master_after", "open", "references", "total_if_yes", "total_if_no")
 ALL_QUESTION_FIELDS = ("id", "key", *ListedQuestion._fields[2:-1])
 OPEN_QUESTION_FIELDS = ("id", "key", "column", "date", "amount", "question", *_FIGURES)
 UNBOOKED_FIELDS = ("id", "key", *ListedAddition._fields[2:-1])

@@ -8,7 +8,7 @@ from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import Rekey
 from clinical_scd2.queries.records import TypedKey, typed_key
 from clinical_scd2.replay.replay import Replay
-from clinical_scd2.rules.money.model import id_of
+from clinical_scd2.rules.money.leaving import leaving_id
 
 
 class ListedAnswer(NamedTuple):
@@ -65,7 +65,7 @@ def answers(replay: Replay) -> list[ListedAnswer]:
             status = "replaced" if latest[answer.id] is not answer else "in force" if answer in in_force else "lapsed"
             about = answer.id, answer.column, dt.date.fromisoformat(answer.date), Decimal(answer.amount)
             who = answer.by, dt.datetime.fromisoformat(answer.at), answer.reason, answer.origin
-            leaving = id_of(*answer.keys, index.first_name(answer.column), answer.date, "left")
+            leaving = leaving_id(answer.keys, index.first_name(answer.column), dt.date.fromisoformat(answer.date))
             key = typed_key(answer.keys, index.key_types)
             found.append(
                 ListedAnswer(key, *about, answer.verdict, status, *who, answer.file or None, answer.id == leaving)

@@ -16,10 +16,9 @@ from clinical_scd2.core.location import Location
 from clinical_scd2.core.text import spelling_of
 from clinical_scd2.core.types import is_numeric
 from clinical_scd2.frames.building import join_on
-from clinical_scd2.frames.columns import END, PRESENT, START, col, cols
+from clinical_scd2.frames.columns import END, PRESENT, START, col, cols, holds_on
 from clinical_scd2.ledger.store import Store
 from clinical_scd2.ledger.table import Records
-from clinical_scd2.queries.bridge import holds_on
 from clinical_scd2.replay.replay import Replay
 
 _SINCE, _UNTIL = "_scd2_since", "_scd2_until"

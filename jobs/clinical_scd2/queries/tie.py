@@ -8,8 +8,8 @@ from typing import NamedTuple
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from clinical_scd2.frames.columns import DAY, PRESENT, cols, day
-from clinical_scd2.queries.bridge import exact_amounts, holds_on
+from clinical_scd2.frames.amounts import exact_amounts
+from clinical_scd2.frames.columns import DAY, PRESENT, cols, day, holds_on
 from clinical_scd2.queries.published import Published
 from clinical_scd2.rules.cell import CellTimeline, unbooked
 from clinical_scd2.rules.money.settling import is_late_rekey

@@ -9,9 +9,22 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.text import column_named
+from clinical_scd2.frames.amounts import exact_amounts, money_type
 from clinical_scd2.frames.building import small_frame
-from clinical_scd2.frames.columns import DAY, END, OPEN_END, START, col, cols, comparable, day, master_columns, type_of
-from clinical_scd2.queries.bridge import GROUP, exact_amounts, exploded, money_type
+from clinical_scd2.frames.columns import (
+    DAY,
+    END,
+    OPEN_END,
+    START,
+    col,
+    cols,
+    comparable,
+    day,
+    exploded,
+    master_columns,
+    type_of,
+)
+from clinical_scd2.queries.bridge import GROUP
 
 MOST_PERIODS = 10_000
 TOTALS_FIELDS = ("date", "column", "studies", "total")

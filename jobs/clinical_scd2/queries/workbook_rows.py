@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 
 from clinical_scd2.core.edit import Edit, Key
 from clinical_scd2.core.types import is_numeric, zero_of
-from clinical_scd2.frames.building import join_on
+from clinical_scd2.frames.building import among
 from clinical_scd2.ledger.records import Workbook
 from clinical_scd2.replay.replay import Replay, ReplayedCell
 from clinical_scd2.rules.numbers import EXACT
@@ -54,7 +54,7 @@ class DroppedRow(NamedTuple):
 def cells_of(replay: Replay, batches: Collection[str]) -> Iterable[ReplayedCell]:
     """Replay only the studies that some workbooks name."""
     studies = replay.studies_in([], batches)
-    narrowed = Replay(replay.index, replay.batches, lambda df: join_on(df, studies, replay.keys, "left_semi"))
+    narrowed = Replay(replay.index, replay.batches, lambda df: among(df, studies, replay.keys))
     return narrowed.replayed_cells()
 
 

@@ -18,23 +18,17 @@ from pyspark.sql import functions as F
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.grain import from_micros
+from clinical_scd2.frames.amounts import money_type
 from clinical_scd2.frames.building import among, join_on
-from clinical_scd2.frames.columns import DAY, END, END_AT, START, START_AT, col, cols, day, own_name
+from clinical_scd2.frames.columns import DAY, END, END_AT, START, START_AT, col, cols, day, exploded, own_name
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.queries import cells, decisions
 from clinical_scd2.queries.approvals import approvals
-from clinical_scd2.queries.bridge import (
-    ADDED,
-    COLUMN,
-    LEGS,
-    added_amounts,
-    exploded,
-    money_type,
-    movements,
-)
+from clinical_scd2.queries.bridge import ADDED, LEGS, added_amounts, movements
 from clinical_scd2.queries.inputs import OfferedInput, closes, offered, still_refused
 from clinical_scd2.queries.published import Published
 from clinical_scd2.queries.tie import tie
+from clinical_scd2.replay.cells import COLUMN
 from clinical_scd2.replay.corrections import replaced_saves
 from clinical_scd2.replay.log import change_log
 from clinical_scd2.replay.rates import REVALUED, revalued_amounts

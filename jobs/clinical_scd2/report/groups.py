@@ -8,8 +8,8 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from clinical_scd2.config.dimension import Config
-from clinical_scd2.frames.columns import col
-from clinical_scd2.queries.bridge import exact_amounts, exploded
+from clinical_scd2.frames.amounts import exact_amounts
+from clinical_scd2.frames.columns import col, exploded
 from clinical_scd2.queries.published import Published
 from clinical_scd2.queries.totals import period_ends, totals
 from clinical_scd2.report.model import Group

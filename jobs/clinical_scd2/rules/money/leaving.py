@@ -2,11 +2,16 @@
 
 import datetime as dt
 
+from clinical_scd2.core.edit import Key
 from clinical_scd2.rules.money.account import Account, without_cancelled
 from clinical_scd2.rules.money.duplicates import MOST_MENTIONED
 from clinical_scd2.rules.money.model import fingerprint, id_of, sum_left
 from clinical_scd2.rules.numbers import ZERO, plain
 from clinical_scd2.rules.question import YES, Answer, Mention, Question
+
+
+def leaving_id(study: Key, first_name: str, day: dt.date) -> str:
+    return id_of(*study, first_name, day.isoformat(), "left")
 
 
 def leaving_question(account: Account) -> Question | None:
@@ -16,7 +21,7 @@ def leaving_question(account: Account) -> Question | None:
         return None
     gone = next(value for value in cell.master_values if value.day > account.days[-1].date)
     additions = without_cancelled(account.balances[-1].open, gone.day)[0]
-    id = id_of(*cell.keys, cell.first_name or cell.column, gone.day.isoformat(), "left")
+    id = leaving_id(cell.keys, cell.first_name or cell.column, gone.day)
     covers = fingerprint(id, *(each.id for each in additions))
     answer = account.answers.get(id)
     is_answered = answer is not None and answer.covers == covers
