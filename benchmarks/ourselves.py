@@ -11,7 +11,7 @@ YOUNG, YEAR, RUNS = 10, 365, 500
 SMALL = Master(3000)
 WIDTHS = (20, 200, 2000)
 SHAPES = ("plain", "compound", "wide-text", "all-changed", "revalued")
-_WORKBOOK_EVERY = 30  # days
+_MONTH, _WORKING_WEEK = 30, 5  # days
 _FEED = 'master = "bench.master"\n[feed]\nsequence_by = "at"\ndate_column = "at"\n'
 
 
@@ -41,7 +41,7 @@ def age() -> None:
 
 
 def _live_through_runs(home: Home) -> None:
-    """Load an export each day and a workbook each month. Nobody answers the questions, so they pile up."""
+    """Load an export each day and a workbook each month. Answer the questions each week, and close each month."""
     import psutil
 
     from clinical_scd2 import Dimension
@@ -59,10 +59,16 @@ def _live_through_runs(home: Home) -> None:
     for day, export in enumerate(SMALL.exports(range(RUNS))):
         if day in (YOUNG, YEAR):
             home.copy(f"age-{day}")
-        dimension.load(export)
+        asked = dimension.load(export).open_questions
         count()
-        if day % _WORKBOOK_EVERY == 1:
+        if day % _MONTH == 1:
             dimension.run(date_of(day), SMALL.workbook(home.folder, day))
+            count()
+        if day % _WORKING_WEEK == 2 and asked:
+            dimension.answer("no", "It is separate money.")
+            count()
+        if day % _MONTH == 27:
+            dimension.close(date_of(day), "The month is over.")
             count()
         if runs >= RUNS:
             return
