@@ -13,8 +13,9 @@ from clinical_scd2.core.findings import Finding, refused, warned
 from clinical_scd2.core.types import sum_type
 from clinical_scd2.frames.columns import END, START, col, day, in_force
 from clinical_scd2.frames.conversion import conformed, converted
-from clinical_scd2.ledger.index import ClosedDays, LedgerIndex
+from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import Digest
+from clinical_scd2.ledger.tally import ClosedDays
 from clinical_scd2.replay.replay import Replay
 from clinical_scd2.wording.findings import sentence
 

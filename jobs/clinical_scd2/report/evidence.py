@@ -10,8 +10,9 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.text import counted, printable
-from clinical_scd2.ledger.index import ClosedDays, LedgerIndex
+from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import Workbook
+from clinical_scd2.ledger.tally import ClosedDays
 from clinical_scd2.queries.approvals import APPROVAL_FIELDS, approvals
 from clinical_scd2.queries.decisions import ANSWER_FIELDS, answers
 from clinical_scd2.queries.inputs import INPUT_FIELDS, OfferedInput, offered, sent_files

@@ -23,7 +23,8 @@ from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.records import Commit
 from clinical_scd2.queries.status import is_table_refused, staleness
 from clinical_scd2.run.cell_checks import CellInspector
-from clinical_scd2.run.plan import CellReport, dated_rates
+from clinical_scd2.run.plan import CellReport
+from clinical_scd2.run.scope import dated_rates
 from clinical_scd2.run.steps import FATE, RECORD, steps_of
 from clinical_scd2.run.summary import STALE_KEYS_LISTED, VERSIONS_SHOWN, ShownVersion, StaleKey, Summary
 from clinical_scd2.run.trial import Trial

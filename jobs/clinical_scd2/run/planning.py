@@ -15,7 +15,8 @@ from clinical_scd2.intake.request import CloseCommand, Command, RebuildCommand
 from clinical_scd2.ledger.records import Commit, Publication
 from clinical_scd2.ledger.store import PublishedFrom, Store, is_table_damaged
 from clinical_scd2.ledger.table import Records
-from clinical_scd2.run.plan import Plan, Scope, first_scope, scope_since
+from clinical_scd2.run.plan import Plan
+from clinical_scd2.run.scope import Scope, first_scope, scope_since
 from clinical_scd2.run.trial import Trial
 from clinical_scd2.storage.engines.base import beyond_sail, sail_handles
 

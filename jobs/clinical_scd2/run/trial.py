@@ -16,7 +16,8 @@ from clinical_scd2.frames.timelines import bucket_of
 from clinical_scd2.ledger.batches import Batches
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.replay.replay import Replay
-from clinical_scd2.run.plan import CellReport, Plan, Scope, TaskOutput
+from clinical_scd2.run.plan import CellReport, Plan, TaskOutput
+from clinical_scd2.run.scope import Scope
 from clinical_scd2.storage.engines.base import CELLS_A_SLICE
 from clinical_scd2.storage.tables import TableReader
 
