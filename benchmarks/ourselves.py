@@ -86,6 +86,42 @@ def year(rows: int) -> None:
         run(home.scd2(name), f"year {name} {rows}")
 
 
+def commands(rows: int) -> None:
+    """Time each command that the other parts do not, on a store with two exports and a workbook."""
+    master = Master(rows)
+    home, (first, second) = Home.fresh("commands", master), master.exports([0, 1])
+    workbook, here, days = master.workbook(home.folder, 2), home.folder, ["--from", date_of(0), "--to", date_of(2)]
+    run(home.scd2("load", first, second))
+    why, study = ["--reason", "timed"], "SRN-00000000"
+    listed: list[list[object]] = [
+        ["check", workbook],
+        ["run", "--workbook", workbook, "--dry-run"],
+        ["run", "--workbook", workbook],
+        ["status"],
+        ["show", "--key", study],
+        ["show", "--as-of", date_of(0), "--format", "csv"],
+        ["log", "--key", study],
+        ["diff", *days],
+        ["totals", *days, "--every", "day"],
+        ["bridge", *days],
+        ["bridge", "--by", "label_0", *days],
+        *([name] for name in ("questions", "unbooked", "approvals", "inputs")),
+        ["template", here / "template.xlsx"],
+        ["rekey", study, "SRN-NEW", "--date", date_of(2), *why],
+        ["retract", workbook.name, *why],
+        ["close", date_of(2), *why],
+        ["report", here / "report.html"],
+        ["report", "--as-of", date_of(2), here / "report.xlsx"],
+        ["evidence", date_of(2), here / "evidence.zip"],
+        ["reopen", date_of(2), *why],
+        ["backup", here / "backups"],
+        ["restore", here / "backups", "--yes"],
+        ["vacuum"],
+    ]
+    for at, arguments in enumerate(listed):
+        run(home.scd2(*arguments), f"command {at} {arguments[0]} {rows}")
+
+
 def columns() -> None:
     for width in WIDTHS:
         master = Master(SMALL.rows, width)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from benchmarks import ourselves, peers
 from benchmarks.dimension import WORK
-from benchmarks.goals import LARGE, MILLION, SIZES, goal_lines
+from benchmarks.goals import LARGE, MILLION, SIZES, SMALL, goal_lines
 from benchmarks.measuring import RESULTS, results, run
 
 # Each part, and the numbers of rows at which it runs by default. The parts with 0 have a size of their own.
@@ -16,6 +16,7 @@ PARTS: dict[str, tuple[Callable[[int], object], tuple[int, ...]]] = {
     "year": (ourselves.year, (MILLION,)),
     "age": (lambda _: ourselves.age(), (0,)),
     "columns": (lambda _: ourselves.columns(), (0,)),
+    "commands": (ourselves.commands, (SMALL, MILLION)),
     "shapes": (ourselves.shapes, (MILLION,)),
     "spark": (lambda rows: print(run([sys.executable, "-m", "benchmarks.on_spark", rows]), end=""), (LARGE,)),
 }

@@ -35,17 +35,20 @@ def pytest_generate_tests(metafunc):
             return
 
 
+def _engine_of(item):
+    return item.callspec.params.get("spark") if hasattr(item, "callspec") else None
+
+
 def pytest_collection_modifyitems(config, items):
     if config.option.engine == "spark":
-        items[:] = [item for item in items if not item.get_closest_marker("sail_only")]
+        items[:] = [item for item in items if not item.get_closest_marker("sail_only") and _engine_of(item) != "sail"]
     share, shares = map(int, config.option.share.split("/"))
     items[:] = [item for item in items if zlib.crc32(item.nodeid.encode()) % shares == share - 1]
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    engine = item.callspec.params.get("spark") if hasattr(item, "callspec") else None
-    point_at((engine or item.config.option.engine) if "spark" in item.fixturenames else None)
+    point_at((_engine_of(item) or item.config.option.engine) if "spark" in item.fixturenames else None)
 
 
 @pytest.fixture(scope="session")

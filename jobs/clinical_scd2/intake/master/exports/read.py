@@ -12,7 +12,7 @@ from clinical_scd2.config.dimension import kept_columns
 from clinical_scd2.core.findings import Finding, about, noted, refused, warned
 from clinical_scd2.core.location import Location, remove_folder
 from clinical_scd2.core.text import encodable, name_form, nearest
-from clinical_scd2.frames.columns import types_of
+from clinical_scd2.frames.columns import data_type, types_of
 from clinical_scd2.intake.intake import Intake, IntakeResult
 from clinical_scd2.intake.master.checks.form import has_table
 from clinical_scd2.intake.master.columns import check_drop_cols
@@ -150,8 +150,8 @@ def _declared_types(intake: Intake) -> dict[str, str]:
 def _typed(intake: Intake, paths: list[Location], columns: dict[str, str], labels: list[str]) -> MasterValues:
     """Read all staged files of one layout in one scan, so that the plan does not grow with their number."""
     fields = ", ".join(["label int", "row bigint", *(f"c{at} string" for at in range(len(columns)))])
-    content = F.get(F.split(F.lit(",".join(labels)), ","), F.col("label"))
-    values = [F.col(f"c{at}").cast(kind).alias(name) for at, (name, kind) in enumerate(columns.items())]
+    content = F.get(F.split(F.lit(",".join(labels)), ","), F.col("label")) if labels[1:] else F.lit(labels[0])
+    values = [F.col(f"c{at}").cast(data_type(kind)).alias(name) for at, (name, kind) in enumerate(columns.items())]
     staged = read_parquet(intake.spark, *paths, schema=fields)
     df = staged.select(*values, content.alias(CONTENT), F.col("row").alias(ROW))
     # The reader has trimmed the keys and checked the types, which leaves only the flag.
