@@ -1,6 +1,8 @@
 """`status` tells all that waits, and a master that has gone quiet is one of those things."""
 
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -82,3 +84,20 @@ def test_a_table_that_cannot_be_taken_in_is_not_fresh(site, fault):
         site.dim.run()
     status = site.dim.status()
     assert (status.refused, status.master_is_stale) == (["p.master"], True)
+
+
+def test_it_starts_no_thread_that_could_abort_the_process_at_its_end(site):
+    site.dim.load(site.export(ago(9), ROWS))
+    site.tables.set_properties("p.history_ledger", {"delta.checkpointInterval": "1"})
+    site.dim.load(site.export(ago(8), [ROWS[0], ("S-2", 7, "Active")]))
+    assert list(site.folder("p.history_ledger").glob("_delta_log/*.checkpoint.parquet"))
+    program = """if True:
+        import os, sys, pyarrow.parquet
+        from clinical_scd2 import Dimension
+        before = len(os.listdir("/proc/self/task"))
+        Dimension.open(*sys.argv[1:]).status()
+        print(len(os.listdir("/proc/self/task")) - before)
+    """
+    if sys.platform != "linux":
+        pytest.skip("counts the threads in /proc")
+    assert subprocess.check_output([sys.executable, "-c", program, site.config, site.home], text=True) == "0\n"

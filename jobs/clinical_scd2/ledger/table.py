@@ -152,7 +152,7 @@ def _records_in_files(ledger: str, folder: Location, renamed: Mapping[str, str])
 def _record_rows(file: Location) -> Iterator[tuple[str, str, str | None]]:
     """Yield the records in one of the ledger's files. Row groups that hold only the master's rows are not read."""
     with file.open("rb") as stream:
-        parquet = pq.ParquetFile(stream)
+        parquet = pq.ParquetFile(stream, pre_buffer=False)  # with no threads, as in `storage/delta_log.py`
         place = [column.path for column in parquet.schema].index("kind")
         for group in range(parquet.num_row_groups):
             kinds = parquet.metadata.row_group(group).column(place).statistics

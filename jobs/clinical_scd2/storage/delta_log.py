@@ -230,7 +230,8 @@ def _actions(file: Location, kind: str) -> Iterator[Action]:
         import pyarrow.parquet as pq
 
         with file.open("rb") as stream:
-            for column in pq.ParquetFile(stream).read([kind]).columns:
+            # A thread of pyarrow that still holds a Python file would abort the process as it ends.
+            for column in pq.ParquetFile(stream, pre_buffer=False).read([kind], use_threads=False).columns:
                 yield from column.drop_null().to_pylist()
     except (FileNotFoundError, ValueError) as error:
         raise Scd2Error(f"The Delta log file {file} is missing or damaged. Restore it from a backup.") from error

@@ -151,7 +151,8 @@ def _copy(file: Location, target: Location, schema: pa.Schema, constants: Mappin
     def tables() -> Iterator[pa.Table]:
         with reading_parquet(source), file.open("rb") as stream:
             # Nanoseconds cannot hold the year 9999, and no engine keeps them.
-            for batch in pq.ParquetFile(stream, coerce_int96_timestamp_unit="us").iter_batches():
+            parquet = pq.ParquetFile(stream, coerce_int96_timestamp_unit="us", pre_buffer=False)
+            for batch in parquet.iter_batches(use_threads=False):
                 own = dict(zip(batch.schema.names, batch.columns, strict=True))
                 columns = [own[name] if name in own else pa.repeat(constants.get(name), len(batch)) for name in names]
                 yield pa.table(columns, names).cast(schema, safe=False)

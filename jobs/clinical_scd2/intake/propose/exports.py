@@ -165,9 +165,10 @@ def _of_parquet(parts: Sequence[Location], cells: int) -> Sample:
     rows: list[dict[str, Any]] = []
     for part in parts:
         with part.open("rb") as stream:
-            schema = export_schema(file := pq.ParquetFile(stream))
+            schema = export_schema(file := pq.ParquetFile(stream, pre_buffer=False))
             types = {each.name.strip(): type_text(from_arrow_type(each.type, True)) for each in schema}
-            records = chain.from_iterable(batch.to_pylist() for batch in file.iter_batches(columns=schema.names))
+            batches = file.iter_batches(columns=schema.names, use_threads=False)
+            records = chain.from_iterable(batch.to_pylist() for batch in batches)
             for record in islice(records, cells // len(schema) - len(rows)):
                 rows.append({name_form(name): str(value) for name, value in record.items() if value is not None})
     return Sample({name_form(name): name for name in types}, rows, types=types)
