@@ -1,6 +1,6 @@
 """Lists what differs between two days or moments, cell by cell and in any column."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from operator import and_
 
@@ -12,8 +12,8 @@ from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.grain import Point
 from clinical_scd2.core.text import column_named, key_text
 from clinical_scd2.core.types import is_numeric, scale_of, sum_type
-from clinical_scd2.frames.building import join_on
-from clinical_scd2.frames.columns import col, cols, field, own_name
+from clinical_scd2.frames.building import among, apart_from, join_on
+from clinical_scd2.frames.columns import col, cols, comparable, field, own_name
 from clinical_scd2.frames.conversion import any_as_text, converted, try_cast
 from clinical_scd2.frames.gold import day_of
 from clinical_scd2.queries.published import Published
@@ -63,14 +63,27 @@ def differences(
     A study that entered or left has a row for each of its values, or one for the first column if it has none.
     """
     others = {key: field(f"key{at}") for at, key in enumerate(keys)}
-    texts = F.array(*[any_as_text(col(name), kind) for name, kind in types.items()]).cast("array<string>")
-    before = before_df.select(*[col(key).alias(other) for key, other in others.items()], texts.alias(_OLDS))
+    earlier = {name: field(f"value{at}") for at, name in enumerate(types)}
+    before = before_df.select(*[col(name).alias(other) for name, other in (others | earlier).items()])
     same_study = reduce(and_, [col(key) == F.col(other) for key, other in others.items()])
-    pairs = after_df.select(*cols(keys), texts.alias(_NEWS)).join(before, same_study, "full")
+    pairs = after_df.select(*cols([*keys, *types])).join(before, same_study, "full")
 
-    olds, news, place = F.col(_OLDS), F.col(_NEWS), F.col(_PLACE)
-    cells = pairs.where(~olds.eqNullSafe(news)).select(
+    def side(key: str, names: Iterable[str]) -> tuple[Column, Column]:
+        """Return one side's values as a whole and as texts, or NULL. Only studies that differ need the texts."""
+        typed = list(zip(cols(names), types.values(), strict=True))
+        whole = F.struct(*[comparable(*each).alias(f"c{at}") for at, each in enumerate(typed)])
+        texts = F.array(*[any_as_text(*each) for each in typed]).cast("array<string>")
+        return whole, F.when(col(key).isNotNull(), texts)
+
+    (was, old_texts), (now, new_texts) = side(others[keys[0]], earlier.values()), side(keys[0], types)
+    differing = pairs.where(~F.coalesce(same_study, F.lit(False)) | ~was.eqNullSafe(now)).select(
         *[F.coalesce(col(key), F.col(other)).alias(key) for key, other in others.items()],
+        old_texts.alias(_OLDS),
+        new_texts.alias(_NEWS),
+    )
+    olds, news, place = F.col(_OLDS), F.col(_NEWS), F.col(_PLACE)
+    cells = differing.select(
+        *cols(keys),
         olds,
         news,
         F.posexplode(F.array(*map(F.lit, types))).alias(_PLACE, field("column")),
@@ -114,7 +127,8 @@ def _under_new_keys(
     # Other values are those of the study that had the new key already, or else of the latest to join.
     ranked = [(old, new, place) for place, (old, new) in enumerate(reversed(list(heirs.items())), 1)]
     links = replay.frame("heirs", {"keys": "array<string>", field("heir"): "array<string>", rank: "int"}, ranked)
-    linked = join_on(before_df, F.broadcast(links), keys, "left")
+    related = replay.studies_in([], [], [*heirs, *heirs.values()])
+    linked = join_on(among(before_df, related, keys, 2 * len(heirs)), F.broadcast(links), keys, "left")
     heir = [converted(F.get(field("heir"), at), "string", kind) for at, kind in enumerate(key_types.values())]
     studies = [F.coalesce(part, col(key)).alias(key) for part, key in zip(heir, keys, strict=True)]
     additive = {name: kind for name, kind in replay.index.additive.items() if name in types}
@@ -131,4 +145,5 @@ def _under_new_keys(
     values = {name: F.col(field("row"))[name] for name in types}
     for name, kind in additive.items():
         values[name] = F.when(F.col(field("studies")) > 1, try_cast(F.col(sums[name]), kind)).otherwise(values[name])
-    return merged.select(*cols(keys), *[value.alias(name) for name, value in values.items()])
+    renamed = merged.select(*cols(keys), *[value.alias(name) for name, value in values.items()])
+    return apart_from(before_df, related, keys, 2 * len(heirs)).union(renamed)

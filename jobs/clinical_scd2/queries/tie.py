@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.frames.amounts import exact_amounts
-from clinical_scd2.frames.columns import DAY, PRESENT, cols, day, holds_on
+from clinical_scd2.frames.columns import PRESENT, holds_on
 from clinical_scd2.queries.published import Published
 from clinical_scd2.rules.cell import CellTimeline, unbooked
 from clinical_scd2.rules.money.settling import is_late_rekey
@@ -48,12 +48,8 @@ def tie(published: Published, on: dt.date) -> list[Tie]:
             moves = [each for each in asked if (each.kind, each.status) == ("move", "open") and each.counts_on <= on]
             held[cell.column] += [each.amount for each in moves]
 
-    row = F.max_by(F.struct(*cols([PRESENT, *additive])), replay.axis.point).alias("_scd2_row")
-    latest = replay.master.where(F.col(DAY) <= day(on)).groupBy(*cols(replay.keys)).agg(row).select("_scd2_row.*")
-    masters, ours = (
-        _sums(latest.where(F.col(PRESENT)), additive),
-        _sums(published.history.where(holds_on(on)), additive),
-    )
+    latest = replay.latest_on(on, replay.master).where(F.col(PRESENT))
+    masters, ours = _sums(latest, additive), _sums(published.history.where(holds_on(on)), additive)
     ties = []
     for name in additive:
         figures = masters[name], total(still_open[name]), total(held[name]), ours[name]

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.grain import Grain
 from clinical_scd2.core.text import column_named, key_text
-from clinical_scd2.frames.building import join_on, union_all
+from clinical_scd2.frames.building import among, join_on, union_all
 from clinical_scd2.frames.columns import (
     DAWN,
     DAY,
@@ -27,6 +27,7 @@ from clinical_scd2.frames.columns import (
     own_name,
 )
 from clinical_scd2.frames.conversion import as_text
+from clinical_scd2.frames.timelines import Timeline
 from clinical_scd2.frames.times import stored_time
 from clinical_scd2.ledger.records import Input, MasterState, Rekey, Workbook
 from clinical_scd2.ledger.rows import master_values, typed_keys
@@ -195,7 +196,7 @@ def _withdrawn_states(replay: Replay, states: list[MasterState], *, is_brief: bo
     placed = rows.join(F.broadcast(replay.batches.workspace.listed(fields, places)), "batch")
     chains = replay.narrowed(placed.select(*values, F.col("present").alias(PRESENT), *list(fields)[1:]))
     changed = chains.where(F.col(INPUT).isNotNull()).select(*cols(replay.keys), CHAIN)
-    own_chains = join_on(chains, changed, [*replay.keys, CHAIN], "left_semi")
+    own_chains = among(chains, changed, [*replay.keys, CHAIN])
     return _master_entries(own_chains, replay, _DEPTH, _first_logged(replay, is_brief=is_brief))
 
 
@@ -210,12 +211,15 @@ def _master_entries(rows_df: DataFrame, replay: Replay, order: str, first_logged
     With `first_logged`, each study has one entry for the opening, and a new one's values only have theirs in those.
     """
     keys, compared, points = replay.keys, replay.index.compared_types, replay.axis.points
-    timeline = Window.partitionBy(*cols(keys), CHAIN).orderBy(order)
+    timeline = Timeline([*keys, CHAIN], order)
     present, nothing = F.col(PRESENT), null_of("string")
     texts = F.array(*[as_text(col(name), kind) for name, kind in compared.items()]).cast("array<string>")
-    before = F.last(F.when(present, texts), ignorenulls=True).over(timeline.rowsBetween(Window.unboundedPreceding, -1))
-    was_present = F.coalesce(F.lag(PRESENT).over(timeline), F.lit(False))
-    rows = rows_df.withColumns({"_scd2_old": before, "_scd2_new": texts, "_scd2_was": was_present})
+    was_present, none = F.coalesce(timeline.previous(PRESENT), F.lit(False)), F.array().cast("array<string>")
+    rows = rows_df.withColumns({"_scd2_new": texts, "_scd2_was": was_present, "_scd2_first": timeline.is_first})
+    # The values before are those of the study's last present row. The empty list keeps out those of the study before.
+    known = F.when(present, F.col("_scd2_new")).when(F.col("_scd2_first"), none)
+    before = F.last(known, ignorenulls=True).over(timeline.window.rowsBetween(Window.unboundedPreceding, -1))
+    rows = rows.withColumn("_scd2_old", F.when(~F.col("_scd2_first") & (F.size(before) > 0), before))
 
     def move(column: Column, op: Column, old: Column, new: Column) -> Column:
         return F.struct(column.alias("column"), op.alias("op"), old.alias("old"), new.alias("new")).cast(_MOVE)

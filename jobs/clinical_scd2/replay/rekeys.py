@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 from clinical_scd2.core.edit import Key
 from clinical_scd2.core.grain import Grain
 from clinical_scd2.core.types import sum_type
-from clinical_scd2.frames.building import join_on, small_frame, union_all
+from clinical_scd2.frames.building import among, apart_from, join_on, small_frame, union_all
 from clinical_scd2.frames.columns import DAWN, OPEN_END, PRESENT, Axis, col, cols, data_type, types_of
 from clinical_scd2.frames.conversion import converted, try_cast
 from clinical_scd2.frames.studies import key_texts
@@ -39,7 +39,7 @@ def with_rekeys(
 
     # Each row of a linked study counts for one heir, from `since` up to `until`.
     following = F.lead(axis.point).over(Window.partitionBy(*cols(keys)).orderBy(axis.point))
-    linked = join_on(master_df, heirs, keys, "left_semi").withColumn(_NEXT, F.coalesce(following, never))
+    linked = among(master_df, heirs, keys, len(listed)).withColumn(_NEXT, F.coalesce(following, never))
     cut = {start: F.greatest(start, point) for start, point in zip(starts, axis.points, strict=True)}
     stretches = join_on(linked, heirs, keys, "inner").withColumns(cut | {ends[-1]: F.least(until, _NEXT)})
     stretches = stretches.where(since < until).drop(*axis.points)
@@ -65,7 +65,7 @@ def with_rekeys(
     gone = join_on(
         gone, points.select(F.col(_HEIR).alias("keys")).select(*typed_keys(key_types)), keys, "left_semi"
     ).select(*cols(keys), *as_points(ends))
-    return union_all([join_on(master_df, heirs, keys, "left_anti"), rows, gone.withColumn(PRESENT, F.lit(False))])
+    return union_all([apart_from(master_df, heirs, keys, len(listed)), rows, gone.withColumn(PRESENT, F.lit(False))])
 
 
 def with_families(studies_df: DataFrame, changes: KeyChanges, key_types: Mapping[str, str]) -> DataFrame:

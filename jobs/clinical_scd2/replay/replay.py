@@ -211,9 +211,12 @@ class Replay:
     def other_columns_on(self, on: Point, others: Sequence[str]) -> DataFrame:
         """Return the keys, and some columns that are not compared as they were at a moment, or at a day's end."""
         states = self.master if self.edited.keys().isdisjoint(others) else self._edited_rows
-        row = F.max_by(F.struct(*cols(others)), self.axis.point).alias("_scd2_row")
-        latest = states.where(F.col(axis_for(on).point) <= literal(on)).groupBy(*cols(self.keys)).agg(row)
-        return latest.select(*cols(self.keys), *[F.col("_scd2_row")[name].alias(name) for name in others])
+        return self.latest_on(on, states).select(*cols([*self.keys, *others]))
+
+    def latest_on(self, on: Point, rows_df: DataFrame) -> DataFrame:
+        """Return each study's last dated row up to a moment, or a day's end. `max_by` takes Sail ten times as long."""
+        rows, point = rows_df.where(F.col(axis_for(on).point) <= literal(on)), self.axis.point
+        return among(rows, rows.groupBy(*cols(self.keys)).agg(F.max(point).alias(point)), [*self.keys, point])
 
     @cached_property
     def _edited_rows(self) -> DataFrame:

@@ -5,11 +5,12 @@ from datetime import date
 from functools import reduce
 from operator import or_
 
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.frames.building import among
 from clinical_scd2.frames.columns import START, col, cols, comparable, day, field, own_name
+from clinical_scd2.frames.timelines import Timeline
 from clinical_scd2.ledger.rows import typed_keys
 from clinical_scd2.queries.diff import DIFF_FIELDS, diff
 from clinical_scd2.queries.published import Published
@@ -53,11 +54,9 @@ def _later_rows(published: Published, names: Sequence[str], studies: DataFrame |
     keys, types = published.replay.keys, published.replay.index.columns
     rows = published.stretches(names).where(col(START) <= day(as_of))
     rows = rows if studies is None else among(rows, studies, keys)
-    timeline = Window.partitionBy(*cols(keys)).orderBy(START)
-    before = {_old(published, name): F.lag(col(name)).over(timeline) for name in names}
-    later = rows.withColumns(before | {field("earlier"): F.lag(START).over(timeline)}).where(
-        F.col(field("earlier")).isNotNull()
-    )
+    timeline = Timeline(keys, START)
+    before = {_old(published, name): F.lag(col(name)).over(timeline.window) for name in names}
+    later = rows.withColumns(before | {field("first"): timeline.is_first}).where(~F.col(field("first")))
     return later.withColumns(
         {
             _flag(published, name): ~comparable(col(name), types[name]).eqNullSafe(

@@ -5,6 +5,7 @@ Totals cover the whole history, and are summed in the engine. Lists are cut to t
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from functools import reduce
@@ -16,12 +17,13 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from clinical_scd2.config.dimension import Config
-from clinical_scd2.core.errors import InputError
+from clinical_scd2.core.errors import InputError, Scd2Error
 from clinical_scd2.core.grain import from_micros
 from clinical_scd2.frames.amounts import money_type
 from clinical_scd2.frames.building import among, join_on
 from clinical_scd2.frames.columns import DAY, END, END_AT, START, START_AT, col, cols, day, exploded, own_name
 from clinical_scd2.ledger.index import LedgerIndex
+from clinical_scd2.ledger.records import Rekey, Workbook
 from clinical_scd2.queries import cells, decisions
 from clinical_scd2.queries.approvals import approvals
 from clinical_scd2.queries.bridge import ADDED, LEGS, added_amounts, movements
@@ -32,6 +34,7 @@ from clinical_scd2.replay.cells import COLUMN
 from clinical_scd2.replay.corrections import replaced_saves
 from clinical_scd2.replay.log import change_log
 from clinical_scd2.replay.rates import REVALUED, revalued_amounts
+from clinical_scd2.replay.replay import Replay
 from clinical_scd2.report.changes import cell_differences, corrections, other_changes
 from clinical_scd2.report.collect import as_reported, keyed_rows, localized
 from clinical_scd2.report.groups import amounts, breakdowns, count_and_sums, over_time
@@ -75,13 +78,13 @@ def gather(published: Published, limits: ListLimits, as_of: date | None = None, 
     days, version_count = _daily_totals(versions, moved, additive, min(index.baseline, start), as_of)
 
     room = min(limits.rows, limits.cells // len(index.columns))
-    studies = _latest_studies(versions, keys, as_of, room) if version_count > room else None
+    studies = _latest_studies(replay, versions, as_of, room) if version_count > room else None
     listed = _listed_versions(versions, studies, config, [name for name in index.columns if name not in keys])
     study_count = len({version.key for version in listed})
     if studies is not None:
         study_count = versions.select(*cols(keys)).distinct().count()
 
-    changes = _listed_changes(change_log(replay, as_of, is_brief=True), studies, config, as_of, limits.rows)
+    changes = _listed_changes(_brief_log(replay, studies, as_of), studies, config, as_of, limits.rows)
     inputs = _in_report_order(localized(offered(replay), zone))
     if as_of < config.day_of(known_at):  # inputs that are dated later are left out, unless they reach back
         sources = {change.source for change in changes}
@@ -180,15 +183,29 @@ def _daily_totals(
     return days, sum(count for step in steps.values() for sign, count, *_ in step if sign == 1)
 
 
-def _latest_studies(versions: DataFrame, keys: Sequence[str], as_of: date, room: int) -> DataFrame:
+def _latest_studies(replay: Replay, versions: DataFrame, as_of: date, room: int) -> DataFrame:
     """Return the keys of the studies that changed last, until their versions fill `room`."""
-    changed = F.when(col(END) <= day(as_of), col(END)).otherwise(col(START))
+    keys, changed = replay.keys, F.when(col(END) <= day(as_of), col(END)).otherwise(col(START))
     sizes = versions.groupBy(*cols(keys)).agg(F.max(changed).alias(DAY), F.count("*").alias("_scd2_size"))
     latest_first = [F.desc(DAY), *cols(keys)]
     # One partition, on purpose: there are at most `room` rows.
     before = Window.partitionBy(F.lit("")).orderBy(*latest_first).rowsBetween(Window.unboundedPreceding, -1)
     filled = sizes.orderBy(*latest_first).limit(room).withColumn("_scd2_filled", F.sum("_scd2_size").over(before))
-    return F.broadcast(filled.where(F.coalesce("_scd2_filled", F.lit(0)) < room).select(*cols(keys)))
+    chosen = filled.where(F.coalesce("_scd2_filled", F.lit(0)) < room).select(*cols(keys))
+    with suppress(OSError, Scd2Error):  # several lists need them, but a reader may have no right to write
+        chosen = replay.batches.workspace.saved("listed", chosen)
+    return F.broadcast(chosen)
+
+
+def _brief_log(replay: Replay, studies: DataFrame | None, as_of: date) -> DataFrame:
+    """Return a log that has at least the entries of `studies`, of all that were ever edited, and of the re-keyed."""
+    if studies is not None:
+        index = replay.index
+        saves = [each.id for each in index.inputs.values() if isinstance(each, Workbook)]
+        named = [key for each in index.inputs.values() if isinstance(each, Rekey) for key in (each.old, each.new)]
+        wanted = studies.union(replay.studies_in([], saves, named))
+        replay = Replay(index, replay.batches, lambda df: among(df, wanted, index.config.keys))
+    return change_log(replay, as_of, is_brief=True)
 
 
 def _listed_versions(
