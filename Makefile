@@ -4,9 +4,11 @@ PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11; do \
 BIN := .venv/bin
 WORKERS := --numprocesses 2 --dist loadfile --no-loadscope-reorder --durations 15
 PYTEST := $(BIN)/pytest $(WORKERS)
+SPARK_3 := $(BIN)/python tests/support/spark35.py $(WORKERS)
 CORE_TESTS := $(addprefix tests/,compare frames intake job ledger queries replay run)
 
-.PHONY: install spark demo airflow web lint test test-slow bench requirements
+.PHONY: install spark demo airflow web lint test test-slow test-servers test-spark-4 test-spark-3 test-spark-3-ansi \
+	bench requirements
 
 install: .venv/installed
 
@@ -42,11 +44,20 @@ lint: install
 test: lint spark
 	$(PYTEST)
 
-test-slow: spark
+# The core tests are dealt out, so that each runs on one of the three Sparks. `make --keep-going` runs all parts.
+test-slow: test-servers test-spark-4 test-spark-3 test-spark-3-ansi
+
+test-servers: spark
 	$(PYTEST) -m slow
-	$(PYTEST) --engine spark --cluster-defaults $(CORE_TESTS)
-	$(BIN)/python tests/support/spark35.py $(WORKERS) --ansi false $(CORE_TESTS)
-	$(BIN)/python tests/support/spark35.py $(WORKERS) --ansi true $(CORE_TESTS)
+
+test-spark-4: spark
+	$(PYTEST) --engine spark --cluster-defaults --share $(or $(SHARE),1/3) $(CORE_TESTS)
+
+test-spark-3: spark
+	$(SPARK_3) --ansi false --share $(or $(SHARE),2/3) $(CORE_TESTS)
+
+test-spark-3-ansi: spark
+	$(SPARK_3) --ansi true --share $(or $(SHARE),3/3) $(CORE_TESTS)
 
 bench: spark
 	$(BIN)/python -m benchmarks.run $(BENCH)

@@ -47,6 +47,8 @@ def _goals() -> Iterator[Goal]:
         yield Goal(
             f"nothing new against a workbook, {rows:,} rows", f"scd2 idle {rows}", [f"scd2 workbook {rows}"], 0.3
         )
+    title = "the same while a question is open, 1,000,000 rows"
+    yield Goal(title, f"scd2 idle-asking {MILLION}", [f"scd2 workbook {MILLION}"], 0.3)
     for work, title, most in (
         ("day", "a day, against the MERGE", 0.6),
         ("first", "the first load, against a write", 2),

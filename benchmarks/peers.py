@@ -33,6 +33,9 @@ def compare(rows: int, suffix: str) -> None:
         raise SystemExit(f"The tools end with different versions at {rows:,} rows: {versions}")
     if suffix == "parquet":
         run(home.scd2("run", "--workbook", master.workbook(home.folder, 2)), f"scd2 workbook {rows}")
+        if json.loads(run(home.scd2("status", "--format", "json")))["open_questions"]:
+            run(home.scd2("run"), f"scd2 idle-asking {rows}")
+            run(home.scd2("answer", "--all", "no", "--reason", "It is separate money."))
         run(home.scd2("run"), f"scd2 idle {rows}")
 
 

@@ -131,9 +131,9 @@ def _meet(
 ) -> DataFrame:
     """Pair each new version with a stored one. Both sides pass one shuffle, by the keys."""
     earliest, start, end, never = F.col("earliest"), axis.start, axis.end, axis.limits(OPEN_END)[-1]
-    new_first = Timeline(keys, F.coalesce(side("new", start), never), bucket="bucket")
-    first_start = new_first.of_first(F.coalesce(side("new", start), never))
-    placed = union_all([new, hist]).withColumn("earliest", first_start).where(earliest < never)
+    both = union_all([new, hist]).withColumn("new_start", F.coalesce(side("new", start), never))
+    first_start = Timeline(keys, "new_start", bucket="bucket").of_first(F.col("new_start"))
+    placed = both.withColumn("earliest", first_start).where(earliest < never)
     meets_on = F.coalesce(side("new", start), F.greatest(side("hist", start), earliest))
     near = placed.where(F.col("new").isNotNull() | (side("hist", end) >= earliest)).withColumn("meets_on", meets_on)
     meeting = Timeline([*keys, "meets_on"], F.col("new").isNull(), side("hist", start), bucket="bucket")

@@ -20,10 +20,11 @@ def is_one_of(key_types: Mapping[str, str], studies: Sequence[Key]) -> Column:
     """Tell whether a row is of one of a few studies. An engine can skip most of a large table by this."""
     if not studies:
         return F.lit(False)
-    conditions = [
-        col(key).isin([F.lit(text).cast(data_type(kind)) for text in sorted({study[at] for study in studies})])
-        for at, (key, kind) in enumerate(key_types.items())
-    ]
+    conditions = []
+    for at, (key, kind) in enumerate(key_types.items()):
+        first, *others = (F.lit(text).cast(data_type(kind)) for text in sorted({study[at] for study in studies}))
+        # After `=`, Sail takes the key for a constant, and then plans some sorts that it refuses to run.
+        conditions.append(col(key).isin(first, *others) if others else col(key).eqNullSafe(first))
     if len(key_types) > 1:  # the parts must also belong together
         spelled = F.concat_ws(" ", *[F.hex(as_text(col(key), kind)) for key, kind in key_types.items()])
         conditions.append(spelled.isin([" ".join(part.encode().hex().upper() for part in key) for key in studies]))

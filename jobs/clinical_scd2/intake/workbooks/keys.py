@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
+from functools import cached_property
 from typing import Self
 
 from pyspark.sql import DataFrame
@@ -35,19 +36,23 @@ class StudyKeys:
         *,
         can_wait: bool = False,
     ) -> None:
-        self._can_wait = can_wait
+        self._studies_df, self._key_types, self._can_wait = studies_df, key_types, can_wait
         self._awaited: dict[Key, Key] = {}
         typed = list(dict.fromkeys(keys))
-
-        def frame(keys: list[Key]) -> DataFrame:
-            return small_frame(studies_df.sparkSession, {"typed": "array<string>"}, [[key] for key in keys])
-
         self._matches: dict[Key, list[Key]] = defaultdict(list)
-        for given, study in matching_studies(studies_df, frame(typed), key_types).collect() if typed else ():
+        for given, study in matching_studies(studies_df, self._frame(typed), key_types).collect() if typed else ():
             self._matches[tuple(given)].append(tuple(study))
-        unknown = [key for key in typed if key not in self._matches][: min(200, _HINT_COMPARISONS // (studies + 1) + 1)]
-        nearest = nearest_studies(studies_df, frame(unknown), key_types).collect() if unknown else ()
-        self._nearest = {tuple(given): tuple(study) for given, study in nearest}
+        most_hints = min(200, _HINT_COMPARISONS // (studies + 1) + 1)
+        self._hinted = [key for key in typed if key not in self._matches][:most_hints]
+
+    @cached_property
+    def _nearest(self) -> dict[Key, Key]:
+        """Return the study that is nearest to each of the first unknown keys. Only a refusal needs this slow search."""
+        nearest = nearest_studies(self._studies_df, self._frame(self._hinted), self._key_types).collect()
+        return {tuple(given): tuple(study) for given, study in nearest}
+
+    def _frame(self, keys: list[Key]) -> DataFrame:
+        return small_frame(self._studies_df.sparkSession, {"typed": "array<string>"}, [[key] for key in keys])
 
     @classmethod
     def in_ledger(cls, intake: Intake, keys: Iterable[Key], *, can_wait: bool = False) -> Self:
