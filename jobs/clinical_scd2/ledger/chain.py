@@ -56,7 +56,9 @@ def rows_sha256(rows_df: DataFrame, batches: Mapping[int, Iterable[str]]) -> dic
     owned = F.broadcast(small_frame(rows_df.sparkSession, {"batch": "string", "n": "int"}, owners)).join(
         hashes, "batch"
     )
-    of_all = F.sha2(F.concat_ws("", F.sort_array(F.collect_list("hash"))), 256).alias("hash")
+    # Every row's hash is held at once, so it is held as bytes. Those sort as their digits do.
+    in_order = F.transform(F.sort_array(F.collect_list(F.unhex("hash"))), lambda each: F.lower(F.hex(each)))
+    of_all = F.sha2(F.array_join(in_order, ""), 256).alias("hash")
     buckets = owned.groupBy(F.substring("hash", 1, _BUCKET_DIGITS), "n").agg(of_all)
     return dict.fromkeys(batches, text_sha256("")) | dict(map(tuple, buckets.groupBy("n").agg(of_all).collect()))
 
