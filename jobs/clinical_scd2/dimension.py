@@ -268,7 +268,7 @@ class Dimension(DimensionReader):
         from clinical_scd2.run.summary import PartlyRefusedError
 
         request, summary = Request(command, dry_run, self.user.strip()), None
-        if isinstance(command, RunCommand) and not command.workbooks and self._may_need_no_engine():
+        if isinstance(command, RunCommand) and not (command.workbooks or dry_run) and self._may_need_no_engine():
             summary = Run(Store(NO_ENGINE, self.config, self.home), request).if_idle()
         summary = summary or Run(Store(self._session(*_inputs_of(command)), self.config, self.home), request).whole()
         if summary.refused:

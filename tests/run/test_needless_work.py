@@ -28,7 +28,7 @@ def cold(site, monkeypatch):
     monkeypatch.setattr("clinical_scd2.dimension_reader.open_session", start)
     for name in ("running_sail", "running_session"):
         monkeypatch.setattr(f"clinical_scd2.dimension.{name}", lambda: None)
-    return lambda: Dimension.open(site.config, site.home).run()
+    return lambda **options: Dimension.open(site.config, site.home).run(**options)
 
 
 @pytest.mark.parametrize("master", ["exports", "table"])
@@ -64,6 +64,28 @@ def test_only_a_run_with_something_to_do_starts_an_engine(site, cold, monkeypatc
 
     master_has(6, [("S-1", 1070, "Active"), *ROWS[1:]])
     assert site.dim.run().open_questions and is_needed()
+
+
+def test_a_type_that_is_beyond_sail_refuses_no_run_without_an_engine(site, cold, monkeypatch):
+    site.configure(master=None, exports="exports")
+    site.export(ago(9), ROWS)
+    site.dim.run()
+    monkeypatch.setattr("clinical_scd2.run.planning.sail_handles", lambda kind: kind != "int")  # as if it were float
+    assert "Nothing new" in str(cold())
+    site.sql("DELETE FROM $table WHERE id = 'S-2'")
+    with pytest.raises(EngineStarted):
+        cold()
+
+
+def test_a_dry_run_says_once_that_it_is_one(site, cold, monkeypatch, caplog):
+    site.configure(master=None, exports="exports")
+    site.export(ago(9), ROWS)
+    site.dim.run()
+    site.workbook(f"a_{ago(8)}.csv", ADD, ("S-1", 50))
+    monkeypatch.setattr("clinical_scd2.dimension_reader.open_session", lambda *_: site.spark)
+    with caplog.at_level("INFO", "clinical_scd2"):
+        cold(dry_run=True)
+    assert caplog.text.count("Dry run") == 1
 
 
 def test_the_past_is_replayed_for_edited_studies_alone(site):

@@ -11,7 +11,7 @@ class EngineNeeded(BaseException):
 
 class _Absent:
     name = "none"
-    can = SAIL_CAN
+    can = SAIL_CAN._replace(spell_any_type=True)  # it spells nothing, so no type is beyond it
 
     def prepare(self, names: str) -> None:
         """Do nothing, since there is no session."""
