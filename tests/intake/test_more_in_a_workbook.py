@@ -132,3 +132,27 @@ def test_a_sheet_of_answers_needs_what_is_required(site):
         sent("no", "checked", "Ann Lee", "ann.lee")
     sent("no", "checked", "Ann Lee", "Bob Roy")
     assert site.dim.questions(all=True).first().answer_reason == "checked (approved by Bob Roy)"
+
+
+@pytest.fixture
+def comes_in_capitals(site):
+    """A workbook has added to the new study s-9, and the next run will find S-9 in the master."""
+    site.workbook("a_2026-04-02.csv", NEW, ("s-9", 70, "yes", ""))
+    site.dim.run()
+    site.export("2026-04-05", [*STUDIES, ("S-9", 0, "Active")])
+
+
+@pytest.mark.usefixtures("comes_in_capitals")
+def test_a_repeated_addition_is_refused_in_the_run_in_which_its_new_study_comes(site):
+    site.workbook("b_2026-04-02.xlsx", NEW, ("s-9", 70, "yes", ""))
+    with pytest.raises(InputError, match=r"a_2026-04-02.csv .* already adds 70"):
+        site.dim.run()
+    assert budgets(site)["S-9"] == 70
+
+
+@pytest.mark.usefixtures("comes_in_capitals")
+def test_a_workbook_can_be_corrected_once_its_new_study_has_come_in_another_case(site):
+    site.dim.run()
+    site.workbook("a_2026-04-02.csv", NEW, ("s-9", 80, "yes", ""))
+    site.dim.run()
+    assert budgets(site)["S-9"] == 80

@@ -144,6 +144,8 @@ def _after_run(intake: Intake, command: RunCommand) -> Intake:
         start = start.after(take_master(start, until))
         if not start.index.states:
             return start, None
+        if workbooks:  # they are checked against earlier ones, whose new studies may have come just now
+            start = start.after(arrivals(start))
         taken, first_addition = take_workbooks(start, workbooks, command.replaces)
         return start.after(taken), first_addition
 

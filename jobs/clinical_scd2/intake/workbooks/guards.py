@@ -105,7 +105,7 @@ def _strangers(intake: Intake, new: Sequence[Save]) -> dict[str, list[Finding]]:
     if not earlier:
         return {}
     studies, requesters = defaultdict(set), defaultdict(set)
-    rows = intake.batches.rows("edit", earlier).select("batch", "keys", "requested_by").distinct()
+    rows = intake.replay.edits_in(earlier).select("batch", "keys", "requested_by").distinct()
     for batch, keys, requester in rows.collect():
         studies[earlier[batch]].add(tuple(keys))
         requesters[earlier[batch]].add(caseless(requester))
