@@ -60,3 +60,11 @@ def test_a_close_names_the_studies_that_left_since_the_last_one(site):
         '"S-4" left on 2026-04-03.',
     ]
     assert warnings(site.dim.close(april(15), reason="signed")) == []
+
+
+def test_studies_that_left_with_no_money_have_a_plain_zero(site):
+    master = Exports(site)
+    master.put(april(1), [*STUDIES, ("S-6", 0, "A")])
+    master.put(april(3), STUDIES)
+    site.dim.run()
+    assert "with budget 0. Check" in str(site.dim.close(april(10), reason="signed"))

@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.core.findings import Finding, Severity, noted, refused, warned
-from clinical_scd2.core.types import sum_type
+from clinical_scd2.core.types import sum_type, zero_of
 from clinical_scd2.frames.building import apart_from
 from clinical_scd2.frames.columns import END, START, col, cols, day
 from clinical_scd2.frames.conversion import converted
@@ -81,7 +81,8 @@ def leavers(intake: Intake, history_df: DataFrame, closing: dt.date) -> Iterator
     sums = [F.sum(converted(col(name), kind, sum_type(kind))) for name, kind in index.additive.items()]
     count, *totals = left.agg(F.count("*"), *sums).collect()[0]
     if count:
-        amounts = [f"{name} {total or 0:,f}" for name, total in zip(index.additive, totals, strict=True)]
+        summed = zip(index.additive.items(), totals, strict=True)
+        amounts = [f"{name} {total or zero_of(kind):,f}" for (name, kind), total in summed]
         yield warned("left_before_close", studies=count, amounts=amounts, day=closing)
         first = left.orderBy(*[F.abs(col(name)).desc() for name in index.additive], *cols(keys)).limit(_NAMED)
         yield from (noted("study_left", study=key, day=on) for key, on in first.select(study, END).collect())
