@@ -265,3 +265,13 @@ def test_a_set_is_weighed_with_the_days_rate_which_is_searched_for_once(site, mo
 
     assert (summary.open_questions, summary.new_submissions, len(searches)) == ([], [], 1)
     assert site.history("id", "budget")[3] == ("S-0", 6400, "04-12", "open")
+
+
+def test_the_log_table_has_the_time_at_which_an_approval_was_committed(office):
+    office.site.configure(log="p.log")
+    office.send(5, ("S-1", 2000, "PO-1"))
+    office.approve()
+    office.site.dim.verify()
+    office["ann"].retract("finance_2026-04-05.csv", reason="sent in error")
+    office.approve()
+    office.site.dim.verify()

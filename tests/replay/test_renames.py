@@ -132,3 +132,10 @@ def test_a_retired_column_keeps_its_past_and_its_last_values(site, compared):
         ("S-2", 5, None, "04-08", OPEN),
     ]
     site.dim.verify(seal)
+
+
+def test_days_can_be_reopened_while_a_rename_and_a_rebuild_wait(signed):
+    signed.configure(renamed={"Budget EUR": "budget"}, compare_cols=["budget"])
+    signed.dim.reopen(april(1), reason="status is no longer compared")
+    signed.dim.rebuild()
+    signed.dim.verify()

@@ -155,7 +155,7 @@ class LedgerIndex(Tally):
     def is_live(self) -> bool:
         """Tell whether the master is a table that speaks for each day on which it is read, and is not refused now."""
         newest = self.states[-1]
-        commits = self.commits[self.recorded_in[newest.id].sequence - 1 :]
+        commits = self.commits[self.recorded_in[newest.id].commit.sequence - 1 :]
         since = (refusal for commit in commits for refusal in commit.refusals)
         is_refused = any(each.kind == "table" and (each.date or newest.date) >= newest.date for each in since)
         return newest.origin == "table" and not is_refused and not self.commits[-1].config.get("snapshot_column")

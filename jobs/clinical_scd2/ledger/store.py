@@ -93,7 +93,8 @@ class Store:
 
     def label_history(self, index: LedgerIndex) -> None:
         """Name the ledger's newest commit on the history, before that commit can be seen there."""
-        last, closed = index.commits[-1], str(index.closed_through or "")
+        # A renamed copy of the commit may be older than its hash.
+        last, closed = index.recorded[-1], str(index.closed_through or "")
         label = PublishedFrom(last.sequence, str(last.sha256), last.command, f"{last.at:%Y-%m-%d %H:%M}", closed)
         if self.tables.exists(self.config.history) and self._published_from() != label:
             self.tables.set_label(self.config.history, ",".join(map(str, label)))

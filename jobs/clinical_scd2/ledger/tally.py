@@ -47,9 +47,20 @@ _SUMS = (
 )
 
 
+class Recorded(NamedTuple):
+    """The commit from which an input counts, and who is behind it."""
+
+    commit: Commit  # never a copy, since a commit gets its final time only when it is written
+    by: str
+
+    @property
+    def at(self) -> dt.datetime:
+        return self.commit.at
+
+
 class Withdrawal(NamedTuple):
     status: str  # replaced or retracted
-    commit: Commit
+    recorded: Recorded
     reason: str | None = None
 
 
@@ -77,7 +88,7 @@ class Tally:
         self.contents: dict[str, RowSet] = {}
         self.differences: dict[tuple[str, str | None], Difference] = {}
         self.inputs: dict[str, Input] = {}
-        self.recorded_in: dict[str, Commit] = {}
+        self.recorded_in: dict[str, Recorded] = {}
         self.skipped: set[str] = set()
         self.latest_states: dict[object, MasterState] = {}  # by slot
         self.saves: dict[str, list[Workbook]] = {}  # of each workbook, since it was last retracted
@@ -97,6 +108,7 @@ class Tally:
         return submissions_in(self.commits)
 
     def _add(self, commit: Commit) -> None:
+        own = Recorded(commit, commit.by)
         self.contents |= {content.id: content for content in commit.contents}
         self.answer_files |= {sheet.sha256: sheet for sheet in commit.answer_files}
         self.skipped.update(commit.skipped)
@@ -104,9 +116,9 @@ class Tally:
             self.differences[difference.content, difference.base] = difference
             self._first_differences.setdefault(difference.content, difference)
         for state in commit.states:
-            self.inputs[state.id], self.recorded_in[state.id] = state, commit
+            self.inputs[state.id], self.recorded_in[state.id] = state, own
             if earlier := self.latest_states.get(state.slot):
-                self._withdrawn.setdefault(earlier.id, Withdrawal("replaced", commit))
+                self._withdrawn.setdefault(earlier.id, Withdrawal("replaced", own))
             self.latest_states[state.slot] = state
         for rekey in commit.rekeys:
             self.inputs[rekey.id], self.recorded_in[rekey.id] = rekey, self._as_sent(commit, rekey)
@@ -116,7 +128,7 @@ class Tally:
             if saves and self.is_retracted(saves[-1].id):
                 saves = []
             if saves:
-                self._withdrawn[saves[-1].id] = Withdrawal("replaced", commit)
+                self._withdrawn[saves[-1].id] = Withdrawal("replaced", own)
             self.saves[workbook.name] = [*saves, workbook]
         for retraction in commit.retractions:
             self._withdrawn[retraction.input] = Withdrawal(
@@ -138,17 +150,17 @@ class Tally:
             elif close.day > (self.closed_through or dt.date.min):
                 self.closed.append(ClosedDays(close.day, commit, close))
 
-    def _as_sent(self, commit: Commit, record: object) -> Commit:
-        """Return the commit from which an input counts. If that approved it, `by` names the sender too."""
+    def _as_sent(self, commit: Commit, record: object) -> Recorded:
+        """Name the sender too, if the commit is an approval of this record."""
         for submitted in (self.submissions[approval.submission] for approval in commit.approvals):
             sent, inputs = submitted.submission, submitted.submission.inputs
             if record in (*inputs.workbooks, *inputs.rekeys, *inputs.retractions):
                 by = f"{sent.sent_by or 'the inbox'}, approved by {' and '.join(submitted.approvers)}"
-                return commit.model_copy(update={"by": by})
-        return commit
+                return Recorded(commit, by)
+        return Recorded(commit, commit.by)
 
-    def _later(self, *inputs: Input) -> Commit:
-        return max((self.recorded_in[each.id] for each in inputs), key=lambda commit: commit.sequence)
+    def _later(self, *inputs: Input) -> Recorded:
+        return max((self.recorded_in[each.id] for each in inputs), key=lambda each: each.commit.sequence)
 
     def _forget(self, early: Input) -> None:
         if isinstance(early, MasterState):

@@ -78,8 +78,8 @@ def rekeys(index: LedgerIndex) -> list[ListedRekey]:
     found = []
     for rekey in (each for each in index.inputs.values() if isinstance(each, Rekey)):
         old, new = (typed_key(key, index.key_types) for key in (rekey.old, rekey.new))
-        commit, status = index.recorded_in[rekey.id], "retracted" if index.is_retracted(rekey.id) else "accepted"
-        found.append(ListedRekey(old, new, rekey.date, status, commit.by, commit.at, rekey.reason))
+        recorded, status = index.recorded_in[rekey.id], "retracted" if index.is_retracted(rekey.id) else "accepted"
+        found.append(ListedRekey(old, new, rekey.date, status, recorded.by, recorded.at, rekey.reason))
     return found
 
 

@@ -97,16 +97,16 @@ def sent_bytes(batches: Batches, batch: str) -> bytes:
 def _offered(index: LedgerIndex, batches: Batches) -> Iterator[OfferedInput]:
     nets = _format_1_nets(index, batches)
     for each in index.inputs.values():
-        commit, gone = index.recorded_in[each.id], index.withdrawn.get(each.id)
+        recorded, gone = index.recorded_in[each.id], index.withdrawn.get(each.id)
         status = gone.status if gone else "accepted"
-        row = OfferedInput(each.title, "workbook", each.date, status, None, None, commit.at, commit.by)
+        row = OfferedInput(each.title, "workbook", each.date, status, None, None, recorded.at, recorded.by)
         row = (
             row._replace(kind="rekey", reason=each.reason)
             if isinstance(each, Rekey)
             else row._replace(sha256=each.sha256)
         )
         if gone:
-            row = row._replace(withdrawn_at=gone.commit.at, withdrawn_by=gone.commit.by, reason=gone.reason)
+            row = row._replace(withdrawn_at=gone.recorded.at, withdrawn_by=gone.recorded.by, reason=gone.reason)
         if isinstance(each, Workbook):
             yield row._replace(net=amounts_text(each.net or nets.get(each.id)) or None, batch=each.sha256 and each.id)
         else:

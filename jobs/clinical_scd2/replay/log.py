@@ -94,11 +94,11 @@ def change_log(replay: Replay, as_of: dt.date = dt.date.max, *, is_brief: bool =
     if batches := [each.id for each in withdrawn if isinstance(each, Workbook) and each.id not in corrected]:
         entries.append(replay.narrowed(withdrawn_edit_entries(replay.edits_in(batches), index.key_types, index.grain)))
 
-    def about(recorded: Input) -> tuple[object, ...]:
-        commit = index.recorded_in[recorded.id]
-        gone = None if recorded.id in counting else index.withdrawn[recorded.id]
-        withdrawal = (gone.commit.at, gone.commit.by, gone.reason, gone.status) if gone else (None,) * 4
-        return recorded.id, recorded.title, commit.at, commit.by, *withdrawal
+    def about(each: Input) -> tuple[object, ...]:
+        recorded = index.recorded_in[each.id]
+        gone = None if each.id in counting else index.withdrawn[each.id]
+        withdrawal = (gone.recorded.at, gone.recorded.by, gone.reason, gone.status) if gone else (None,) * 4
+        return each.id, each.title, recorded.at, recorded.by, *withdrawal
 
     fields = {INPUT: "string", **{field(name): kind for name, kind in _ABOUT.items()}, "_scd2_withdrawn": "string"}
     inputs = replay.batches.workspace.listed(fields, list(map(about, index.inputs.values())))

@@ -71,7 +71,7 @@ def due_receipts(
         for retraction in commit.retractions:
             gone = index.inputs[retraction.input]
             if isinstance(gone, Workbook) and gone.name not in receipts:
-                by = index.withdrawn[gone.id].commit.by
+                by = index.withdrawn[gone.id].recorded.by
                 lines = [f"{gone.name} was retracted by {by}, and none of it counts: {retraction.reason}"]
                 receipts[gone.name] = Receipt("retracted", _text(lines))
     return receipts
