@@ -136,6 +136,6 @@ def test_a_retired_column_keeps_its_past_and_its_last_values(site, compared):
 
 def test_days_can_be_reopened_while_a_rename_and_a_rebuild_wait(signed):
     signed.configure(renamed={"Budget EUR": "budget"}, compare_cols=["budget"])
-    signed.dim.reopen(april(1), reason="status is no longer compared")
+    signed.dim.reopen("2026-01-01", reason="status is no longer compared")
     signed.dim.rebuild()
     signed.dim.verify()
