@@ -38,11 +38,13 @@ def _goals() -> Iterator[Goal]:
     for name in ("rebuild", "verify"):
         yield Goal(f"`{name}` after a year, 1,000,000 rows, against their day", f"year {name} {MILLION}", day, 3)
     for name, title in {"day": "a day", "log": "`log --key`", "questions": "`questions`", "bridge": "`bridge`"}.items():
-        yield Goal(f"{title}: day {YEAR} against day {YOUNG}", f"age {name} {YEAR}", [f"age {name} {YOUNG}"], 1.2)
+        yield Goal(
+            f"{title}: day {YEAR} against day {YOUNG}", f"age {name} {YEAR}", [f"age {name} {YOUNG}"], 1.2, "cpu"
+        )
     yield Goal(f"MB of one process: after {RUNS} runs against 300", f"runs {RUNS}", ["runs 300"], 1.1, "mb")
     for work, title in (("first", "the first load"), ("day", "a day"), ("workbook", "a workbook")):
         wide, narrow = (f"columns {work} {width}" for width in WIDTHS[:0:-1])
-        yield Goal(f"{title}: 2,000 columns against 200", wide, [narrow], 10)
+        yield Goal(f"{title}: 2,000 columns against 200", wide, [narrow], 10, "cpu")
     for rows in (SMALL, MILLION):
         yield Goal(
             f"nothing new against a workbook, {rows:,} rows", f"scd2 idle {rows}", [f"scd2 workbook {rows}"], 0.3
@@ -60,7 +62,7 @@ def _goals() -> Iterator[Goal]:
 
 
 def goal_lines(results: Mapping[str, Figures]) -> Iterator[str]:
-    """Yield a table of the goals that were measured. Times are wall seconds."""
+    """Yield a table of the goals that were measured. Times are wall seconds, but CPU seconds for age and width."""
     yield "| work | ours | other | ratio | goal | | our CPU s | our MB |"
     yield "| --- | --: | --: | --: | --: | --- | --: | --: |"
     for work, name, others, most, unit in _goals():

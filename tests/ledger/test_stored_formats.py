@@ -19,7 +19,7 @@ HISTORY = [
 ]
 
 
-@pytest.mark.parametrize("number", (1, 2))
+@pytest.mark.parametrize("number", (1, 2, 3))
 def test_an_old_store_answers_and_carries_on(site, number):
     ZipFile(Path(__file__).parents[1] / "core" / "stores" / f"format-{number}.zip").extractall(site.home)
     site.dim = Dimension.open(site.config, site.home, site.spark)
@@ -45,7 +45,7 @@ def test_an_old_store_answers_and_carries_on(site, number):
     assert site.history()[-2:] == [("S-3", 300, None, "01-01", "04-12"), ("S-3", 301, None, "04-12", OPEN)]
 
 
-@pytest.mark.parametrize("number", (1, 2))
+@pytest.mark.parametrize("number", (1, 2, 3))
 def test_an_old_store_is_backed_up_and_restored(site, number):
     ZipFile(Path(__file__).parents[1] / "core" / "stores" / f"format-{number}.zip").extractall(site.home)
     site.dim = Dimension.open(site.config, site.home, site.spark)
@@ -58,8 +58,9 @@ def test_an_old_store_is_backed_up_and_restored(site, number):
     site.dim.verify()
 
 
-def test_format_2_keeps_its_answers_refusals_and_seal(site):
-    ZipFile(Path(__file__).parents[1] / "core" / "stores" / "format-2.zip").extractall(site.home)
+@pytest.mark.parametrize("number", (2, 3))
+def test_an_old_store_keeps_its_answers_refusals_and_seal(site, number):
+    ZipFile(Path(__file__).parents[1] / "core" / "stores" / f"format-{number}.zip").extractall(site.home)
     site.dim = Dimension.open(site.config, site.home, site.spark)
     site.dim.verify(seal=(site.home / "seal.txt").read_text())
     assert [(row.status, row.answer, row.answer_reason) for row in site.dim.questions(all=True).collect()] == [
@@ -68,3 +69,22 @@ def test_format_2_keeps_its_answers_refusals_and_seal(site):
     assert [row.name for row in site.dim.inputs().where("status = 'refused'").collect()] == ["c_2026-04-07.csv"]
     with pytest.raises(InputError, match="are closed"):
         site.dim.retract("a_2026-04-05.xlsx", reason="too late")
+
+
+def test_format_3_keeps_its_times_rates_approvals_and_new_names(site):
+    ZipFile(Path(__file__).parents[1] / "core" / "stores" / "format-3-decisions.zip").extractall(site.home)
+    dim = Dimension.open(site.config, site.home, site.spark, user="second")
+    dim.verify(seal=(site.home / "seal.txt").read_text())
+
+    def on(when, *studies):
+        rows = dim.history(as_of=when).collect()
+        return {row.id: (row.budget, row.state) for row in rows if row.id in studies}
+
+    assert on("2026-04-03T08:59", "S-0", "S-99") == {"S-0": (16_000, "A")}
+    assert on("2026-04-03T16:00", "S-0", "S-99") == {"S-0": (17_000, "A"), "S-99": (40, "A")}
+    assert on(april(7), "S-0", "S-1", "S-100") == {"S-0": (17_000, "B"), "S-100": (12_507, "A")}
+    assert dim.bridge(april(1), april(5)).first().revalued == 81_322
+    (waiting,) = dim.approvals().collect()
+    dim.approve(waiting[0], reason="seen")
+    assert on(april(8), "S-2") == {"S-2": (17_028 + 7000, "A")}
+    dim.verify()
