@@ -33,6 +33,8 @@ def test_keys_have_the_historys_types_and_order_everywhere(story, monkeypatch, c
     assert [each.key for each in unbooked_additions(published.replay, april(5))] == [(9, *rest), (10, *rest)]
 
     listed, shown = scd2.records("unbooked"), scd2.records("show", "--as-of", april(5))
+    for row in (*listed, *shown):  # a frame's instants are printed in the session's zone, and a record's in UTC
+        row["at"] = datetime.fromisoformat(row["at"])
     assert [[row[key] for key in KEYS] for row in listed] == [[row[key] for key in KEYS] for row in shown]
     assert [(row["site no."], str(row["log_amount"])) for row in listed] == [(9, "9.00"), (10, "10.00")]
 

@@ -31,11 +31,11 @@ def test_a_correction_is_held_to_the_cells_that_its_preview_showed(site):
 
 def test_the_next_run_reads_a_master_table_back_to_a_file_that_was_sent_alone(site):
     site.configure(baseline_date=ago(100))
-    site.write_table([("S-1", 1000, "Active")], on=ago(30))
-    site.write_table([("S-1", 1050, "Active")], on=ago(10))
+    site.write_table([("S-1", 1000, "Active")], on=ago(6))  # Spark 4 travels back only a week
+    site.write_table([("S-1", 1050, "Active")], on=ago(2))
     site.dim.run()
 
-    run(site, SendCommand(f"a_{ago(20)}.csv", b"id,budget\nS-1,50\n")).whole()
+    run(site, SendCommand(f"a_{ago(4)}.csv", b"id,budget\nS-1,50\n")).whole()
     site.dim.run()
 
     assert ([row[1] for row in site.history("id", "budget")], site.dim.questions().count()) == ([1000, 1050], 0)

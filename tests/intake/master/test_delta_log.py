@@ -98,15 +98,16 @@ def test_a_cleaned_log_says_nothing_new_about_closed_days(site, written_since):
 def test_a_write_that_was_cleaned_away_unseen_still_counts(site):
     write(site, 100, 45)
     write(site, 150, 40, run=False)
-    clean_log(site, 35)
+    clean_log(site, 35, 20)
+    oldest_commit = site.tables.commits("p.master")[0].at.date()  # the engines clean up to different commits
     site.dim.run()
-    assert budgets(site) == [(100, BASELINE), (150, ago(35))]
+    assert oldest_commit in (ago(35), ago(20)) and budgets(site) == [(100, BASELINE), (150, oldest_commit)]
     assert_idle(site)
 
 
 def test_the_table_is_in_force_again_after_an_export_also_if_its_commit_is_gone(site):
     write(site, 100, 45)
-    clean_log(site, 35)
+    clean_log(site, 35, 20)
     site.dim.load(site.export(ago(10), [("S-1", 7, "A"), *STEADY]))
     assert budgets(site) == [(100, BASELINE), (7, ago(10)), (100, ago(9))]
 
