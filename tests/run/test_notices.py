@@ -65,7 +65,8 @@ def test_a_failed_delivery_is_reported_and_tried_again_and_its_url_is_kept_nowhe
     assert "number 2" not in str(second) and "number 3 (nonsense)" in str(second)
     assert [len(each.mails) for each in servers] == [1, 1]
     kept = b"".join(file.read_bytes() for file in site.home.rglob("*") if file.is_file())
-    assert SECRET not in f"{first}{second}{caplog.text}{kept}{site.table('p.history_ledger').collect()}"
+    logged = [each.getMessage() for each in caplog.records if each.name != "mail.log"]  # that is the test's server
+    assert SECRET not in f"{first}{second}{logged}{kept}{site.table('p.history_ledger').collect()}"
 
 
 def test_without_apprise_a_run_says_what_to_install(asking, servers, monkeypatch):
