@@ -1,7 +1,7 @@
 """Matches the names that users type, and shows their text so that it is never obeyed."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from decimal import Decimal
 from difflib import get_close_matches
 
@@ -9,6 +9,7 @@ from clinical_scd2.core.errors import InputError
 
 # Control characters, line separators and the marks that reorder a line.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_MOST_NAMED = 10
 
 
 def printable(text: str, keep: str = "") -> str:
@@ -69,3 +70,8 @@ def column_named(name: str, known: Collection[str], purpose: str) -> str:
         return found
     hint = did_you_mean(name, known) or f" The columns are: {', '.join(known)}."
     raise InputError(f'There is no column "{name}" {purpose}.{hint}')
+
+
+def first_few(names: Sequence[str]) -> list[str]:
+    """Return as many names as a sentence has room for, and then "..." if there are more."""
+    return [*names[:_MOST_NAMED], *["..."] * (len(names) > _MOST_NAMED)]

@@ -29,6 +29,7 @@ MOMENT = "_scd2_moment"
 PRESENT = "_scd2_present"
 BASELINE_LEAD = timedelta(days=100)
 TEXT = T.StringType()
+_NESTED = ("map<", "array<", "struct<", "variant")
 _PLAIN_TYPES = {
     kind.simpleString(): kind
     for kind in (TEXT, T.BinaryType(), T.BooleanType(), T.IntegerType(), T.LongType(), T.DoubleType(), T.DateType())
@@ -174,14 +175,14 @@ def null_of(kind: str) -> Column:
 
 def is_comparable(spark_type: str) -> bool:
     """Tell whether values of a type can be compared and hashed as they are."""
-    return not spark_type.startswith(("map<", "array<", "struct<", "variant", "double", "float"))
+    return not spark_type.startswith((*_NESTED, "double", "float"))
 
 
 def comparable(value: Column, spark_type: str) -> Column:
     """Return `value` in a form that Spark can compare and hash without confusing NULLs inside it."""
     if spark_type.startswith("map<"):
         value = F.array_sort(F.transform(F.map_entries(value), lambda entry: F.to_json(entry)))
-    if spark_type.startswith(("map<", "array<", "struct<", "variant")):
+    if spark_type.startswith(_NESTED):
         text = F.to_json(value, {"timestampFormat": "yyyy-MM-dd HH:mm:ss.SSSSSSXXX", "timeZone": "UTC"})
         for old, new in JSON_RESPELLINGS:
             text = F.replace(text, F.lit(old), F.lit(new))

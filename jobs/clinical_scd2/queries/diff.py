@@ -11,7 +11,8 @@ from clinical_scd2.core.edit import Key
 from clinical_scd2.core.errors import InputError
 from clinical_scd2.core.grain import Point
 from clinical_scd2.core.text import column_named, key_text
-from clinical_scd2.core.types import is_numeric, scale_of, sum_type
+from clinical_scd2.core.types import is_numeric, sum_type
+from clinical_scd2.frames.amounts import money_type
 from clinical_scd2.frames.building import among, apart_from, join_on
 from clinical_scd2.frames.columns import col, cols, comparable, field, own_name
 from clinical_scd2.frames.conversion import any_as_text, converted, try_cast
@@ -49,7 +50,7 @@ def diff(published: Published, start: Point, end: Point, columns: Sequence[str] 
             (new, -1, key_text(replay.keys), key_text(old), key_text(new), None, "changed")
             for old, new in heirs.items()
         ]
-        found = found.union(replay.frame("rekeyed", fields | {field("change"): _change_type(types)}, rows))
+        found = found.union(replay.frame("rekeyed", fields | {field("change"): money_type(types)}, rows))
     named = [F.col(field(name)).alias(own_name(name, replay.keys)) for name in DIFF_FIELDS]
     # The second projection only drops a column, since Sail would lose the order at one that computes.
     return found.select(*cols(replay.keys), _PLACE, *named).orderBy(*cols(replay.keys), _PLACE).drop(_PLACE)
@@ -98,13 +99,9 @@ def differences(
     return changed.select(*cols(keys), place, *map(field, DIFF_FIELDS))
 
 
-def _change_type(types: Mapping[str, str]) -> str:
-    return sum_type(max(types.values(), key=scale_of))
-
-
 def _change(types: Mapping[str, str], timezone: str) -> Column:
     """Return by how much a number moved, in which NULL counts as 0, or by how many days a date did. Else NULL."""
-    target, column, texts = _change_type(types), F.col(field("column")), [F.col(field("new")), F.col(field("old"))]
+    target, column, texts = money_type(types), F.col(field("column")), [F.col(field("new")), F.col(field("old"))]
     # An export's dates are text, unless [types] names their column. So any text that is a date counts as one.
     days = [try_cast(F.when(text.rlike(ISO_DAY), F.substring(text, 1, 10)), "date") for text in texts]
     change = F.datediff(*days).cast("string")

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from clinical_scd2.config.dimension import Config
 from clinical_scd2.core.findings import Finding, refusals, warned
 from clinical_scd2.core.location import Location, make_folder, write_whole
-from clinical_scd2.core.text import counted, printable
+from clinical_scd2.core.text import counted, first_few, printable
 from clinical_scd2.ledger.index import LedgerIndex
 from clinical_scd2.ledger.table import Records
 from clinical_scd2.queries.approvals import ListedApproval, approvals
@@ -18,7 +18,6 @@ from clinical_scd2.queries.inputs import still_refused
 from clinical_scd2.wording.findings import sentence
 
 _LAST_RUN = "last-run.json"
-_MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ class Status:
             (self.refused, "input is refused", "inputs are refused", "run"),
         ):
             if names:
-                named = ", ".join(names[:_MOST_NAMED]) + ", ..." * (len(names) > _MOST_NAMED)
+                named = ", ".join(first_few(names))
                 lines.append(f"{counted(len(names), singular, plural)}: {named}. `scd2 {command}` says more.")
         return lines
 

@@ -8,7 +8,7 @@ from functools import reduce
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from clinical_scd2.core.types import scale_of, sum_type
+from clinical_scd2.frames.amounts import money_type
 from clinical_scd2.frames.building import among, join_on, small_frame
 from clinical_scd2.frames.columns import DAY, PRESENT, col, cols
 from clinical_scd2.frames.conversion import as_text, converted, try_cast
@@ -77,7 +77,7 @@ def revalued_amounts(replay: Replay, start: dt.date = dt.date.min, end: dt.date 
     fields = {"keys": "array<string>", DAY: "date", COLUMN: "string", REVALUED: "string"}
     judged_df = replay.frame("revalued", fields, judged)
     explained = with_rates(master_moves(replay, days, index.rates), index).where(F.col(RATE).isNotNull())
-    money = sum_type(max((index.columns[name] for name in index.rates), key=scale_of))
+    money = money_type({name: index.columns[name] for name in index.rates})
     change = converted(F.col(NEW), "string", money) - converted(F.col(OLD), "string", money)
     others = join_on(explained, judged_df, [*replay.keys, DAY, COLUMN], "left_anti")
     return others.select(*cols(replay.keys), DAY, COLUMN, as_text(change, money).alias(REVALUED)).union(judged_df)

@@ -16,13 +16,12 @@ from typing import NamedTuple
 
 from clinical_scd2.core.findings import Finding, warned
 from clinical_scd2.core.location import Location, make_folder, write_whole
-from clinical_scd2.core.text import counted
+from clinical_scd2.core.text import counted, first_few
 from clinical_scd2.intake.request import Command, RunCommand
 from clinical_scd2.run.summary import Summary
 
 VARIABLE = "SCD2_NOTIFY"
 _TOLD = ".notices.json"
-_MOST_NAMED = 10
 _ITS_PAGE = {"question": "questions", "approval": "approvals", "refusal": "files", "master": ""}
 _HEADINGS = {
     "question": ("question needs an answer", "questions need an answer"),
@@ -89,7 +88,7 @@ def _message(summary: Summary, news: list[Matter]) -> tuple[str, str]:
     blocks = []
     for kind, count in counts.items():
         names = list(dict.fromkeys(_harmless(each.name) for each in news if each.kind == kind))
-        listed = ", ".join(names[:_MOST_NAMED]) + ", ..." * (len(names) > _MOST_NAMED)
+        listed = ", ".join(first_few(names))
         blocks.append(f"{counted(count, *_HEADINGS[kind])}: {listed}" + f"\n{url}/{_ITS_PAGE[kind]}" * bool(url))
     headings = ", ".join(counted(count, *_HEADINGS[kind]) for kind, count in counts.items())
     return f"{summary.config.name}: {headings}", "\n\n".join(blocks)

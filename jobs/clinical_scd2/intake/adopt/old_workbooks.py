@@ -37,7 +37,7 @@ def _last_changes(intake: Intake, studies: Collection[Key]) -> dict[tuple[Key, s
     adopted = [state for state in first.states if state.origin == "adopted"]
     batches = [index.differences[state.content, state.base].batch for state in adopted]
     order = {batch: at for at, batch in enumerate(batches)}
-    rows = intake.batches.rows("master", batches).where("present")
+    rows = intake.batches.rows("master", batches).where(F.col("present"))
     rows = rows.select(*master_values(rows, index, index.key_types | index.additive), F.col("batch").alias("_scd2_in"))
     rows = rows.select(key_texts(index.key_types).alias("_scd2_study"), "_scd2_in", *cols(index.additive))
     wanted = small_frame(intake.spark, {"_scd2_study": "array<string>"}, [[study] for study in studies])

@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 from clinical_scd2.compare.dated_values import changed_days
 from clinical_scd2.core.edit import Key
 from clinical_scd2.core.findings import Finding, noted, refusals, refused, warned
+from clinical_scd2.core.text import first_few
 from clinical_scd2.frames.building import small_frame
 from clinical_scd2.frames.columns import col, day, in_force, types_of
 from clinical_scd2.frames.conversion import as_text, conformed
@@ -63,7 +64,7 @@ def obstacles_to_closing(
         names = [each.name for each in waiting[:10]]
         found.append(refused("close_awaits_approval", names=names, ids=[each.id for each in waiting[:10]], day=day))
     if ids := sorted(each.id for each in questions if each.status == "open" and each.date <= day):
-        listed = ids[:10] + ["..."] * (len(ids) > 10)
+        listed = first_few(ids)
         found.append(refused("close_awaits_answers", count=len(ids), day=day, ids=listed, is_upgrade=is_upgrade))
     return found
 

@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from clinical_scd2.core.findings import Finding, Severity, noted, refused, warned
+from clinical_scd2.core.text import first_few
 from clinical_scd2.core.types import sum_type, zero_of
 from clinical_scd2.frames.building import apart_from
 from clinical_scd2.frames.columns import END, START, col, cols, day
@@ -35,7 +36,7 @@ def unapplied_inputs(intake: Intake, closing: dt.date) -> list[Finding]:
     names = [file.name for file in files if not file.answers and _first_day(intake, file) <= closing]
     names += [export.path.name for export in exports]
     names += [refusal.name for refusal in unread.inputs.refusals if (refusal.date or closing) <= closing]
-    found = [refused("close_awaits_files", names=_first(names), day=closing)] if names else []
+    found = [refused("close_awaits_files", names=first_few(names), day=closing)] if names else []
     if _table_has_news(intake, closing):
         found.append(refused("close_awaits_table", table=intake.config.master, day=closing))
     found += [replace(each, severity=Severity.WARNING) for each in unread.findings if each.code in _UNSEEN]
@@ -86,7 +87,3 @@ def leavers(intake: Intake, history_df: DataFrame, closing: dt.date) -> Iterator
         yield warned("left_before_close", studies=count, amounts=amounts, day=closing)
         first = left.orderBy(*[F.abs(col(name)).desc() for name in index.additive], *cols(keys)).limit(_NAMED)
         yield from (noted("study_left", study=key, day=on) for key, on in first.select(study, END).collect())
-
-
-def _first(names: list[str]) -> list[str]:
-    return names[:_NAMED] + ["..."] * (len(names) > _NAMED)

@@ -4,14 +4,12 @@ from collections.abc import Collection, Iterator
 
 from clinical_scd2.config.dimension import kept_columns
 from clinical_scd2.core.findings import Finding, refused, warned
-from clinical_scd2.core.text import name_form, nearest, spelling_of
+from clinical_scd2.core.text import first_few, name_form, nearest, spelling_of
 from clinical_scd2.intake.intake import Intake
 from clinical_scd2.intake.master.checks.round import CheckRound
 from clinical_scd2.intake.master.columns import drop_cols_of, read_table
 from clinical_scd2.intake.master.new_state import Refused
 from clinical_scd2.intake.master.table.feed.formats import feed_layout
-
-_COLUMNS_NAMED = 10
 
 
 def undropped_columns(checking: CheckRound) -> Refused:
@@ -43,8 +41,7 @@ def stand_ins(intake: Intake, lacking: str, columns: Collection[str]) -> Iterato
     stored = {name for layout in intake.base.all_layouts for name in layout}
     near = nearest(lacking, unnamed)
     if doubted := [name for name in unnamed if name not in stored or name == near]:
-        listed = doubted[:_COLUMNS_NAMED] + ["..."] * (len(doubted) > _COLUMNS_NAMED)
-        yield refused("dropped_not_found", column=lacking, others=listed, nearest=near)
+        yield refused("dropped_not_found", column=lacking, others=first_few(doubted), nearest=near)
 
 
 def _table_columns(intake: Intake) -> list[str]:
