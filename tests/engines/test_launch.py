@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from clinical_scd2.runtime import launch
+from clinical_scd2.storage.warehouse import new_exports
 from support.bucket import KEY, SECRET, s3_environment
 
 
@@ -22,6 +23,22 @@ def test_only_a_tables_current_files_make_it_large(site, monkeypatch):
     for limit, adaptive in ((2 * size, "false"), (size // 2, None)):
         monkeypatch.setattr(launch, "SMALL_DATA_BYTES", limit)
         assert launch.local_launch(site.home).conf.get("spark.sql.adaptive.enabled") == adaptive
+
+
+def test_a_large_first_export_gets_the_settings_for_large_data_until_a_run_has_seen_it(site, monkeypatch):
+    config = site.dim.config
+    export = config.exports_folder(site.home) / "master_2026-04-01.csv"
+    export.parent.mkdir(parents=True)
+    export.write_text("id,budget,status\nS-1,1,A\n" + "\n" * 100_000)
+    monkeypatch.setattr(launch, "SMALL_DATA_BYTES", 90_000)
+
+    def is_for_large_data():
+        places = [site.home / "warehouse", *new_exports(config, site.home)]
+        return "spark.sql.adaptive.enabled" not in launch.local_launch(site.home, places=places).conf
+
+    assert is_for_large_data()
+    site.dim.run()
+    assert not is_for_large_data()
 
 
 @pytest.mark.parametrize(("gigabytes", "page"), [(4, "1m"), (23, "3m"), (500, "63m")])

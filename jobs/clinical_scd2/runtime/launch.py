@@ -19,7 +19,8 @@ DELTA_CONF = {
 }
 # Written by `python -m clinical_scd2.runtime`. A JVM that it does not fit ignores it.
 CLASS_ARCHIVE = Path(sys.prefix, "clinical-scd2.jsa")
-SMALL_DATA_BYTES = 32 << 20
+SMALL_DATA_BYTES = 256 << 20  # Below this, compiling takes a fresh JVM longer than it saves.
+_BYTES_A_PARTITION = 32 << 20
 _PAY_OFF_ON_LARGE_DATA = (
     "spark.sql.adaptive.enabled",
     "spark.sql.codegen.wholeStage",
@@ -49,10 +50,12 @@ def local_launch(
     """
     if sys.platform == "win32":
         raise Scd2Error("This runs on Linux and macOS. On Windows, use WSL.")
-    small = home is not None and _is_small(places or [home / "warehouse"])
+    size = None if home is None else _size_if_small(places or [home / "warehouse"])
+    small = size is not None
     uses_s3 = any(str(url).startswith(("s3://", "s3a://")) for url in (home, *urls))
     jars = delta_jars() + (s3_jars() if uses_s3 else [])
     cores = usable_cores()
+    partitions = 4 * cores if size is None else min(cores, size // _BYTES_A_PARTITION + 1)
     java_options = [
         "-Duser.timezone=UTC",
         f"-Dlog4j2.configurationFile={Path(__file__).with_name('log4j2.properties').as_uri()}",
@@ -82,7 +85,7 @@ def local_launch(
         "spark.sql.ui.explainMode": "simple",
         "spark.sql.maxPlanStringLength": "1024",
         "spark.sql.codegen.cache.maxEntries": "2000",
-        "spark.sql.shuffle.partitions": "1" if small else str(4 * cores),
+        "spark.sql.shuffle.partitions": str(partitions),
         "spark.sql.sources.parallelPartitionDiscovery.parallelism": str(cores),
         "spark.sql.sources.parallelPartitionDiscovery.threshold": "10000",
         "spark.sql.autoBroadcastJoinThreshold": "32m",
@@ -114,7 +117,8 @@ def _s3_conf() -> dict[str, str]:
     return {f"spark.hadoop.fs.{name}": value for name, value in settings.items()}
 
 
-def _is_small(places: Sequence[Location]) -> bool:
+def _size_if_small(places: Sequence[Location]) -> int | None:
+    """Return the bytes in some files and folders, or None as soon as they prove to be many."""
     total = sum(place.stat().st_size for place in places if isinstance(place, Path) and place.is_file())
     folders = list(places)
     while folders and total <= SMALL_DATA_BYTES:
@@ -125,7 +129,7 @@ def _is_small(places: Sequence[Location]) -> bool:
         inside = [each for each in entries(folder) if not each.name.startswith(("_", "."))]
         total += sum(each.size for each in inside if not each.is_folder)
         folders += [folder / each.name for each in inside if each.is_folder]
-    return total <= SMALL_DATA_BYTES
+    return total if total <= SMALL_DATA_BYTES else None
 
 
 def _live_size(folder: Location) -> int | None:

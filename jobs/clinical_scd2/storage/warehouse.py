@@ -1,8 +1,10 @@
 """Tables as folders: the table `a.b` is the folder `a/b` of the warehouse."""
 
 import os
+from contextlib import suppress
 
 from clinical_scd2.config.dimension import Config
+from clinical_scd2.core.errors import Scd2Error
 from clinical_scd2.core.location import Location, entries, located
 from clinical_scd2.storage.delta_log import FolderLog
 
@@ -20,6 +22,16 @@ def has_history(config: Config, home: str | Location) -> bool:
     """Tell whether the dimension has a ledger among its folder tables."""
     warehouse = warehouse_of(config, located(home))
     return warehouse is not None and FolderLog(table_folder(warehouse, config.ledger)).version >= 0
+
+
+def new_exports(config: Config, home: Location) -> list[Location]:
+    """List the exports that came after the last write to the ledger. They tell how much the next run will read."""
+    warehouse, exports = warehouse_of(config, home), config.exports_folder(home)
+    with suppress(OSError, Scd2Error):  # A query needs no right to the exports, and a run reports this itself.
+        written = entries(table_folder(warehouse, config.ledger)) if warehouse else []
+        last_run = max((each.modified_ms for each in written), default=0)
+        return [exports / each.name for each in entries(exports) if each.modified_ms >= last_run]
+    return []
 
 
 def table_folder(warehouse: Location, name: str) -> Location:

@@ -36,7 +36,7 @@ from clinical_scd2.storage.engines.base import (
     sail_carries,
     sail_handles,
 )
-from clinical_scd2.storage.warehouse import data_files, holds_table, table_folder, warehouse_of
+from clinical_scd2.storage.warehouse import data_files, holds_table, new_exports, table_folder, warehouse_of
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -118,7 +118,8 @@ def open_session(
         log.info("Using Spark, since %s.", reason)
     warehouse = warehouse_of(config, home)
     urls = [home, warehouse, config.runs_folder(home), config.exports_folder(home), *files]
-    return start_session(local_launch(warehouse and home, places=[warehouse or home, *files], urls=urls))
+    places = [warehouse or home, *new_exports(config, home), *files]
+    return start_session(local_launch(warehouse and home, places=places, urls=urls))
 
 
 def reasons_against_sail(
@@ -149,9 +150,8 @@ def _survey(
         for name in filter(None, [*written, config.master, *tables]):
             yield from _in_table(name, config, table_folder(warehouse, name), is_written=name in written)
         # Exports that came after the last run are compared all at once.
-        last_run = max((each.modified_ms for each in entries(table_folder(warehouse, config.ledger))), default=0)
+        new = [*files, *new_exports(config, home)]
         listed = sorted(entries(exports), key=lambda entry: entry.modified_ms)
-        new = [*files, *(exports / entry.name for entry in listed if entry.modified_ms >= last_run)]
         recent = [exports / entry.name for entry in listed[-_NEWEST_EXPORTS:]]
         read = {file: _in_files(file.name, file, is_export=True) for file in (*new, *recent)}
         for data in read.values():
