@@ -1,6 +1,6 @@
-"""Many features at once, in three real DAG runs with the default engine. The homes are prepared on Sail.
+"""Many features at once, in real DAG runs with the default engine. The homes are prepared on Sail.
 
-Each run is held to figures that were worked out by hand, and to what `scd2 run` makes of a copy of its home.
+Each run is held to known figures, and the first two also to what `scd2 run` makes of a copy of the home.
 """
 
 import shutil
@@ -10,6 +10,7 @@ import pytest
 
 from clinical_scd2 import Dimension
 from clinical_scd2.job.protocol import TASKS
+from support import feeds
 from support.command import Command
 from support.mail import SECRET, mail_server
 from support.masters import COLUMNS, append, at
@@ -156,3 +157,33 @@ def test_a_feed_at_the_grain_of_timestamps_and_a_workbook_that_waits(mailbox, ru
     assert "large_2026-04-06.csv moves 9,000.00 in 1 study" in run.errors[0]
     assert [title for title, _ in mailbox.mails] == ["study: 1 input waits for approval"]
     assert len(run.asset_events) == 1
+
+
+def test_a_second_person_approves_one_workbook_and_rejects_another(airflow, spark, tmp_path):
+    site = Site(spark, tmp_path / "my home", master=None, **SHARED)
+    site.dim.load(site.export(april(1), [("S-1", 100, "A"), ("S-2", 200, "A")]))
+    for study, amount in (("S-1", 9000), ("S-2", 8000)):
+        site.dim.run(april(3), site.file(f"{study}_2026-04-03.csv", ("id", "budget"), (study, amount)))
+
+    events = []
+    for action, waiting in zip(("approve", "reject"), site.dim.approvals().orderBy("name").collect(), strict=True):
+        form = {"action": action, "approvals": waiting.id, "reason": "checked"}
+        run = airflow.run(site.config, site.home, actions=True, run_conf=form)
+        assert run.state == "success", run.errors
+        events.append(len(run.asset_events))
+
+    assert events == [1, 0]
+    assert sorted(row.status for row in site.dim.approvals(all=True).collect()) == ["approved", "rejected"]
+    assert {row.id: row.budget for row in site.dim.history(as_of=april(3)).collect()} == {"S-1": 9100, "S-2": 200}
+    site.dim.verify()
+
+
+@pytest.mark.parametrize("name", ["dms", "delta", "airbyte", "fivetran"])
+def test_each_other_format_of_a_feed(airflow, spark, tmp_path, name):
+    site = Site(spark, tmp_path / "my home", feed={"format": name}, airflow={"retries": 0, "one_task": True})
+    getattr(feeds, name)(site)
+
+    run = airflow.run(site.config, site.home, logical_date=at(30))
+
+    assert run.state == "success", run.errors
+    assert site.history() == feeds.EXPECTED
