@@ -25,7 +25,8 @@ def _timed_run(day: int, log: Path) -> dict[str, tuple[float, float]]:
     """Run the main DAG for a day, and return the wall and CPU seconds of each task that ran."""
     from airflow.dag_processing.dagbag import DagBag  # It reads its settings on import.
 
-    dag, started, seconds = DagBag(DAGS).dags["scd2_study"], [], {}
+    dag, seconds = DagBag(DAGS).dags["scd2_study"], {}
+    started: list[tuple[float, float]] = []
 
     def on_success(context: Any) -> None:
         wall, cpu = (now - before for now, before in zip(_clocks(), started[-1], strict=True))

@@ -9,6 +9,16 @@ from benchmarks.dimension import WORK
 from benchmarks.goals import LARGE, MILLION, SIZES, SMALL, goal_lines
 from benchmarks.measuring import RESULTS, results, run
 
+
+def _in_own_process(module: str, *arguments: object) -> None:
+    print(run([sys.executable, "-m", f"benchmarks.{module}", *arguments]), end="")
+
+
+def _dag_on_both_engines(rows: int) -> None:
+    for engine in ("spark-submit", "sail"):
+        _in_own_process("dag", rows, engine)
+
+
 # Each part, and the numbers of rows at which it runs by default. The parts with 0 have a size of their own.
 PARTS: dict[str, tuple[Callable[[int], object], tuple[int, ...]]] = {
     "parquet": (lambda rows: peers.compare(rows, "parquet"), SIZES),
@@ -18,7 +28,8 @@ PARTS: dict[str, tuple[Callable[[int], object], tuple[int, ...]]] = {
     "columns": (lambda _: ourselves.columns(), (0,)),
     "commands": (ourselves.commands, (SMALL, MILLION)),
     "shapes": (ourselves.shapes, (MILLION,)),
-    "spark": (lambda rows: print(run([sys.executable, "-m", "benchmarks.on_spark", rows]), end=""), (LARGE,)),
+    "spark": (lambda rows: _in_own_process("on_spark", rows), (LARGE,)),
+    "dag": (_dag_on_both_engines, (SMALL, MILLION)),
 }
 
 

@@ -10,7 +10,7 @@ from clinical_scd2 import InputError, Scd2Error
 from clinical_scd2.ledger import backup
 from clinical_scd2.run import upkeep
 from support.command import Command
-from support.site import april, slow
+from support.site import OPEN, april, slow
 
 STUDIES = [("S-1", 100, "A"), ("S-2", 200, "A")]
 
@@ -126,6 +126,27 @@ def test_regular_upkeep_vacuums_too(closed, monkeypatch):
     add(closed, 10, 7)
     assert not forgotten.exists()
     assert len(closed.tables.read("p.history", version).collect()) == 3  # a query that began just before
+    closed.dim.verify(closed.seal)
+
+
+@pytest.mark.slow
+@pytest.mark.both_engines
+def test_a_store_goes_on_when_the_engine_has_deleted_its_old_delta_log(closed):
+    log = closed.folder("p.history_ledger") / "_delta_log"
+    believed = closed.dim.replay().index.commits[0].at
+    for day in (11, 12, 13):
+        add(closed, day, day)
+    for file in closed.home.glob("warehouse/p/*/_delta_log/*"):
+        os.utime(file, (file.stat().st_mtime - 45 * 86400,) * 2)
+    if closed.tables.engine == "spark":
+        closed.spark._jvm.org.apache.spark.sql.delta.DeltaLog.clearCache()
+    for day in (14, 15, 16, 17, 18):
+        add(closed, day, day)
+
+    assert not (log / f"{0:020}.json").exists()
+    assert closed.history()[-2] == ("S-1", 100 + 10 + sum(range(11, 19)), "A", "04-18", OPEN)
+    assert closed.history(known_at=believed) == [(*study, "01-01", OPEN) for study in STUDIES]
+    assert not closed.dim.run().changed
     closed.dim.verify(closed.seal)
 
 
