@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
@@ -43,3 +44,8 @@ def run(command: Sequence[object], name: str = "", variables: Mapping[str, str] 
     if name:
         record(name, wall=wall, cpu=usage.ru_utime + usage.ru_stime, mb=usage.ru_maxrss / 1024)
     return printed
+
+
+def in_own_process(module: str, *arguments: object) -> None:
+    """Run one of the benchmark's modules, which records its own figures, and show what it prints."""
+    print(run([sys.executable, "-m", f"benchmarks.{module}", *arguments]), end="")

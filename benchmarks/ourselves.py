@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from benchmarks.dimension import WORK, Home, Master, date_of
-from benchmarks.measuring import record, run
+from benchmarks.measuring import in_own_process, record, run
 
 YOUNG, YEAR, RUNS = 10, 365, 500
 SMALL = Master(3000)
@@ -19,7 +19,7 @@ def age() -> None:
     """Make 500 real runs in one process, and time the commands on copies of its store at day 10 and at day 365."""
     SMALL.exports(range(RUNS))
     home = Home.fresh("age", SMALL)
-    print(run([sys.executable, "-m", "benchmarks.ourselves", home.folder]), end="")
+    in_own_process("ourselves", home.folder)
     for day in (YOUNG, YEAR):
         # The year has passed in minutes, so the regular upkeep has found no file old enough to delete.
         aged = Home(home.folder.with_name(f"age-{day}"))

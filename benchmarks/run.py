@@ -1,22 +1,17 @@
 """`make bench`: runs the benchmark's parts, one process at a time, and prints the figures against their goals."""
 
 import argparse
-import sys
 from collections.abc import Callable
 
 from benchmarks import ourselves, peers
 from benchmarks.dimension import WORK
 from benchmarks.goals import LARGE, MILLION, SIZES, SMALL, goal_lines
-from benchmarks.measuring import RESULTS, results, run
-
-
-def _in_own_process(module: str, *arguments: object) -> None:
-    print(run([sys.executable, "-m", f"benchmarks.{module}", *arguments]), end="")
+from benchmarks.measuring import RESULTS, in_own_process, results
 
 
 def _dag_on_both_engines(rows: int) -> None:
     for engine in ("spark-submit", "sail"):
-        _in_own_process("dag", rows, engine)
+        in_own_process("dag", rows, engine)
 
 
 # Each part, and the numbers of rows at which it runs by default. The parts with 0 have a size of their own.
@@ -28,7 +23,7 @@ PARTS: dict[str, tuple[Callable[[int], object], tuple[int, ...]]] = {
     "columns": (lambda _: ourselves.columns(), (0,)),
     "commands": (ourselves.commands, (SMALL, MILLION)),
     "shapes": (ourselves.shapes, (MILLION,)),
-    "spark": (lambda rows: _in_own_process("on_spark", rows), (LARGE,)),
+    "spark": (lambda rows: in_own_process("on_spark", rows), (LARGE,)),
     "dag": (_dag_on_both_engines, (SMALL, MILLION)),
 }
 

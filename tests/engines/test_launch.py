@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from clinical_scd2.runtime import launch
-from clinical_scd2.storage.warehouse import new_exports
+from clinical_scd2.storage.warehouse import data_places
 from support.bucket import KEY, SECRET, s3_environment
 
 
@@ -33,7 +33,7 @@ def test_a_large_first_export_gets_the_settings_for_large_data_until_a_run_has_s
     monkeypatch.setattr(launch, "SMALL_DATA_BYTES", 90_000)
 
     def is_for_large_data():
-        places = [site.home / "warehouse", *new_exports(config, site.home)]
+        places = data_places(config, site.home)
         return "spark.sql.adaptive.enabled" not in launch.local_launch(site.home, places=places).conf
 
     assert is_for_large_data()

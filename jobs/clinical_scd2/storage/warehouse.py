@@ -34,6 +34,11 @@ def new_exports(config: Config, home: Location) -> list[Location]:
     return []
 
 
+def data_places(config: Config, home: Location) -> list[Location]:
+    """List the tables' folder and the new exports, by whose size a local Spark is set up."""
+    return [warehouse_of(config, home) or home, *new_exports(config, home)]
+
+
 def table_folder(warehouse: Location, name: str) -> Location:
     return warehouse.joinpath(*name.split("."))
 

@@ -13,7 +13,7 @@ from clinical_scd2.core.location import Location
 from clinical_scd2.runtime.jars import delta_jars
 from clinical_scd2.runtime.launch import DELTA_CONF, local_launch
 from clinical_scd2.shipped import SUBMIT_SCRIPT
-from clinical_scd2.storage.warehouse import new_exports, warehouse_of
+from clinical_scd2.storage.warehouse import data_places
 from clinical_scd2_airflow.operators.worker import WorkerJobOperator
 
 _SIDE_BY_SIDE = 3  # expire, insert and preserve share the worker's memory
@@ -41,7 +41,7 @@ class SparkSubmitJobOperator(WorkerJobOperator):
 
 
 def _on_worker(config: Config, home: Location, own_conf: dict[str, Any]) -> dict[str, Any]:
-    places = [warehouse_of(config, home) or home, *new_exports(config, home)]
+    places = data_places(config, home)
     launch = local_launch(home, _SIDE_BY_SIDE, places, [*places, config.runs_folder(home), config.exports_folder(home)])
     conf = launch.conf | own_conf
     return {

@@ -36,7 +36,14 @@ from clinical_scd2.storage.engines.base import (
     sail_carries,
     sail_handles,
 )
-from clinical_scd2.storage.warehouse import data_files, holds_table, new_exports, table_folder, warehouse_of
+from clinical_scd2.storage.warehouse import (
+    data_files,
+    data_places,
+    holds_table,
+    new_exports,
+    table_folder,
+    warehouse_of,
+)
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -118,7 +125,7 @@ def open_session(
         log.info("Using Spark, since %s.", reason)
     warehouse = warehouse_of(config, home)
     urls = [home, warehouse, config.runs_folder(home), config.exports_folder(home), *files]
-    places = [warehouse or home, *new_exports(config, home), *files]
+    places = [*data_places(config, home), *files]
     return start_session(local_launch(warehouse and home, places=places, urls=urls))
 
 
